@@ -1,0 +1,43 @@
+"""Wake a Juju machine charm the moment its workload changes."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._charm.events import ChangedEvent as ChangedEvent
+    from ._charm.events import LeaderWorkEvent as LeaderWorkEvent
+    from ._charm.events import NoticeEvent as NoticeEvent
+    from ._charm.events import NotReadyEvent as NotReadyEvent
+    from ._charm.events import ReadyEvent as ReadyEvent
+    from ._charm.events import TimerEvent as TimerEvent
+    from ._charm.kicker import Kicker as Kicker
+    from ._reading import Reading as Reading
+
+# Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
+_HOMES = {
+    'ChangedEvent': '_charm.events',
+    'Kicker': '_charm.kicker',
+    'LeaderWorkEvent': '_charm.events',
+    'NotReadyEvent': '_charm.events',
+    'NoticeEvent': '_charm.events',
+    'Reading': '_reading',
+    'ReadyEvent': '_charm.events',
+    'TimerEvent': '_charm.events',
+}
+
+__all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
+
+if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a real one.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+        value = globals()[name] = getattr(
+            importlib.import_module(f'.{_HOMES[name]}', __name__), name
+        )
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__
