@@ -1,0 +1,1 @@
+"""Real machines, a Juju stand-in and a test snap: see docs/testbed.md."""

@@ -1,0 +1,124 @@
+"""The process that owns a bed's namespaces, and removes the bed however its user ends.
+
+It runs in a session of its own and waits for its standard input to close, which happens even if
+the user is killed. Should the keeper itself be killed, the kernel ends every container with it,
+and the next bed to start sweeps up the folder and the cgroups.
+"""
+
+import fcntl
+import fnmatch
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.testbed.host import CHECKOUT, locked, run
+
+BRIDGE = 'bed0'
+_BEDS = Path(
+    '/var/tmp'
+)  # Not $TMPDIR: the pool is too big for memory, and socket paths are short.
+_PREFIX = 'kicker-bed-'
+_EXIT_TIMEOUT = 30.0  # Killed processes leave their cgroups in milliseconds, unless disks stall.
+
+
+@contextmanager
+def keep(lxd_rootfs: Path, gateway_address: str) -> Iterator[tuple[Path, subprocess.Popen[bytes]]]:
+    """Start a bed's keeper, and with it LXD. Yield the bed's folder and the keeper."""
+    with locked(_BEDS):
+        _sweep()
+        folder = _BEDS / f'{_PREFIX}{os.urandom(3).hex()}'
+        folder.mkdir()
+        folder.chmod(0o711)  # The containers' unprivileged root must reach its file system.
+        claim = os.open(folder, os.O_RDONLY)
+        fcntl.flock(claim, fcntl.LOCK_EX)
+    main = f'import sys, {__name__} as keeper; keeper._main(*sys.argv[1:])'
+    argv = ['unshare', '--net', sys.executable, '-c', main, folder, lxd_rootfs, gateway_address]
+    with (folder / 'lxd.log').open('w') as log:
+        keeper = subprocess.Popen(
+            argv,
+            cwd=CHECKOUT,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[claim],
+            start_new_session=True,
+        )
+    try:
+        yield folder, keeper
+    finally:
+        keeper.communicate()
+        os.close(claim)
+
+
+def _sweep() -> None:
+    for folder in _BEDS.glob(f'{_PREFIX}*'):
+        with suppress(BlockingIOError, FileNotFoundError):
+            claim = os.open(folder, os.O_RDONLY)
+            try:
+                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(claim).st_uid == os.geteuid():
+                    _remove_traces(folder)
+            finally:
+                os.close(claim)
+
+
+def _remove_traces(folder: Path) -> None:
+    deadline = time.monotonic() + _EXIT_TIMEOUT
+    while (cgroups := _cgroups(f'lxc.*.{folder.name}-*')) and time.monotonic() < deadline:
+        for top in cgroups:
+            for cgroup, _, _ in os.walk(top, topdown=False):
+                with suppress(OSError):
+                    os.rmdir(cgroup)
+        time.sleep(0.02)
+    for pivot in _cgroups('lxc.pivot'):  # Every LXC shares this one, and makes it when it must.
+        with suppress(OSError):
+            pivot.rmdir()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _cgroups(pattern: str) -> list[Path]:
+    found = []
+    for parent, children, _ in os.walk('/sys/fs/cgroup'):
+        found += [Path(parent, child) for child in fnmatch.filter(children, pattern)]
+        children[:] = [child for child in children if not child.startswith('lxc.')]
+    return found
+
+
+def _others_in_this_network() -> Iterator[int]:
+    ours = os.readlink('/proc/self/ns/net')
+    for process in Path('/proc').glob('[0-9]*'):
+        with suppress(OSError):
+            if os.readlink(process / 'ns/net') == ours and int(process.name) != os.getpid():
+                yield int(process.name)
+
+
+def _main(folder: str, lxd_rootfs: str, gateway_address: str) -> None:
+    if os.readlink('/proc/self/ns/net') == os.readlink(f'/proc/{os.getppid()}/ns/net'):
+        sys.exit('cannot keep a bed without a network namespace of its own')
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        run(['ip', 'link', 'set', 'lo', 'up'])
+        # With no address of its own, a bridge changes it as containers come and go.
+        run(['ip', 'link', 'add', BRIDGE, 'address', '02:00:00:00:00:01', 'up', 'type', 'bridge'])
+        run(['ip', 'address', 'add', gateway_address, 'dev', BRIDGE])
+        tied = ['setpriv', '--pdeathsig', 'KILL', 'unshare', '--mount', '--pid', '--kill-child']
+        subprocess.Popen(
+            [*tied, 'sh', Path(__file__).with_name('daemon.sh'), folder, lxd_rootfs],
+            stdin=subprocess.DEVNULL,
+            env={'PATH': '/usr/sbin:/usr/bin:/sbin:/bin'},
+        )
+        sys.stdin.read()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        # This takes LXD's whole pid namespace, and whatever was started with `in_network`.
+        while processes := list(_others_in_this_network()):
+            for process in processes:
+                with suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGKILL)
+        _remove_traces(Path(folder))
