@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tests.testbed.cache import cached
 from tests.testbed.host import require_packages, run
-from tests.testbed.machines._debian import root_file_system
+from tests.testbed.debian import root_file_system
 
 if TYPE_CHECKING:
     from tests.testbed.machines._lxd import Lxd

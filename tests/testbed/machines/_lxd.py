@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.testbed.host import BedError, locked, require_packages, run
 from tests.testbed.machines import _image, _keeper
-from tests.testbed.machines._debian import root_file_system
+from tests.testbed.debian import root_file_system
 from tests.testbed.machines._machine import Machine
 
 _VARIABLE = 'KICKER_TESTBED'
