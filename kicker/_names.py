@@ -1,0 +1,35 @@
+"""Names of watches, timers and notices, and how many of each a unit may have."""
+
+from __future__ import annotations
+
+import re
+
+# Of each: watches, armed timers and undelivered notice keys. Real charms have a dozen.
+MAX_PER_UNIT = 256
+MAX_NOTICE_BYTES = 4096  # As in Pebble.
+
+# Stands for every Kicker of the charm where a key is expected.
+EVERY_KEY = '*'
+
+_NAME = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.@:-]{0,127}')
+
+
+def check_name(name: object, what: str = 'watch') -> str:
+    """Return the name if it can be used in event handles, logs and commands as it is."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(
+            f'cannot name a {what} {name!r}: use up to 128 letters, digits and "_.@:-", '
+            'starting with a letter, a digit or "_"'
+        )
+    return name
+
+
+def qualify(key: str, name: str) -> str:
+    """Return the name that is unique in the unit. The Kicker without a key has the key ''."""
+    return f'{key}/{name}' if key else name
+
+
+def split(qualified: str) -> tuple[str, str]:
+    """Undo `qualify`."""
+    key, _, name = qualified.rpartition('/')
+    return key, name
