@@ -1,0 +1,1 @@
+"""The controller: one thread and one event loop, with all of its state in memory."""

@@ -1,0 +1,184 @@
+"""The things in a model. model.py and relations.py hold the rules of their lives."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import time
+from typing import TYPE_CHECKING
+
+from ..common.link import Json, Link
+from .charm import Charm, Endpoint, defaults
+
+if TYPE_CHECKING:
+    from tests.testbed import machines
+
+_entity = dataclasses.dataclass(eq=False)
+field = dataclasses.field
+
+
+@dataclasses.dataclass(frozen=True)
+class Status:
+    current: str
+    message: str = ''
+    since: float = field(default_factory=time.time)
+
+
+class History:
+    """A status and all that it has been."""
+
+    def __init__(self, current: str, message: str = '') -> None:
+        self.entries = [Status(current, message)]
+
+    @property
+    def now(self) -> Status:
+        return self.entries[-1]
+
+    def set(self, current: str, message: str = '') -> None:
+        if (current, message) != (self.now.current, self.now.message):
+            self.entries.append(Status(current, message))
+
+
+@_entity
+class Machine:
+    id: str
+    hostname: str
+    base: str
+    provisioning: asyncio.Task[None] | None = None
+    instance: machines.Machine | None = None
+    instance_status: History = field(default_factory=lambda: History('pending'))
+    agent: History = field(default_factory=lambda: History('pending'))
+    address: str = ''
+    link: Link | None = None
+    last_sent: str = ''
+
+    @property
+    def is_lost(self) -> bool:
+        return self.agent.now.current == 'started' and not self.link
+
+
+@_entity
+class Application:
+    name: str
+    charm: Charm
+    base: str
+    settings: Json
+    charm_version: int = 0
+    """Rises with each refresh, and with each new resource."""
+    refresh_forced: bool = False
+    resources: dict[str, Json] = field(default_factory=dict)
+    status: History = field(default_factory=lambda: History('unset'))
+    workload_version: str = ''
+    leader: str | None = None
+    lease: asyncio.TimerHandle | None = None
+    dying: bool = False
+
+    @property
+    def config(self) -> Json:
+        return {**defaults(self.charm.options), **self.settings}
+
+
+@_entity
+class Task:
+    """An action, or the command of a `juju exec`."""
+
+    request: Json
+    begun: bool = False
+    outcome: asyncio.Future[Json] = field(default_factory=asyncio.Future)
+
+    def fail(self, cause: str) -> None:
+        self.outcome.set_result({'results': {}, 'log': [], 'failure': cause})
+
+
+@_entity
+class Unit:
+    name: str
+    app: Application
+    machine: Machine
+    principal: Unit | None = None
+    agent: History = field(default_factory=lambda: History('allocating'))
+    workload: History = field(default_factory=lambda: History('waiting', 'waiting for machine'))
+    uniter_state: Json = field(default_factory=dict)
+    charm_state: dict[str, str] = field(default_factory=dict)
+    charm_url: str = ''
+    ports: dict[str, list[str]] = field(default_factory=dict)
+    tasks: dict[str, Task] = field(default_factory=dict)
+    resolved: str = ''
+    dying: bool = False
+    forced: bool = False
+    """Its removal is not to wait for a failed hook or a lost agent."""
+    dead: bool = False
+
+    @property
+    def tag(self) -> str:
+        return f'unit-{self.name.replace("/", "-")}'
+
+    @property
+    def number(self) -> int:
+        return int(self.name.partition('/')[2])
+
+    @property
+    def in_error(self) -> bool:
+        return self.agent.now.current == 'error'
+
+    @property
+    def is_leader(self) -> bool:
+        return self.app.leader == self.name
+
+
+@_entity
+class Bag:
+    data: dict[str, str] = field(default_factory=dict)
+    version: int = 0
+
+    def write(self, changes: dict[str, str]) -> None:
+        data = merged(self.data, changes)
+        if data != self.data:
+            self.data = data
+            self.version += 1
+
+
+def merged(stored: Json, changes: Json) -> Json:
+    """Apply a hook's changes, of which an empty one deletes its key."""
+    return {key: value for key, value in {**stored, **changes}.items() if value}
+
+
+@_entity
+class Relation:
+    id: str
+    ends: dict[Application, Endpoint]
+    bags: dict[str, Bag] = field(default_factory=dict)
+    """By the name of the unit or application. A departed unit's bag stays readable."""
+    in_scope: list[Unit] = field(default_factory=list)
+    dying: bool = False
+
+    @property
+    def is_peer(self) -> bool:
+        return len(self.ends) == 1
+
+    @property
+    def container_scope(self) -> bool:
+        return any(endpoint.container_scope for endpoint in self.ends.values())
+
+    def other(self, app: Application) -> Application:
+        return next((other for other in self.ends if other is not app), app)
+
+    def involves(self, unit: Unit) -> bool:
+        if unit.app not in self.ends:
+            return False
+        if self.container_scope and unit.principal:
+            return unit.principal.app in self.ends
+        return True
+
+    def counterparts(self, unit: Unit) -> list[Unit]:
+        """The units that `unit` sees. One that is dying departs at once, before it has left."""
+        return [
+            other
+            for other in self.in_scope
+            if other is not unit
+            and other.app is self.other(unit.app)
+            and not other.dying
+            and (
+                not self.container_scope or (other.principal or other) is (unit.principal or unit)
+            )
+        ]

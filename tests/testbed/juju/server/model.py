@@ -1,0 +1,186 @@
+"""A model, and the lives of its machines, applications and units."""
+
+from __future__ import annotations
+
+import asyncio
+import collections
+import json
+import re
+import uuid
+from typing import TypeVar
+
+from ..common import JujuError
+from ..common.link import Json
+from . import model_config, views
+from .charm import Charm
+from .entities import Application, Machine, Unit
+from .log import Log
+from .provisioner import Provisioner
+from .relations import Relations
+from .secrets import Secrets
+
+LEASE = 60.0  # Juju's. Agents renew it every 30 s.
+FORCE_WAIT = 60.0  # How long Juju lets a unit that is removed with --force run its hooks.
+
+_Entity = TypeVar('_Entity')
+
+
+class Model:
+    """Methods only record what was asked. `settle` draws the consequences and tells the agents."""
+
+    def __init__(self, name: str, provisioner: Provisioner) -> None:
+        self.name = name
+        self.uuid = str(uuid.uuid4())
+        self.config = dict(model_config.DEFAULTS)
+        self.machines: dict[str, Machine] = {}
+        self.apps: dict[str, Application] = {}
+        self.units: dict[str, Unit] = {}
+        self.relations = Relations()
+        self.secrets = Secrets()
+        self.log = Log()
+        self._provisioner = provisioner
+        self._sequences: collections.Counter[str] = collections.Counter()
+        self._releases: list[asyncio.Task[None]] = []
+
+    def next_number(self, sequence: str) -> int:
+        self._sequences[sequence] += 1
+        return self._sequences[sequence] - 1
+
+    def machine(self, machine_id: str) -> Machine:
+        return _find(self.machines, machine_id, f'machine {machine_id}')
+
+    def app(self, name: str) -> Application:
+        return _find(self.apps, name, f'application "{name}"')
+
+    def unit(self, name: str) -> Unit:
+        if name.endswith('/leader'):
+            name = self.app(name.removesuffix('/leader')).leader or name
+        return _find(self.units, name, f'unit "{name}"')
+
+    def units_of(self, app: Application) -> list[Unit]:
+        return [unit for unit in self.units.values() if unit.app is app]
+
+    def units_on(self, machine: Machine) -> list[Unit]:
+        return [unit for unit in self.units.values() if unit.machine is machine]
+
+    def subordinates_of(self, principal: Unit) -> list[Unit]:
+        return [unit for unit in self.units.values() if unit.principal is principal]
+
+    def add_machine(self, base: str) -> Machine:
+        number = str(self.next_number('machine'))
+        machine = self.machines[number] = Machine(number, f'juju-{self.uuid[-6:]}-{number}', base)
+        machine.provisioning = asyncio.create_task(self._provisioner.provision(machine, self.uuid))
+        return machine
+
+    def remove_machine(self, machine: Machine) -> None:
+        for unit in self.units_on(machine):
+            self._forget_unit(unit)
+        del self.machines[machine.id]
+        self._releases.append(asyncio.create_task(self._provisioner.release(machine)))
+
+    def add_app(self, name: str, charm: Charm, base: str, settings: Json) -> Application:
+        if not re.fullmatch(r'[a-z][a-z0-9]*(-[a-z0-9]*[a-z][a-z0-9]*)*', name):
+            raise JujuError(f'invalid application name "{name}"')
+        if name in self.apps:
+            raise JujuError(f'cannot add application "{name}": application already exists')
+        app = self.apps[name] = Application(name, charm, base, settings)
+        self.set_charm(app, charm)
+        return app
+
+    def set_charm(self, app: Application, charm: Charm) -> None:
+        self.relations.adopt_charm(app, charm)
+        charm.revision = self.next_number(f'charm {charm.name}')
+        app.charm = charm
+        app.charm_version += 1
+        app.settings = {key: value for key, value in app.settings.items() if key in charm.options}
+
+    def add_unit(self, app: Application, machine: Machine, principal: Unit | None = None) -> None:
+        name = f'{app.name}/{self.next_number(f"unit {app.name}")}'
+        self.units[name] = Unit(name, app, machine, principal)
+
+    def remove_unit(self, unit: Unit, *, force: bool, no_wait: bool) -> None:
+        unit.dying = True
+        if force:
+            for doomed in (unit, *self.subordinates_of(unit)):
+                doomed.forced = True
+                doomed.dead |= no_wait
+                asyncio.get_running_loop().call_later(FORCE_WAIT, self._give_up_on, doomed)
+
+    def claim_leadership(self, unit: Unit) -> bool:
+        app = unit.app
+        if app.leader in (None, unit.name):
+            self.end_lease(app)
+            app.leader = unit.name
+            app.lease = asyncio.get_running_loop().call_later(LEASE, self._expire_lease, app)
+        return unit.is_leader
+
+    def end_lease(self, app: Application) -> None:
+        if app.lease:
+            app.lease.cancel()
+        app.leader = app.lease = None
+
+    async def destroy(self) -> None:
+        for machine in list(self.machines.values()):
+            self.remove_machine(machine)
+        await asyncio.gather(*self._releases)
+
+    def settle(self) -> None:
+        self._settle_subordinates()
+        # Subordinates are younger than their principals, and must go first.
+        for unit in reversed(list(self.units.values())):
+            if self._has_ended(unit) and not self.subordinates_of(unit):
+                self._forget_unit(unit)
+                if not self.units_on(unit.machine):
+                    self.remove_machine(unit.machine)
+        for relation in self.relations.remove_finished():
+            self.secrets.forget_relation(relation.id)
+        for app in list(self.apps.values()):
+            if app.dying and not self.units_of(app) and not self.relations.of_app(app):
+                self.secrets.forget_owner(app.name)
+                del self.apps[app.name]
+        for machine in self.machines.values():
+            self._publish(machine)
+
+    def _settle_subordinates(self) -> None:
+        wanted = self.relations.subordinates_wanted()
+        present = [(unit.app, unit.principal) for unit in self.units.values()]
+        for unit in self.units.values():
+            if unit.principal and (unit.app, unit.principal) not in wanted:
+                unit.dying = True
+        for app, principal in wanted:
+            if (app, principal) not in present:
+                self.add_unit(app, principal.machine, principal)
+                present.append((app, principal))
+
+    def _has_ended(self, unit: Unit) -> bool:
+        never_ran = unit.agent.now.current == 'allocating'
+        is_stuck = unit.in_error or not unit.machine.link
+        return unit.dead or (unit.dying and never_ran) or (unit.forced and is_stuck)
+
+    def _forget_unit(self, unit: Unit) -> None:
+        del self.units[unit.name]
+        self.relations.leave_all_but(unit, [])
+        self.secrets.forget_owner(unit.name)
+        for task in unit.tasks.values():
+            task.fail('unit removed')
+
+    def _give_up_on(self, unit: Unit) -> None:
+        unit.dead = True
+        self.settle()
+
+    def _expire_lease(self, app: Application) -> None:
+        self.end_lease(app)
+        self.settle()
+
+    def _publish(self, machine: Machine) -> None:
+        if machine.link:
+            units = {unit.name: views.view_of(self, unit) for unit in self.units_on(machine)}
+            if (text := json.dumps(units)) != machine.last_sent:
+                machine.last_sent = text
+                machine.link.send(units=units)
+
+
+def _find(entities: dict[str, _Entity], key: str, description: str) -> _Entity:
+    if key not in entities:
+        raise JujuError(f'{description} not found')
+    return entities[key]

@@ -1,0 +1,55 @@
+"""The picture of a unit that its agent is sent whenever it changes: Juju's "remote state"."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..common.link import Json
+from . import model_config
+from .entities import Relation, Unit
+
+if TYPE_CHECKING:
+    from .model import Model
+
+
+def view_of(model: Model, unit: Unit) -> Json:
+    app = unit.app
+    return {
+        'name': unit.name,
+        'tag': unit.tag,
+        'model': model.name,
+        'model_uuid': model.uuid,
+        'machine': unit.machine.id,
+        'address': unit.machine.address,
+        'principal': unit.principal.name if unit.principal else '',
+        'dying': unit.dying,
+        'charm': {
+            'url': app.charm.url,
+            'blob': app.charm.blob,
+            'version': app.charm_version,
+            'forced': app.refresh_forced,
+        },
+        'bindings': app.charm.bindings,
+        'config': app.config,
+        'has_leader': app.leader is not None,
+        'relations': {each.id: _relation(each, unit) for each in model.relations.of_unit(unit)},
+        'outdated_secrets': model.secrets.outdated(unit.name),
+        'obsolete_secrets': model.secrets.obsolete(unit.name, leader=unit.is_leader),
+        'tasks': [task.request for task in unit.tasks.values() if not task.begun],
+        'ports': unit.ports,
+        'resolved': unit.resolved,
+        'retry_hooks': model.config['automatically-retry-hooks'],
+        'update_status_interval': model_config.seconds(
+            model.config['update-status-hook-interval']
+        ),
+        'proxies': model_config.proxies(model.config),
+    }
+
+
+def _relation(relation: Relation, unit: Unit) -> Json:
+    members = relation.counterparts(unit)
+    return {
+        'dying': relation.dying,
+        'members': {other.name: relation.bags[other.name].version for other in members},
+        'app_version': relation.bags[relation.other(unit.app).name].version,
+    }
