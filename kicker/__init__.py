@@ -14,17 +14,23 @@ if TYPE_CHECKING:
     from ._charm.events import TimerEvent as TimerEvent
     from ._charm.kicker import Kicker as Kicker
     from ._reading import Reading as Reading
+    from ._watches.base import Watch as Watch
+    from ._watches.kinds.file import File as File
+    from ._watches.kinds.service import Service as Service
 
 # Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
 _HOMES = {
     'ChangedEvent': '_charm.events',
+    'File': '_watches.kinds.file',
     'Kicker': '_charm.kicker',
     'LeaderWorkEvent': '_charm.events',
     'NotReadyEvent': '_charm.events',
     'NoticeEvent': '_charm.events',
     'Reading': '_reading',
     'ReadyEvent': '_charm.events',
+    'Service': '_watches.kinds.service',
     'TimerEvent': '_charm.events',
+    'Watch': '_watches.base',
 }
 
 __all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]

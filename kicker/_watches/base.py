@@ -1,0 +1,127 @@
+"""What every definition of a watch has in common."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+if TYPE_CHECKING:
+    from .probe import Host, Probe
+
+# Below this, polling alone would keep a core busy.
+MIN_PERIOD = 0.01
+# A week. Far above real use, and far below what epoll can wait for.
+MAX_SECONDS = 7 * 24 * 3600.0
+
+
+class Watch:
+    """The definition of something to watch: immutable, comparable, and free of I/O."""
+
+    period: float
+    """Seconds from one probe to the next. A pushed change does not wait for it."""
+
+    timeout: float
+    """Seconds after which a probe has failed."""
+
+    threshold: int
+    """How many probes in a row must fail before a ready watch stops being ready."""
+
+    jitter: float
+    """The kick for a change of this watch waits a random time of up to this many seconds."""
+
+    # Its name in specs and watch files. The instance's attributes are its constructor's arguments.
+    _kind: ClassVar[str] = ''
+    _runs_code: ClassVar[bool] = False
+    _needs_charm_code: ClassVar[bool] = False
+
+    def __init__(self, *, period: float, timeout: float, threshold: int, jitter: float) -> None:
+        if not self._kind:
+            raise TypeError('cannot define a new kind of watch: use kicker.Custom for a probe')
+        self._set(
+            period=self._seconds('period', period, MIN_PERIOD),
+            timeout=self._seconds('timeout', timeout, 0.001),
+            threshold=self._count('threshold', threshold, 1),
+            jitter=self._seconds('jitter', jitter, 0),
+        )
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f'cannot set {name}: a watch is immutable')
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f'cannot delete {name}: a watch is immutable')
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Watch):
+            return NotImplemented
+        return self._kind == other._kind and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self._kind, next(iter(vars(self).values()))))
+
+    def __repr__(self) -> str:
+        """Show what differs from the defaults, and no credentials."""
+        defaults = type(self).__init__.__kwdefaults__ or {}
+        (_, subject), *options = self._shown().items()
+        shown = [f'{k}={v!r}' for k, v in options if k not in defaults or v != defaults[k]]
+        return f'{type(self).__name__}({", ".join([repr(subject), *shown])})'
+
+    def _probe(self, host: Host) -> Probe:
+        raise NotImplementedError
+
+    def _shown(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def _from_options(cls, options: dict[str, Any]) -> Watch:
+        return cls(**options)
+
+    def _set(self, **options: object) -> None:
+        """Keep validated arguments. The first one kept is the subject, such as the path."""
+        vars(self).update(options)
+
+    def _invalid(self, problem: str, error: type[Exception] = ValueError) -> Exception:
+        return error(f'cannot define {type(self).__name__}: {problem}')
+
+    def _mistyped(self, name: str, wanted: str, value: object) -> Exception:
+        return self._invalid(f'{name} must be {wanted}, not {type(value).__name__}', TypeError)
+
+    def _seconds(self, name: str, value: object, least: float) -> float:
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise self._mistyped(name, 'a number of seconds', value)
+        if not least <= value <= MAX_SECONDS or math.isnan(value):
+            raise self._invalid(f'{name} must be between {least:g} s and a week, not {value}')
+        return float(value)
+
+    def _count(self, name: str, value: object, least: int) -> int:
+        if isinstance(value, bool) or not isinstance(value, int):
+            raise self._mistyped(name, 'a whole number', value)
+        if value < least:
+            raise self._invalid(f'{name} must be at least {least}, not {value}')
+        return value
+
+    def _flag(self, name: str, value: object) -> bool:
+        if not isinstance(value, bool):
+            raise self._mistyped(name, 'true or false', value)
+        return value
+
+    def _text(self, name: str, value: object) -> str:
+        if not isinstance(value, str):
+            raise self._mistyped(name, 'a string', value)
+        if not value:
+            raise self._invalid(f'{name} is empty')
+        if '\0' in value:
+            raise self._invalid(f'{name} holds a NUL character')
+        return value
+
+    def _texts(self, name: str, values: object) -> tuple[str, ...]:
+        if isinstance(values, str | bytes | dict) or not isinstance(values, Iterable):
+            raise self._mistyped(name, 'a list of strings', values)
+        return tuple(self._text(f'each of {name}', value) for value in values)
+
+    def _path(self, name: str, value: object) -> str:
+        path = self._text(name, os.fspath(value) if isinstance(value, os.PathLike) else value)
+        if not path.startswith('/'):
+            raise self._invalid(f'{name} must be an absolute path, not {path!r}')
+        return path

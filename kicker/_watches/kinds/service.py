@@ -1,0 +1,91 @@
+"""Watch a systemd unit."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ..._reading import Reading
+from ..base import Watch
+from ..probe import Host, Probe
+
+if TYPE_CHECKING:
+    from ..attempt import Attempt
+
+_TYPES = 'service socket target device mount automount swap timer path slice scope'
+_PHRASES = {
+    'active': 'is running',
+    'inactive': 'is not running',
+    'failed': 'has failed',
+    'not-found': 'is not installed',
+    'masked': 'is masked',
+}
+
+
+class Service(Watch):
+    """Ready when a systemd unit is active.
+
+    The data's ``state`` is ``active``, ``inactive``, ``failed``, ``not-found`` or ``masked``.
+    A unit that is reloading is active, and one that is starting or stopping is not.
+
+    Args:
+        unit: The unit's name. As with ``systemctl``, ``.service`` may be left out.
+    """
+
+    _kind = 'service'
+    unit: str
+
+    def __init__(
+        self,
+        unit: str,
+        *,
+        period: float = 60.0,
+        timeout: float = 5.0,
+        threshold: int = 1,
+        jitter: float = 0.0,
+    ) -> None:
+        if self._text('unit', unit).rpartition('.')[2] not in _TYPES.split() or '.' not in unit:
+            unit += '.service'
+        if re.search(r'@\.[a-z]+$', unit):
+            raise self._invalid(f'{unit!r} is a template: name an instance after the @')
+        if len(unit) > 255 or not re.fullmatch(r'[\w:.\\-]+(@[\w:.\\@-]+)?\.\w+', unit, re.ASCII):
+            raise self._invalid(f'{unit!r} is not the name of a systemd unit')
+        self._set(unit=unit)
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+
+    def _probe(self, host: Host) -> Probe:
+        return _ServiceProbe(self, host)
+
+
+class _ServiceProbe(Probe):
+    # An automatic restart passes through failed and inactive, 100 ms apart by default.
+    settle = 0.25
+
+    def __init__(self, watch: Service, host: Host) -> None:
+        from ..sources.systemd import Systemd, Units
+
+        super().__init__(host, 'systemd')
+        self._name = watch.unit
+        self._state = 'inactive'
+        self._units = Units(host.shared(Systemd), lambda: host.push(self._judge()), host.hint)
+
+    def begin(self, attempt: Attempt) -> None:
+        self._units.read([self._name], lambda: attempt.finish(self._judge()))
+
+    def close(self) -> None:
+        self._units.close()
+
+    def _judge(self) -> Reading:
+        if self._units.problem:
+            return Reading('unknown', self._units.problem)
+        unit = self._units.units[self._name]
+        if unit.running:
+            self._state = 'active'
+        elif unit.load_state in ('not-found', 'masked'):
+            self._state = unit.load_state
+        elif unit.active_state == 'failed':
+            self._state = 'failed'
+        elif unit.active_state == 'inactive' or self._state != 'failed':
+            self._state = 'inactive'  # A failed unit stays so while it tries again.
+        reason = f'{self._name} {_PHRASES[self._state]}'
+        return Reading('ready' if unit.running else 'not-ready', reason, {'state': self._state})

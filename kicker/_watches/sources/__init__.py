@@ -1,0 +1,1 @@
+"""The ways in which probes reach their sources. No hook imports these."""

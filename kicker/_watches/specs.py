@@ -1,0 +1,52 @@
+"""Watches as plain JSON, to be stored and sent to the daemon.
+
+A spec is ``kind`` and the arguments of that kind's constructor. Released versions have stored
+specs on disk, so keys are only ever added, with defaults. A spec may hold credentials: to show a
+watch, use its ``repr``.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import kicker
+
+from .base import Watch
+
+_KINDS_PACKAGE = '_watches.kinds.'
+
+# Each kind is named after its file, so exporting its class is all it takes to register it.
+KINDS = {
+    home.removeprefix(_KINDS_PACKAGE).replace('_', '-'): name
+    for name, home in kicker._HOMES.items()
+    if home.startswith(_KINDS_PACKAGE)
+}
+
+
+def kind_class(kind: str) -> type[Watch]:
+    return getattr(kicker, KINDS[kind])
+
+
+def to_spec(watch: Watch) -> dict[str, Any]:
+    """Return the watch as JSON data, the same for equal watches."""
+    return json.loads(json.dumps({'kind': watch._kind, **vars(watch)}, sort_keys=True))
+
+
+def from_spec(spec: Mapping[str, Any]) -> Watch:
+    """Return the watch that a spec stands for.
+
+    Raises:
+        ValueError: if anything in it is unknown or invalid.
+    """
+    if not isinstance(spec, Mapping):
+        raise ValueError(f'cannot read a watch from a {type(spec).__name__}')
+    options = dict(spec)
+    kind = options.pop('kind', None)
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise ValueError(f'cannot read a watch of the unknown kind {kind!r}')
+    try:
+        return kind_class(kind)._from_options(options)
+    except TypeError as error:
+        raise ValueError(f'cannot read a watch of the kind {kind!r}: {error}') from None
