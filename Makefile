@@ -1,26 +1,66 @@
 PYTHON ?= python3
 BIN := .venv/bin
+VENV := .venv/installed
+BED := $(BIN)/python -m tests.testbed
+FAULTS ?= 500
 
-.PHONY: test lint format types unit
+# What it takes to make a venv, and to build systemd-python in it.
+VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-config
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-test: lint types unit
+.PHONY: help test lint format types unit machine integration testbed pack demo chaos bench
 
-lint: .venv/installed
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+
+test: lint types unit ## Lint, check types, and run the unit, machine and integration tests
+	$(BED) --skip-if-unable -- pytest $(wildcard tests/machine tests/integration)
+
+lint: $(VENV) ## Check style
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 
-format: .venv/installed
+format: $(VENV) ## Fix style
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
-types: .venv/installed
+types: $(VENV) ## Check types
 	$(BIN)/pyright
 
-unit: .venv/installed
-	$(BIN)/pytest tests/unit
+unit: $(VENV) ## Run the tests that need no machine [ARGS='pytest options']
+	$(BIN)/pytest tests/unit $(ARGS)
 
-.venv/installed: pyproject.toml requirements/dev.txt
-	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements/dev.txt --editable .
-	touch $@
+machine: $(VENV) ## Run the tests on real systemd, snapd and Kubernetes [ARGS=...]
+	$(BED) -- pytest tests/machine $(ARGS)
+
+integration: $(VENV) ## Run the tests that deploy charms [ARGS=...] [CONTROLLER=your-own]
+	$(BED) $(if $(CONTROLLER),--controller $(CONTROLLER)) -- pytest tests/integration $(ARGS)
+
+# RUN goes through the environment, so that its quotes and dollar signs reach the shell intact.
+unexport RUN
+testbed: export TESTBED_RUN := $(value RUN)
+testbed: $(VENV) ## Open a shell in a test bed [RUN='command'] [ONLY=machines,juju,snap,charms]
+	@$(BED) $(if $(ONLY),--only $(ONLY)) $(if $(value RUN),-- bash -c "$$TESTBED_RUN")
+
+pack: $(VENV) ## Pack every charm under charm/ into dist/
+	@$(BIN)/python -m tests.testbed.packing
+
+demo: $(VENV) ## Deploy a cluster in a test bed and watch its status [SCENE=name]
+	@$(BED) -- python -m tests.demo $(SCENE)
+
+chaos: $(VENV) ## Check delivery under random faults [FAULTS=500] [SEED=n]
+	@$(BED) --only juju -- python -m tests.chaos --faults $(FAULTS) $(if $(SEED),--seed $(SEED))
+
+bench: $(VENV) ## Measure latency and cost [ARGS=...]
+	@$(BED) -- python -m tests.benchmark $(ARGS)
+
+$(VENV): pyproject.toml requirements/dev.txt
+	@command -v $(PYTHON) >/dev/null || { echo 'installing python3, with apt' >&2; \
+		$(SUDO) apt-get update; $(SUDO) apt-get install --yes python3; }
+	@! command -v apt-get >/dev/null || $(PYTHON) -B -c \
+		'import sys, tests.testbed.host as host; host.require_packages(*sys.argv[1:])' $(VENV_PACKAGES)
+	@echo 'installing Python packages into .venv' >&2
+	@[ -x $(BIN)/python ] || $(PYTHON) -m venv .venv
+	@[ -x $(BIN)/uv ] || { $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip install --quiet uv; }
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements/dev.txt --editable .
+	@touch $@

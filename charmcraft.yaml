@@ -24,12 +24,14 @@ parts:
     source: .
     source-subdir: charm/cluster-kicker
     build-packages: [gcc, libc6-dev, libsystemd-dev, pkg-config]
+    build-environment:
+      - UV_COMPILE_BYTECODE: "0"  # Juju drops file times, so Python would not trust the result.
     # The plugin wants a uv.lock. It is made here, from the pins, so that it names the builder's
     # own package index. The library is built as a wheel and installed like any other dependency.
     override-build: |
+      cd "$CRAFT_PART_BUILD_WORK"
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
         --constraints "$CRAFT_PART_BUILD/requirements/charm.txt" \
         "$CRAFT_PART_BUILD[kubernetes,systemd]" charmlibs-snap
-      # Juju does not keep file times, so Python would throw compiled files away.
-      UV_COMPILE_BYTECODE=0 craftctl default
+      craftctl default

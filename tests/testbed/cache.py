@@ -32,17 +32,17 @@ def cached(name: str, inputs: Iterable[Path | str], build: Callable[[Path], None
     if _hold(item):
         return item
     shelf.mkdir(parents=True, exist_ok=True)
-    say(f'building {name}')
-    started = time.monotonic()
     with locked(shelf):
         if not _hold(item):
+            say(f'building {name}')
+            started = time.monotonic()
             shutil.rmtree(item, ignore_errors=True)
             item.mkdir()
             build(item)
             _marker(item).touch()
             _hold(item)
             _prune(shelf)
-    say(f'built {name} in {time.monotonic() - started:.0f} s')
+            say(f'built {name} in {time.monotonic() - started:.0f} s')
     return item
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tests.testbed.cache import cached
-from tests.testbed.host import require_packages, run
+from tests.testbed.host import IN_PRIVATE, require_packages, run
 
 RELEASE = 'bookworm'
 
@@ -24,9 +24,7 @@ def root_file_system(name: str, packages: Sequence[str]) -> Path:
     def build(folder: Path) -> None:
         require_packages('mmdebstrap', 'debian-archive-keyring')
         folder.chmod(0o700)  # It will hold set-uid programs that no one updates.
-        # In namespaces of its own, a build that is killed leaves no mount or process.
-        private = ['unshare', '--mount', '--pid', '--kill-child', '--mount-proc']
         include = f'--include={",".join(packages)}'
-        run([*private, 'mmdebstrap', *_OPTIONS, include, RELEASE, folder / 'rootfs'])
+        run([*IN_PRIVATE, 'mmdebstrap', *_OPTIONS, include, RELEASE, folder / 'rootfs'])
 
     return cached(name, [RELEASE, *_OPTIONS, *packages], build) / 'rootfs'

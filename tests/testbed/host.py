@@ -13,6 +13,12 @@ from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
+IN_PRIVATE = (
+    *('setpriv', '--pdeathsig', 'KILL'),
+    *('unshare', '--mount', '--pid', '--kill-child', '--mount-proc'),
+)
+"""Put before a command, so that its mounts and processes end with it, and it with this thread."""
+
 
 class BedError(Exception):
     """The test bed cannot do what it was asked to."""
@@ -45,6 +51,43 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def obstacle_to_containers() -> str | None:
+    """Say why this host cannot run the bed's containers, if it cannot."""
+    if sys.platform != 'linux' or not shutil.which('apt-get'):
+        return 'this host is not Debian or Ubuntu'
+    sudo = ['sudo'] if os.geteuid() else []
+    if sudo and not shutil.which('sudo'):
+        return 'they need root, and there is no sudo'
+    if sudo:
+        say('containers need root: using sudo')
+    needs = {
+        'root': ['true'],
+        'namespaces': ['unshare', '--net', '--mount', '--pid', '--fork', '--mount-proc', 'true'],
+        'user namespaces': ['unshare', '--user', 'true'],
+        'loop devices': ['losetup', '--find'],
+        'FUSE': ['test', '-c', '/dev/fuse'],
+        'btrfs in the kernel': ['sh', '-c', 'grep -qw btrfs /proc/filesystems || modprobe btrfs'],
+    }
+    for need, probe in needs.items():
+        try:
+            run([*sudo, *probe])
+        except (BedError, OSError) as error:
+            return f'they need {need}: {error}'
+    return None
+
+
+def become_root() -> None:
+    """Unless this program runs as root, start it again under sudo."""
+    if os.geteuid() == 0:
+        return
+    # Root keeps its own cache, and leaves no files of its own in the checkout.
+    pytest_options = f'{os.environ.get("PYTEST_ADDOPTS", "")} -p no:cacheprovider'
+    environ = ['PYTHONDONTWRITEBYTECODE=1', f'PYTEST_ADDOPTS={pytest_options}']
+    environ.append(f'PATH={os.environ["PATH"]}:/usr/sbin:/sbin')
+    sudo = ['sudo', '--preserve-env', '--set-home', 'env', '--unset=XDG_CACHE_HOME', *environ]
+    os.execvp('sudo', [*sudo, sys.executable, *sys.orig_argv[1:]])
 
 
 def require_packages(*names: str) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tests.testbed.cache import cached
-from tests.testbed.host import require_packages, run
 from tests.testbed.debian import root_file_system
+from tests.testbed.host import require_packages, run
 
 if TYPE_CHECKING:
     from tests.testbed.machines._lxd import Lxd

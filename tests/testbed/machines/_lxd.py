@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.testbed.background import in_background
+from tests.testbed.debian import root_file_system
 from tests.testbed.host import BedError, locked, require_packages, run
 from tests.testbed.machines import _image, _keeper
-from tests.testbed.debian import root_file_system
 from tests.testbed.machines._machine import Machine
 
 _VARIABLE = 'KICKER_TESTBED'
-_PACKAGES = ('btrfs-progs', 'iproute2', 'lxd', 'lxd-client')
 _NETWORK = ipaddress.ip_network('10.77.0.0/16')
 _START_TIMEOUT = 120.0  # LXD starts in about 2 s on an idle host.
 
@@ -48,6 +48,7 @@ class Lxd:
     @contextmanager
     def start(cls) -> Iterator['Lxd']:
         """Run a new bed. On the way out it is removed with all that is in it."""
+        in_background(_lxd_root_file_system)  # While the image's packages are installed.
         image = _image.machine_image(cls._start)
         with cls._start(image) as lxd:
             yield lxd
@@ -95,7 +96,7 @@ class Lxd:
     @contextmanager
     def _start(cls, image: Path) -> Iterator['Lxd']:
         require_packages('iproute2')
-        rootfs = root_file_system('lxd', _PACKAGES)
+        rootfs = _lxd_root_file_system()
         with _keeper.keep(rootfs, f'{cls.gateway}/{_NETWORK.prefixlen}') as (bed, keeper):
             lxd = cls(bed)
             lxd.folder.mkdir()
@@ -134,3 +135,7 @@ class Lxd:
             number = int(counter.read_text()) + 1
             counter.write_text(str(number))
         return number
+
+
+def _lxd_root_file_system() -> Path:
+    return root_file_system('lxd', ['btrfs-progs', 'iproute2', 'lxd', 'lxd-client'])

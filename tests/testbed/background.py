@@ -1,0 +1,22 @@
+"""Slow builds side by side."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar('T')
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Start `work` in a thread that, unlike a pool's, does not hold up an interrupted exit."""
+    future: Future[T] = Future()
+
+    def settle() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=settle, daemon=True).start()
+    return future

@@ -1,0 +1,5 @@
+"""Packing this tree's charms with the real charmcraft."""
+
+from tests.testbed.packing._pack import FOR_UBUNTU, pack, pack_for_ubuntu, shipped_charms
+
+__all__ = ['FOR_UBUNTU', 'pack', 'pack_for_ubuntu', 'shipped_charms']

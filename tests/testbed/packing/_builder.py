@@ -1,0 +1,53 @@
+"""charmcraft, run on the same Debian as the bed's machines so that what it builds suits them."""
+
+import os
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from tests.testbed.cache import cache_folder, cached
+from tests.testbed.debian import root_file_system
+from tests.testbed.host import CHECKOUT, IN_PRIVATE, run
+
+PINS = CHECKOUT / 'requirements/charmcraft.txt'
+ARCHITECTURE = {'x86_64': 'amd64', 'aarch64': 'arm64'}.get(platform.machine(), platform.machine())
+BASE = 'ubuntu@24.04'  # What builder.sh claims to be.
+
+_SCRIPT = Path(__file__).with_name('builder.sh')
+_PACKAGES = _SCRIPT.with_name('packages.txt')
+# The host's word on where packages come from, and how to get there.
+_INHERITED = ('PIP_INDEX_URL', 'UV_DEFAULT_INDEX', 'UV_INDEX_URL', 'HTTP_PROXY', 'HTTPS_PROXY')
+_INHERITED += ('NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy')
+
+_INSTALL = """
+set -e
+python3 -m venv --without-pip --system-site-packages venv  # For Debian's python3-apt.
+python3 -m pip install --target /tmp/uv --constraint "$0" uv
+/tmp/uv/bin/uv pip install --python "$PWD/venv" --compile-bytecode --requirement "$0"
+"""
+
+INPUTS = (PINS, _SCRIPT, _PACKAGES)
+"""The files that decide what a packed charm holds, besides its own."""
+
+
+def charmcraft(arguments: Sequence[str], *, project: Path) -> None:
+    def install(folder: Path) -> None:
+        (folder / PINS.name).write_bytes(PINS.read_bytes())
+        _run_in_builder(['sh', '-c', _INSTALL, PINS.name], folder)
+
+    tools = cached('charmcraft', INPUTS, install) / 'venv/bin'
+    # Last, so that charms are built with the system's python3 and not with charmcraft's.
+    _run_in_builder([f'PATH=/usr/sbin:/usr/bin:{tools}', 'charmcraft', *arguments], project)
+
+
+def _run_in_builder(argv: Sequence[str], folder: Path) -> None:
+    rootfs = root_file_system('builder-packages', _PACKAGES.read_text().split())
+    environ = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
+        'PATH': '/usr/sbin:/usr/bin:/sbin:/bin',
+        'HOME': '/root',
+        'LANG': 'C.UTF-8',
+        'SSL_CERT_FILE': '/etc/ssl/certs/ca-certificates.crt',
+        'UV_CACHE_DIR': str(cache_folder() / 'uv'),
+        'UV_LINK_MODE': 'copy',
+    }
+    run([*IN_PRIVATE, 'sh', _SCRIPT, rootfs, cache_folder(), *argv], cwd=folder, env=environ)

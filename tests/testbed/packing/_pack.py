@@ -1,0 +1,123 @@
+"""Pack a copy of a charm, so that the checkout stays clean.
+
+charmcraft shows a build nothing outside the project's folder. So a charm whose charmcraft.yaml
+mentions `./charm-kicker` finds this tree's library at that path in its copy.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from tests.testbed.cache import cache_folder, cached
+from tests.testbed.host import CHECKOUT, BedError
+from tests.testbed.packing import _builder
+
+FOR_UBUNTU = 'KICKER_PACK_FOR_UBUNTU'
+"""With this variable set, `pack` packs for a real controller's machines instead of the bed's."""
+
+_LIBRARY = ('pyproject.toml', 'LICENSE', 'kicker', 'templates', 'requirements/charm.txt')
+_ROOT_CHARM = ('charmcraft.yaml', 'charm/cluster-kicker')
+_LITTER = shutil.ignore_patterns('__pycache__', '.*', '*.charm')
+
+
+def shipped_charms() -> dict[str, Path]:
+    """Return the project folder of each charm under charm/, by name."""
+    others = sorted(CHECKOUT.glob('charm/*/charmcraft.yaml'))
+    return {'cluster-kicker': CHECKOUT} | {file.parent.name: file.parent for file in others}
+
+
+def pack(project_dir: Path | str) -> Path:
+    """Return this project's charm, packed for Ubuntu 24.04 as the bed's machines stand in for it.
+
+    A relative path starts at the top of the checkout. The file is cached: do not change it.
+    """
+    for_ubuntu = bool(os.environ.get(FOR_UBUNTU))
+    with _copy_of(project_dir) as project:
+        recipe = yaml.safe_load((project / 'charmcraft.yaml').read_text())
+        arguments = ['--platform', _platform(recipe)]
+
+        def build(folder: Path) -> None:
+            _add_readme(project)
+            if for_ubuntu:
+                _host_charmcraft(arguments, project)
+            else:
+                _drop_build_snaps(recipe, project)
+                _builder.charmcraft(['pack', '--destructive-mode', *arguments], project=project)
+            shutil.move(next(project.glob('*.charm')), folder / f'{recipe["name"]}.charm')
+
+        inputs = [project, Path(__file__), *_builder.INPUTS, f'{for_ubuntu=}']
+        return next(cached(f'{recipe["name"]}.charm', inputs, build).iterdir())
+
+
+def pack_for_ubuntu(project_dir: Path, output: Path) -> list[Path]:
+    """Pack, with the host's own charmcraft, for every platform that this host can build."""
+    with _copy_of(project_dir) as project:
+        _add_readme(project)
+        _host_charmcraft([], project)
+        return [Path(shutil.move(file, output / file.name)) for file in project.glob('*.charm')]
+
+
+def _host_charmcraft(arguments: list[str], project: Path) -> None:
+    if not shutil.which('charmcraft'):
+        raise BedError('cannot find charmcraft: run `sudo snap install charmcraft --classic`')
+    try:
+        if code := subprocess.call(['charmcraft', 'pack', *arguments], cwd=project):
+            raise BedError(f'cannot pack: charmcraft exited with code {code}')
+    finally:
+        subprocess.call(['charmcraft', 'clean'], cwd=project)  # Its containers are per folder.
+
+
+@contextmanager
+def _copy_of(project_dir: Path | str) -> Iterator[Path]:
+    source = (CHECKOUT / project_dir).resolve()
+    if source == CHECKOUT / 'charm/cluster-kicker':
+        source = CHECKOUT
+    if not (source / 'charmcraft.yaml').exists():
+        raise BedError(f'cannot pack {source}: it has no charmcraft.yaml')
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix='packing-', dir=cache_folder()) as scratch:
+        project = Path(scratch)
+        if source == CHECKOUT:
+            _copy_from_checkout((*_LIBRARY, *_ROOT_CHARM), project)
+        else:
+            shutil.copytree(source, project, ignore=_LITTER, dirs_exist_ok=True)
+            if './charm-kicker' in (project / 'charmcraft.yaml').read_text():
+                _copy_from_checkout(_LIBRARY, project / 'charm-kicker')
+        yield project
+
+
+def _copy_from_checkout(names: tuple[str, ...], destination: Path) -> None:
+    for name in names:
+        source, copy = CHECKOUT / name, destination / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, copy, symlinks=True, ignore=_LITTER)
+        else:
+            shutil.copy(source, copy)
+
+
+def _add_readme(project: Path) -> None:
+    """The wheel needs it, but it comes late, since editing it is no reason to pack again."""
+    for library in project, project / 'charm-kicker':
+        if (library / 'kicker').is_dir():
+            shutil.copy(CHECKOUT / 'README.md', library)
+
+
+def _platform(recipe: dict) -> str:
+    for name in f'{_builder.BASE}:{_builder.ARCHITECTURE}', _builder.ARCHITECTURE:
+        if name in recipe.get('platforms', {}):
+            return name
+    wanted = f'{_builder.BASE}:{_builder.ARCHITECTURE}'
+    raise BedError(f'cannot pack {recipe["name"]}: its platforms lack {wanted}')
+
+
+def _drop_build_snaps(recipe: dict, project: Path) -> None:
+    """The builder has no snapd. It has uv, which is all that our charms want from the store."""
+    if [part for part in recipe.get('parts', {}).values() if part.pop('build-snaps', None)]:
+        (project / 'charmcraft.yaml').write_text(yaml.safe_dump(recipe, sort_keys=False))
