@@ -1,0 +1,28 @@
+"""A test snap named ``k8s`` that behaves like Canonical Kubernetes 1.36, with no store.
+
+etcd, the API server, controller manager, scheduler, kubelet and containerd are the real programs.
+k8sd and the workers' API proxy are stand-ins: see the ``k8sd`` folder, which ships in the snap.
+No image can be pulled, so no pod ever runs.
+"""
+
+from tests.testbed.k8s._build import build_snap
+from tests.testbed.k8s._client import (
+    K8sdError,
+    await_k8sd,
+    bootstrap,
+    call_k8sd,
+    install,
+    join,
+    join_token,
+)
+
+__all__ = [
+    'K8sdError',
+    'await_k8sd',
+    'bootstrap',
+    'build_snap',
+    'call_k8sd',
+    'install',
+    'join',
+    'join_token',
+]

@@ -1,0 +1,103 @@
+"""What k8sd and the cluster do in the background, after bootstrap or join has answered."""
+
+import datetime
+import math
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import arguments, containerd, files, members, services
+from .errors import Deadline, Error
+from .kube import Kube
+from .node import Cluster, Member, is_worker
+
+# A published log of the real snap shows the cluster ready about 5 s after bootstrap.
+_CNI_DELAY = 5.0
+_HEARTBEAT = 10.0  # microcluster's, which is how members learn of each other.
+_WATCH_SECONDS = 300
+_ROLE = 'node-role.kubernetes.io'
+
+
+def start() -> None:
+    jobs = [_set_up_node] if is_worker() else [_set_up_node, _deploy_dns, _label_nodes, _heartbeat]
+    for job in jobs:
+        threading.Thread(target=_until_done, args=[job], daemon=True).start()
+
+
+def statuses(cluster: Cluster) -> dict[str, dict[str, Any]]:
+    """Report each feature. Only network and DNS are ever deployed here."""
+    off = {'enabled': False, 'message': '', 'version': '', 'updated-at': '0001-01-01T00:00:00Z'}
+    report = dict.fromkeys(cluster.features, off)
+    if containerd.CNI_CONFIG.exists():
+        report['network'] = _deployed('enabled', containerd.CNI_CONFIG.stat().st_mtime)
+    if flags := arguments.dns_flags(cluster):
+        changed = (files.ARGS / 'kubelet').stat().st_mtime
+        report['dns'] = _deployed(f'enabled at {flags["--cluster-dns"]}', changed)
+    return report
+
+
+def _deployed(message: str, timestamp: float) -> dict[str, Any]:
+    when = datetime.datetime.fromtimestamp(timestamp, datetime.timezone.utc)
+    return {
+        'enabled': True,
+        'message': message,
+        'version': '1.0.0',
+        'updated-at': f'{when:%FT%TZ}',
+    }
+
+
+def _until_done(job: Callable[[], None]) -> None:
+    Deadline(math.inf).retry(job, pause=1.0)
+
+
+def _set_up_node() -> None:
+    """Point the kubelet at DNS, then give the registered Node its network, as a CNI pod would."""
+    cluster = Cluster.load()
+    kube = Kube('kubelet.conf')
+    if cluster.features['dns']['enabled']:
+        _use_dns(cluster, kube)
+    if cluster.features['network']['enabled'] and not containerd.CNI_CONFIG.exists():
+        kube.call('GET', f'nodes/{Member.local().name}')
+        time.sleep(_CNI_DELAY)
+        containerd.install_cni(cluster.pod_cidr)
+
+
+def _use_dns(cluster: Cluster, kube: Kube) -> None:
+    flags = arguments.read('kubelet')
+    if '--cluster-dns' in flags:
+        return
+    kube.call('GET', f'nodes/{Member.local().name}')  # So the restart hits a running kubelet.
+    if not (ip := kube.dns_ip()):
+        raise Error('DNS is not deployed yet')
+    cluster.features['dns']['service-ip'] = ip
+    cluster.save()
+    arguments.write('kubelet', flags | arguments.dns_flags(cluster))
+    services.restart('kubelet')
+
+
+def _deploy_dns() -> None:
+    dns, kube = Cluster.load().features['dns'], Kube()
+    if dns['enabled'] and not kube.dns_ip():
+        spec = {'clusterIP': dns.get('service-ip'), 'ports': [{'port': 53, 'protocol': 'UDP'}]}
+        service = {'metadata': {'name': 'coredns'}, 'spec': spec}
+        kube.call('POST', 'namespaces/kube-system/services', service)
+
+
+def _label_nodes() -> None:
+    """Add the role labels, which only the real snap's patched kubelet may give itself."""
+    kube = Kube(timeout=_WATCH_SECONDS + 10)
+    unlabelled = f'labelSelector=k8sd.io/role,!{_ROLE}/worker'
+    path = f'nodes?watch=1&resourceVersion=0&timeoutSeconds={_WATCH_SECONDS}&{unlabelled}'
+    for event in kube.watch(path):
+        if event['type'] == 'ADDED':
+            node = event['object']['metadata']
+            labels = {f'{_ROLE}/{role}': '' for role in ('worker', node['labels']['k8sd.io/role'])}
+            kube.call('PATCH', f'nodes/{node["name"]}', {'metadata': {'labels': labels}})
+    raise Error('the watch ended')
+
+
+def _heartbeat() -> None:
+    while True:
+        time.sleep(_HEARTBEAT)
+        members.refresh()
