@@ -78,3 +78,6 @@ def _as_json(data: Mapping[str, Any]) -> dict[str, Any]:
     if len(text) > MAX_DATA_BYTES:
         raise ValueError(f'cannot make a reading: its data is over {MAX_DATA_BYTES // 1024} KiB')
     return json.loads(text)
+
+
+UNREAD = Reading('unknown', 'not probed yet')

@@ -1,0 +1,64 @@
+"""The client side of the control socket: one line of JSON each way, per connection."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ._files import FORMAT
+from ._paths import Paths
+
+# The daemon answers in a millisecond. The rest is for a machine that is starved of CPU.
+ANSWER_TIMEOUT = 2.0
+
+
+class NoAnswerError(Exception):
+    """The daemon gave no usable answer. It may still act on the request later."""
+
+
+class NotRunningError(NoAnswerError):
+    """Nothing listens on the socket."""
+
+
+def encode(message: Mapping[str, Any]) -> bytes:
+    return json.dumps({'format': FORMAT, **message}).encode() + b'\n'
+
+
+def ask(
+    paths: Paths, request: Mapping[str, Any], *, timeout: float = ANSWER_TIMEOUT
+) -> dict[str, Any]:
+    """Send a request and return the answer, within the timeout."""
+    deadline = time.monotonic() + timeout
+    received = bytearray()
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            connection.connect(str(paths.socket))
+            connection.sendall(encode(request))
+            while not received.endswith(b'\n'):
+                connection.settimeout(max(deadline - time.monotonic(), 0.001))
+                if not (chunk := connection.recv(1 << 20)):
+                    raise NoAnswerError(f'{paths.service} stopped before it answered')
+                received += chunk
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise NotRunningError(f'{paths.service} is not running') from None
+    except (TimeoutError, BlockingIOError):
+        raise NoAnswerError(f'{paths.service} does not answer') from None
+    except OSError as error:
+        raise NoAnswerError(f'cannot reach {paths.service}: {error.strerror or error}') from None
+    answer = json.loads(received)
+    if answer.pop('format') != FORMAT:
+        raise NoAnswerError(f'{paths.service} runs another version of kicker')
+    if 'error' in answer:
+        raise NoAnswerError(f'{paths.service} refused the request: {answer["error"]}')
+    return answer
+
+
+def tell(paths: Paths, request: Mapping[str, Any]) -> None:
+    """Send a request without waiting. A frozen daemon finds it when it thaws."""
+    with contextlib.suppress(NoAnswerError):
+        ask(paths, request, timeout=0.01)

@@ -1,0 +1,79 @@
+"""Where the unit is in its life, and so whether a kick may run now.
+
+Real hooks keep one line in the charm folder, where a kick's shell can read it before Python starts
+and where Juju deletes it with the unit: the format, the phase and the charm's URL.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from . import _files
+
+FILE = '.kicker-phase'
+
+Phase = Literal['installing', 'started', 'stopped']
+
+_PHASE_AT: dict[str, Phase] = {
+    'install': 'installing',
+    'start': 'started',
+    'update-status': 'started',  # In case `start` failed before it reached the library.
+    'stop': 'stopped',
+    'remove': 'stopped',
+}
+
+
+class Record(NamedTuple):
+    phase: str
+    charm_url: str
+
+
+def read(charm_folder: Path) -> Record | None:
+    version, _, rest = _first_line(charm_folder / FILE).partition(' ')
+    phase, _, url = rest.partition(' ')
+    return Record(phase, url) if version == str(_files.FORMAT) and phase else None
+
+
+def enter_hook(charm_folder: Path, hook: str) -> None:
+    """Note that a real hook has begun. It counts even if it goes on to fail."""
+    before = read(charm_folder)
+    if before is None and hook.endswith('-storage-attached'):
+        return  # It may come before `install`, so it says nothing.
+    phase = _PHASE_AT.get(hook) or (before.phase if before else 'started')
+    now = Record(phase, charm_url(charm_folder))
+    if now != before:
+        _files.replace(charm_folder / FILE, f'{_files.FORMAT} {now.phase} {now.charm_url}\n')
+
+
+def charm_url(charm_folder: Path) -> str:
+    return _first_line(charm_folder / '.juju-charm')
+
+
+def is_unpacking(charm_folder: Path) -> bool:
+    return (charm_folder / '.juju-deploying').exists()
+
+
+def awaits_first_hook(charm_folder: Path) -> bool:
+    """Say whether new charm code is in place that no real hook has taken to the library."""
+    record = read(charm_folder)
+    return record is not None and record.charm_url != charm_url(charm_folder)
+
+
+def hold(charm_folder: Path) -> str | None:
+    """Say why no kick may run now. `kick.sh` asks the same again, under the machine lock."""
+    if is_unpacking(charm_folder):
+        return 'the charm is being refreshed'
+    if awaits_first_hook(charm_folder):
+        return 'the refreshed charm has not run a hook that creates its Kicker'
+    record = read(charm_folder)
+    if record is None or record.phase == 'started':
+        return None
+    return 'the unit has stopped' if record.phase == 'stopped' else 'the unit has not started'
+
+
+def _first_line(path: Path) -> str:
+    try:
+        return path.read_text(errors='replace').partition('\n')[0].strip()
+    except OSError:
+        return ''

@@ -1,0 +1,29 @@
+"""What a kick's dispatch prints, and the daemon reads back from `juju-exec`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+# ops finds the event of a dispatch by this name on `charm.on`.
+EVENT = 'kicker_kick'
+DISPATCH_PATH = f'hooks/{EVENT}'
+
+# `kick.sh` knows these too.
+ACKNOWLEDGED = 'kicker-acknowledged: '
+FAILED = 'kicker-failed: '
+HELD = 'kicker-held: '
+
+
+def acknowledgement(snapshot: Mapping[str, Any]) -> str:
+    notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
+    return ACKNOWLEDGED + json.dumps({'generation': snapshot['generation'], 'notices': notices})
+
+
+def find(prefix: str, output: str) -> str | None:
+    """Return the rest of the last line that starts with the prefix."""
+    for line in reversed(output.split('\n')):
+        if line.startswith(prefix):
+            return line.removeprefix(prefix)
+    return None
