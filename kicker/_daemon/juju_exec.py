@@ -1,0 +1,138 @@
+"""The courier's way into a unit, and the only code that runs `juju-exec`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import shlex
+import subprocess
+import threading
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+from .. import _files, _phase, _wire
+from .._paths import Paths
+from .._text import one_line
+from .courier import Acknowledgement, Failure
+
+# Juju 2.9 has only the second. Both are links that pick their role by name: never resolve them.
+_CLIENTS = ('usr/bin/juju-exec', 'usr/bin/juju-run')
+
+
+class JujuExecRoute:
+    """Kicks a charm that uses the library."""
+
+    def __init__(self, paths: Paths, charm_folder: Path, wake: Callable[[], None]) -> None:
+        self._paths = paths
+        self._charm_folder = charm_folder
+        self._wake = wake
+        self._script = _script('kick.sh', 'kick_library.sh')
+        for ticket in paths.run_folder.glob('ticket-*'):  # Withdraw a dead daemon's kicks.
+            ticket.unlink(missing_ok=True)
+
+    def hold(self) -> str | None:
+        return _phase.hold(self._charm_folder)
+
+    def agent(self) -> Hashable | None:
+        return _files.identity(self._charm_folder.parent / 'run.socket')
+
+    def charm(self) -> Hashable:
+        return _files.identity(self._charm_folder / '.juju-charm')
+
+    def send(self, handler_timeout: float) -> JujuExecKick:
+        ticket = self._paths.run_folder / f'ticket-{os.urandom(8).hex()}'
+        variables = f'ticket={shlex.quote(str(ticket))} limit={math.ceil(handler_timeout)}'
+        kick = JujuExecKick(ticket, self._wake)
+        clients = (self._paths.root / client for client in _CLIENTS)
+        client = next((client for client in clients if client.exists()), None)
+        kick.launch(client, self._paths.unit, f'{variables}\n{self._script}\nkick')
+        return kick
+
+
+class JujuExecKick:
+    """One run of the client, and the ticket without which its command does nothing."""
+
+    def __init__(self, ticket: Path, wake: Callable[[], None]) -> None:
+        self._ticket = ticket
+        self._begun = ticket.with_suffix('.begun')
+        self._wake = wake
+        self._client: subprocess.Popen[bytes] | None = None
+        self._outcome: Acknowledgement | Failure | None = None
+
+    def launch(self, client: Path | None, unit: str, script: str) -> None:
+        if client is None:
+            self._end(Failure('no-client', 'cannot find juju-exec or juju-run in /usr/bin'))
+            return
+        try:
+            self._ticket.touch(mode=0o600)
+            self._client = subprocess.Popen(
+                [client, '-u', unit, script],
+                env={'PATH': os.defpath},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            self._end(Failure('no-client', one_line(f'cannot run {client.name}: {error}')))
+            return
+        threading.Thread(target=self._await_client, args=[self._client], daemon=True).start()
+
+    def outcome(self) -> Acknowledgement | Failure | None:
+        return self._outcome
+
+    def has_begun(self) -> bool:
+        return self._begun.exists()
+
+    def withdraw(self) -> bool:
+        with contextlib.suppress(OSError):
+            self._ticket.unlink()
+        return not self.has_begun()
+
+    def abandon(self) -> None:
+        if self._client:
+            self._client.kill()
+
+    def _await_client(self, client: subprocess.Popen[bytes]) -> None:
+        output = client.communicate()[0].decode(errors='replace')
+        try:
+            confession = self._begun.read_text(errors='replace')
+        except OSError:
+            confession = ''
+        self._end(interpret(client.returncode, output, confession))
+
+    def _end(self, outcome: Acknowledgement | Failure) -> None:
+        for path in (self._ticket, self._begun):
+            with contextlib.suppress(OSError):
+                path.unlink()
+        self._outcome = outcome
+        self._wake()
+
+
+def interpret(status: int, output: str, confession: str) -> Acknowledgement | Failure:
+    """Judge a kick by the client's exit status and output, and what its shell left behind."""
+    if status == 0 and (text := _wire.find(_wire.ACKNOWLEDGED, output)):
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            fields = json.loads(text)
+            notices = {key: int(times) for key, times in dict(fields['notices']).items()}
+            return Acknowledgement(int(fields['generation']), notices)
+    if reason := _wire.find(_wire.HELD, output):
+        return Failure('held', one_line(reason))
+    if reason := _wire.find(_wire.FAILED, f'{output}\n{confession}'):
+        return Failure('handler-failing', one_line(reason))
+    error = one_line(_wire.find('ERROR ', output) or f'juju-exec exited with {status}: {output}')
+    if error.startswith('r.runner.') and 'execution aborted' not in error:
+        reason = error.partition(': ')[2]
+        return Failure('handler-failing', f'Juju did not commit the kick: {reason}')
+    return Failure('agent-unreachable', error)
+
+
+def _script(*names: str) -> str:
+    """Join shell files without their comments, since the text is one word of a command line."""
+    lines = (line.strip() for n in names for line in _read_beside(n).splitlines())
+    return '\n'.join(line for line in lines if line and not line.startswith('#'))
+
+
+def _read_beside(name: str) -> str:
+    return Path(__file__).with_name(name).read_text()

@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# What Juju's agent runs for a kick: in the charm folder, holding the machine lock.
+# The daemon sets `ticket` and `limit` above this text, and adds `admit` and `handle` and a call
+# of `kick` below it.
+
+hold() {
+  echo "kicker-held: $1"
+  exit 0
+}
+
+# Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,
+# so the reason goes back in the ticket.
+fail() {
+  local reason=${1//[^[:print:]]/?}
+  echo "kicker-failed: ${reason:0:400}" >"$ticket.begun"
+  juju-log --log-level ERROR -- "kicker: ${reason:0:400}"
+  kill -KILL $$
+}
+
+# Sets `output`, or fails. Reading ends with the command and not with its pipe, which a background
+# child may keep.
+run() {
+  local end="kicker-exit-${ticket##*/}" began=$SECONDS status last
+  output=$(
+    {
+      timeout --kill-after=5 "$limit" "$@" </dev/null
+      printf '\n%s %d\n' "$end" $?
+    } 2>&1 | LC_ALL=C sed "/^$end /q" | tail -c 65536
+  )
+  status=${output##* }
+  output=${output%"$end"*}
+  [[ $status == 0 ]] && return
+  if [[ $status == 124 || $status == 137 ]] && ((SECONDS - began >= limit)); then
+    fail "the handler was ended at its limit of $limit s"
+  fi
+  last=$(grep --text . <<<"$output" | tail -n 1)
+  [[ $last == 'kicker-failed: '* ]] && fail "${last#kicker-failed: }"
+  fail "the charm exited with status $status${last:+: $last}"
+}
+
+kick() {
+  # The daemon withdraws a kick by deleting its ticket. Only one of us can win.
+  mv -- "$ticket" "$ticket.begun" 2>/dev/null || hold 'the kick was withdrawn'
+  [[ -e .juju-deploying ]] && hold 'the charm is being refreshed'
+  admit
+  handle
+}

@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# The part of a kick that is for a charm that uses the library. `_phase.py` writes what it reads.
+
+admit() {
+  local format phase seen url
+  { read -r format phase seen <.kicker-phase; read -r url <.juju-charm; } 2>/dev/null
+  [[ $format == 1 ]] || return
+  [[ $seen == "$url" ]] || hold 'the refreshed charm has not run a hook that creates its Kicker'
+  [[ $phase == started ]] || hold "the unit is $phase"
+}
+
+handle() {
+  JUJU_DISPATCH_PATH=hooks/kicker_kick run ./dispatch
+  grep --text '^kicker-acknowledged: ' <<<"$output" && return
+  # An exit with 0 is committed, as a hook's would be. The daemon will try again.
+  local reason='the charm exited without acknowledging the kick'
+  juju-log --log-level WARNING -- "kicker: $reason"
+  echo "kicker-failed: $reason"
+}
