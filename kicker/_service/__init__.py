@@ -1,0 +1,1 @@
+"""Puts the daemon on a machine, keeps it there, and takes it off."""

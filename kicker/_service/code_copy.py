@@ -1,0 +1,108 @@
+"""The daemon's own copy of its code, since Juju rewrites the charm folder in place."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .._paths import Paths
+
+# What the daemon and the command import, by distribution. Those that are missing are extras.
+_NEEDED = {
+    'jeepney': 'jeepney',
+    'lightkube': 'lightkube',
+    'pyyaml': 'yaml',
+    'systemd-python': 'systemd',
+    'watchdog': 'watchdog',
+}
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> None:
+    """Copy the code and switch `paths.code` to it. A daemon that runs keeps its old copy."""
+    paths.code.parent.mkdir(parents=True, exist_ok=True)
+    copy = Path(tempfile.mkdtemp(dir=paths.code.parent, prefix='copy-'))
+    try:
+        if with_charm:
+            for entry in reversed(_import_path_within(charm_folder)):  # The first entry wins.
+                _copy(entry, copy)
+        for source in {_PACKAGE, *_dependencies()}:
+            if not (copy / source.name).exists():
+                _copy(source, copy / source.name)
+        _write_command(copy, python)
+        link = copy.with_name(f'link-{copy.name}')
+        link.symlink_to(copy.name)
+        link.replace(paths.code)
+    except OSError:
+        shutil.rmtree(copy, ignore_errors=True)
+        raise
+
+
+def prune(paths: Paths) -> None:
+    """Delete every copy but the current one."""
+    keep = {paths.code.name, os.readlink(paths.code)}
+    for path in paths.code.parent.iterdir():
+        if path.name in keep:
+            continue
+        if path.is_symlink():
+            path.unlink()
+        else:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _import_path_within(charm_folder: Path) -> list[Path]:
+    entries = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
+    return [path for path in entries if charm_folder.resolve() in path.parents and path.is_dir()]
+
+
+def _dependencies() -> Iterator[Path]:
+    for module in _NEEDED.values():  # Found even when vendored without metadata.
+        if spec := importlib.util.find_spec(module):
+            yield from map(Path, spec.submodule_search_locations or ())
+    for distribution in _closure(_NEEDED):
+        names = {file.parts[0] for file in distribution.files or ()} - {'..', '__pycache__', 'bin'}
+        paths = (Path(str(distribution.locate_file(name))) for name in names)
+        yield from (path for path in paths if path.exists())
+
+
+def _closure(names: Iterable[str]) -> Iterator[importlib.metadata.Distribution]:
+    """Yield what is installed of these and all that they may require, under any marker."""
+    pending, seen = list(names), set()
+    while pending:
+        name = re.split(r'[^\w.-]', pending.pop(), maxsplit=1)[0].lower().replace('_', '-')
+        if name in seen:
+            continue
+        seen.add(name)
+        try:
+            distribution = importlib.metadata.distribution(name)
+        except importlib.metadata.PackageNotFoundError:
+            continue
+        yield distribution
+        pending += distribution.requires or ()
+
+
+def _copy(source: Path, target: Path) -> None:
+    # Times are kept, so compiled files stay valid.
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+    else:
+        shutil.copy2(source, target)
+
+
+def _write_command(copy: Path, python: str) -> None:
+    """Write what the machine's `kicker` command runs. It leaves the caller's folder as it is."""
+    program = (
+        'import sys; sys.path.insert(0, sys.argv.pop(1)); '
+        'from kicker._cli import main; sys.exit(main())'
+    )
+    argv = shlex.join([python, '-I', '-S', '-c', program, str(copy)])
+    (copy / 'kicker-command').write_text(f'exec {argv} "$@"\n')

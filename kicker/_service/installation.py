@@ -1,0 +1,56 @@
+"""Installs the service, over whatever is left of an earlier one."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from pathlib import Path
+
+from .. import _files
+from .._paths import Paths
+from .._text import describe
+from . import code_copy, command, unit_file
+from .receipt import Needs, Receipt, python
+from .systemctl import ServiceError, last_words, systemctl
+
+
+def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
+    """Return once the daemon runs from a fresh copy of the charm's code."""
+    try:
+        paths.state_folder.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        paths.state_folder.mkdir(mode=0o700, exist_ok=True)
+        paths.receipt.unlink(missing_ok=True)
+        code_copy.make(
+            paths, charm_folder=charm_folder, python=python(), with_charm=needs.charm_code
+        )
+        text = unit_file.render(
+            paths, charm_folder=charm_folder, python=python(), runs_code=needs.runs_code
+        )
+        paths.unit_file.parent.mkdir(parents=True, exist_ok=True)
+        _files.replace(paths.unit_file, text, mode=0o644)
+        with contextlib.suppress(OSError):  # Kicks do not need it, and /usr may be read-only.
+            command.install(paths)
+        systemctl('enable', '--quiet', paths.service)  # This reloads systemd too.
+        try:
+            _restart(paths)
+        finally:
+            code_copy.prune(paths)
+        Receipt.take(paths, charm_folder, needs).save(paths)
+    except (OSError, ValueError) as error:
+        raise ServiceError(f'cannot install {paths.service}: {describe(error)}') from error
+
+
+def revive(paths: Paths, charm_folder: Path, needs: Needs) -> None:
+    """Start a service that looks whole. If it is not, install it again."""
+    with contextlib.suppress(ServiceError):
+        return systemctl('restart', paths.service)
+    return install(paths, charm_folder, needs)
+
+
+def _restart(paths: Paths) -> None:
+    began = time.time()
+    try:
+        systemctl('restart', paths.service)
+    except ServiceError as error:
+        cause = last_words(paths.service, since=began) or error
+        raise ServiceError(f'cannot start {paths.service}: {cause}') from error

@@ -1,0 +1,42 @@
+"""Runs systemd's commands. None of them waits for a kick, so a hook may wait for them."""
+
+from __future__ import annotations
+
+import subprocess
+
+from .._text import one_line
+
+# The daemon starts in a fifth of a second. The rest is for a machine that is booting.
+START_TIMEOUT = 20
+
+# Stopping the old daemon, starting the new one, and room for systemd to be busy.
+_COMMAND_TIMEOUT = START_TIMEOUT + 15
+
+
+class ServiceError(Exception):
+    """The service cannot be installed, started or removed."""
+
+
+def systemctl(*arguments: str) -> None:
+    try:
+        done = _run('systemctl', *arguments)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ServiceError(one_line(f'cannot run systemctl: {error}')) from error
+    if done.returncode:
+        raise ServiceError(one_line(done.stderr.partition(b'\n')[0] or b'systemctl failed'))
+
+
+def last_words(service: str, *, since: float) -> str:
+    """Return the last line that the service logged after a time by the wall clock, if any."""
+    try:
+        _run('journalctl', '--sync')
+        options = ['--identifier=kicker', f'--since=@{since:.6f}', '--lines=1', '--output=cat']
+        return one_line(_run('journalctl', '--quiet', f'--unit={service}', *options).stdout)
+    except (OSError, subprocess.TimeoutExpired):
+        return ''
+
+
+def _run(*argv: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(
+        argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMMAND_TIMEOUT, check=False
+    )
