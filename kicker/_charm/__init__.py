@@ -1,0 +1,1 @@
+"""The library that runs inside hooks. Only this package imports ops."""

@@ -1,0 +1,102 @@
+"""A Kicker's watches, some of which may be known only once the handlers have run."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from .. import _settings
+from .._names import MAX_PER_UNIT, check_name
+from .._reading import Reading
+from .._text import describe
+from .._watches.base import Watch
+from .._watches.specs import to_spec
+
+logger = logging.getLogger(__name__)
+
+Definition = Watch | Callable[[], Watch | None] | None
+Watches = Mapping[str, Definition] | Callable[[], Mapping[str, Definition] | None] | None
+
+
+class Undefined(NamedTuple):
+    """Stands where the charm could not say what to watch."""
+
+    reason: str
+
+    @property
+    def reading(self) -> Reading:
+        return Reading('unknown', self.reason)
+
+
+NOT_CONFIGURED = Undefined('not configured')
+
+Resolved = Watch | Undefined
+
+
+def spec_of(resolved: Resolved) -> _settings.Spec:
+    if isinstance(resolved, Undefined):
+        return _settings.undefined(resolved.reason)
+    return to_spec(resolved)
+
+
+class Definitions:
+    def __init__(self, watches: Watches) -> None:
+        self._late = watches if callable(watches) else None
+        self._given = {} if watches is None or callable(watches) else _checked(watches)
+
+    @property
+    def names(self) -> Collection[str] | None:
+        """None if a callable decides."""
+        return None if self._late else self._given.keys()
+
+    def fixed(self, name: str) -> Resolved | None:
+        """Return a definition that needs no call to be known."""
+        if self._late or callable(definition := self._given[name]):
+            return None
+        return _resolve(name, definition)
+
+    def resolve(self, expected: Callable[[], Iterable[str]]) -> dict[str, Resolved]:
+        """Make the calls. If the mapping itself is not to be had, `expected` names say why."""
+        try:
+            given = self._late() if self._late else self._given
+            if given is None:
+                return dict.fromkeys(expected(), NOT_CONFIGURED)
+            given = _checked(given)
+        except Exception as error:
+            return dict.fromkeys(expected(), _failed('the watches', error))
+        return {name: _resolve(name, definition) for name, definition in given.items()}
+
+
+def _checked(watches: Any) -> dict[str, Definition]:
+    if not isinstance(watches, Mapping):
+        raise TypeError(f'cannot take a {type(watches).__name__} as watches: pass a mapping')
+    if len(watches) > MAX_PER_UNIT:
+        raise ValueError(f'cannot run {len(watches)} watches: a unit may have {MAX_PER_UNIT}')
+    for name, definition in watches.items():
+        check_name(name)
+        if isinstance(definition, type) or not callable(definition):
+            _require_watch(name, definition)
+    return dict(watches)
+
+
+def _resolve(name: str, definition: Definition) -> Resolved:
+    try:
+        watch = _require_watch(name, definition() if callable(definition) else definition)
+    except Exception as error:
+        return _failed(f'the watch {name}', error)
+    return NOT_CONFIGURED if watch is None else watch
+
+
+def _require_watch(name: str, value: object) -> Watch | None:
+    if value is None or isinstance(value, Watch):
+        return value
+    found = (
+        f'the class {value.__name__}' if isinstance(value, type) else f'a {type(value).__name__}'
+    )
+    raise TypeError(f'cannot watch {name!r}: it is {found}, not a watch such as kicker.File(path)')
+
+
+def _failed(what: str, error: Exception) -> Undefined:
+    logger.warning('Cannot define %s', what, exc_info=error)
+    return Undefined(f'cannot be defined: {describe(error)}')

@@ -1,0 +1,139 @@
+"""The class that a charm adds."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from typing import overload
+
+import ops
+
+from .._names import check_name, qualify
+from .._reading import Reading
+from .._settings import DEFAULT_HANDLER_TIMEOUT
+from .backend import UnavailableError
+from .coordinator import Coordinator
+from .definitions import Definitions, Watches
+from .events import KickerEvents, require_watch
+
+# A kick holds the machine lock for about a quarter of a second.
+_SHORTEST_PERIOD = 1.0
+
+Duration = float | datetime.timedelta
+
+
+class Kicker(ops.Object):
+    """Wakes the charm when something that it watches changes.
+
+    Create it in the charm's ``__init__``, in every dispatch. It installs, repairs, upgrades and
+    removes its systemd service by itself::
+
+        self.kicker = kicker.Kicker(self, {'db': kicker.Service('postgresql.service')})
+        framework.observe(self.kicker.on.changed, self._reconcile)
+
+    Args:
+        charm: The charm. A library passes the charm too, and its own ``key``.
+        watches: What to watch, by name. A watch, or the whole mapping, may be a callable, which is
+            called after the handlers. ``None`` reads ``unknown``, and so does an exception.
+        key: Keeps this Kicker's watches, timers and notices apart from those of others.
+        update_status: Whether each kick also emits the charm's ``update_status``.
+        handler_timeout: Seconds after which a kick is ended, its writes dropped, and tried again.
+            The longest among a charm's Kickers applies.
+    """
+
+    on = KickerEvents()  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
+
+    def __init__(
+        self,
+        charm: ops.CharmBase,
+        watches: Watches = None,
+        *,
+        key: str | None = None,
+        update_status: bool = False,
+        handler_timeout: Duration = DEFAULT_HANDLER_TIMEOUT,
+    ) -> None:
+        if not isinstance(charm, ops.CharmBase):
+            raise TypeError(f'cannot attach a Kicker to a {type(charm).__name__}: pass the charm')
+        self._key = '' if key is None else check_name(key, 'Kicker')
+        self._definitions = Definitions(watches)
+        self._update_status = update_status
+        self._handler_timeout = _seconds('handler_timeout', handler_timeout, at_least=1.0)
+        self._coordinator = Coordinator.of(charm)
+        if self._key in self._coordinator.kickers:
+            raise ValueError(f'cannot create a second Kicker with key={key!r}: give each its own')
+        super().__init__(charm, key)
+        self.on._names = self._definitions.names
+        self._coordinator.kickers[self._key] = self
+
+    def __getitem__(self, name: str) -> Reading:
+        """Return a watch's reading, which stays the same throughout a dispatch.
+
+        If it changes meanwhile, or is ``unknown`` because the daemon did not answer or has not
+        probed yet, a kick follows.
+        """
+        require_watch(name, self._definitions.names)
+        return self._coordinator.reading(self, name)
+
+    __iter__ = None  # Or Python would iterate by trying self[0], self[1] and so on.
+
+    def check(self, name: str) -> Reading:
+        """Probe a watch now, as after restarting its workload, waiting for at most its timeout.
+
+        For the rest of the dispatch, ``self[name]`` gives this reading.
+        """
+        require_watch(name, self._definitions.names)
+        return self._coordinator.check(self, name)
+
+    @property
+    def health(self) -> Reading:
+        """Ready if the daemon answers and kicks get through; if not, the reason says why."""
+        return self._coordinator.health()
+
+    @property
+    def in_kick(self) -> bool:
+        """Whether this dispatch is a kick, in which losing leadership is no error."""
+        return self._coordinator.backend.in_kick
+
+    @overload
+    def schedule(self, name: str, *, after: Duration) -> None: ...
+    @overload
+    def schedule(self, name: str, *, every: Duration) -> None: ...
+    def schedule(
+        self, name: str, *, after: Duration | None = None, every: Duration | None = None
+    ) -> None:
+        """Have ``on.timer`` emitted once, or repeatedly. Nothing is set if this dispatch fails.
+
+        The timer replaces any of that name, but repeating the same ``every`` keeps its phase, so
+        that may be done in every hook. Timers survive restarts, reboots and refreshes.
+        """
+        if after is not None and every is None:
+            delay, period = _seconds('after', after, at_least=0.0), None
+        elif every is not None and after is None:
+            delay = period = _seconds('every', every, at_least=_SHORTEST_PERIOD)
+        else:
+            raise TypeError(f'cannot schedule {name!r}: pass either after= or every=')
+        qualified = qualify(self._key, check_name(name, 'timer'))
+        snapshot = self._coordinator.snapshot()
+        armed = () if isinstance(snapshot, UnavailableError) else snapshot['armed']
+        self._coordinator.timers.schedule(qualified, delay, period, armed)
+
+    def cancel(self, name: str) -> None:
+        """Stop a timer, if there is one of that name, even if it has just come due."""
+        self._coordinator.timers.cancel(qualify(self._key, check_name(name, 'timer')))
+
+    def request_leader_work(self) -> None:
+        """Have ``on.leader_work`` emitted in a kick, if this unit leads.
+
+        Juju puts a unit in error when a hook's leader-only writes outlive its lease, but not when
+        a kick's do. ``leader-elected`` makes this request by itself.
+        """
+        self._coordinator.leader_work.add(self._key)
+
+
+def _seconds(option: str, value: Duration, *, at_least: float) -> float:
+    seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else value
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise TypeError(f'cannot use {option}={value!r}: expected a number of seconds')
+    if not at_least <= seconds < math.inf:
+        raise ValueError(f'cannot use {option}={value!r}: expected {at_least:g} s or more')
+    return float(seconds)
