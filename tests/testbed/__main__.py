@@ -14,6 +14,8 @@ from types import FrameType
 from tests.testbed import packing
 from tests.testbed.background import in_background
 from tests.testbed.host import BedError, become_root, obstacle_to_containers, say
+from tests.testbed.juju import controller
+from tests.testbed.k8s import build_snap
 from tests.testbed.machines import Lxd
 
 _PARTS = ('machines', 'juju', 'snap', 'charms')
@@ -76,15 +78,11 @@ def _start_bed(stack: ExitStack, parts: set[str]) -> dict[str, str]:
     """Start these parts, and return the variables that lead to them."""
     builders = _charms() if 'charms' in parts else {}
     if 'snap' in parts:
-        from tests.testbed.k8s import build_snap
-
         builders['K8S_SNAP'] = build_snap
     builds = {name: in_background(build) for name, build in builders.items()}
     lxd = stack.enter_context(Lxd.start())
     environ = lxd.environ
     if 'juju' in parts:
-        from tests.testbed.juju import controller
-
         environ |= stack.enter_context(controller(lxd))
     return environ | {name: str(build.result()) for name, build in builds.items()}
 

@@ -13,13 +13,16 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.testbed.host import CHECKOUT, locked, run
 
 BRIDGE = 'bed0'
+VARIABLE = 'KICKER_TESTBED'
+"""Names a bed's folder. A process that was started with it ends with that bed."""
+
 _BEDS = Path(
     '/var/tmp'
 )  # Not $TMPDIR: the pool is too big for memory, and socket paths are short.
@@ -43,6 +46,7 @@ def keep(lxd_rootfs: Path, gateway_address: str) -> Iterator[tuple[Path, subproc
         keeper = subprocess.Popen(
             argv,
             cwd=CHECKOUT,
+            env={name: value for name, value in os.environ.items() if name != VARIABLE},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -69,6 +73,8 @@ def _sweep() -> None:
 
 
 def _remove_traces(folder: Path) -> None:
+    mark = os.fsencode(f'{VARIABLE}={folder}')
+    _kill_all(lambda process: mark in (process / 'environ').read_bytes().split(b'\0'))
     deadline = time.monotonic() + _EXIT_TIMEOUT
     while (cgroups := _cgroups(f'lxc.*.{folder.name}-*')) and time.monotonic() < deadline:
         for top in cgroups:
@@ -90,16 +96,23 @@ def _cgroups(pattern: str) -> list[Path]:
     return found
 
 
-def _others_in_this_network() -> Iterator[int]:
-    ours = os.readlink('/proc/self/ns/net')
-    for process in Path('/proc').glob('[0-9]*'):
-        with suppress(OSError):
-            if os.readlink(process / 'ns/net') == ours and int(process.name) != os.getpid():
-                yield int(process.name)
+def _kill_all(belongs: Callable[[Path], bool]) -> None:
+    """Kill every other process whose folder in /proc passes this test, until none is left."""
+    deadline = time.monotonic() + _EXIT_TIMEOUT
+    found = True
+    while found and time.monotonic() < deadline:
+        found = False
+        for process in Path('/proc').glob('[0-9]*'):
+            with suppress(OSError):
+                if int(process.name) != os.getpid() and belongs(process):
+                    os.kill(int(process.name), signal.SIGKILL)
+                    found = True
+        time.sleep(0.02)
 
 
 def _main(folder: str, lxd_rootfs: str, gateway_address: str) -> None:
-    if os.readlink('/proc/self/ns/net') == os.readlink(f'/proc/{os.getppid()}/ns/net'):
+    network = os.readlink('/proc/self/ns/net')
+    if network == os.readlink(f'/proc/{os.getppid()}/ns/net'):
         sys.exit('cannot keep a bed without a network namespace of its own')
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -117,8 +130,5 @@ def _main(folder: str, lxd_rootfs: str, gateway_address: str) -> None:
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         # This takes LXD's whole pid namespace, and whatever was started with `in_network`.
-        while processes := list(_others_in_this_network()):
-            for process in processes:
-                with suppress(ProcessLookupError):
-                    os.kill(process, signal.SIGKILL)
+        _kill_all(lambda process: os.readlink(process / 'ns/net') == network)
         _remove_traces(Path(folder))

@@ -15,7 +15,6 @@ from tests.testbed.host import BedError, locked, require_packages, run
 from tests.testbed.machines import _image, _keeper
 from tests.testbed.machines._machine import Machine
 
-_VARIABLE = 'KICKER_TESTBED'
 _NETWORK = ipaddress.ip_network('10.77.0.0/16')
 _START_TIMEOUT = 120.0  # LXD starts in about 2 s on an idle host.
 
@@ -56,7 +55,7 @@ class Lxd:
     @classmethod
     def attach(cls) -> 'Lxd':
         """Return the running bed whose `environ` this process was given."""
-        bed = os.environ.get(_VARIABLE)
+        bed = os.environ.get(_keeper.VARIABLE)
         if not bed or not os.path.isdir(bed):
             raise BedError('cannot find a running test bed: use `make testbed` to get one')
         return cls(Path(bed))
@@ -65,7 +64,7 @@ class Lxd:
     def environ(self) -> dict[str, str]:
         """Variables, PATH included, with which `lxc` and `attach` reach this bed and no other."""
         return {
-            _VARIABLE: str(self._bed),
+            _keeper.VARIABLE: str(self._bed),
             'LXD_DIR': str(self._bed / 'lxd'),
             'LXD_CONF': str(self._bed / 'lxc'),
             'PATH': f'{self._bed / "bin"}{os.pathsep}{os.environ["PATH"]}',
@@ -121,7 +120,7 @@ class Lxd:
     def _await_socket(self) -> None:
         deadline = time.monotonic() + _START_TIMEOUT
         while not (self._bed / 'lxd/unix.socket').exists():
-            if time.monotonic() > deadline:
+            if (self._bed / 'exited').exists() or time.monotonic() > deadline:
                 raise BedError(f'cannot start LXD:\n{(self._bed / "lxd.log").read_text()}')
             time.sleep(0.05)
 

@@ -4,6 +4,7 @@
 # Usage: daemon.sh FOLDER ROOTFS
 set -eu
 folder=$1 rootfs=$2 root=$1/root
+trap ': >"$folder/exited"' EXIT
 
 mkdir "$root"
 mount --bind "$rootfs" "$root"

@@ -38,21 +38,24 @@ def pack(project_dir: Path | str) -> Path:
     A relative path starts at the top of the checkout. The file is cached: do not change it.
     """
     for_ubuntu = bool(os.environ.get(FOR_UBUNTU))
-    with _copy_of(project_dir) as project:
-        recipe = yaml.safe_load((project / 'charmcraft.yaml').read_text())
+    with _copy_of(project_dir) as copy:
+        recipe = yaml.safe_load((copy / 'charmcraft.yaml').read_text())
+        name = f'{recipe["name"]}.charm'
         arguments = ['--platform', _platform(recipe)]
 
         def build(folder: Path) -> None:
+            project = copy.rename(folder / 'project')  # Where an interrupted build is pruned.
             _add_readme(project)
             if for_ubuntu:
                 _host_charmcraft(arguments, project)
             else:
                 _drop_build_snaps(recipe, project)
                 _builder.charmcraft(['pack', '--destructive-mode', *arguments], project=project)
-            shutil.move(next(project.glob('*.charm')), folder / f'{recipe["name"]}.charm')
+            shutil.move(next(project.glob('*.charm')), folder / name)
+            shutil.rmtree(project)
 
-        inputs = [project, Path(__file__), *_builder.INPUTS, f'{for_ubuntu=}']
-        return next(cached(f'{recipe["name"]}.charm', inputs, build).iterdir())
+        inputs = [copy, Path(__file__), *_builder.INPUTS, f'{for_ubuntu=}']
+        return cached(name, inputs, build) / name
 
 
 def pack_for_ubuntu(project_dir: Path, output: Path) -> list[Path]:
@@ -82,11 +85,11 @@ def _copy_of(project_dir: Path | str) -> Iterator[Path]:
         raise BedError(f'cannot pack {source}: it has no charmcraft.yaml')
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix='packing-', dir=cache_folder()) as scratch:
-        project = Path(scratch)
+        project = Path(scratch, 'project')
         if source == CHECKOUT:
             _copy_from_checkout((*_LIBRARY, *_ROOT_CHARM), project)
         else:
-            shutil.copytree(source, project, ignore=_LITTER, dirs_exist_ok=True)
+            shutil.copytree(source, project, ignore=_LITTER)
             if './charm-kicker' in (project / 'charmcraft.yaml').read_text():
                 _copy_from_checkout(_LIBRARY, project / 'charm-kicker')
         yield project
