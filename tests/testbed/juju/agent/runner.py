@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import tempfile
 from pathlib import Path
@@ -28,12 +29,13 @@ async def run_hook(context: Context, name: str) -> None:
     if not program:
         _log(context, f'skipped "{name}" hook (missing)')
         return
-    module = f'unit.{context.name}.{name}'
 
-    def logger(level: str) -> process.Sink:
-        return lambda data: context.api.log(level, module, data.decode(errors='replace').rstrip())
+    def log_output(level: str, data: bytes) -> None:
+        for line in data.decode(errors='replace').splitlines():
+            context.api.log(level, f'unit.{context.name}.{name}', line)
 
-    code = await _run(context, [program], logger('DEBUG'), logger('WARNING'), wait_for_pipes=False)
+    sinks = functools.partial(log_output, 'DEBUG'), functools.partial(log_output, 'WARNING')
+    code = await _run(context, [program], *sinks, wait_for_pipes=False)
     if code:
         raise JujuError(process.describe(code))
     await context.commit()

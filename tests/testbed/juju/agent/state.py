@@ -66,6 +66,15 @@ class State:
             return f'{self.relations[hook.relation].endpoint}-{hook.kind}'
         return hook.kind
 
+    def unpacked(self, charm_version: int) -> None:
+        if not self.hook_begun:  # A forced refresh leaves a failed hook in place of its own.
+            self.hook = Hook('upgrade-charm' if self.installed else 'install')
+        self.charm_version = charm_version
+
+    def accept_leadership(self) -> None:
+        self.leader = self.knows_leader_settings = True
+        self.hook = Hook('leader-elected')
+
     def begin(self, hook: Hook) -> None:
         self.hook, self.hook_begun = hook, True
 

@@ -120,8 +120,7 @@ class Uniter:
             case Step.SKIP_HOOK if state.hook:
                 await self._complete(state.hook, view['config'], resolved=True)
             case Step.ACCEPT_LEADERSHIP:
-                state.leader = state.knows_leader_settings = True
-                state.hook = Hook('leader-elected')
+                state.accept_leadership()
                 await self._save()
             case Step.RESIGN_LEADERSHIP:
                 state.leader = False
@@ -140,12 +139,8 @@ class Uniter:
         await self.api.connection.download(charm['blob'], archive)
         await asyncio.to_thread(charm_folder.unpack, archive, folder / 'charm', charm['url'])
         archive.unlink()
-        is_refresh = state.charm_version >= 0
-        state.charm_version = charm['version']
-        if state.hook_begun:
-            self._failures = 0
-        else:
-            state.hook = Hook('upgrade-charm' if is_refresh else 'install')
+        state.unpacked(charm['version'])
+        self._failures = 0
         await self._save(charm_url=charm['url'])
         # Juju restarts its resolver here, and forgets the commands that the old one had queued.
         self._commands.queue.clear()

@@ -112,6 +112,6 @@ def _endpoints(metadata: Json) -> dict[str, Endpoint]:
         for name, spec in (metadata.get(section) or {}).items():
             spec = {'interface': spec} if isinstance(spec, str) else spec
             in_container = spec.get('scope') == 'container'
-            limit = spec.get('limit') or 0
+            limit = int(spec.get('limit') or 0)
             endpoints[name] = Endpoint(name, role, spec['interface'], in_container, limit)
     return endpoints

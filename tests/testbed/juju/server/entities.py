@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import dataclasses
 import time
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..common.link import Json, Link
@@ -13,11 +13,8 @@ from .charm import Charm, Endpoint, defaults
 if TYPE_CHECKING:
     from tests.testbed import machines
 
-_entity = dataclasses.dataclass(eq=False)
-field = dataclasses.field
 
-
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Status:
     current: str
     message: str = ''
@@ -39,7 +36,7 @@ class History:
             self.entries.append(Status(current, message))
 
 
-@_entity
+@dataclass(eq=False)
 class Machine:
     id: str
     hostname: str
@@ -57,7 +54,7 @@ class Machine:
         return self.agent.now.current == 'started' and not self.link
 
 
-@_entity
+@dataclass(eq=False)
 class Application:
     name: str
     charm: Charm
@@ -78,7 +75,7 @@ class Application:
         return {**defaults(self.charm.options), **self.settings}
 
 
-@_entity
+@dataclass(eq=False)
 class Task:
     """An action, or the command of a `juju exec`."""
 
@@ -90,7 +87,7 @@ class Task:
         self.outcome.set_result({'results': {}, 'log': [], 'failure': cause})
 
 
-@_entity
+@dataclass(eq=False)
 class Unit:
     name: str
     app: Application
@@ -126,7 +123,7 @@ class Unit:
         return self.app.leader == self.name
 
 
-@_entity
+@dataclass(eq=False)
 class Bag:
     data: dict[str, str] = field(default_factory=dict)
     version: int = 0
@@ -143,7 +140,7 @@ def merged(stored: Json, changes: Json) -> Json:
     return {key: value for key, value in {**stored, **changes}.items() if value}
 
 
-@_entity
+@dataclass(eq=False)
 class Relation:
     id: str
     ends: dict[Application, Endpoint]

@@ -38,7 +38,7 @@ def remove_machine(
 
 @JUJU.add('ssh', flags_first=True)
 def ssh(
-    request: Request, target: str, *words: str, pty: str = '', no_host_key_checks: bool = False
+    request: Request, target: str, *words: str, pty: bool = False, no_host_key_checks: bool = False
 ) -> None:
     words = words[1:] if words[:1] == ('--',) else words
     if words and words[0].startswith('-'):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import subprocess
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 
 import yaml
 
@@ -89,7 +89,7 @@ def _next_id(request: Request) -> str:
     return str(request.model.next_number('task') + 1)
 
 
-async def _gather(request: Request, pending: dict[str, Awaitable[Json]], wait: str) -> None:
+async def _gather(request: Request, pending: Mapping[str, Awaitable[Json]], wait: str) -> None:
     try:
         done = await asyncio.wait_for(asyncio.gather(*pending.values()), seconds(wait) or None)
     except asyncio.TimeoutError:
