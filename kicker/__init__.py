@@ -15,20 +15,38 @@ if TYPE_CHECKING:
     from ._charm.kicker import Kicker as Kicker
     from ._reading import Reading as Reading
     from ._watches.base import Watch as Watch
+    from ._watches.kinds.command import Command as Command
+    from ._watches.kinds.custom import Custom as Custom
     from ._watches.kinds.file import File as File
+    from ._watches.kinds.http import HTTP as HTTP
+    from ._watches.kinds.k8sd import K8sd as K8sd
+    from ._watches.kinds.kube_api import KubeApi as KubeApi
+    from ._watches.kinds.kube_node import KubeNode as KubeNode
+    from ._watches.kinds.kube_nodes import KubeNodes as KubeNodes
     from ._watches.kinds.service import Service as Service
+    from ._watches.kinds.snap import Snap as Snap
+    from ._watches.kinds.tcp import TCP as TCP
 
 # Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
 _HOMES = {
     'ChangedEvent': '_charm.events',
+    'Command': '_watches.kinds.command',
+    'Custom': '_watches.kinds.custom',
     'File': '_watches.kinds.file',
+    'HTTP': '_watches.kinds.http',
+    'K8sd': '_watches.kinds.k8sd',
     'Kicker': '_charm.kicker',
+    'KubeApi': '_watches.kinds.kube_api',
+    'KubeNode': '_watches.kinds.kube_node',
+    'KubeNodes': '_watches.kinds.kube_nodes',
     'LeaderWorkEvent': '_charm.events',
     'NotReadyEvent': '_charm.events',
     'NoticeEvent': '_charm.events',
     'Reading': '_reading',
     'ReadyEvent': '_charm.events',
     'Service': '_watches.kinds.service',
+    'Snap': '_watches.kinds.snap',
+    'TCP': '_watches.kinds.tcp',
     'TimerEvent': '_charm.events',
     'Watch': '_watches.base',
 }

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 if TYPE_CHECKING:
+    from urllib.parse import SplitResult
+
     from .probe import Host, Probe
 
 # Below this, polling alone would keep a core busy.
@@ -63,9 +65,12 @@ class Watch:
     def __repr__(self) -> str:
         """Show what differs from the defaults, and no credentials."""
         defaults = type(self).__init__.__kwdefaults__ or {}
-        (_, subject), *options = self._shown().items()
-        shown = [f'{k}={v!r}' for k, v in options if k not in defaults or v != defaults[k]]
-        return f'{type(self).__name__}({", ".join([repr(subject), *shown])})'
+        shown = [
+            f'{name}={value!r}' if position or name in defaults else repr(value)
+            for position, (name, value) in enumerate(self._shown().items())
+            if name not in defaults or value != defaults[name]
+        ]
+        return f'{type(self).__name__}({", ".join(shown)})'
 
     def _probe(self, host: Host) -> Probe:
         raise NotImplementedError
@@ -125,3 +130,21 @@ class Watch:
         if not path.startswith('/'):
             raise self._invalid(f'{name} must be an absolute path, not {path!r}')
         return path
+
+    def _url(self, name: str, value: object) -> SplitResult:
+        """Split a URL. No error shows it, since it may hold a password."""
+        from urllib.parse import urlsplit
+
+        text = self._text(name, value)
+        if not text.isprintable() or ' ' in text:
+            raise self._invalid(f'{name} holds a space or a control character')
+        if not text.lower().startswith(('http://', 'https://')):
+            raise self._invalid(f'{name} must start with http:// or https://')
+        try:
+            url = urlsplit(text)
+            valid = url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise self._invalid(f'{name} needs a host, and any port must be from 1 to 65535')
+        return urlsplit(text)

@@ -61,6 +61,9 @@ class Probe:
     settle = 0.0
     """Seconds for which a reading that is not ready may still be on its way to another such."""
 
+    eager = False
+    """Whether readiness tends to come a while after a hint, so that it pays to keep asking."""
+
     def __init__(self, host: Host, subject: str) -> None:
         self.host = host
         self.subject = subject

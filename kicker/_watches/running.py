@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 # pause costs a few percent of a core.
 _HINT_BURST = 20
 _HINT_GAP = 0.02
+# An eager probe is repeated after this share of the time since its hint, which bounds how late
+# it can be by that same share.
+_EAGER_SHARE = 1 / 8
+_EAGER_GAP = 0.05
 
 
 class Running:
@@ -44,6 +48,7 @@ class Running:
         self._began = 0.0
         self._next = self._deadline = NO_TIMER
         self._hinted_for = math.inf
+        self._hinted_at = -math.inf
         self._hints_paid_until = 0.0
         self._checks: list[Callback] = []  # Answered by the attempt that is running.
         self._later_checks: list[tuple[float, Callback]] = []
@@ -60,7 +65,7 @@ class Running:
             done()
 
     def hint(self, delay: float = 0.0) -> None:
-        now = time.monotonic()
+        now = self._hinted_at = time.monotonic()
         due = max(now + delay, self._hints_paid_until - _HINT_BURST * _HINT_GAP)
         self._hinted_for = min(self._hinted_for, due)
         if self._attempt is None:
@@ -151,6 +156,9 @@ class Running:
         interval = self._watch.period
         if self._probe:
             interval = min(interval, self._probe.interval(self._verdict.passing))
+            if self._probe.eager and not self._verdict.passing:
+                since_hint = time.monotonic() - self._hinted_at
+                interval = min(interval, max(_EAGER_GAP, since_hint * _EAGER_SHARE))
         due = min(self._began + interval, self._hinted_for)
         self._next.cancel()
         if not self._stopped:

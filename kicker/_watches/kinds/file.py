@@ -13,6 +13,9 @@ from ..probe import Host, Probe, ProbeError, cause
 if TYPE_CHECKING:
     from ..attempt import Attempt
 
+# How often to look at a path that inotify cannot follow.
+_BLIND_INTERVAL = 1.0
+
 
 class File(Watch):
     """Ready when a path exists. Links are followed, and its folders need not exist yet.
@@ -71,7 +74,7 @@ class _FileProbe(Probe):
         return Reading('unknown', f'cannot read {self.subject} within {timeout:g} s')
 
     def interval(self, ready: bool) -> float:
-        return self._trail.interval
+        return _BLIND_INTERVAL if self._trail.blind else super().interval(ready)
 
     def close(self) -> None:
         self.lane.when_idle(self._trail.close)

@@ -9,10 +9,10 @@ from __future__ import annotations
 import ctypes
 import errno
 import logging
-import math
 import os
 import struct
 import threading
+import time
 from collections.abc import Callable
 
 from watchdog.observers import inotify_c
@@ -22,10 +22,10 @@ from ..loop import Loop
 
 logger = logging.getLogger(__name__)
 
-# How often to probe a path that inotify cannot follow.
-_BLIND_INTERVAL = 1.0
 # How long a writer gets to close the file, so that half a write is not taken for its content.
 _WRITE_GRACE = 0.1
+# A mount changes where a path leads and raises no event, so even a quiet path is walked again.
+_RETRACE = 10.0
 # The kernel's own limit on links in one path.
 _MAX_LINKS = 40
 
@@ -140,17 +140,21 @@ class Trail:
         self._hint = hint
         self._content = content
         self._keys: set[_Key] = set()
-        self.interval = math.inf
-        """How often the path must be polled, because changes may go unnoticed."""
+        self._good_until = 0.0
+        self.blind = False
+        """Whether changes may go unnoticed, so that the path must be polled."""
 
     def follow(self) -> None:
         """Watch the steps as they are now. This blocks if the file system does."""
+        if time.monotonic() < self._good_until:
+            return
+        self._good_until = time.monotonic() + _RETRACE
         keys: set[_Key] = set()
         try:
             self._walk(keys)
-            self.interval = math.inf
+            self.blind = False
         except OSError as error:
-            self.interval = _BLIND_INTERVAL
+            self.blind, self._good_until = True, 0.0
             if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
                 self._inotify.warn(error)
         stale, self._keys = self._keys - keys, keys
@@ -161,6 +165,7 @@ class Trail:
         self._keys = set()
 
     def notice(self, mask: int) -> None:
+        self._good_until = 0.0
         writing = mask & (In.IN_CREATE | In.IN_MODIFY) and not mask & In.IN_ISDIR
         if self._content:
             self._hint(_WRITE_GRACE if writing else 0.0)

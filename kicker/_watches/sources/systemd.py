@@ -131,9 +131,10 @@ class Systemd:
         self._retry = self._loop.after(self._backoff, self._connect)
         self._backoff = min(self._backoff * 2, _LAST_RETRY)
         if now - self._lost_at >= _GRACE:
-            self.problem = f'cannot ask systemd over D-Bus: {why}'
+            before, self.problem = self.problem, f'cannot ask systemd over D-Bus: {why}'
             for follower in list(self._followers):
-                follower.answer()
+                if follower.question or self.problem != before:
+                    follower.answer()
 
     def _call(self, bus: Bus, message: Message, then: Callable[[str | None], None]) -> None:
         def on_reply(reply: Message) -> None:

@@ -1,0 +1,86 @@
+"""Watch what a command says."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ..._reading import Reading
+from ..base import Watch
+from ..probe import Host, Probe, ProbeError, cause
+
+if TYPE_CHECKING:
+    from ..attempt import Attempt
+
+# Fits in a reading even if every byte has to be escaped.
+_MAX_OUTPUT = 8 * 1024
+
+
+class Command(Watch):
+    """Ready when a command exits with 0. At the timeout its whole process group is killed.
+
+    The data holds ``exit_code``.
+
+    Args:
+        argv: The program and its arguments. No shell reads them.
+        output: Put the standard output in the data too, as ``output``, so that it is a change.
+    """
+
+    _kind = 'command'
+    _runs_code = True
+    argv: tuple[str, ...]
+    output: bool
+
+    def __init__(
+        self,
+        argv: Iterable[str | os.PathLike[str]],
+        *,
+        output: bool = False,
+        period: float = 10.0,
+        timeout: float = 3.0,
+        threshold: int = 1,
+        jitter: float = 0.0,
+    ) -> None:
+        if isinstance(argv, str | bytes | dict) or not isinstance(argv, Iterable):
+            wanted = "a list like ['pg_isready', '-q'], since no shell splits it"
+            raise self._mistyped('argv', wanted, argv)
+        words = tuple(os.fspath(word) if isinstance(word, os.PathLike) else word for word in argv)
+        if not words:
+            raise self._invalid('argv is empty')
+        if '/' in self._text('the program', words[0]):
+            self._path('the program', words[0])
+        self._texts('argv', [word for word in words if word != ''])
+        self._set(argv=words, output=self._flag('output', output))
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+
+    def _probe(self, host: Host) -> Probe:
+        return _CommandProbe(self, host)
+
+
+class _CommandProbe(Probe):
+    def __init__(self, watch: Command, host: Host) -> None:
+        super().__init__(host, watch.argv[0])
+        self._watch = watch
+
+    def read(self, attempt: Attempt) -> Reading:
+        from ..sources import process
+
+        watch = self._watch
+        try:
+            code, output = process.run(watch.argv, attempt, limit=watch.output * _MAX_OUTPUT)
+        except process.TooMuchOutputError:
+            raise ProbeError(f'{self.subject} printed more than {_MAX_OUTPUT >> 10} KiB') from None
+        except TimeoutError:
+            raise
+        except OSError as error:
+            raise ProbeError(f'cannot run {self.subject}: {cause(error)}') from None
+        data: dict[str, object] = {'exit_code': code}
+        if watch.output:
+            data['output'] = output.decode(errors='replace').rstrip('\n')
+        if code == 0:
+            return Reading('ready', f'{self.subject} succeeds', data)
+        return Reading('not-ready', f'{self.subject} {process.ending(code)}', data)
+
+    def timed_out(self, timeout: float) -> Reading:
+        return Reading('unknown', f'{self.subject} did not finish within {timeout:g} s')

@@ -1,0 +1,149 @@
+"""Watch an HTTP endpoint."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..base import Watch
+from ..fields import is_field
+from ..probe import Host, Probe
+
+# Each may take a thread while it hangs. Few clusters have more members.
+_MAX_URLS = 16
+
+
+class HTTP(Watch):
+    """Ready when a GET is answered with success. No proxy is used and no redirect followed.
+
+    Args:
+        url: One URL, or several. They are asked in turn, without waiting long for any, and the
+            first to answer decides.
+        socket: The path of a Unix socket to connect to, in place of the URL's host.
+        status: The statuses that mean ready. By default, 200 to 299.
+        fields: The fields of a JSON answer to keep as the data, such as ``members[].role``.
+        headers: Headers to send.
+        username: For basic authentication.
+        password: For basic authentication.
+        ca: The authorities to trust in place of the system's, as an absolute path or PEM text.
+            Files are read for every probe, so they may rotate.
+        cert: A client certificate, as an absolute path or PEM text.
+        key: Its key, in the same forms, unless ``cert`` holds it.
+        verify: Whether to check the server's certificate.
+    """
+
+    _kind = 'http'
+    url: tuple[str, ...]
+    socket: str | None
+    status: tuple[int, ...] | None
+    fields: tuple[str, ...]
+    headers: Mapping[str, str] | None
+    username: str | None
+    password: str | None
+    ca: str | None
+    cert: str | None
+    key: str | None
+    verify: bool
+
+    def __init__(
+        self,
+        url: str | Iterable[str],
+        *,
+        socket: str | os.PathLike[str] | None = None,
+        status: int | Iterable[int] | None = None,
+        fields: Iterable[str] = (),
+        headers: Mapping[str, str] | None = None,
+        username: str | None = None,
+        password: str | None = None,
+        ca: str | os.PathLike[str] | None = None,
+        cert: str | os.PathLike[str] | None = None,
+        key: str | os.PathLike[str] | None = None,
+        verify: bool = True,
+        period: float = 5.0,
+        timeout: float = 3.0,
+        threshold: int = 1,
+        jitter: float = 0.0,
+    ) -> None:
+        self._set(
+            url=self._urls(url),
+            socket=None if socket is None else self._path('socket', socket),
+            status=None if status is None else self._statuses(status),
+            fields=tuple(sorted(set(self._texts('fields', fields)))),
+            headers=None if headers is None else self._headers(headers),
+            username=None if username is None else self._text('username', username),
+            password=password if password in (None, '') else self._text('password', password),
+            ca=self._pem('ca', ca),
+            cert=self._pem('cert', cert),
+            key=self._pem('key', key),
+            verify=self._flag('verify', verify),
+        )
+        for field in self.fields:
+            if not is_field(field):
+                raise self._invalid(f'{field!r} is not a field, like state or members[].role')
+        if password is not None and username is None:
+            raise self._invalid('password needs a username')
+        if username and ':' in username:
+            raise self._invalid('username holds a colon: give the password as password')
+        if key is not None and cert is None:
+            raise self._invalid('key needs a cert')
+        if ca is not None and not verify:
+            raise self._invalid('ca would be ignored, since verify is false')
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+
+    def _probe(self, host: Host) -> Probe:
+        from ..sources.endpoints import EndpointsProbe
+
+        return EndpointsProbe(self, host)
+
+    def _shown(self) -> dict[str, Any]:
+        shown = super()._shown()
+        urls = [public_url(url) for url in self.url]
+        shown['url'] = urls if len(urls) > 1 else urls[0]
+        if self.headers:
+            shown['headers'] = dict.fromkeys(self.headers, '***')
+        hidden = [name for name in ('ca', 'cert', 'key') if is_pem(shown[name] or '')]
+        hidden += [name for name in ('username', 'password') if shown[name]]
+        return shown | dict.fromkeys(hidden, '***')
+
+    def _urls(self, value: object) -> tuple[str, ...]:
+        urls = self._texts('url', [value] if isinstance(value, str) else value)
+        if not 0 < len(urls) <= _MAX_URLS:
+            raise self._invalid(f'there must be from 1 to {_MAX_URLS} URLs, not {len(urls)}')
+        for url in urls:
+            self._url('url', url)
+        return urls
+
+    def _statuses(self, value: object) -> tuple[int, ...]:
+        values = value if isinstance(value, Iterable) else [value]
+        statuses = {self._count('status', status, 100) for status in values}
+        if not statuses or max(statuses) > 599:
+            raise self._invalid('status must be one or more numbers from 100 to 599')
+        return tuple(sorted(statuses))
+
+    def _headers(self, headers: object) -> dict[str, str]:
+        if not isinstance(headers, Mapping):
+            raise self._mistyped('headers', 'a mapping', headers)
+        for name, value in headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", self._text('a header', name)):
+                raise self._invalid("a header's name may hold only letters, digits and hyphens")
+            if not re.fullmatch(r'[ -~]+', self._text(f'header {name}', value)):
+                raise self._invalid(f'header {name} must be one line of ASCII')
+        return dict(headers)
+
+    def _pem(self, name: str, value: object) -> str | None:
+        if value is None or (isinstance(value, str) and is_pem(value)):
+            return value
+        if isinstance(value, str) and not value.startswith('/'):  # Not shown: it may be a key.
+            raise self._invalid(f'{name} must be an absolute path or PEM text')
+        return self._path(name, value)
+
+
+def is_pem(value: str) -> bool:
+    return '-----BEGIN ' in value
+
+
+def public_url(url: str) -> str:
+    """Return the URL without the parts that may be secret: its user, password and query."""
+    return re.sub(r'(?<=://)[^/]*@', '', re.split(r'[?#]', url)[0], count=1)

@@ -1,0 +1,67 @@
+"""Watch one Kubernetes Node."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+from ..._reading import Reading
+from ..base import Watch
+from ..probe import Host, Probe
+
+if TYPE_CHECKING:
+    from ..sources.kubeconfig import Access
+
+_PHRASES = {'True': 'is Ready', 'Unknown': 'has stopped reporting', None: 'is not registered'}
+
+
+class KubeNode(Watch):
+    """Ready when a Node is Ready. A kubelet's own kubeconfig is enough to watch its Node.
+
+    The data holds ``name`` and ``registered``.
+
+    Args:
+        kubeconfig: The absolute path of a kubeconfig, which need not exist yet.
+        name: The Node's name. By default the one in the kubeconfig's certificate, if that is a
+            kubelet's, and otherwise the host name.
+    """
+
+    _kind = 'kube-node'
+    kubeconfig: str
+    name: str | None
+
+    def __init__(
+        self,
+        kubeconfig: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        period: float = 15.0,
+        timeout: float = 5.0,
+        threshold: int = 1,
+        jitter: float = 0.0,
+    ) -> None:
+        if name is not None and not re.fullmatch(r'[a-z0-9.-]{1,253}', self._text('name', name)):
+            raise self._invalid(f'{name!r} is not the name of a Node: use a-z, 0-9, "." and "-"')
+        self._set(kubeconfig=self._path('kubeconfig', kubeconfig), name=name)
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+
+    def _probe(self, host: Host) -> Probe:
+        from ..sources.nodes import NodesProbe
+
+        return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
+
+    def _node(self, access: Access) -> str:
+        return self.name or access.node_name or os.uname().nodename.lower()
+
+    def _query(self, access: Access) -> dict[str, str]:
+        return {'fieldSelector': f'metadata.name={self._node(access)}'}
+
+    def _judge(self, access: Access, nodes: dict[str, str]) -> Reading:
+        name = self._node(access)
+        status = nodes.get(name)
+        return Reading(
+            'ready' if status == 'True' else 'not-ready',
+            f'node {name} {_PHRASES.get(status, "is not Ready")}',
+            {'name': name, 'registered': status is not None},
+        )

@@ -1,0 +1,67 @@
+"""Watch the Nodes of a Kubernetes cluster."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from ..._reading import Reading
+from ..base import Watch
+from ..probe import Host, Probe, ProbeError
+
+if TYPE_CHECKING:
+    from ..sources.kubeconfig import Access
+
+
+class KubeNodes(Watch):
+    """Ready when enough Nodes are Ready.
+
+    The data holds ``ready`` and ``not_ready``, each a sorted list of names.
+
+    Args:
+        kubeconfig: The absolute path of a kubeconfig that may list Nodes. It need not exist yet.
+        selector: A label selector, as for ``kubectl get nodes -l``.
+        minimum: How many of the matching Nodes must be Ready.
+    """
+
+    _kind = 'kube-nodes'
+    kubeconfig: str
+    selector: str | None
+    minimum: int
+
+    def __init__(
+        self,
+        kubeconfig: str | os.PathLike[str],
+        *,
+        selector: str | None = None,
+        minimum: int = 1,
+        period: float = 15.0,
+        timeout: float = 10.0,
+        threshold: int = 1,
+        jitter: float = 0.0,
+    ) -> None:
+        self._set(
+            kubeconfig=self._path('kubeconfig', kubeconfig),
+            selector=None if selector is None else self._text('selector', selector),
+            minimum=self._count('minimum', minimum, 0),
+        )
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+
+    def _probe(self, host: Host) -> Probe:
+        from ..sources.nodes import NodesProbe
+
+        return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
+
+    def _query(self, access: Access) -> dict[str, str]:
+        return {'labelSelector': self.selector} if self.selector else {}
+
+    def _judge(self, access: Access, nodes: dict[str, str]) -> Reading:
+        ready = sorted(name for name, status in nodes.items() if status == 'True')
+        data = {'ready': ready, 'not_ready': sorted(nodes.keys() - ready)}
+        reason = f'{len(ready)} of {len(nodes)} nodes Ready'
+        try:
+            if len(ready) >= self.minimum:
+                return Reading('ready', reason, data)
+            return Reading('not-ready', f'{reason}, {self.minimum} needed', data)
+        except ValueError:
+            raise ProbeError('too many nodes for one reading: narrow the selector') from None

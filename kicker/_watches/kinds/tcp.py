@@ -1,0 +1,68 @@
+"""Watch a TCP port."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ..._reading import Reading
+from ..base import Watch
+from ..probe import Host, Probe, cause
+
+if TYPE_CHECKING:
+    from ..attempt import Attempt
+
+_ADDRESS = r'(\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[\w.-]+):([0-9]{1,5})'
+
+
+class TCP(Watch):
+    """Ready when a port accepts a connection. Nothing is sent.
+
+    Args:
+        address: ``host:port``, with an IPv6 address in brackets.
+    """
+
+    _kind = 'tcp'
+    address: str
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        period: float = 5.0,
+        timeout: float = 3.0,
+        threshold: int = 1,
+        jitter: float = 0.0,
+    ) -> None:
+        match = re.fullmatch(_ADDRESS, self._text('address', address))
+        if not match or not 0 < int(match[2]) < 65536:
+            raise self._invalid(
+                'address must be a host and a port from 1 to 65535, '
+                'like 127.0.0.1:5432 or [::1]:5432'
+            )
+        self._set(address=address)
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+
+    def _probe(self, host: Host) -> Probe:
+        return _TCPProbe(host, self.address)
+
+
+class _TCPProbe(Probe):
+    def read(self, attempt: Attempt) -> Reading:
+        import socket
+
+        from ..sources import sockets
+
+        host, _, port = self.subject.rpartition(':')
+        try:
+            sockets.connect((host.strip('[]'), int(port)), attempt).close()
+        except socket.gaierror as error:
+            return Reading('unknown', f'cannot look up {host}: {cause(error)}')
+        except OSError as error:
+            if sockets.is_silence(error):
+                raise TimeoutError from None
+            return Reading('not-ready', f'cannot connect to {self.subject}: {cause(error)}')
+        return Reading('ready', f'{self.subject} accepts connections')
+
+    def timed_out(self, timeout: float) -> Reading:
+        return Reading('not-ready', super().timed_out(timeout).reason)

@@ -1,0 +1,82 @@
+"""Runs a program so that nothing of it outlives its probe."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+from collections.abc import Sequence
+from typing import IO
+
+from ..attempt import Deadline
+
+# How often to see whether a program has ended while a child of its own holds its output open.
+_TICK_MS = 50
+# These would let a program speak to systemd in the daemon's name.
+_PRIVATE_VARIABLES = ('NOTIFY_SOCKET', 'WATCHDOG_PID', 'WATCHDOG_USEC', 'JOURNAL_STREAM')
+_LOCAL_HOSTS = 'localhost,127.0.0.1,::1'
+
+
+class TooMuchOutputError(Exception):
+    pass
+
+
+def run(
+    argv: Sequence[str], deadline: Deadline, *, stdin: IO[bytes] | None = None, limit: int = 0
+) -> tuple[int, bytes]:
+    """Return the exit code, negative for a signal, and up to `limit` bytes of standard output."""
+    with subprocess.Popen(
+        argv,
+        stdin=stdin or subprocess.DEVNULL,
+        stdout=subprocess.PIPE if limit else subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=_environment(),
+        cwd='/',
+        start_new_session=True,
+    ) as process:
+
+        def kill() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        try:
+            with deadline.interrupted_by(kill):
+                output = _read(process.pid, process.stdout, limit) if process.stdout else b''
+                # Not reaped yet, so that its number cannot pass to another process group.
+                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        finally:
+            kill()
+    return process.returncode, output
+
+
+def ending(code: int) -> str:
+    if code >= 0:
+        return f'exited with status {code}'
+    return f'was killed by signal {-code} ({signal.strsignal(-code)})'
+
+
+def _read(pid: int, pipe: IO[bytes], limit: int) -> bytes:
+    poll = select.poll()
+    poll.register(pipe, select.POLLIN)
+    output = b''
+    while len(output) <= limit:
+        ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
+        if poll.poll(0 if ended else _TICK_MS):
+            chunk = os.read(pipe.fileno(), limit + 1)
+            if not chunk:
+                return output
+            output += chunk
+        elif ended:
+            return output
+    raise TooMuchOutputError
+
+
+def _environment() -> dict[str, str]:
+    environment = {k: v for k, v in os.environ.items() if k not in _PRIVATE_VARIABLES}
+    exempt = environment.get('no_proxy') or environment.get('NO_PROXY')
+    if exempt != '*':
+        exempt = f'{exempt},{_LOCAL_HOSTS}' if exempt else _LOCAL_HOSTS
+        environment.update(no_proxy=exempt, NO_PROXY=exempt)
+    return environment

@@ -1,0 +1,88 @@
+"""Asks snapd about one snap."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from typing import Any, NamedTuple
+
+from ..attempt import Deadline
+from ..probe import ProbeError, cause
+from .web import Client, expected_of
+
+SOCKET = '/run/snapd.socket'
+# Replaced whenever any change makes progress.
+STATE_FILE = '/var/lib/snapd/state.json'
+# Unlike /snap, this is the same on every distribution.
+DATA_FOLDER = '/var/snap'
+
+_RETRY = 0.1
+_LIFECYCLE_CHANGES = ('-snap', 'auto-refresh')
+
+
+class Facts(NamedTuple):
+    installed: bool = False
+    active: bool = False
+    revision: str | None = None
+    version: str | None = None
+    channel: str | None = None
+    services: frozenset[str] = frozenset()
+    lasting: frozenset[str] = frozenset()
+    """The services that are enabled, and meant to run all the time."""
+    running: frozenset[str] = frozenset()
+
+
+def ask(name: str, deadline: Deadline, *, before: Facts | None, fresh: bool) -> Facts:
+    """Return what snapd says now. If it has answered before, wait while it restarts."""
+    while True:
+        try:
+            with contextlib.closing(Client('http://localhost', 'snapd', unix=SOCKET)) as client:
+                return _ask(client, name, deadline, None if fresh else before)
+        except TimeoutError:
+            raise
+        except OSError as error:
+            if before is None or deadline.remaining() < 2 * _RETRY:
+                raise ProbeError(f'cannot ask snapd: {cause(error)}') from None
+            time.sleep(_RETRY)
+
+
+def _ask(client: Client, name: str, deadline: Deadline, before: Facts | None) -> Facts:
+    with expected_of('snapd'):
+        # Half-way through an install a snap is active, with no service enabled yet: not ready.
+        if before and not before.active:
+            changes = _get(client, f'/v2/changes?select=in-progress&for={name}', deadline)
+            if any(change['kind'].endswith(_LIFECYCLE_CHANGES) for change in changes):
+                return before
+        snap = _get(client, f'/v2/snaps/{name}', deadline)
+        if snap is None:
+            return Facts()
+        services = [app for app in snap.get('apps') or () if _is_system_service(app)]
+        return Facts(
+            installed=True,
+            active=snap['status'] == 'active',
+            revision=str(snap['revision']),
+            version=str(snap['version']),
+            channel=str(snap.get('tracking-channel') or ''),
+            services=frozenset(str(app['name']) for app in services),
+            lasting=frozenset(str(app['name']) for app in services if _is_lasting(app)),
+            running=frozenset(str(app['name']) for app in services if app.get('active')),
+        )
+
+
+def _get(client: Client, target: str, deadline: Deadline) -> Any:
+    status, reply = client.get_json(target, deadline)
+    if status == 200:
+        return reply['result']
+    if reply['result'].get('kind') == 'snap-not-found':
+        return None
+    if status >= 500:  # As when a unit goes while snapd is asking systemd about it.
+        raise ConnectionError(0, f'it answered {status}')
+    raise ProbeError(f'cannot ask snapd: it answered {status}')
+
+
+def _is_system_service(app: dict[str, Any]) -> bool:
+    return bool(app.get('daemon')) and app.get('daemon-scope', 'system') == 'system'
+
+
+def _is_lasting(app: dict[str, Any]) -> bool:
+    return bool(app.get('enabled')) and app['daemon'] != 'oneshot' and not app.get('activators')
