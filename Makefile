@@ -14,7 +14,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 test: lint types unit ## Lint, check types, and run the unit, machine and integration tests
-	$(BED) --skip-if-unable -- pytest $(wildcard tests/machine tests/integration)
+	$(BED) --skip-if-unable -- pytest tests/machine tests/integration
 
 lint: $(VENV) ## Check style
 	$(BIN)/ruff check

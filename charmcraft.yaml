@@ -30,6 +30,7 @@ parts:
     # own package index. The library is built as a wheel and installed like any other dependency.
     override-build: |
       cd "$CRAFT_PART_BUILD_WORK"
+      rm -f pyproject.toml uv.lock  # Left by an earlier pack.
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
         --constraints "$CRAFT_PART_BUILD/requirements/charm.txt" \
