@@ -22,6 +22,9 @@ class Settings(NamedTuple):
 
     handler_timeout: float = DEFAULT_HANDLER_TIMEOUT
 
+    principal: Mapping[str, Any] | None = None
+    """For a subordinate: `unit`, which the watches without a key wake, `recheck` and `every`."""
+
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Settings:
         return cls(**{name: fields[name] for name in cls._fields if name in fields})

@@ -22,6 +22,7 @@ class Wishes(NamedTuple):
 
     watches: Mapping[str, Resolved]
     handler_timeout: float
+    principal: Mapping[str, Any] | None
     orders: Sequence[Order]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import ops
@@ -46,6 +47,7 @@ class Coordinator(ops.Object):
         self.kickers: dict[str, Kicker] = {}
         self.timers = TimerOrders(self.backend.now)
         self.leader_work: set[str] = set()
+        self.principal: Callable[[], Mapping[str, Any] | None] = lambda: None
         self._snapshot: Snapshot | UnavailableError | None = None
         self._delivered: Snapshot | None = None
         self._checked: dict[str, Reading] = {}
@@ -151,7 +153,8 @@ class Coordinator(ops.Object):
         orders = self.timers.orders(handling=self._delivered['fired'] if self._delivered else ())
         if self.leader_work and self.model.unit.is_leader():
             orders += [{'do': 'leader-work', 'key': key} for key in sorted(self.leader_work)]
-        return Wishes(watches, max(k._handler_timeout for k in self.kickers.values()), orders)
+        handler_timeout = max(kicker._handler_timeout for kicker in self.kickers.values())
+        return Wishes(watches, handler_timeout, self.principal(), orders)
 
     def _resolve(self, kicker: Kicker) -> dict[str, Resolved]:
         def expected() -> list[str]:
@@ -187,7 +190,7 @@ def _emit_changes(kicker: Kicker, snapshot: Snapshot) -> None:
 
 def _log_changes(snapshot: Snapshot, now: float) -> None:
     for name, changed_at in snapshot['changed'].items():
-        if fields := snapshot['readings'].get(name):
+        if name != _wire.DELIVERY and (fields := snapshot['readings'].get(name)):
             because = f' ({fields["reason"]})' if fields['reason'] else ''
             text = f'{name} is {fields["state"]}{because}'
             logger.info('kicker: %s, delivered in %.2f s', text, now - changed_at)

@@ -53,8 +53,9 @@ class MachineBackend:
             try:
                 return self._ask(request)
             except _control.NotRunningError:
-                # Before `start`, leave the first install to the commit, which knows the watches.
-                if not self._may_install() or self._phase() != 'started':
+                if self._hook == 'install':  # The commit will do it, and knows the watches.
+                    raise _control.NotRunningError('not probed yet') from None
+                if not self._may_install():
                     raise
             self._install(self._installed_needs(), running=False)
             return self._ask(request)
@@ -79,8 +80,9 @@ class MachineBackend:
             with _logged(f'remove {self._paths.service}'):
                 removal.remove(self._paths)
             return
-        watches, handler_timeout, orders = wishes()
-        settings = Settings({n: spec_of(watch) for n, watch in watches.items()}, handler_timeout)
+        watches, handler_timeout, principal, orders = wishes()
+        specs = {name: spec_of(watch) for name, watch in watches.items()}
+        settings = Settings(specs, handler_timeout, principal)
         letter = _inbox.letter([*orders, {'do': 'kick'}] if self._unanswered else orders)
         request: dict[str, Any] = {'hook_ended': bool(self._hook)}
         if letter['orders']:

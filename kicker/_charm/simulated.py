@@ -145,7 +145,7 @@ class _Backend:
         return list(self.watches)
 
     def commit(self, wishes: Callable[[], Wishes]) -> None:
-        watches, _, wanted = wishes()
+        watches, _, _, wanted = wishes()
         for name, watch in watches.items():
             before = self.watches.get(name)
             if isinstance(watch, Undefined):

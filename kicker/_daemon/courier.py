@@ -37,6 +37,7 @@ Trouble = Literal['held', 'no-client', 'agent-unreachable', 'handler-failing']
 class Acknowledgement(NamedTuple):
     generation: int
     notices: Mapping[str, int]
+    remarks: frozenset[str] = frozenset()
 
 
 class Failure(NamedTuple):
@@ -137,8 +138,8 @@ class Courier:
             self._send(now)
         return now + LOOK_PERIOD
 
-    def hook_ended(self) -> None:
-        """A real hook may have cured the handler, and shows that the agent is there."""
+    def end_backoff(self) -> None:
+        """Try again soon, as after a real hook: it may have cured the handler."""
         self._backoff_ends = -math.inf
 
     def verdict(self) -> Verdict:
@@ -205,12 +206,12 @@ class Courier:
 
     def _land(self, outcome: Acknowledgement | Failure) -> None:
         now = self._clock()
-        self._on_outcome(outcome)
         self._flight = self._waiting_since = None
         self._patience = FIRST_PATIENCE
         self._gap_ends = now + self._gap.width(now)
         if isinstance(outcome, Acknowledgement):
-            self._ledger.acknowledge(*outcome)
+            self._on_outcome(outcome)
+            self._ledger.acknowledge(outcome.generation, outcome.notices)
             self.failure, self.failures = None, 0
             return
         if not self.failure:
@@ -218,3 +219,4 @@ class Courier:
         self.failure = outcome
         self.failures += 1
         self._backoff_ends = now + pacing.backoff(self.failures, self._rng)
+        self._on_outcome(outcome)

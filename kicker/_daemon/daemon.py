@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import logging
+import math
 import random
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,15 +12,18 @@ from typing import Any
 
 from .. import _reading
 from .._clock import uptime
+from .._names import split
 from .._paths import Paths
 from .._settings import Settings
-from . import orphan, systemd
+from . import juju_exec, orphan, systemd
 from .courier import Courier
-from .juju_exec import JujuExecRoute
+from .history import History
 from .ledger import Ledger
 from .lookout import Lookout
 from .loop import Loop
-from .report import History, Reporter
+from .relay import Relay
+from .report import Reporter
+from .routes import OwnRoute
 from .server import Answer, Server
 from .store import Store
 
@@ -30,6 +35,7 @@ HEARTBEAT = 5.0
 
 class Daemon:
     def __init__(self, paths: Paths, charm_folder: Path) -> None:
+        self._paths = paths
         self._charm_folder = charm_folder
         self._exit_status: int | None = None
         self._loop = Loop()
@@ -37,10 +43,13 @@ class Daemon:
         self._server = Server(paths.socket, self._loop, self._serve)
         rng = random.Random()
         self._ledger = Ledger(uptime, rng)
-        history = History(paths, self._ledger)
-        route = JujuExecRoute(paths, charm_folder, self._loop.wake)
-        self._courier = Courier(self._ledger, route, uptime, rng, history.landed)
-        self._lookout = Lookout(self._ledger, self._loop, history.changed)
+        history = self._history = History(paths)
+        juju_exec.withdraw_all(paths)
+        route = OwnRoute(paths, paths.unit, charm_folder, self._loop.wake)
+        landed = functools.partial(history.landed, self._ledger, unit=paths.unit)
+        self._courier = Courier(self._ledger, route, uptime, rng, landed)
+        self._relay: Relay | None = None
+        self._lookout = Lookout(self._loop, history.changed)
         self._reporter = Reporter(paths, self._ledger, self._lookout, self._courier, history)
         self._store = Store(paths, self._ledger)
         self._store.empty_inbox()
@@ -56,7 +65,9 @@ class Daemon:
                     beat_at = uptime() + HEARTBEAT
                     self._beat()
                     continue
-                wake_at = min(self._ledger.advance(), self._courier.step())
+                self._ledger.advance()
+                relay_at = self._relay.step() if self._relay else math.inf
+                wake_at = min(relay_at, self._ledger.next_due(), self._courier.step())
                 self._store.save()
                 self._loop.turn(min(wake_at, self._reporter.publish(), beat_at) - uptime())
             return self._exit_status
@@ -83,7 +94,17 @@ class Daemon:
 
     def _configure(self, settings: Settings) -> None:
         self._courier.handler_timeout = settings.handler_timeout
-        self._lookout.define(settings.watches)
+        if principal := settings.principal:
+            if not self._relay:  # A subordinate unit has one principal for life.
+                agents, wake = self._charm_folder.parent.parent, self._loop.wake
+                self._relay = self._reporter.relay = Relay(
+                    self._paths, principal['unit'], agents, self._ledger, self._history, wake
+                )
+            self._relay.configure(principal)
+        self._lookout.define(settings.watches, self._ledger_of)
+
+    def _ledger_of(self, watch: str) -> Ledger:
+        return self._relay.ledger if self._relay and not split(watch)[0] else self._ledger
 
     def _serve(self, request: Mapping[str, Any], answer: Answer) -> None:
         self._store.empty_inbox()  # Whatever waits there was sent before this request.
@@ -104,7 +125,7 @@ class Daemon:
         if 'settings' in request:
             self._configure(Settings.from_json(request['settings']))
         if request.get('hook_ended'):
-            self._courier.hook_ended()
+            self._courier.end_backoff()
         refusals = self._store.obey(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
         return refusals

@@ -1,18 +1,15 @@
-"""The courier's way into a unit, and the only code that runs `juju-exec`."""
+"""One kick on its way: the only code that runs `juju-exec`."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import math
 import os
-import shlex
 import subprocess
 import threading
-from collections.abc import Callable, Hashable
-from pathlib import Path
+from collections.abc import Callable
 
-from .. import _files, _phase, _wire
+from .. import _wire
 from .._paths import Paths
 from .._text import one_line
 from .courier import Acknowledgement, Failure
@@ -21,52 +18,30 @@ from .courier import Acknowledgement, Failure
 _CLIENTS = ('usr/bin/juju-exec', 'usr/bin/juju-run')
 
 
-class JujuExecRoute:
-    """Kicks a charm that uses the library."""
-
-    def __init__(self, paths: Paths, charm_folder: Path, wake: Callable[[], None]) -> None:
-        self._paths = paths
-        self._charm_folder = charm_folder
-        self._wake = wake
-        self._script = _script('kick.sh', 'kick_library.sh')
-        for ticket in paths.run_folder.glob('ticket-*'):  # Withdraw a dead daemon's kicks.
-            ticket.unlink(missing_ok=True)
-
-    def hold(self) -> str | None:
-        return _phase.hold(self._charm_folder)
-
-    def agent(self) -> Hashable | None:
-        return _files.identity(self._charm_folder.parent / 'run.socket')
-
-    def charm(self) -> Hashable:
-        return _files.identity(self._charm_folder / '.juju-charm')
-
-    def send(self, handler_timeout: float) -> JujuExecKick:
-        ticket = self._paths.run_folder / f'ticket-{os.urandom(8).hex()}'
-        variables = f'ticket={shlex.quote(str(ticket))} limit={math.ceil(handler_timeout)}'
-        kick = JujuExecKick(ticket, self._wake)
-        clients = (self._paths.root / client for client in _CLIENTS)
-        client = next((client for client in clients if client.exists()), None)
-        kick.launch(client, self._paths.unit, f'{variables}\n{self._script}\nkick')
-        return kick
+def withdraw_all(paths: Paths) -> None:
+    """Withdraw the kicks of a daemon that is no more."""
+    for ticket in paths.run_folder.glob('ticket-*'):
+        ticket.unlink(missing_ok=True)
 
 
 class JujuExecKick:
     """One run of the client, and the ticket without which its command does nothing."""
 
-    def __init__(self, ticket: Path, wake: Callable[[], None]) -> None:
-        self._ticket = ticket
-        self._begun = ticket.with_suffix('.begun')
+    def __init__(self, paths: Paths, wake: Callable[[], None]) -> None:
+        self._root = paths.root
+        self.ticket = paths.run_folder / f'ticket-{os.urandom(8).hex()}'
+        self._begun = self.ticket.with_suffix('.begun')
         self._wake = wake
         self._client: subprocess.Popen[bytes] | None = None
         self._outcome: Acknowledgement | Failure | None = None
 
-    def launch(self, client: Path | None, unit: str, script: str) -> None:
+    def launch(self, unit: str, script: str) -> None:
+        client = next((path for name in _CLIENTS if (path := self._root / name).exists()), None)
         if client is None:
             self._end(Failure('no-client', 'cannot find juju-exec or juju-run in /usr/bin'))
             return
         try:
-            self._ticket.touch(mode=0o600)
+            self.ticket.touch(mode=0o600)
             self._client = subprocess.Popen(
                 [client, '-u', unit, script],
                 env={'PATH': os.defpath},
@@ -87,7 +62,7 @@ class JujuExecKick:
 
     def withdraw(self) -> bool:
         with contextlib.suppress(OSError):
-            self._ticket.unlink()
+            self.ticket.unlink()
         return not self.has_begun()
 
     def abandon(self) -> None:
@@ -103,7 +78,7 @@ class JujuExecKick:
         self._end(interpret(client.returncode, output, confession))
 
     def _end(self, outcome: Acknowledgement | Failure) -> None:
-        for path in (self._ticket, self._begun):
+        for path in (self.ticket, self._begun):
             with contextlib.suppress(OSError):
                 path.unlink()
         self._outcome = outcome
@@ -116,7 +91,7 @@ def interpret(status: int, output: str, confession: str) -> Acknowledgement | Fa
         with contextlib.suppress(ValueError, TypeError, KeyError):
             fields = json.loads(text)
             notices = {key: int(times) for key, times in dict(fields['notices']).items()}
-            return Acknowledgement(int(fields['generation']), notices)
+            return Acknowledgement(int(fields['generation']), notices, _wire.remarks(output))
     if reason := _wire.find(_wire.HELD, output):
         return Failure('held', one_line(reason))
     if reason := _wire.find(_wire.FAILED, f'{output}\n{confession}'):
@@ -126,13 +101,3 @@ def interpret(status: int, output: str, confession: str) -> Acknowledgement | Fa
         reason = error.partition(': ')[2]
         return Failure('handler-failing', f'Juju did not commit the kick: {reason}')
     return Failure('agent-unreachable', error)
-
-
-def _script(*names: str) -> str:
-    """Join shell files without their comments, since the text is one word of a command line."""
-    lines = (line.strip() for n in names for line in _read_beside(n).splitlines())
-    return '\n'.join(line for line in lines if line and not line.startswith('#'))
-
-
-def _read_beside(name: str) -> str:
-    return Path(__file__).with_name(name).read_text()

@@ -67,6 +67,7 @@ class Ledger:
         self.timers: dict[str, Timer] = {}
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
+        self.doubts = 0  # Counts the calls of `owe_everything`.
         self.edits = 0  # Rises whenever something changes that must outlive the process.
         # Nobody knows what the daemon before this one still owed.
         self.request_leader_work(EVERY_KEY)
@@ -91,6 +92,7 @@ class Ledger:
 
     def owe_everything(self) -> None:
         """Count every watch as changed, because the charm may have published anything."""
+        self.doubts += 1
         for name in self.readings:
             self._owe('watch', name)
         self.request_leader_work(EVERY_KEY)
@@ -144,8 +146,8 @@ class Ledger:
             self.edits += 1
             self.owe_everything()  # A hook may have published that kicks are paused.
 
-    def advance(self) -> float:
-        """Do what time alone brings about, and return when to be called again."""
+    def advance(self) -> None:
+        """Do what time alone brings about."""
         now = self._clock()
         if self.paused_until is not None and now >= self.paused_until:
             self.resume()
@@ -157,6 +159,9 @@ class Ledger:
                 del self.timers[name]
             else:
                 timer.due += timer.every * (1 + (now - timer.due) // timer.every)
+
+    def next_due(self) -> float:
+        """Return when `advance` next has something to do."""
         return min([self.paused_until or math.inf, *(t.due for t in self.timers.values())])
 
     def wanted_at(self, *, newer_than: int = 0, timers: bool = True) -> float:

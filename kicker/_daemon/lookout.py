@@ -7,7 +7,7 @@ import datetime
 import time
 from collections.abc import Callable, Mapping
 
-from .._reading import Reading
+from .._reading import UNREAD, Reading
 from .._settings import Spec, digest
 from .._text import describe
 from .._watches.monitor import Monitor, Running
@@ -20,32 +20,32 @@ from .loop import Loop
 class Post:
     spec: Spec
     digest: int
+    ledger: Ledger
+    reading: Reading = UNREAD
     running: Running | None = None  # None for a watch that could not be defined.
     probed: float | None = None  # By the wall clock, for people.
 
 
 class Lookout:
-    def __init__(
-        self, ledger: Ledger, loop: Loop, on_change: Callable[[str, Reading], None]
-    ) -> None:
-        self._ledger = ledger
+    def __init__(self, loop: Loop, on_change: Callable[[str, Reading], None]) -> None:
         self._loop = loop
         self._on_change = on_change
         self._monitor = Monitor()
         self.posts: dict[str, Post] = {}
 
-    def define(self, specs: Mapping[str, Spec]) -> None:
+    def define(self, specs: Mapping[str, Spec], ledger_of: Callable[[str], Ledger]) -> None:
         """Run exactly these watches. Those that are unchanged keep their readings."""
         for name, post in list(self.posts.items()):
-            if post.spec != specs.get(name):
+            gone = name not in specs or post.ledger is not ledger_of(name)
+            if gone or post.spec != specs[name]:
                 del self.posts[name]
                 if post.running:
                     post.running.stop()
-                if name not in specs:
-                    self._ledger.forget(name)
+                if gone:
+                    post.ledger.forget(name)
         for name, spec in specs.items():
             if name not in self.posts:
-                self._start(name, spec)
+                self._start(name, spec, ledger_of(name))
 
     def check(self, name: str, done: Callable[[], None]) -> None:
         """Probe now, and call `done` once the ledger has the result."""
@@ -58,9 +58,9 @@ class Lookout:
         self._monitor.close()
         self._monitor.wait_closed()
 
-    def _start(self, name: str, spec: Spec) -> None:
-        post = self.posts[name] = Post(spec, digest(spec))
-        self._ledger.define(name, jitter=spec.get('jitter', 0.0))
+    def _start(self, name: str, spec: Spec, ledger: Ledger) -> None:
+        post = self.posts[name] = Post(spec, digest(spec), ledger)
+        ledger.define(name, jitter=spec.get('jitter', 0.0))
         if spec['kind'] == 'undefined':
             self._record(name, post, Reading('unknown', spec['reason']))
             return
@@ -77,8 +77,8 @@ class Lookout:
         if self.posts.get(name) is not post:
             return  # The last word of a definition that has since been replaced.
         post.probed = time.time()
-        if reading != self._ledger.readings[name]:
+        if reading != post.ledger.readings[name]:
             since = datetime.datetime.fromtimestamp(post.probed, datetime.timezone.utc)
-            reading = dataclasses.replace(reading, since=since)
-            self._ledger.record(name, reading)
-            self._on_change(name, reading)
+            post.reading = dataclasses.replace(reading, since=since)
+            post.ledger.record(name, post.reading)
+            self._on_change(name, post.reading)

@@ -1,10 +1,8 @@
-"""Tells people what the daemon sees and does: in the journal, `systemctl status` and a report."""
+"""Tells people what the daemon sees and does: in `systemctl status`, and in a full report."""
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import logging
 import math
 import os
 import time
@@ -16,52 +14,14 @@ from .._paths import Paths
 from .._reading import Reading
 from .._text import one_line
 from . import systemd
-from .courier import Acknowledgement, Courier, Failure
+from .courier import Courier
+from .history import History
 from .ledger import Ledger
 from .lookout import Lookout
-
-logger = logging.getLogger(__name__)
-
-_HISTORY = 200
+from .relay import Relay
 
 # The copy that outlives the daemon is rewritten no more often, however fast things change.
 _KEEP_PERIOD = 1.0
-
-
-class History:
-    """Recent changes and kicks, carried over from the daemon before."""
-
-    def __init__(self, paths: Paths, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._last_failure: Failure | None = None
-        earlier = (_files.load_if_readable(paths.last_report) or {}).get('history', [])
-        self.entries: collections.deque[dict[str, Any]] = collections.deque(earlier, _HISTORY)
-        self._add('start')
-
-    def changed(self, name: str, reading: Reading) -> None:
-        self._add('change', watch=name, state=reading.state, reason=reading.reason)
-        fields = {'KICKER_WATCH': name, 'KICKER_STATE': reading.state}
-        because = f': {reading.reason}' if reading.reason else ''
-        logger.info('%s is %s%s', name, reading.state, because, extra=fields)
-
-    def landed(self, outcome: Acknowledgement | Failure) -> None:
-        if isinstance(outcome, Failure):
-            if outcome != self._last_failure:  # A handler may fail the same way for days.
-                self._add('failure', trouble=outcome.trouble, reason=outcome.reason)
-                fields = {'KICKER_TROUBLE': outcome.trouble}
-                logger.warning('A kick will be tried again: %s', outcome.reason, extra=fields)
-            self._last_failure = outcome
-            return
-        self._last_failure = None
-        causes = self._ledger.paid_by(outcome.generation)
-        latency = uptime() - min(causes.values(), default=uptime())
-        self._add('kick', causes=sorted(causes), latency=round(latency, 3))
-        fields = {'KICKER_GENERATION': outcome.generation, 'KICKER_LATENCY': f'{latency:.3f}'}
-        what = one_line(', '.join(sorted(causes)) or 'nothing new')
-        logger.info('Delivered %s in %.2f s', what, latency, extra=fields)
-
-    def _add(self, event: str, **details: Any) -> None:
-        self.entries.append({'time': time.time(), 'event': event, **details})
 
 
 class Reporter:
@@ -73,14 +33,17 @@ class Reporter:
         self._lookout = lookout
         self._courier = courier
         self._history = history
+        self.relay: Relay | None = None
         self._shown: object = None
         self._kept: object = None
         self._kept_at = -math.inf
 
     def publish(self) -> float:
         """Bring the summary and the kept report up to date. Return when to be called again."""
-        now, verdict = uptime(), self._courier.verdict()
-        version = (self._ledger.generation, self._ledger.edits, verdict)
+        now = uptime()
+        version = [self._ledger.generation, self._ledger.edits, self._courier.verdict()]
+        if self.relay:
+            version += [self.relay.ledger.generation, self.relay.courier.verdict()]
         if version != self._shown:
             self._shown = version
             systemd.notify(f'STATUS={self._summary()}')
@@ -103,22 +66,20 @@ class Reporter:
 
     def report(self) -> dict[str, Any]:
         """Return all that `kicker status` and `kicker log` show. Times are by the wall clock."""
-        ledger, verdict = self._ledger, self._courier.verdict()
+        ledger, relay = self._ledger, self.relay
         return {
-            'unit': self._paths.unit,
+            **_delivery(self._paths.unit, self._courier),
+            **({'principal': _delivery(relay.unit, relay.courier)} if relay else {}),
             'pid': os.getpid(),
             'time': time.time(),
-            'verdict': {**verdict._asdict(), 'since': _wall(verdict.since)},
             'paused_until': _wall(ledger.paused_until),
             'generation': ledger.generation,
             'acknowledged': ledger.acknowledged,
-            'kicks': self._courier.kicks,
-            'failures': self._courier.failures,
             'watches': {
                 name: {
                     'kind': post.spec['kind'],
                     'probed': post.probed,
-                    **_reading.to_json(_or_unread(ledger.readings[name])),
+                    **_reading.to_json(post.reading),
                 }
                 for name, post in self._lookout.posts.items()
             },
@@ -130,16 +91,24 @@ class Reporter:
         }
 
     def _summary(self) -> str:
-        verdict, readings = self._courier.verdict(), self._ledger.readings
+        courier = self.relay.courier if self.relay and not self._courier.failure else self._courier
+        verdict = courier.verdict()
+        readings = {name: post.reading for name, post in self._lookout.posts.items()}
         unready = [name for name, reading in readings.items() if not reading]
-        trouble = f'{verdict.state.replace("-", " ")}: ' if self._courier.failure else ''
+        trouble = f'{verdict.state.replace("-", " ")}: ' if courier.failure else ''
         count = f'{len(readings) - len(unready)} of {len(readings)} watches ready'
         names = f' (not {", ".join(unready)})' if unready else ''
         return one_line(f'{trouble}{verdict.reason}; {count}{names}', 400)
 
 
-def _or_unread(reading: Reading | None) -> Reading:
-    return _reading.UNREAD if reading is None else reading
+def _delivery(unit: str, courier: Courier) -> dict[str, Any]:
+    verdict = courier.verdict()
+    return {
+        'unit': unit,
+        'verdict': {**verdict._asdict(), 'since': _wall(verdict.since)},
+        'kicks': courier.kicks,
+        'failures': courier.failures,
+    }
 
 
 def _wall(moment: float | None) -> float | None:

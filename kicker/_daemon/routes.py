@@ -1,0 +1,131 @@
+"""The units that a daemon can kick: its own, and the principal of a subordinate."""
+
+from __future__ import annotations
+
+import math
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+from .. import _files, _phase
+from .._clock import uptime
+from .._paths import Paths
+from .._text import one_line
+from .._wire import NO_HOOK
+from .juju_exec import JujuExecKick
+from .ledger import Ledger
+
+# Asking a principal's agent starts a large program, so a long hook error is asked about slowly.
+_FIRST_ASK_PERIOD = 0.25
+_MAX_ASK_PERIOD = 5.0
+
+
+class _Route:
+    _shell_file: str
+
+    def __init__(
+        self, paths: Paths, unit: str, charm_folder: Path, wake: Callable[[], None]
+    ) -> None:
+        self._paths = paths
+        self._unit = unit
+        self._charm_folder = charm_folder
+        self._wake = wake
+        self._functions = _shell('kick.sh', self._shell_file)
+
+    def agent(self) -> Hashable | None:
+        return _files.identity(self._charm_folder.parent / 'run.socket')
+
+    def charm(self) -> Hashable:
+        return _files.identity(self._charm_folder / '.juju-charm')
+
+    def send(self, handler_timeout: float) -> JujuExecKick:
+        kick = JujuExecKick(self._paths, self._wake)
+        limit = math.ceil(handler_timeout)
+        kick.launch(self._unit, self._script('kick', ticket=kick.ticket, limit=limit))
+        return kick
+
+    def _script(self, call: str, **variables: object) -> str:
+        assignments = (f'{name}={shlex.quote(str(value))}' for name, value in variables.items())
+        return '\n'.join([*assignments, self._functions, call])
+
+
+class OwnRoute(_Route):
+    """To the charm that installed this daemon."""
+
+    _shell_file = 'kick_library.sh'
+
+    def hold(self) -> str | None:
+        return _phase.hold(self._charm_folder)
+
+
+class PrincipalRoute(_Route):
+    """To the `update-status` hook of a charm that cannot read the ledger or acknowledge.
+
+    The kick's shell acknowledges for it, with the generation at which the kick was sent.
+    """
+
+    _shell_file = 'kick_principal.sh'
+
+    def __init__(
+        self, paths: Paths, unit: str, agents: Path, ledger: Ledger, wake: Callable[[], None]
+    ) -> None:
+        self._agent_name = f'unit-{Paths(unit).slug}'
+        super().__init__(paths, unit, agents / self._agent_name / 'charm', wake)
+        self._ledger = ledger
+        self._objection: str | None = None
+        self._ask_at = self._ask_period = 0.0
+        self.recheck = False
+
+    def hold(self) -> str | None:
+        if _phase.is_unpacking(self._charm_folder) or self.charm() is None:
+            return 'the charm is being unpacked'
+        if not any((self._charm_folder / h).exists() for h in ('dispatch', 'hooks/update-status')):
+            return NO_HOOK
+        if self._objection and uptime() >= self._ask_at:
+            self._objection = self._ask_agent()
+            self._ask_period = min(_MAX_ASK_PERIOD, self._ask_period * 1.5)
+            self._ask_at = uptime() + self._ask_period
+        return self._objection
+
+    def was_held(self, objection: str) -> None:
+        """Until the agent relents, ask it from here, which takes no lock and hides no error."""
+        self._objection = objection
+        self._ask_at, self._ask_period = 0.0, _FIRST_ASK_PERIOD
+
+    def _ask_agent(self) -> str | None:
+        try:
+            done = subprocess.run(
+                ['/bin/bash', '-c', self._script('objection')],
+                env={'PATH': os.defpath},
+                capture_output=True,
+                timeout=3,  # Above the script's own limit, and far below the watchdog's.
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return None
+        return one_line(done.stdout) or None
+
+    def _script(self, call: str, **variables: object) -> str:
+        causes = self._ledger.paid_by(self._ledger.generation)
+        age = uptime() - min(causes.values(), default=uptime())
+        causes.pop('leader work', None)
+        return super()._script(
+            call,
+            introspect=self._paths.root / 'usr/bin/juju-introspect',
+            agent=self._agent_name,
+            generation=self._ledger.generation,
+            causes=one_line(', '.join(sorted(causes)) or 'a request'),
+            changed_at=round((time.time() - age) * 1e6),
+            recheck=str(self.recheck).lower(),
+            **variables,
+        )
+
+
+def _shell(*names: str) -> str:
+    """Join shell files without their comments, since the text is one word of a command line."""
+    texts = (Path(__file__).with_name(name).read_text() for name in names)
+    lines = (line.strip() for text in texts for line in text.splitlines())
+    return '\n'.join(line for line in lines if line and not line.startswith('#'))
