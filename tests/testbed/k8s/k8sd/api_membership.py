@@ -65,6 +65,8 @@ def remove(daemon: Daemon, request: Request) -> dict[str, Any]:
     body = schema.parse_request(request.body, schema.REMOVE)
     name, force = clean_hostname(body.get('name', '')), body.get('force', False)
     deadline = _deadline(request, body)
+    with failing_as('failed to get cluster config'):  # Even with force.
+        members.require_quorum()
     member = None
     with failing_as('failed to determine if node is control-plane', only_log=force):
         member = next((member for member in members.probed() if member.name == name), None)

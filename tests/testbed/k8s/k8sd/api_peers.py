@@ -27,15 +27,16 @@ def admit_worker(daemon: Daemon, request: Request) -> dict[str, Any]:
 
 def admit_control_plane(daemon: Daemon, request: Request) -> dict[str, Any]:
     node, secret = _applicant(daemon, request, worker=False)
-    for member in members.recorded(members.database()):
+    database = members.database()
+    for member in members.recorded(database):
         if node.name == member.name or node.address == member.address:
             raise Error(f'remote "{member.name}" at {member.address} already exists', 409)
     tokens.spend(secret)
-    members.record(node)
+    members.record(database, node)
     return {
         'cluster': dataclasses.asdict(Cluster.load()),
         'identity': [files.CLUSTER_CERT.read_text(), files.CLUSTER_KEY.read_text()],
-        'members': [dataclasses.asdict(m) for m in members.recorded(members.database())],
+        'members': [dataclasses.asdict(m) for m in members.recorded(database)],
     }
 
 

@@ -20,7 +20,7 @@ def bootstrap(daemon: Daemon, node: Member, config: dict[str, Any], deadline: De
     arguments.write_for_etcd(node, config, {node.name: etcd.peer_url(node)})
     services.start(['etcd'], deadline)
     with failing_as('failed to start etcd'):
-        deadline.retry(lambda: members.record(node), pause=0.2)
+        deadline.retry(lambda: members.recorded(members.database()), pause=0.2)
     _start_control_plane(deadline)
 
 

@@ -52,13 +52,15 @@ def database(*, without: Member | None = None) -> Etcd:
 def recorded(etcd: Etcd) -> list[Member]:
     """Read the members from the shared database, and mirror them in the truststore."""
     members = [Member(**record) for record in etcd.records('members')]
-    if members:  # There are none for a moment during bootstrap.
-        trust_only(members)
+    if not members:  # etcd is new: its founder is the first to read it.
+        members = [Member.local()]
+        record(etcd, members[0])
+    trust_only(members)
     return members
 
 
-def record(member: Member) -> None:
-    database().put(f'members/{member.name}', dataclasses.asdict(member))
+def record(etcd: Etcd, member: Member) -> None:
+    etcd.put(f'members/{member.name}', dataclasses.asdict(member))
 
 
 def refresh() -> list[Member]:
