@@ -2,7 +2,68 @@ name: cluster-kicker
 type: charm
 summary: Canonical Kubernetes on machines, with a status that is always current.
 description: |
-  Runs the k8s snap as a control plane or as workers.
+  Runs the k8s snap. Deploy it twice, as a control plane and as workers, and integrate the two.
+
+  Each unit's status follows its workload within a second, with no help from update-status. A
+  control plane of three survives the loss of any one machine, and moves its primary API endpoint
+  without waiting for Juju to elect a leader.
+
+assumes:
+  - juju >= 3.6
+
+config:
+  options:
+    role:
+      type: string
+      default: control-plane
+      description: |
+        "control-plane" or "worker". Set it when you deploy: a unit keeps its role once it has
+        begun to bootstrap or join a cluster.
+    channel:
+      type: string
+      default: 1.35-classic/stable
+      description: |
+        The channel from which to install the k8s snap. Changing it refreshes the snap. It is not
+        used while the k8s-snap resource is attached and not empty.
+    min-workers:
+      type: int
+      default: 1
+      description: |
+        How many workers must be ready for the control plane to be active. With 0, the control
+        plane needs no workers relation. Workers ignore it.
+
+peers:
+  peers:
+    interface: cluster_kicker_peers
+
+provides:
+  workers:
+    interface: cluster_kicker
+    optional: true
+  api:
+    interface: cluster_kicker_api
+    optional: true
+
+requires:
+  control-plane:
+    interface: cluster_kicker
+    limit: 1
+    optional: true
+
+resources:
+  k8s-snap:
+    type: file
+    filename: k8s.snap
+    description: |
+      The k8s snap as a file, to install instead of asking the store. Its base snap must already
+      be on a machine that has no store. An empty file means "use the channel".
+
+actions:
+  get-kubeconfig:
+    description: |
+      Return an administrator's kubeconfig for the primary API endpoint, with that endpoint and
+      all healthy ones. Run it on any unit of the control plane.
+    additionalProperties: false
 
 platforms:
   ubuntu@22.04:amd64:

@@ -1,0 +1,157 @@
+"""The charm: every event leads to one reconciler, and every status comes from one function."""
+
+from __future__ import annotations
+
+import functools
+import json
+
+import ops
+
+import kicker
+
+from . import config, k8sd, machine, status
+from .control_plane import ControlPlane
+from .memory import Memory
+from .node import Node
+from .retries import StepError
+from .worker import Worker
+
+# The slowest kick installs the snap and then joins the cluster.
+HANDLER_TIMEOUT = machine.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
+
+
+class ClusterKicker(ops.CharmBase):
+    _stored = ops.StoredState()
+
+    def __init__(self, framework: ops.Framework) -> None:
+        super().__init__(framework)
+        self._stored.set_default(memory='{}')
+        self._memory = Memory.loads(str(self._stored.memory))
+        self.kicker = kicker.Kicker(self, self._watches, handler_timeout=HANDLER_TIMEOUT)
+
+        for event in (self.on.install, self.on.config_changed, self.on.upgrade_charm):
+            framework.observe(event, self._on_new_settings)
+        for event in (self.on.update_status, self.on.secret_changed):
+            framework.observe(event, self._reconcile)
+        for endpoint in self.meta.relations:
+            events = self.on[endpoint]
+            framework.observe(events.relation_created, self._reconcile)
+            framework.observe(events.relation_changed, self._reconcile)
+            framework.observe(events.relation_departed, self._on_departed)
+            framework.observe(events.relation_broken, self._reconcile)
+        framework.observe(self.kicker.on.changed, self._reconcile)
+        framework.observe(self.kicker.on.timer, self._on_timer)
+        framework.observe(self.kicker.on.leader_work, self._on_leader_work)
+        framework.observe(self.on.start, self._on_start)
+        framework.observe(self.on.stop, self._on_stop)
+        framework.observe(self.on.remove, self._on_remove)
+        framework.observe(self.on['get-kubeconfig'].action, self._on_get_kubeconfig)
+        framework.observe(self.on.collect_unit_status, self._on_collect_unit_status)
+        framework.observe(self.on.collect_app_status, self._on_collect_app_status)
+        framework.observe(framework.on.pre_commit, self._on_pre_commit)
+
+    @functools.cached_property
+    def _node(self) -> Node:
+        options = config.parse(self.config, app=self.app.name, fixed_role=self._memory.role)
+        return Node(self.model, options, self._memory, self.kicker, self._announce)
+
+    @functools.cached_property
+    def _role(self) -> ControlPlane | Worker | None:
+        role = {config.CONTROL_PLANE: ControlPlane, config.WORKER: Worker}.get(
+            self._node.config.role
+        )
+        return role(self._node) if role else None
+
+    def _watches(self) -> dict[str, kicker.Watch | None]:
+        if self._memory.leaving:
+            return {}
+        return {**self._node.watches(), **(self._role.watches() if self._role else {})}
+
+    def _reconcile(self, _: ops.EventBase) -> None:
+        if self._memory.leaving or self._role is None:
+            return
+        self._node.retries.arm_all()
+        self._role.reconcile()
+
+    def _on_new_settings(self, event: ops.EventBase) -> None:
+        self._memory.install_due = True
+        self._node.retries.release_all()  # The operator may just have cured the cause.
+        self._reconcile(event)
+
+    def _on_departed(self, event: ops.RelationDepartedEvent) -> None:
+        # A unit that is being removed sees everyone else depart, and must not act on that.
+        if event.departing_unit == self.unit:
+            self._memory.leaving = True
+        self._reconcile(event)
+
+    def _on_timer(self, event: kicker.TimerEvent) -> None:
+        self._node.retries.on_timer(event.name)
+        if isinstance(self._role, Worker):
+            self._role.on_timer(event.name)
+        self._reconcile(event)
+
+    def _on_leader_work(self, _: ops.EventBase) -> None:
+        if isinstance(self._role, ControlPlane) and not self._memory.leaving:
+            self._role.lead()
+
+    def _on_start(self, event: ops.StartEvent) -> None:
+        self._memory.started = True
+        self._reconcile(event)
+
+    def _on_stop(self, _: ops.StopEvent) -> None:
+        self._memory.leaving = True
+        if isinstance(self._role, ControlPlane):
+            self._role.leave()
+
+    def _on_remove(self, _: ops.RemoveEvent) -> None:
+        self._memory.leaving = True
+        self._node.remove()
+
+    def _on_get_kubeconfig(self, event: ops.ActionEvent) -> None:
+        if not isinstance(self._role, ControlPlane) or self._memory.leaving:
+            event.fail('cannot make a kubeconfig here: run this on a unit of the control plane')
+            return
+        known = self._role.facts()
+        if not known.primary or known.primary.endpoint not in known.healthy_endpoints:
+            why = status.unit_status(known).message
+            event.fail(f'cannot make a kubeconfig: this unit knows of no healthy primary: {why}')
+            return
+        try:
+            kubeconfig = machine.kubeconfig(known.primary.endpoint)
+        except StepError as error:
+            event.fail(str(error))
+            return
+        endpoints = json.dumps(known.healthy_endpoints)
+        event.set_results(
+            {'kubeconfig': kubeconfig, 'primary': known.primary.endpoint, 'endpoints': endpoints}
+        )
+
+    def _unit_status(self) -> ops.StatusBase:
+        if self._memory.leaving:
+            return ops.MaintenanceStatus('leaving the cluster')
+        known = self._role.facts() if self._role else self._node.facts(related=False)
+        return status.unit_status(known)
+
+    def _announce(self) -> None:
+        self.unit.status = self._unit_status()
+
+    def _on_collect_unit_status(self, event: ops.CollectStatusEvent) -> None:
+        event.add_status(self._unit_status())
+
+    def _on_collect_app_status(self, event: ops.CollectStatusEvent) -> None:
+        # Until it is set, Juju shows the worst unit status. For workers that is the whole truth,
+        # and their leader could know it only if each worker's change woke all the others.
+        if not isinstance(self._role, ControlPlane) or not self._memory.role:
+            return
+        if self._memory.leaving:
+            return
+        wanted = status.app_status(self._role.facts())
+        if self.kicker.in_kick:
+            event.add_status(wanted)
+            self._memory.app_status = repr(wanted)
+        elif repr(wanted) != self._memory.app_status:
+            self.kicker.request_leader_work()  # To set it here could fail the hook.
+
+    def _on_pre_commit(self, _: ops.EventBase) -> None:
+        if (text := self._memory.dumps()) != self._stored.memory:
+            self._stored.memory = text

@@ -1,0 +1,50 @@
+"""The charm's options, checked."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping
+
+CONTROL_PLANE = 'control-plane'
+WORKER = 'worker'
+
+_CHANNEL = re.compile(r'\w[\w.-]*(/\w[\w.-]*){0,2}', re.ASCII)  # track/risk/branch
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """The options to act on. A bad one is left empty, so that the rest of the charm goes on."""
+
+    role: str
+    channel: str
+    min_workers: int
+    problem: str
+    """What is wrong with the options and how to cure it, or nothing."""
+
+
+def parse(options: Mapping[str, object], *, app: str, fixed_role: str) -> Config:
+    """Check the options. `fixed_role` is the role that the unit can no longer leave, if any."""
+    role, channel = str(options['role']), str(options['channel'])
+    min_workers = int(str(options['min-workers']))
+    problems: list[str] = []
+    if fixed_role and role != fixed_role:
+        problems.append(
+            f'role cannot change in a cluster: run `juju config {app} role={fixed_role}`'
+        )
+        role = fixed_role
+    elif role not in (CONTROL_PLANE, WORKER):
+        problems.append(
+            f'role {role[:40]!r} is unknown: run `juju config {app} role=control-plane` '
+            'or `role=worker`'
+        )
+        role = ''
+    if not _CHANNEL.fullmatch(channel):
+        problems.append(
+            f'channel {channel[:40]!r} is not like 1.35-classic/stable: '
+            f'run `juju config {app} --reset channel`'
+        )
+        channel = ''
+    if min_workers < 0 and role != WORKER:
+        problems.append(f'min-workers is negative: run `juju config {app} min-workers=0`, or more')
+    return Config(role, channel, max(min_workers, 0), '; '.join(problems))

@@ -1,0 +1,84 @@
+"""The format of the relation data. docs/reference/cluster-kicker.md lists every key."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, MutableMapping
+
+import ops
+
+from .primary import Claim, best
+
+
+@dataclasses.dataclass(frozen=True)
+class Said:
+    """What a worker tells the control plane about its node, and a control plane its peers."""
+
+    unit: str
+    node: str = ''
+    request: str = ''
+    """Set while the unit wants a join token, and different for each new token."""
+    rejoin: bool = False
+    joined: bool = False
+    healthy: bool = False
+    """Whether all of its services run. Its Node stays Ready for 50 s after they stop."""
+
+    @classmethod
+    def read(cls, unit: str, bag: Mapping[str, str]) -> Said:
+        flags = [bag.get(key) == 'true' for key in ('rejoin', 'joined', 'healthy')]
+        return cls(unit, bag.get('node', ''), bag.get('request', ''), *flags)
+
+    def fields(self) -> dict[str, str]:
+        flags = {'rejoin': self.rejoin, 'joined': self.joined, 'healthy': self.healthy}
+        flagged = {key: 'true' if value else '' for key, value in flags.items()}
+        return {'node': self.node, 'request': self.request, **flagged}
+
+
+def everyone(relation: ops.Relation) -> list[Said]:
+    """Read what the remote units have said, in the order of their numbers."""
+    units = sorted(relation.units, key=lambda unit: (len(unit.name), unit.name))
+    return [Said.read(unit.name, relation.data[unit]) for unit in units]
+
+
+def claim_fields(claim: Claim | None) -> dict[str, str]:
+    """For peers: the best claim that a unit knows, so that a claim outlives its maker."""
+    if claim is None:
+        return {}
+    return {'epoch': str(claim.epoch), 'primary': claim.endpoint, 'primary-unit': claim.unit}
+
+
+def offer_fields(claim: Claim | None, healthy: Iterable[str]) -> dict[str, str]:
+    """For workers and clients: only the primary speaks, so a failover wakes them once or twice."""
+    if claim is None:
+        return {'epoch': '', 'primary': '', 'endpoints': ''}
+    endpoints = json.dumps(sorted(healthy))
+    return {'epoch': str(claim.epoch), 'primary': claim.endpoint, 'endpoints': endpoints}
+
+
+def best_claim(relation: ops.Relation, units: Iterable[ops.Unit]) -> Claim | None:
+    claims: list[Claim] = []
+    for unit in units:
+        bag = relation.data[unit]
+        if bag.get('epoch', '').isdecimal() and bag.get('primary'):
+            maker = bag.get('primary-unit', unit.name)
+            claims.append(Claim(int(bag['epoch']), maker, bag['primary']))
+    return best(claims)
+
+
+def endpoints(relation: ops.Relation) -> dict[str, str]:
+    """The direct address of each remote control plane that is in the cluster."""
+    found = {unit.name: relation.data[unit].get('endpoint', '') for unit in relation.units}
+    return {unit: endpoint for unit, endpoint in sorted(found.items()) if endpoint}
+
+
+def token_key(unit: str) -> str:
+    """The key under which a unit finds the ID of the secret that holds its join token."""
+    return f'token-{unit}'
+
+
+def write(bag: MutableMapping[str, str], fields: Mapping[str, str]) -> None:
+    """Write what differs, with one hook tool call or none. An empty value deletes its key."""
+    changes = {key: value for key, value in fields.items() if bag.get(key, '') != value}
+    if changes:
+        bag.update(changes)

@@ -1,0 +1,64 @@
+"""Everything that a status depends on, as plain values."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from kicker import Reading
+
+from .config import Config
+from .databags import Said
+from .primary import Claim
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Node:
+    """What is known in either role."""
+
+    unit: str
+    config: Config
+    related: bool
+    stray_relation: str
+    """The two ends of a relation on the other role's endpoint, if there is one."""
+    health: Reading
+    installed: bool
+    """Whether the charm has installed the snap, whatever has become of it since."""
+    snap: Reading
+    k8sd: Reading
+    member: bool
+    activity: str
+    """The long step that is about to run."""
+    failures: Mapping[str, str]
+    """The cause, by step."""
+
+    @property
+    def app(self) -> str:
+        return self.unit.partition('/')[0]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Worker:
+    node: Node
+    kube_node: Reading
+    node_was_ready: bool
+    control_planes: Mapping[str, Reading]
+    """The direct probe of each control plane that is in the cluster, by unit."""
+    primary: Claim | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ControlPlane:
+    node: Node
+    name: str
+    bootstrapper: str
+    cluster_exists: bool
+    cluster_lost: bool
+    """It was bootstrapped, and no unit of it is left."""
+    api: Reading
+    nodes: Reading
+    peers: Mapping[str, Reading]
+    """The direct probe of each other control plane that is in the cluster, by unit."""
+    primary: Claim | None
+    healthy_endpoints: Sequence[str]
+    workers: Sequence[Said]

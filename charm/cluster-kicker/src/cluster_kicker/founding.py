@@ -1,0 +1,56 @@
+"""Who bootstraps the cluster: exactly one unit, once.
+
+The leader names that unit in the peer application data, and the unit acts on it in a later
+dispatch, leader or not. A name whose commit was refused is therefore never acted on.
+"""
+
+from __future__ import annotations
+
+import ops
+
+from . import databags, goal
+from .peers import Peers
+
+
+class Founding:
+    def __init__(self, model: ops.Model, peers: Peers) -> None:
+        self._model = model
+        self._peers = peers
+
+    @property
+    def bootstrapper(self) -> str:
+        return self._peers.app_data('bootstrapper')
+
+    @property
+    def cluster_exists(self) -> bool:
+        """Whether a cluster has ever served. It may since have been lost."""
+        return bool(self._peers.app_data('bootstrapped') or self._peers.best_claim())
+
+    def is_mine(self) -> bool:
+        mine = self.bootstrapper == self._model.unit.name
+        return mine and not self.cluster_exists and not self._peers.endpoints
+
+    def no_peer_is_member(self) -> bool:
+        return not self._peers.endpoints and self._all_in_view()
+
+    def pending(self) -> dict[str, str]:
+        """What the leader has yet to write to the peer application data."""
+        if self.cluster_exists:
+            return {} if self._peers.app_data('bootstrapped') else {'bootstrapped': 'true'}
+        if not self.bootstrapper:
+            return {'bootstrapper': self._model.unit.name}
+        if self.bootstrapper not in self._in_view() and self.no_peer_is_member():
+            return {'bootstrapper': self._model.unit.name}  # The first was removed too early.
+        return {}
+
+    def lead(self) -> None:
+        if self._peers.relation:
+            databags.write(self._peers.relation.data[self._model.app], self.pending())
+
+    def _all_in_view(self) -> bool:
+        """Whether relation-joined has run here for every unit. leader-elected can come first."""
+        staying = goal.staying_units()
+        return staying is not None and staying <= self._in_view()
+
+    def _in_view(self) -> set[str]:
+        return {self._model.unit.name, *(peer.said.unit for peer in self._peers.units)}

@@ -1,0 +1,60 @@
+"""What a unit remembers from one dispatch to the next.
+
+ops saves this before Juju commits, so it survives a refused commit. It therefore records only what
+has happened on the machine, and relation data is derived from it anew in each dispatch.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import TypedDict
+
+
+class Failure(TypedDict):
+    cause: str
+    count: int
+    held: bool  # Until its timer fires.
+
+
+@dataclasses.dataclass
+class Memory:
+    format: int = 1
+
+    role: str = ''
+    """Fixed once the unit has begun to bootstrap or join."""
+    started: bool = False
+    """Before `start`, it is no fault that the kicker does not run."""
+    leaving: bool = False
+
+    install_due: bool = True
+    source: str = ''
+    """The channel or the resource's digest from which this unit installed the snap."""
+    version: str = ''
+
+    member: bool = False
+    address: str = ''
+    request: int = 1
+    """Numbers this unit's requests for a join token. Each token is tried once."""
+    rejoin: bool = False
+    """Whether the unit has been a member, so that the cluster may still hold its name."""
+
+    failures: dict[str, Failure] = dataclasses.field(default_factory=dict)
+
+    roster: dict[str, str] = dataclasses.field(default_factory=dict)
+    """On a control plane: the node name of each unit seen, until the node is known to be gone."""
+    app_status: str = ''
+    """On a control plane: the application status that this unit last set."""
+
+    joined_through: int | None = None
+    """On a worker: the ID of the relation that leads to its cluster."""
+    node_was_ready: bool = False
+    """On a worker: whether the Node was Ready when last seen, and that still counts."""
+
+    @classmethod
+    def loads(cls, text: str) -> Memory:
+        known = {field.name for field in dataclasses.fields(cls)}
+        return cls(**{name: value for name, value in json.loads(text).items() if name in known})
+
+    def dumps(self) -> str:
+        return json.dumps(vars(self))

@@ -1,0 +1,71 @@
+"""The other control planes: what they publish, and this unit's direct probes of them."""
+
+from __future__ import annotations
+
+import ops
+
+import kicker
+
+from . import databags, machine
+from .primary import Claim
+from .tokens import Applicant
+
+# A dead primary is replaced after one period and two timeouts: the watch's, and a confirmation.
+PROBE_PERIOD = 1.0
+PROBE_TIMEOUT = 2.0
+# The local probe outwaits /readyz's own 2 s for etcd, so as to learn that etcd is the cause. It
+# must fail twice, since one failure may be no more than an etcd election.
+OWN_PERIOD = 2.0
+OWN_TIMEOUT = 5.0
+OWN_THRESHOLD = 2
+
+
+class Peers:
+    def __init__(self, model: ops.Model, watches: kicker.Kicker) -> None:
+        self._model = model
+        self._kicker = watches
+        self.relation = relation = model.get_relation('peers')  # Absent during install.
+        self.units = (
+            [Applicant(relation, s) for s in databags.everyone(relation)] if relation else []
+        )
+        self.endpoints = databags.endpoints(relation) if relation else {}
+
+    def best_claim(self) -> Claim | None:
+        if self.relation is None:
+            return None
+        return databags.best_claim(self.relation, [self._model.unit, *self.relation.units])
+
+    def app_data(self, key: str) -> str:
+        return self.relation.data[self._model.app].get(key, '') if self.relation else ''
+
+    def token_secrets(self) -> list[str]:
+        """The IDs of the secrets in which peers have put a join token for this unit."""
+        if self.relation is None:
+            return []
+        key = databags.token_key(self._model.unit.name)
+        bags = (self.relation.data[unit] for unit in self.relation.units)
+        return sorted(bag[key] for bag in bags if key in bag)
+
+    def watches(self) -> dict[str, kicker.Watch | None]:
+        targets = dict(self.endpoints)
+        claim = self.best_claim()
+        if claim and claim.unit != self._model.unit.name:
+            targets.setdefault(claim.unit, claim.endpoint)  # A peer may tell of one not seen here.
+        conf = machine.ADMIN_CONF
+        own = kicker.KubeApi(conf, period=OWN_PERIOD, timeout=OWN_TIMEOUT, threshold=OWN_THRESHOLD)
+        direct = {
+            self._watch(unit): kicker.KubeApi(
+                conf, server=endpoint, period=PROBE_PERIOD, timeout=PROBE_TIMEOUT
+            )
+            for unit, endpoint in targets.items()
+        }
+        return {'api': own, **direct}
+
+    def last(self, unit: str) -> kicker.Reading:
+        return self._kicker[self._watch(unit)]
+
+    def fresh(self, unit: str) -> kicker.Reading:
+        return self._kicker.check(self._watch(unit))
+
+    def _watch(self, unit: str) -> str:
+        return 'api' if unit == self._model.unit.name else f'api-{unit.rpartition("/")[2]}'

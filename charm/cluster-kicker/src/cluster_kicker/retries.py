@@ -1,0 +1,90 @@
+"""Steps that may fail: the cause goes into the status, and a timer brings the next try."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+
+import kicker
+
+from .memory import Memory
+
+logger = logging.getLogger(__name__)
+
+# A failed bootstrap or join resets k8sd, which is back within about this long.
+FIRST_DELAY = 5.0
+# Short enough that an operator who has cured the cause does not wonder whether it worked.
+LONGEST_DELAY = 120.0
+
+_TIMER_PREFIX = 'retry-'
+_MAX_CAUSE = 300
+
+
+class StepError(Exception):
+    """A step failed for a reason outside the charm. The message is fit for a status."""
+
+
+class Retries:
+    def __init__(self, memory: Memory, timers: kicker.Kicker) -> None:
+        self._failures = memory.failures
+        self._timers = timers
+
+    def causes(self) -> dict[str, str]:
+        return {step: failure['cause'] for step, failure in self._failures.items()}
+
+    def has_failed(self, step: str) -> bool:
+        return step in self._failures
+
+    def is_held(self, step: str) -> bool:
+        return step in self._failures and self._failures[step]['held']
+
+    def attempt(self, step: str, action: Callable[[], object]) -> None:
+        """Run the step, unless it has failed and its timer has not fired since."""
+        if self.is_held(step):
+            return
+        try:
+            action()
+        except StepError as error:
+            self.fail(step, error)
+        else:
+            self.forget(step)
+
+    def fail(self, step: str, error: StepError) -> None:
+        count = self._failures[step]['count'] + 1 if step in self._failures else 1
+        logger.warning('%s (try %d)', error, count)
+        self._failures[step] = {'cause': _one_line(str(error)), 'count': count, 'held': True}
+        self._arm(step)
+
+    def forget(self, step: str) -> None:
+        """Drop the failure of a step that has succeeded or is no longer needed."""
+        if self._failures.pop(step, None):
+            self._timers.cancel(_TIMER_PREFIX + step)
+
+    def on_timer(self, name: str) -> None:
+        step = name.removeprefix(_TIMER_PREFIX)
+        if step in self._failures:
+            self._failures[step]['held'] = False
+        elif step != name:
+            self._timers.cancel(name)  # The first cancellation was lost with a refused commit.
+
+    def release_all(self) -> None:
+        for failure in self._failures.values():
+            failure['held'] = False
+
+    def arm_all(self) -> None:
+        """Repeat the timers, since a refused commit keeps a failure and drops its timer."""
+        for step in self._failures:
+            self._arm(step)
+
+    def _arm(self, step: str) -> None:
+        doublings = min(self._failures[step]['count'] - 1, 10)
+        delay = min(FIRST_DELAY * 2**doublings, LONGEST_DELAY)
+        self._timers.schedule(_TIMER_PREFIX + step, every=delay)
+
+
+def _one_line(text: str) -> str:
+    """Make a cause printable and short. Go puts the root of an error last, so keep both ends."""
+    text = ''.join(c for c in ' '.join(text.split()) if c.isprintable())
+    if len(text) > _MAX_CAUSE:
+        text = f'{text[: _MAX_CAUSE // 2]}…{text[-_MAX_CAUSE // 2 :]}'
+    return text

@@ -1,0 +1,192 @@
+"""From facts to status. Pure, and in order of rank: the first rule that applies wins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ops import ActiveStatus, BlockedStatus, MaintenanceStatus, StatusBase, WaitingStatus
+
+from kicker import Reading
+
+from . import facts
+from .config import WORKER
+
+
+def unit_status(known: facts.Node | facts.Worker | facts.ControlPlane) -> StatusBase:
+    """A bare `facts.Node` is a unit that has no valid role."""
+    if isinstance(known, facts.Node):
+        return BlockedStatus(known.config.problem)
+    if isinstance(known, facts.Worker):
+        return _blocked(known.node) or _not_working(known.node) or _worker(known)
+    return _lost(known) or _blocked(known.node) or _control_plane(known)
+
+
+def app_status(known: facts.ControlPlane) -> StatusBase:
+    """The control plane as a whole, which is well while any unit serves and has its workers."""
+    node = known.node
+    if blocked := _lost(known) or _misconfigured(node) or _unrelated(node):
+        return blocked
+    if node.health.ready and known.primary and known.primary.endpoint in known.healthy_endpoints:
+        return _serving(known)
+    own = unit_status(known)
+    if isinstance(own, ActiveStatus):
+        return WaitingStatus('waiting for a new primary')
+    return StatusBase.from_name(own.name, f'{node.unit}: {own.message}')
+
+
+def _blocked(node: facts.Node) -> StatusBase | None:
+    """What only an operator can cure."""
+    return _misconfigured(node) or _snap_missing(node) or _unrelated(node)
+
+
+def _misconfigured(node: facts.Node) -> StatusBase | None:
+    if node.config.problem:
+        return BlockedStatus(node.config.problem)
+    if node.stray_relation:
+        return BlockedStatus(
+            f'a {node.config.role} has no use for this relation: '
+            f'run `juju remove-relation {node.stray_relation}`, or correct `role`'
+        )
+    return None
+
+
+def _snap_missing(node: facts.Node) -> StatusBase | None:
+    if node.activity:
+        return None
+    if cause := node.failures.get('install'):
+        return BlockedStatus(f'{cause}; retrying, but check `channel` and the k8s-snap resource')
+    if node.installed and node.snap.data.get('installed') is False:
+        return BlockedStatus(
+            'the k8s snap has been removed: run `snap install k8s --classic '
+            f'--channel {node.config.channel}` on the machine, or replace this unit'
+        )
+    return None
+
+
+def _unrelated(node: facts.Node) -> StatusBase | None:
+    if node.related:
+        return None
+    if node.config.role == WORKER:
+        command = f'juju integrate {node.app}:control-plane <control plane>:workers'
+        return BlockedStatus(_join([f'no control plane: run `{command}`', *_retrying(node)]))
+    if node.config.min_workers:
+        command = f'juju integrate {node.app}:workers <workers>:control-plane'
+        message = f'no workers: run `{command}`, or set min-workers=0'
+        return BlockedStatus(_join([message, *_retrying(node)]))
+    return None
+
+
+def _lost(known: facts.ControlPlane) -> StatusBase | None:
+    if not known.cluster_lost:
+        return None
+    return BlockedStatus(
+        f'the cluster was lost with its last member: remove {known.node.app} and deploy it again'
+    )
+
+
+def _not_working(node: facts.Node) -> StatusBase | None:
+    """What is under way, or wrong, on this machine."""
+    if node.activity:
+        kind = WaitingStatus if node.installed else MaintenanceStatus
+        return kind(node.activity)
+    if not node.health.ready:
+        return WaitingStatus(f'status may be stale: {node.health.reason}')
+    if not node.installed:
+        return MaintenanceStatus('installing the k8s snap')
+    if node.failures.keys() & {'bootstrap', 'join', 'reset'}:
+        return WaitingStatus(_join(_retrying(node)))
+    if not node.snap.ready:
+        return _waiting_for('the k8s snap', node.snap)
+    # Outside a cluster, k8sd need only be up.
+    if not node.k8sd.ready and (node.member or 'initialised' not in node.k8sd.data):
+        return _waiting_for('k8sd', node.k8sd)
+    return None
+
+
+def _worker(known: facts.Worker) -> StatusBase:
+    probes = known.control_planes.values()
+    if not probes:
+        return WaitingStatus('waiting for the control plane to have a cluster')
+    if not known.node.member:
+        return WaitingStatus('waiting for a join token')
+    if all(probe.state == 'not-ready' for probe in probes):
+        return WaitingStatus(f'the control plane is down: {next(iter(probes)).reason}')
+    # The Node is read through the local proxy, which takes a while to give up on a dead server.
+    failing_over = known.kube_node.state == 'unknown' and known.node_was_ready
+    if not known.kube_node.ready and not failing_over:
+        return _waiting_for('the Node', known.kube_node)
+    primary = f'primary {_short(known.primary.endpoint)}' if known.primary else ''
+    return ActiveStatus(_join(['Node is Ready', primary]))
+
+
+def _control_plane(known: facts.ControlPlane) -> StatusBase:
+    # This comes before the services, since some of them exit when etcd stops answering.
+    if _quorum_lost(known):
+        return WaitingStatus(f'etcd has lost its quorum: {_down(known)}')
+    if trouble := _not_working(known.node):
+        return trouble
+    if not known.node.member:
+        if known.cluster_exists:
+            return WaitingStatus('waiting for a join token')
+        who = known.bootstrapper or 'the leader to choose a unit'
+        return WaitingStatus(f'waiting for {who} to bootstrap the cluster')
+    if not known.api.ready:
+        return _waiting_for('the API server', known.api, _down(known))
+    if 'ready' not in known.nodes.data:
+        return _waiting_for('the list of Nodes', known.nodes)
+    if known.name not in known.nodes.data['ready']:
+        return WaitingStatus(f'waiting for Node {known.name} to be Ready')
+    return _serving(known)
+
+
+def _serving(known: facts.ControlPlane) -> StatusBase:
+    notes = [_endpoints(known), _down(known), *_retrying(known.node)]
+    wanted = known.node.config.min_workers
+    if 'ready' not in known.nodes.data:  # Only for the application, when the leader cannot look.
+        if sum(worker.healthy for worker in known.workers) < wanted:
+            return WaitingStatus(_join([f'fewer than {wanted} workers are ready', *notes]))
+        return ActiveStatus(_join(notes))
+    ready_nodes = set(known.nodes.data['ready'])
+    ready = sum(worker.healthy and worker.node in ready_nodes for worker in known.workers)
+    count = f'{ready}/{len(known.workers)} workers ready'
+    if ready < wanted:
+        return WaitingStatus(_join([f'{count}, need {wanted}', *notes]))
+    return ActiveStatus(_join([count if known.node.related else '', *notes]))
+
+
+def _quorum_lost(known: facts.ControlPlane) -> bool:
+    etcd_fails = any(check.startswith('etcd') for check in known.api.data.get('failed', ()))
+    runs_here = 'etcd' not in known.node.snap.data.get('stopped', ())
+    down = sum(probe.state == 'not-ready' for probe in known.peers.values())
+    return etcd_fails and runs_here and 2 * down >= len(known.peers) + 1
+
+
+def _endpoints(known: facts.ControlPlane) -> str:
+    if not known.primary:
+        return ''
+    primary = known.primary.endpoint
+    standby = ' '.join(_short(e) for e in known.healthy_endpoints if e != primary)
+    return f'primary {_short(primary)}' + (f', standby {standby}' if standby else '')
+
+
+def _down(known: facts.ControlPlane) -> str:
+    down = [unit for unit, probe in known.peers.items() if probe.state == 'not-ready']
+    return f'{", ".join(down)} {"is" if len(down) == 1 else "are"} down' if down else ''
+
+
+def _retrying(node: facts.Node) -> list[str]:
+    return [f'{cause} (retrying)' for step, cause in node.failures.items() if step != 'install']
+
+
+def _waiting_for(what: str, reading: Reading, note: str = '') -> StatusBase:
+    """The reason of `not-ready` names its subject. That of `unknown` may be about the watch."""
+    subject = '' if reading.state == 'not-ready' else f'waiting for {what}: '
+    return WaitingStatus(_join([subject + reading.reason, note]))
+
+
+def _short(endpoint: str) -> str:
+    return endpoint.removeprefix('https://')
+
+
+def _join(parts: Iterable[str]) -> str:
+    return '; '.join(filter(None, parts))

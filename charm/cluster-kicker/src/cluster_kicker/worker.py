@@ -1,0 +1,117 @@
+"""The worker role. A worker watches only its own Node, and writes nothing that its peers see."""
+
+from __future__ import annotations
+
+import functools
+
+import ops
+
+import kicker
+
+from . import databags, facts, machine
+from .config import WORKER
+from .node import Node
+
+# A thousand workers then ask each API server 200 times a second.
+PROBE_PERIOD = 5.0
+# A hung watch stream is noticed within a minute, and the proxy dials each server for 10 s.
+FAILOVER_GRACE = 90.0
+GRACE_TIMER = 'failover-grace'
+
+
+class Worker:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._model = node.model
+        self._memory = node.memory
+        self._kicker = node.kicker
+
+    @functools.cached_property
+    def _relation(self) -> ops.Relation | None:
+        # Not get_relation(): it raises if a new relation arrives while the old one is dying.
+        return max(self._model.relations['control-plane'], key=lambda r: r.id, default=None)
+
+    @functools.cached_property
+    def _endpoints(self) -> dict[str, str]:
+        return databags.endpoints(self._relation) if self._relation else {}
+
+    def watches(self) -> dict[str, kicker.Watch | None]:
+        if not self._memory.member:
+            return {'node': None}
+        conf, jitter = machine.KUBELET_CONF, self._jitter()
+        # When one of several dies, the others can fail a probe while etcd holds an election.
+        threshold = 2 if len(self._endpoints) > 1 else 1
+        probes = {
+            _probe(unit): kicker.KubeApi(
+                conf, server=url, period=PROBE_PERIOD, threshold=threshold, jitter=jitter
+            )
+            for unit, url in self._endpoints.items()
+        }
+        return {'node': kicker.KubeNode(conf, jitter=jitter), **probes}
+
+    def reconcile(self) -> None:
+        relation = self._relation
+        if self._memory.joined_through not in (None, relation and relation.id):
+            self._node.retries.attempt('reset', self._leave)
+        self._node.reconcile()
+        if relation is None or self._node.retries.has_failed('reset'):
+            return
+        if self._node.may_enter('join'):
+            self._memory.role, self._memory.joined_through = WORKER, relation.id
+            if secret := relation.data[relation.app].get(
+                databags.token_key(self._model.unit.name)
+            ):
+                self._node.join(secret)
+        said = self._node.said(wants_token=self._node.may_enter('join'))
+        databags.write(relation.data[self._model.unit], said.fields())
+        if self._memory.member:
+            self._remember_node()
+
+    def on_timer(self, name: str) -> None:
+        if name == GRACE_TIMER:
+            self._kicker.cancel(GRACE_TIMER)
+            self._memory.node_was_ready = False
+
+    def facts(self) -> facts.Worker:
+        relation = self._relation
+        strays = self._model.relations['workers']
+        return facts.Worker(
+            node=self._node.facts(related=bool(relation), stray_relation=next(iter(strays), None)),
+            kube_node=self._kicker['node'],
+            node_was_ready=self._memory.node_was_ready,
+            control_planes=self._probes(),
+            primary=databags.best_claim(relation, relation.units) if relation else None,
+        )
+
+    def _leave(self) -> None:
+        if self._memory.member or self._kicker.check('k8sd').ready:
+            self._node.reset()
+        self._node.retries.forget('join')
+        self._memory.joined_through = None
+
+    def _remember_node(self) -> None:
+        """Let the Node's last state stand for a while, if other control planes can take over."""
+        reading, probes = self._kicker['node'], self._probes().values()
+        was_ready = self._memory.node_was_ready
+        if reading.state == 'unknown' and was_ready and any(probe.ready for probe in probes):
+            self._kicker.schedule(GRACE_TIMER, every=FAILOVER_GRACE)  # Repeats keep its phase.
+            return
+        self._memory.node_was_ready = reading.ready and len(probes) > 1
+        if was_ready:
+            self._kicker.cancel(GRACE_TIMER)
+
+    def _probes(self) -> dict[str, kicker.Reading]:
+        if not self._memory.member:  # It has no credentials yet.
+            return dict.fromkeys(self._endpoints, kicker.Reading('unknown'))
+        return {unit: self._kicker[_probe(unit)] for unit in self._endpoints}
+
+    def _jitter(self) -> float:
+        relation = self._relation
+        if relation is None:
+            return 0
+        asked = [relation.data[unit].get('jitter', '') for unit in relation.units]
+        return max((int(seconds) for seconds in asked if seconds.isdecimal()), default=0)
+
+
+def _probe(unit: str) -> str:
+    return f'api-{unit.rpartition("/")[2]}'

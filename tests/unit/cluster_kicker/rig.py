@@ -1,0 +1,243 @@
+"""One unit of the charm under ops.testing, on a pretend machine."""
+
+import contextlib
+import dataclasses
+import functools
+import pathlib
+from unittest import mock
+
+import yaml
+from cluster_kicker import ClusterKicker, goal, k8sd, machine
+from cluster_kicker.retries import StepError
+from ops import testing
+
+import kicker
+import kicker.testing
+from kicker import Reading
+
+READY = Reading('ready')
+REFUSED = Reading('not-ready', 'connection refused')
+NO_ETCD = Reading('not-ready', 'etcd failed', {'failed': ['etcd']})
+NO_SNAP = Reading('not-ready', 'snap k8s is not installed', {'installed': False})
+SNAP = Reading('ready', data={'installed': True, 'version': 'v1.35.7', 'stopped': []})
+BLANK_K8SD = Reading('not-ready', 'k8sd is not initialised', {'initialised': False})
+K8SD = Reading('ready', data={'initialised': True})
+
+
+def url(number):
+    return f'https://192.0.2.{number + 10}:6443'
+
+
+def nodes(*ready, not_ready=()):
+    return Reading('ready', data={'ready': sorted(ready), 'not_ready': sorted(not_ready)})
+
+
+def stopped(service):
+    return Reading('not-ready', f'{service} is not running', {**SNAP.data, 'stopped': [service]})
+
+
+def claim(epoch, number):
+    return {'epoch': str(epoch), 'primary': url(number), 'primary-unit': f'cp/{number}'}
+
+
+def member(number, **more):
+    """What a control plane that has joined tells its peers."""
+    return {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number), **more}
+
+
+def joined(number):
+    """What a worker that has joined tells the control plane."""
+    return {'node': f'w{number}', 'joined': 'true', 'healthy': 'true'}
+
+
+@functools.cache
+def _charmcraft():
+    return yaml.safe_load((pathlib.Path(__file__).parents[3] / 'charmcraft.yaml').read_text())
+
+
+class Unit:
+    """`calls` lists what the charm did to the machine. A call named in `failing` fails."""
+
+    def __init__(self, app, number=0, *, leader=False, **config):
+        meta = dict(_charmcraft())
+        options, actions = meta.pop('config'), meta.pop('actions')
+        self.ctx = testing.Context(
+            ClusterKicker, meta=meta, config=options, actions=actions, app_name=app, unit_id=number
+        )
+        self.on = self.ctx.on
+        self.name, self.host = f'{app}/{number}', f'{app}{number}'
+        self.staying = {self.name}
+        self.calls, self.failing = [], {}
+        self.initialised = False
+        self.daemon = kicker.testing.Daemon(self.ctx)
+        self.daemon['snap'] = NO_SNAP
+        address = testing.BindAddress([testing.Address(f'192.0.2.{number + 10}')])
+        self.state = testing.State(
+            leader=leader,
+            config={'role': 'worker' if app == 'w' else 'control-plane', **config},
+            relations=[testing.PeerRelation('peers')],
+            networks=[testing.Network('peers', [address])],
+            resources=[testing.Resource(name='k8s-snap', path='/dev/null')],
+        )
+
+    @property
+    def status(self):
+        return self.state.unit_status.name, self.state.unit_status.message
+
+    def change(self, **fields):
+        self.state = dataclasses.replace(self.state, **fields)
+
+    def configure(self, **options):
+        self.change(config={**self.state.config, **options})
+        return self.hook(self.on.config_changed())
+
+    def relation(self, endpoint):
+        (relation,) = self.state.get_relations(endpoint)
+        return relation
+
+    def bag(self, endpoint):
+        juju_own = ('egress-subnets', 'ingress-address', 'private-address')
+        data = self.relation(endpoint).local_unit_data
+        return {key: value for key, value in data.items() if key not in juju_own}
+
+    def put(self, relation):
+        self.change(
+            relations=[*(r for r in self.state.relations if r.id != relation.id), relation]
+        )
+
+    def edit(self, endpoint, **fields):
+        self.put(dataclasses.replace(self.relation(endpoint), **fields))
+
+    def relate(self, endpoint, app, units=None, **fields):
+        relation = testing.Relation(
+            endpoint, remote_app_name=app, remote_units_data=units or {}, **fields
+        )
+        self.put(relation)
+        return self.hook(self.on.relation_created(relation))
+
+    def hears(self, endpoint, units=None, **fields):
+        """Replace what the remote units say, and run relation-changed."""
+        if units is not None:
+            fields['peers_data' if endpoint == 'peers' else 'remote_units_data'] = units
+        self.edit(endpoint, **fields)
+        relation = self.relation(endpoint)
+        remote = next(iter(relation.peers_data if endpoint == 'peers' else units or ()), None)
+        if remote is None:  # ops.testing has no relation-changed without a remote unit.
+            return self.hook(self.on.update_status())
+        return self.hook(self.on.relation_changed(relation, remote_unit=remote))
+
+    def unrelate(self, endpoint):
+        relation = self.relation(endpoint)
+        self.hook(self.on.relation_broken(relation))
+        self.change(relations=[r for r in self.state.relations if r.id != relation.id])
+
+    def deploy(self):
+        self.hook(self.on.install())
+        return self.hook(self.on.start())
+
+    def hook(self, event):
+        with self._running():
+            self.state = self.ctx.run(event, self.state)
+        return self
+
+    def kick(self, **readings):
+        for name, reading in readings.items():
+            self.daemon[name.replace('_', '-')] = reading
+        with self._running():
+            self.state = self.daemon.kick(self.state)
+        return self
+
+    def fire(self, timer):
+        assert timer in self.daemon.timers
+        with self._running():
+            self.state = self.daemon.fire(timer, self.state)
+        return self
+
+    @contextlib.contextmanager
+    def _running(self):
+        with (
+            self.daemon,
+            mock.patch.object(goal, 'staying_units', return_value=self.staying),
+            mock.patch.multiple(
+                machine,
+                node_name=lambda: self.host,
+                install_channel=lambda channel: self._install(channel),
+                install_file=lambda path: self._install(path.read_text()),
+                purge=self._purge,
+            ),
+            mock.patch.multiple(
+                k8sd,
+                is_initialised=lambda: self.initialised,
+                bootstrap=lambda *args: self._enter('bootstrap', *args),
+                join=lambda *args: self._enter('join', *args),
+                create_token=self._create_token,
+                remove=lambda name, force=False: self._call('force' if force else 'remove', name),
+            ),
+        ):
+            yield
+
+    def _call(self, verb, *args):
+        self.calls.append((verb, *args))
+        if cause := self.failing.get(verb) or self.failing.get((verb, *args)):
+            error = k8sd.K8sdError(verb, cause, 500)
+            raise StepError(str(error)) if verb in ('install', 'purge') else error
+
+    def _install(self, source):
+        self._call('install', source)
+        self.daemon['snap'] = SNAP
+        self.daemon['k8sd'] = K8SD if self.initialised else BLANK_K8SD
+
+    def _purge(self):
+        self._call('purge')
+        self.initialised = False
+        self.daemon['snap'] = NO_SNAP
+
+    def _enter(self, verb, *args):
+        self._call(verb, *args)
+        self.initialised = True
+        self.daemon['k8sd'] = K8SD
+
+    def _create_token(self, name, *, worker):
+        self._call('worker token' if worker else 'peer token', name)
+        return f'token {len(self.calls)}'
+
+
+def offer_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
+    """Grant the unit a secret as its sponsor would, and return the data that points to it."""
+    content = {'token': token, 'request': request}
+    unit.change(secrets=[testing.Secret(content, id=secret_id)])
+    return {f'token-{unit.name}': secret_id}
+
+
+def founder(**config):
+    """cp/0: the leader, which has bootstrapped the cluster and is its primary."""
+    unit = Unit('cp', leader=True, **config).deploy().kick().hears('peers')
+    unit.kick(api=READY, nodes=nodes('cp0'))
+    unit.calls.clear()
+    return unit
+
+
+def standby(number=1, **config):
+    """One of three control planes, of which cp/0 is the primary."""
+    others = {n: member(n, **claim(1, 0)) for n in range(3) if n != number}
+    unit = Unit('cp', number, **{'min-workers': 0, **config}).deploy()
+    unit.staying |= {f'cp/{n}' for n in others}
+    founded = {'bootstrapper': 'cp/0', 'bootstrapped': 'true'}
+    sponsor = {**others[0], **offer_token(unit)}
+    unit.hears('peers', {**others, 0: sponsor}, local_app_data=founded)
+    unit.change(secrets=[])
+    unit.edit('peers', peers_data=others)
+    unit.kick(api=READY, nodes=nodes('cp0', 'cp1', 'cp2'), **{f'api_{n}': READY for n in others})
+    unit.calls.clear()
+    return unit
+
+
+def worker(control_planes=1):
+    """w/0, joined and Ready."""
+    units = {n: {'endpoint': url(n)} for n in range(control_planes)}
+    units[0] |= {'epoch': '1', 'primary': url(0)}
+    unit = Unit('w').deploy()
+    unit.relate('control-plane', 'cp', units, remote_app_data=offer_token(unit))
+    unit.kick(node=READY, **{f'api_{n}': READY for n in units})
+    unit.calls.clear()
+    return unit

@@ -1,0 +1,154 @@
+"""The options, the snap, and what is the same in both roles."""
+
+import pytest
+from ops import testing
+
+from kicker import Reading
+from kicker.testing import Timer
+from tests.unit.cluster_kicker.rig import NO_SNAP, SNAP, Unit, founder, worker
+
+
+def attach(unit, path, text):
+    path.write_text(text)
+    unit.change(resources=[testing.Resource(name='k8s-snap', path=path)])
+
+
+def test_an_empty_resource_means_the_channel():
+    unit = Unit('cp').deploy().configure()
+
+    assert unit.calls == [('install', '1.35-classic/stable')]
+    assert unit.state.workload_version == 'v1.35.7'
+
+    unit.configure(channel='1.36-classic/edge')
+
+    assert unit.calls[1:] == [('install', '1.36-classic/edge')]
+
+
+def test_a_resource_is_installed_once_for_each_content(tmp_path):
+    unit = Unit('cp')
+    attach(unit, tmp_path / 'k8s.snap', 'first')
+    unit.deploy().configure(channel='latest/edge').hook(unit.on.upgrade_charm())
+    attach(unit, tmp_path / 'k8s.snap', 'second')
+    unit.hook(unit.on.upgrade_charm())
+
+    assert unit.calls == [('install', 'first'), ('install', 'second')]
+
+
+def test_a_failed_install_blocks_and_is_retried_only_by_its_timer():
+    unit = Unit('w')
+    unit.failing['install'] = 'no store\n\x1b here'
+    unit.deploy().kick()
+
+    assert unit.status[0] == 'blocked'
+    assert unit.status[1].startswith('cannot install: no store  here; retrying')
+    assert len(unit.calls) == 1
+
+    delays = []
+    for _ in range(7):
+        delays.append(unit.daemon.timers['retry-install'].every)
+        unit.fire('retry-install')
+    assert delays == [5, 10, 20, 40, 80, 120, 120]
+
+    unit.failing.clear()
+    unit.fire('retry-install')
+
+    assert 'juju integrate' in unit.status[1]
+    assert unit.daemon.timers == {}
+
+
+def test_new_config_is_tried_at_once():
+    unit = Unit('w', channel='nope')
+    unit.failing['install', 'nope'] = 'no such channel'
+
+    unit.deploy().configure(channel='latest/edge')
+
+    assert unit.calls == [('install', 'nope'), ('install', 'latest/edge')]
+
+
+def test_a_retry_timer_lost_with_a_refused_commit_is_set_again():
+    unit = Unit('w')
+    unit.failing['install'] = 'no store'
+    unit.deploy()
+    unit.daemon = type(unit.daemon)(unit.ctx)
+
+    unit.kick(snap=NO_SNAP)
+
+    assert unit.daemon.timers == {'retry-install': Timer(every=5)}
+
+
+def test_a_machine_in_someone_elses_cluster_is_left_alone():
+    unit = Unit('w')
+    unit.initialised = True
+
+    unit.deploy()
+
+    assert unit.status[0] == 'blocked'
+    assert 'already in a cluster' in unit.status[1]
+
+    unit.hook(unit.on.stop()).hook(unit.on.remove())
+
+    assert unit.calls == []
+
+
+def test_a_removed_snap_blocks_with_the_cure():
+    unit = worker().kick(snap=NO_SNAP)
+
+    assert unit.status[0] == 'blocked'
+    assert 'snap install k8s --classic --channel 1.35-classic/stable' in unit.status[1]
+    assert unit.calls == []
+
+
+@pytest.mark.parametrize(
+    ('options', 'cure', 'installs'),
+    [
+        ({'role': 'master'}, 'juju config cp role=control-plane', 0),
+        ({'channel': '--devmode x'}, 'juju config cp --reset channel', 0),
+        ({'channel': ''}, 'juju config cp --reset channel', 0),
+        ({'min-workers': -1}, 'juju config cp min-workers=0', 1),
+    ],
+)
+def test_bad_config_blocks_with_the_cure(options, cure, installs):
+    unit = Unit('cp', leader=True, **options).deploy().kick()
+
+    assert unit.status[0] == 'blocked'
+    assert cure in unit.status[1]
+    assert len(unit.calls) == installs
+
+
+def test_a_member_keeps_its_role_and_its_watches():
+    unit = founder().configure(role='worker').kick()
+
+    assert unit.status[0] == unit.state.app_status.name == 'blocked'
+    assert 'juju config cp role=control-plane' in unit.status[1]
+    assert unit.daemon.watches['nodes'] is not None
+
+
+def test_the_other_roles_endpoint_blocks():
+    unit = Unit('cp').deploy().relate('control-plane', 'other')
+
+    assert unit.status[0] == 'blocked'
+    assert 'juju remove-relation cp:control-plane other' in unit.status[1]
+
+
+@pytest.mark.parametrize('state', ['not-ready', 'unknown'])
+def test_a_broken_kicker_is_shown(state):
+    unit = worker()
+    unit.daemon.health = Reading(state, 'the kicker is broken')
+
+    unit.hook(unit.on.update_status())
+
+    assert unit.status == ('waiting', 'status may be stale: the kicker is broken')
+    assert unit.calls == []
+
+    unit.daemon.health = Reading('ready')
+    assert unit.kick(snap=SNAP).status[0] == 'active'
+
+
+def test_removal_survives_a_snap_that_will_not_go():
+    unit = worker()
+    unit.failing['purge'] = 'snapd is down'
+
+    unit.hook(unit.on.stop()).hook(unit.on.remove())
+
+    assert unit.calls == [('purge',)]
+    assert unit.status == ('maintenance', 'leaving the cluster')

@@ -1,0 +1,147 @@
+"""Tokens for those who come, and eviction of those who go."""
+
+from tests.unit.cluster_kicker.rig import (
+    REFUSED,
+    claim,
+    founder,
+    joined,
+    member,
+    nodes,
+    standby,
+)
+
+
+def asking(name, request='1', **more):
+    return {'node': name, 'request': request, **more}
+
+
+def test_a_workers_token_is_issued_in_a_kick_for_that_unit_alone_and_then_removed():
+    unit = founder().relate('workers', 'w', {0: asking('w0'), 1: {}})
+    assert (unit.calls, unit.state.secrets) == ([], frozenset())
+
+    unit.kick().kick().hears('workers')
+
+    relation, (secret,) = unit.relation('workers'), unit.state.secrets
+    assert unit.calls == [('worker token', 'w0')]
+    assert (secret.owner, secret.remote_grants) == ('app', {relation.id: {'w/0'}})
+    assert secret.latest_content == {'token': 'token 1', 'request': '1'}
+    assert relation.local_app_data == {'token-w/0': secret.id}
+
+    unit.hears('workers', {0: joined(0), 1: {}}).kick()
+
+    assert not unit.state.secrets
+    assert unit.relation('workers').local_app_data == relation.local_app_data
+
+
+def test_a_second_token_is_a_revision_that_other_workers_do_not_see():
+    unit = founder().relate('workers', 'w', {0: asking('w0')}).kick()
+    pointers = unit.relation('workers').local_app_data
+
+    unit.hears('workers', {0: {'node': 'w0'}}).kick()
+    unit.hears('workers', {0: asking('w0', '2')}).kick()
+
+    (secret,) = unit.state.secrets
+    assert secret.latest_content == {'token': 'token 2', 'request': '2'}
+    assert unit.relation('workers').local_app_data == pointers
+
+
+def test_a_refused_token_is_shown_and_retried_and_holds_up_no_one():
+    unit = founder()
+    unit.failing['worker token', 'w0'] = 'name taken'
+
+    unit.relate('workers', 'w', {0: asking('w0'), 1: asking('w1')}).kick()
+
+    assert list(unit.relation('workers').local_app_data) == ['token-w/1']
+    assert unit.status[1].endswith('cannot worker token: name taken (retrying)')
+
+    unit.failing.clear()
+    unit.fire('retry-worker-tokens')
+
+    assert len(unit.state.secrets) == 2
+    assert unit.daemon.timers == {}
+
+
+def test_a_deposed_leader_writes_nothing_and_the_next_finishes_the_work():
+    unit = standby(leader=True).relate('workers', 'w', {0: asking('w0')})
+    unit.change(leader=False)
+    assert unit.kick().calls == []
+
+    unit.change(leader=True)
+    unit.hook(unit.on.leader_elected())
+    assert unit.calls == []
+
+    assert unit.kick().calls == [('worker token', 'w0')]
+
+
+def test_rejoining_frees_the_name_unless_another_unit_has_it():
+    units = {0: asking('w0', rejoin='true'), 1: asking('w2', rejoin='true'), 2: joined(2)}
+
+    unit = founder().relate('workers', 'w', units).kick()
+
+    assert unit.calls == [('force', 'w0'), ('worker token', 'w0'), ('worker token', 'w2')]
+
+
+def test_the_primary_admits_peers_one_at_a_time_and_needs_no_leadership():
+    unit = founder()
+    unit.change(leader=False)
+
+    unit.hears('peers', {1: asking('cp1'), 2: asking('cp2')}).hears('peers')
+
+    (secret,) = unit.state.secrets
+    assert unit.calls == [('peer token', 'cp1')]
+    assert (secret.owner, unit.bag('peers')['token-cp/1']) == ('unit', secret.id)
+
+    unit.hears('peers', {1: member(1), 2: asking('cp2')})
+
+    assert unit.calls[1:] == [('peer token', 'cp2')]
+    assert len(unit.state.secrets) == 1
+
+
+def test_departed_workers_are_evicted():
+    unit = founder().relate('workers', 'w', {0: joined(0), 1: joined(1)})
+
+    assert unit.hears('workers', {1: joined(1)}).calls == [('remove', 'w0')]
+
+    unit.unrelate('workers')
+
+    assert unit.kick().calls == [('remove', 'w0'), ('remove', 'w1')]
+
+
+def test_a_dead_primary_that_is_removed_is_evicted_by_its_heir_with_force():
+    unit = standby().kick(api_0=REFUSED)
+    unit.failing = {'remove': 'no route', 'force': 'busy'}
+
+    unit.hears('peers', {2: member(2)})
+    del unit.failing['force']
+    unit.fire('retry-evict').kick(nodes=nodes('cp1', 'cp2'))
+
+    assert unit.calls == [('remove', 'cp0'), ('force', 'cp0')] * 2
+
+
+def test_a_primary_that_departs_while_it_still_answers_is_replaced():
+    unit = standby().hears('peers', {2: member(2, **claim(1, 0))})
+
+    assert unit.bag('peers') == member(1, **claim(2, 1))
+    assert unit.calls == [('remove', 'cp0')]
+
+
+def test_a_standby_evicts_only_what_the_primary_left_undone():
+    unit = standby().relate('workers', 'w', {0: joined(0), 1: joined(1)})
+    unit.kick(nodes=nodes('cp0', 'cp1', 'cp2', 'w0', 'w1')).unrelate('workers')
+    assert unit.kick(nodes=nodes('cp0', 'cp1', 'cp2', 'w1')).calls == []
+
+    assert unit.kick(api_0=REFUSED).calls == [('remove', 'w1')]
+
+
+def test_a_primary_that_is_being_removed_evicts_only_itself():
+    unit = standby().relate('workers', 'w', {0: joined(0)}).kick(api_0=REFUSED)
+    unit.staying.remove('cp/1')
+
+    unit.unrelate('workers')  # Nothing in this hook says who is leaving.
+    unit.edit('peers', peers_data={})
+    unit.hook(unit.on.relation_departed(unit.relation('peers'), remote_unit=2, departing_unit=1))
+    assert unit.status == ('maintenance', 'leaving the cluster')
+
+    unit.kick().hook(unit.on.stop()).hook(unit.on.remove())
+
+    assert unit.calls == [('remove', 'cp1'), ('purge',)]
