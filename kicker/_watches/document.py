@@ -1,0 +1,162 @@
+"""YAML that people typed, read with each value's line and with no guess at its type."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from .._text import one_line
+
+MAX_BYTES = 1024 * 1024
+# Aliases can make a small text stand for an endless one.
+_MAX_VALUES = 10_000
+
+_JSON_WORD = re.compile(r'true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?', re.IGNORECASE | re.ASCII)
+_QUOTE_IT = 'put quotes round a value that holds any of [ ] { } , : # * & ! % @ ? `'
+_WORD_PROCESSOR_QUOTES = tuple('\u2018\u2019\u201c\u201d\u201e')
+
+
+class WatchTextError(ValueError):
+    """Watches could not be read from text. The message has the line, the problem and its cure.
+
+    It never quotes the line, which may hold a password.
+    """
+
+    def __init__(self, line: int, problem: str) -> None:
+        self.line = line
+        self.problem = one_line(problem, 400)
+        super().__init__(f'cannot read watches: line {line}: {self.problem}')
+
+
+def error_at(node: Node, problem: str) -> WatchTextError:
+    return WatchTextError(node.start_mark.line + 1, problem)
+
+
+def load(source: str | bytes) -> Node | None:
+    if len(source) > MAX_BYTES:
+        raise WatchTextError(1, f'the text is over {MAX_BYTES >> 20} MiB: is it the right file?')
+    text = source if isinstance(source, str) else _decode(source)
+    lines = [line.rstrip() for line in re.split(r'\r+\n|\r|\n', text.lstrip('\ufeff'))]
+    try:
+        documents = yaml.compose_all('\n'.join(lines) + '\n', yaml.SafeLoader)
+        found = [document for document in documents if not is_empty(document)]
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, lines) from None
+    except yaml.reader.ReaderError as error:
+        line = '\n'.join(lines).count('\n', 0, error.position) + 1
+        raise WatchTextError(line, 'there is a control character: remove it') from None
+    except (RecursionError, ValueError, OverflowError):
+        raise WatchTextError(1, 'the text is nested too deeply, or has a bad escape') from None
+    if len(found) > 1:
+        raise error_at(found[1], 'a second document begins: remove the --- above')
+    return found[0] if found else None
+
+
+def is_empty(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and node.tag.endswith(':null')
+
+
+def scalar(node: Node, what: str) -> str:
+    """Return one value just as it was typed, so that ``no`` and ``1.10`` stay as they are."""
+    if not isinstance(node, ScalarNode):
+        raise error_at(node, f'{what} must be one value: {_QUOTE_IT}')
+    if node.tag.startswith('!'):
+        raise error_at(node, f'{what} starts with "!": put quotes round it')
+    if node.style is None:
+        if node.value.startswith(_WORD_PROCESSOR_QUOTES):
+            raise error_at(node, f'{what} has curly quotes: use straight ones')
+        if problem := _invisible(node.value):
+            raise error_at(node, problem)
+    return node.value
+
+
+def entries(
+    node: MappingNode, what: str, normalise: Callable[[str], str] = str, depth: int = 0
+) -> dict[str, tuple[Node, Node]]:
+    """Return the key's node and the value's for each key, with any ``<<`` merged in."""
+    merged: dict[str, tuple[Node, Node]] = {}
+    own: dict[str, tuple[Node, Node]] = {}
+    for key, value in node.value:
+        name = normalise(scalar(key, f'a {what}'))
+        if name in own:
+            first = own[name][0].start_mark.line + 1
+            problem = f'duplicate {what} {name!r}, first on line {first}'
+            raise error_at(key, f'{problem}: rename or remove one')
+        own[name] = key, value
+    if '<<' in own:
+        key, value = own.pop('<<')
+        if not isinstance(value, MappingNode) or depth > 8:
+            raise error_at(key, '<< must be followed by one other mapping, like <<: *defaults')
+        merged = entries(value, what, normalise, depth + 1)
+    return merged | own
+
+
+def as_json(root: Node) -> Any:
+    """Return the node as JSON data. Only what JSON takes for a number or a constant is one."""
+    count = 0
+
+    def convert(node: Node, depth: int) -> Any:
+        nonlocal count
+        count += 1
+        if count > _MAX_VALUES or depth > 32:
+            raise error_at(root, 'this value is too large, or contains itself')
+        if isinstance(node, MappingNode):
+            return {k: convert(v, depth + 1) for k, (_, v) in entries(node, 'key').items()}
+        if isinstance(node, SequenceNode):
+            return [convert(item, depth + 1) for item in node.value]
+        text = scalar(node, 'a value')
+        if is_empty(node):
+            return None
+        plain = isinstance(node, ScalarNode) and node.style is None
+        return json.loads(text.lower()) if plain and _JSON_WORD.fullmatch(text) else text
+
+    return convert(root, 0)
+
+
+def _decode(data: bytes) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode('utf-16' if wide else 'utf-8')
+    except UnicodeDecodeError as error:
+        line = data.count(b'\n', 0, error.start) + 1
+        raise WatchTextError(line, 'this is not UTF-8: save the file as UTF-8') from None
+
+
+def _invisible(text: str) -> str | None:
+    for character in text:
+        if character != ' ' and unicodedata.category(character) in ('Zs', 'Cf'):
+            name = unicodedata.name(character, 'invisible character').lower()
+            return f'there is a {name} (U+{ord(character):04X}): retype the line'
+    return None
+
+
+def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> WatchTextError:
+    mark = error.problem_mark or error.context_mark
+    line = min(mark.line, len(lines) - 1) if mark else 0
+    problem, context = error.problem or '', error.context or ''
+    if "'\\t'" in problem or '\t' in lines[line]:
+        return WatchTextError(line + 1, 'there is a tab: use spaces')
+    if lines[line].startswith('```'):
+        return WatchTextError(line + 1, 'this is a Markdown fence: remove the lines with ```')
+    # Some mistakes are noticed well after the line that has them.
+    began = min(error.context_mark.line, line) if error.context_mark else line
+    for suspect in (line, began):
+        if invisible := _invisible(lines[suspect]):
+            return WatchTextError(suspect + 1, invisible)
+    if 'quoted scalar' in context and 'escape' not in problem:
+        return WatchTextError(began + 1, 'a quote is never closed: close it')
+    if 'simple key' in context:
+        return WatchTextError(began + 1, 'expected "key: value", with a space after the colon')
+    if 'flow' in context:
+        cure = f'close it, put commas between its items, and {_QUOTE_IT}'
+        return WatchTextError(began + 1, f'cannot find the end of a bracket: {cure}')
+    if 'escape' in problem:
+        return WatchTextError(line + 1, 'a backslash is in double quotes: use single quotes')
+    return WatchTextError(line + 1, f'this is not YAML: check the indentation, and {_QUOTE_IT}')

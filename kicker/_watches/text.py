@@ -1,0 +1,162 @@
+"""Watches as text: a YAML mapping from a name to one kind and that kind's options.
+
+Each kind's constructor says which options there are and of what type, so a new kind needs
+nothing here.
+"""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from yaml import MappingNode, Node, SequenceNode
+
+from .._names import MAX_PER_UNIT, check_name
+from .base import Watch
+from .document import WatchTextError as WatchTextError
+from .document import as_json, entries, error_at, is_empty, load, scalar
+from .durations import parse_duration as parse_duration
+from .specs import KINDS, kind_class
+
+_EXAMPLE = 'db: {service: postgresql.service}'
+_FLAGS = {'true': True, 'yes': True, 'on': True, 'false': False, 'no': False, 'off': False}
+# What other tools call these.
+_SYNONYMS = {'interval': 'period', 'retries': 'threshold', 'url': 'http', 'exec': 'command'}
+
+_Entries = dict[str, tuple[Node, Node]]
+
+
+def parse_watches(text: str | bytes) -> dict[str, Watch]:
+    """Return the watches that the text defines, in its order. An empty text defines none.
+
+    Raises:
+        WatchTextError: for anything wrong with the text.
+    """
+    root = load(text)
+    if root is None:
+        return {}
+    if not isinstance(root, MappingNode):
+        raise error_at(root, f'expected names and their watches, like "{_EXAMPLE}"')
+    watches: dict[str, Watch] = {}
+    for name, (key, node) in entries(root, 'name').items():
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise error_at(key, str(error)) from None
+        if len(watches) == MAX_PER_UNIT:
+            raise error_at(key, f'there are more than {MAX_PER_UNIT} watches: remove some')
+        if not isinstance(node, MappingNode):
+            raise error_at(key, f'{name} needs a kind, indented below it or like "{_EXAMPLE}"')
+        watches[name] = _watch(name, key, node)
+    return watches
+
+
+def _watch(name: str, key: Node, node: MappingNode) -> Watch:
+    given = entries(node, 'key', _normalise)
+    kind = _kind(name, key, given)
+    cls = kind_class(kind)
+    parameters = inspect.signature(cls).parameters
+    subject = next(iter(parameters.values()))
+    options: dict[str, Any] = {}
+    extras: dict[str, Any] = {}
+    for option, (option_key, value) in given.items():
+        if option == kind:
+            if subject.default is subject.empty or not _is_placeholder(value):
+                options[subject.name] = _value(f'{name}: {kind}', subject, value)
+        elif option in parameters and parameters[option].kind is inspect.Parameter.KEYWORD_ONLY:
+            options[option] = _value(f'{name}: {option}', parameters[option], value)
+        elif 'options' in parameters and option == 'options' and isinstance(value, MappingNode):
+            extras |= as_json(value)
+        else:
+            known = [p.name for p in parameters.values() if p.kind is p.KEYWORD_ONLY]
+            mistyped = difflib.get_close_matches(option, known, cutoff=0.8) or ':' in option
+            if mistyped or 'options' not in parameters:
+                raise _unknown(name, option_key, known, f'{kind} takes')
+            extras[option_key.value] = as_json(value)
+    try:
+        return cls._from_options(options | ({'options': extras} if extras else {}))
+    except (TypeError, ValueError) as error:
+        problem = re.sub(r'^cannot define \w+: ', '', str(error))
+        blamed = given.get(problem.partition(' ')[0], given[kind])[0]
+        raise error_at(blamed, f'{name}: {problem}') from None
+
+
+def _normalise(key: str) -> str:
+    """Take ``HTTP`` for ``http``, and ``KubeNode`` or ``kube_node`` for ``kube-node``."""
+    letters = re.sub(r'[-_ ]', '', key.lower())
+    return next((kind for kind in KINDS if kind.replace('-', '') == letters), key.lower())
+
+
+def _kind(name: str, key: Node, given: _Entries) -> str:
+    kinds = [option for option in given if option in KINDS]
+    if len(kinds) == 1:
+        return kinds[0]
+    if kinds:
+        first, second = kinds[:2]
+        guess = _guess(second, inspect.signature(kind_class(first)).parameters)
+        cure = f'did you mean {guess}?' if guess else 'give each its own name'
+        raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {cure}')
+    for option, (option_key, _) in given.items():
+        if ':' in option or _guess(option, KINDS):
+            raise _unknown(name, option_key, KINDS, 'the kinds are')
+    raise error_at(key, f'{name} has no kind: add one of {", ".join(sorted(KINDS))}')
+
+
+def _guess(word: str, known: Iterable[str]) -> str | None:
+    word = _SYNONYMS.get(word.lower(), word.lower())
+    return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)), None)
+
+
+def _unknown(name: str, key: Node, known: Iterable[str], lead: str) -> WatchTextError:
+    word, *joined = re.split(r'[:=]', key.value, maxsplit=1)  # The rest may be a password.
+    if joined:
+        return error_at(key, f'{name}: write "{word}: ...", with a colon and then a space')
+    guess = _guess(word, known)
+    cure = f'did you mean {guess}?' if guess else f'{lead} {", ".join(sorted(known))}'
+    return error_at(key, f'{name}: unknown key {word!r}: {cure}')
+
+
+def _is_placeholder(node: Node) -> bool:
+    """Whether this only fills the place after a kind that needs no subject."""
+    return (
+        is_empty(node) or not node.value or str(node.value).lower() in ('true', 'yes', 'default')
+    )
+
+
+def _value(what: str, parameter: inspect.Parameter, node: Node) -> Any:
+    wanted = str(parameter.annotation)
+    if is_empty(node):
+        raise error_at(node, f'{what} has no value: give it one')
+    if wanted.startswith('Mapping'):
+        if not isinstance(node, MappingNode):
+            raise error_at(node, f'{what} must be a mapping, like {{Accept: text/plain}}')
+        return {key: scalar(value, what) for key, (_, value) in entries(node, 'key').items()}
+    if 'Iterable' not in wanted:
+        return _scalar(what, wanted, node)
+    item = 'int' if 'Iterable[int]' in wanted else 'str'
+    if isinstance(node, SequenceNode):
+        return [_scalar(what, item, value) for value in node.value]
+    if ' ' in scalar(node, what):
+        raise error_at(node, f'{what} has several words: make it a list, like [one, two]')
+    return [_scalar(what, item, node)]
+
+
+def _scalar(what: str, wanted: str, node: Node) -> Any:
+    text = scalar(node, what)
+    if wanted == 'float':
+        try:
+            return parse_duration(text)
+        except ValueError as error:
+            raise error_at(node, f'{what}: {error}') from None
+    if wanted == 'bool':
+        if text.lower() not in _FLAGS:
+            raise error_at(node, f'{what} must be true or false, not {text!r}')
+        return _FLAGS[text.lower()]
+    if wanted == 'int':
+        if not re.fullmatch(r'[+-]?[0-9]{1,12}(\.0*)?', text.strip()):
+            raise error_at(node, f'{what} must be a whole number, not {text!r}')
+        return int(float(text))
+    return text
