@@ -1,4 +1,4 @@
-"""Pack the test snap from this folder and conda-forge's binaries."""
+"""Pack the test snap from this folder, conda-forge's Kubernetes and Debian's etcd."""
 
 import asyncio
 import platform
@@ -9,27 +9,22 @@ from pathlib import Path
 import rattler
 
 from tests.testbed.cache import cached
-from tests.testbed.host import require_packages, run
+from tests.testbed.debian import RELEASE
+from tests.testbed.host import IN_PRIVATE, require_packages, run
 
 _HERE = Path(__file__).parent
 _SNAP = 'k8s.snap'
+
 _CHANNEL = 'conda-forge'
-_KUBERNETES = '1.34.3'  # Also the version in snap/meta/snap.yaml.
-_PACKAGES = [
-    f'kubernetes-server =={_KUBERNETES}',
-    f'kubernetes-node =={_KUBERNETES}',
-    f'kubernetes-client =={_KUBERNETES}',
-    'etcd ==3.4.16',
-]
-_PROGRAMS = [
-    'etcd',
-    'etcdctl',
-    'kube-apiserver',
-    'kube-controller-manager',
-    'kube-scheduler',
-    'kubectl',
-    'kubelet',
-]
+_VERSION = '1.34.3'  # Also the version in snap/meta/snap.yaml.
+_KUBERNETES = {
+    'kubernetes-server': ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'],
+    'kubernetes-node': ['kubelet'],
+    'kubernetes-client': ['kubectl'],
+}
+# Not conda-forge's 3.4.16: each leader that it elects serves no reads for its first 8 s, so a
+# failover would look far slower than on the real snap.
+_ETCD = {'etcd-server': 'etcd', 'etcd-client': 'etcdctl'}
 
 
 def build_snap() -> Path:
@@ -37,16 +32,19 @@ def build_snap() -> Path:
 
     Install it with ``snap install --classic --dangerous``.
     """
-    return cached('k8s-snap', [_HERE, platform.machine()], _pack) / _SNAP
+    return cached('k8s-snap', [_HERE, RELEASE, platform.machine()], _pack) / _SNAP
 
 
 def _pack(folder: Path) -> None:
     require_packages('squashfs-tools')
-    programs = cached('k8s-programs', [*_PACKAGES, *_PROGRAMS, platform.machine()], _fetch)
+    machine = platform.machine()
+    kubernetes = cached('kubernetes', [_VERSION, repr(_KUBERNETES), machine], _fetch_kubernetes)
+    etcd = cached('etcd', [RELEASE, repr(_ETCD), machine], _fetch_etcd)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, 'root')
         shutil.copytree(_HERE / 'snap', root)
-        shutil.copytree(programs, root / 'bin')
+        for programs in (kubernetes, etcd):
+            shutil.copytree(programs, root / 'bin', dirs_exist_ok=True)
         shutil.copytree(
             _HERE / 'k8sd', root / 'lib/k8sd', ignore=shutil.ignore_patterns('__pycache__')
         )
@@ -57,24 +55,34 @@ def _pack(folder: Path) -> None:
         run(['mksquashfs', root, folder / _SNAP, *options])
 
 
-def _fetch(folder: Path) -> None:
+def _fetch_etcd(folder: Path) -> None:
+    require_packages('mmdebstrap', 'debian-archive-keyring')
+    options = ['--mode=root', '--variant=extract', f'--include={",".join(_ETCD)}']
     with tempfile.TemporaryDirectory() as scratch:
-        prefix = asyncio.run(_install(Path(scratch)))
-        for program in _PROGRAMS:
-            shutil.copy(prefix / 'bin' / program, folder)
+        root = Path(scratch, 'root')
+        run([*IN_PRIVATE, 'mmdebstrap', *options, RELEASE, root])
+        for program in _ETCD.values():
+            shutil.copy(root / 'usr/bin' / program, folder)
 
 
-async def _install(scratch: Path) -> Path:
+def _fetch_kubernetes(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        prefix = asyncio.run(_install_kubernetes(Path(scratch)))
+        for programs in _KUBERNETES.values():
+            for program in programs:
+                shutil.copy(prefix / 'bin' / program, folder)
+
+
+async def _install_kubernetes(scratch: Path) -> Path:
     records = await rattler.solve(
         [_CHANNEL],
-        _PACKAGES,
+        [f'{package} =={_VERSION}' for package in _KUBERNETES],
         gateway=rattler.Gateway(cache_dir=scratch / 'index'),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    # The programs need only the C library, which the container has.
-    wanted = {spec.split()[0] for spec in _PACKAGES}
+    # Of their dependencies the programs need only the C library, which the container has.
     await rattler.install(
-        [record for record in records if record.name.normalized in wanted],
+        [record for record in records if record.name.normalized in _KUBERNETES],
         target_prefix=scratch / 'prefix',
         cache_dir=scratch / 'packages',
         show_progress=False,

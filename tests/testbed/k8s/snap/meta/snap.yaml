@@ -23,6 +23,8 @@ apps:
     command: wrappers/service etcd
     daemon: simple
     install-mode: disable
+    # This old etcd never ends while the API server holds a watch open; the real snap's does.
+    stop-timeout: 5s
     before: [kube-apiserver]
   kube-apiserver:
     command: wrappers/service kube-apiserver
