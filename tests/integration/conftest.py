@@ -7,12 +7,8 @@ as its resource; otherwise the charm installs the snap from the store.
 import jubilant
 import pytest
 
-MODEL_CONFIG = {
-    'update-status-hook-interval': '5h',
-    'automatically-retry-hooks': False,  # A failed hook must stay in sight.
-}
-# Only a test that is about to fail waits this long. Real machines take minutes to start.
-WAIT_TIMEOUT = 600.0
+from tests.integration.cluster import MODEL_CONFIG, WAIT_TIMEOUT, Cluster
+
 LOG_LINES = 300
 
 
@@ -22,6 +18,11 @@ def juju():
     with jubilant.temp_model(config=MODEL_CONFIG) as juju:
         juju.wait_timeout = WAIT_TIMEOUT
         yield juju
+
+
+@pytest.fixture(scope='module')
+def cluster(juju):
+    return Cluster(juju)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,204 @@
+"""An operator's view of cluster-kicker, shared by the tests and the demo.
+
+It knows only the `juju` and `lxc` commands, so it works alike on the test bed and on real Juju.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import json
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import jubilant
+
+CP = 'control-plane'
+WORKERS = 'workers'
+
+MODEL_CONFIG = {
+    'update-status-hook-interval': '5h',
+    'automatically-retry-hooks': False,  # A failed hook must stay in sight.
+}
+# Only what is about to fail waits this long. Real machines take minutes to start.
+WAIT_TIMEOUT = 600.0
+_POLL = 0.3
+
+_LIST_TRACES = r"""
+systemctl list-units --all --plain --no-legend "kicker-*" "snap.k8s.*"
+pgrep -af "kicker|/snap/k8s/" | grep -v pgrep || true
+find /etc /run /usr/local /var -maxdepth 4 -path /var/lib/juju -prune -o \
+  \( -name "*kicker*" -o -path /etc/kubernetes -o -path /var/snap/k8s \) -print
+"""
+
+T = TypeVar('T')
+Expected = Mapping[str, tuple[str, str]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """A line of `juju show-status-log`."""
+
+    at: float
+    by_agent: bool
+    status: str
+    message: str
+
+    @property
+    def starts_kick(self) -> bool:
+        return self.by_agent and self.message == 'running commands'
+
+    @property
+    def starts_hook(self) -> bool:
+        return self.by_agent and bool(re.match(r'running \S+ hook', self.message))
+
+
+class Cluster:
+    def __init__(self, juju: jubilant.Juju):
+        self.juju = juju
+        self.on_status: Callable[[jubilant.Status], None] = lambda _: None
+        """Called with each status that is fetched while waiting."""
+
+    def deploy(self, app: str, *, units: int = 1, snap: str | None = None, **config: Any) -> None:
+        snap = snap or os.environ.get('K8S_SNAP')
+        self.juju.deploy(
+            os.path.abspath(os.environ['CLUSTER_KICKER_CHARM']),
+            app,
+            num_units=units,
+            config={'role': 'control-plane' if app == CP else 'worker', **config},
+            resources={'k8s-snap': snap} if snap else None,
+        )
+
+    def integrate(self) -> None:
+        self.juju.integrate(f'{CP}:workers', f'{WORKERS}:control-plane')
+
+    def remove_relation(self) -> None:
+        self.juju.remove_relation(f'{CP}:workers', f'{WORKERS}:control-plane')
+
+    def wait(self, ready: Callable[[jubilant.Status], object]) -> jubilant.Status:
+        def observe(status: jubilant.Status) -> bool:
+            self.on_status(status)
+            return bool(ready(status))
+
+        return self.juju.wait(observe, error=jubilant.any_error, delay=_POLL, successes=1)
+
+    def expect(self, expected: Expected) -> jubilant.Status:
+        """Wait until each unit named has its status, with a message that the pattern is found in.
+
+        An application's name stands for the application and all of its units.
+        """
+
+        def holds(status: jubilant.Status) -> bool:
+            return all(
+                shown.current == current and re.search(pattern, shown.message)
+                for name, (current, pattern) in expected.items()
+                for shown in _shown(status, name)
+            )
+
+        return self.wait(holds)
+
+    def eventually(self, what: str, get: Callable[[], T | None]) -> T:
+        """Wait for something that `juju status` does not show."""
+        deadline = time.monotonic() + self.juju.wait_timeout
+        while not (value := get()):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f'timed out waiting for {what}')
+            time.sleep(_POLL)
+        return value
+
+    def settle(self, quiet: float = 2.0) -> None:
+        """Wait until every agent is idle, and has run nothing for this many seconds."""
+        last: tuple[object, float] = (None, 0.0)
+
+        def is_quiet(status: jubilant.Status) -> bool:
+            nonlocal last
+            agents = [u.juju_status for app in status.apps.values() for u in app.units.values()]
+            if agents != last[0] or not jubilant.all_agents_idle(status):
+                last = (agents, time.monotonic())
+            return time.monotonic() - last[1] >= quiet
+
+        self.wait(is_quiet)
+
+    def units(self, *apps: str) -> list[str]:
+        status = self.juju.status()
+        return [unit for app in apps or (CP, WORKERS) for unit in sorted(status.get_units(app))]
+
+    def leader(self, app: str) -> str | None:
+        units = self.juju.status().get_units(app)
+        return next((name for name, unit in units.items() if unit.leader), None)
+
+    def history(self, unit: str, *, since: float = 0.0) -> list[Entry]:
+        text = self.juju.cli('show-status-log', unit, '--days', '1', '--format', 'json', '--utc')
+        entries = [
+            Entry(_time(e['since']), e['type'] == 'juju-unit', e['status'], e.get('message', ''))
+            for e in json.loads(text)
+        ]
+        return [entry for entry in entries if entry.at >= since]
+
+    def log(self, unit: str) -> list[str]:
+        return self.juju.cli('debug-log', '--replay', '--no-tail', '-i', unit).splitlines()
+
+    def count_in_log(self, unit: str, text: str) -> int:
+        return sum(text in line for line in self.log(unit))
+
+    def sh(self, target: str, script: str) -> str:
+        """Run a script as root on a unit's or a machine's host, outside Juju's machine lock."""
+        quoted = script.replace("'", "'\\''")
+        return self.juju.ssh(target, f"sudo sh -ec '{quoted}'").strip()
+
+    def service(self, unit: str, verb: str, name: str) -> float:
+        """Stop or start one of the snap's services, and return the time just before."""
+        return float(self.sh(unit, f'date +%s.%N; systemctl {verb} snap.k8s.{name}.service'))
+
+    def node_name(self, unit: str) -> str:
+        return self.sh(unit, 'hostname').lower()
+
+    def nodes(self, unit: str, kubeconfig: str = '/etc/kubernetes/admin.conf') -> dict[str, bool]:
+        """Ask Kubernetes itself which Nodes there are, and whether each is Ready."""
+        command = f'/snap/k8s/current/bin/kubectl --kubeconfig {kubeconfig} get nodes -o json'
+        return {
+            node['metadata']['name']: any(
+                (c['type'], c['status']) == ('Ready', 'True')
+                for c in node['status'].get('conditions', [])
+            )
+            for node in json.loads(self.sh(unit, command))['items']
+        }
+
+    def machine(self, unit: str) -> str:
+        return self.juju.status().get_units(unit.partition('/')[0])[unit].machine
+
+    def lxc(self, verb: str, unit: str, *args: str) -> float:
+        """Act on a unit's container from outside, and return the time just before."""
+        instance = self.juju.status().machines[self.machine(unit)].instance_id
+        began = time.time()
+        subprocess.run(['lxc', verb, instance, *args], check=True, stdin=subprocess.DEVNULL)
+        return began
+
+    def traces(self, machine: str) -> str:
+        """List the services, processes and files of the kicker and of the k8s snap."""
+        return self.sh(machine, _LIST_TRACES)
+
+    def assert_never_updated_or_failed(self) -> None:
+        for unit in self.units():
+            for entry in self.history(unit):
+                assert 'update-status' not in entry.message, (unit, entry)
+                assert entry.status != 'error', (unit, entry)
+
+
+def _shown(status: jubilant.Status, name: str) -> list[jubilant.statustypes.StatusInfo]:
+    absent = jubilant.statustypes.StatusInfo()
+    app = status.apps.get(name.partition('/')[0])
+    if app is None or not app.units:
+        return [absent]
+    if '/' in name:
+        return [app.units[name].workload_status if name in app.units else absent]
+    return [app.app_status, *(unit.workload_status for unit in app.units.values())]
+
+
+def _time(text: str) -> float:
+    whole, _, fraction = text.removesuffix('Z').partition('.')
+    return datetime.datetime.fromisoformat(f'{whole}+00:00').timestamp() + float(f'0.{fraction}0')

@@ -1,0 +1,81 @@
+"""An install, a bootstrap and a join that fail and recover. Each test follows the last."""
+
+import os
+import time
+
+import jubilant
+
+from tests.integration.cluster import CP, WORKERS
+
+CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
+
+ALL_ACTIVE = {CP: ('active', '^1/1 workers ready'), WORKERS: ('active', '^Node is Ready')}
+
+# k8sd refuses to bootstrap or join while the API server's port is taken.
+TAKE_PORT = 'systemd-run --unit squatter python3 -m http.server --directory /nonexistent 6443'
+FREE_PORT = 'systemctl stop squatter'
+
+
+def test_a_failed_install_blocks_with_its_cause_and_is_retried(cluster, tmp_path):
+    junk = tmp_path / 'k8s.snap'
+    junk.write_text('not a snap')
+    cluster.deploy(CP, snap=str(junk))
+    cluster.deploy(WORKERS)
+
+    cluster.expect({CP0: ('blocked', '^cannot install the k8s snap from the resource: .+')})
+
+    cluster.eventually('a second try', lambda: cluster.count_in_log(CP0, '(try 2)'))
+
+
+def test_a_failed_bootstrap_says_why_and_recovers_by_itself(cluster, tmp_path):
+    cluster.expect({WORKERS: ('blocked', 'juju integrate')})
+    for unit in (CP0, WORKER0):
+        cluster.sh(unit, TAKE_PORT)
+    cluster.integrate()
+    empty = tmp_path / 'k8s.snap'  # It stands for the channel.
+    empty.touch()
+    cluster.juju.cli('attach-resource', CP, f'k8s-snap={os.environ.get("K8S_SNAP", empty)}')
+    cluster.expect({CP: ('waiting', 'cannot bootstrap the cluster: .*6443')})
+
+    cluster.sh(CP0, FREE_PORT)
+
+    cluster.expect({CP: ('waiting', '^0/1 workers ready')})
+
+
+def test_a_failed_join_says_why_and_recovers_with_a_new_token(cluster):
+    cluster.expect({WORKERS: ('waiting', '^cannot join the cluster: .*6443')})
+
+    cluster.sh(WORKER0, FREE_PORT)
+
+    cluster.expect(ALL_ACTIVE)
+    failures = cluster.count_in_log(WORKER0, 'cannot join the cluster')
+    assert cluster.count_in_log(CP0, f'issuing a join token for {WORKER0}') == failures + 1
+
+
+def test_bad_config_blocks_with_its_cure(cluster):
+    cluster.juju.config(WORKERS, {'role': 'control-plane'})
+    cluster.expect({WORKERS: ('blocked', f'juju config {WORKERS} role=worker')})
+
+    cluster.juju.config(WORKERS, {'role': 'worker'})
+    cluster.expect(ALL_ACTIVE)
+
+
+def test_a_worker_can_be_related_again(cluster):
+    cluster.remove_relation()
+    cluster.wait(lambda s: jubilant.all_blocked(s) and 'workers' not in s.apps[CP].relations)
+    began = time.time()
+
+    cluster.integrate()
+
+    cluster.expect(ALL_ACTIVE)
+    assert 'joining the cluster' in [e.message for e in cluster.history(WORKER0, since=began)]
+    assert list(cluster.nodes(CP0).values()) == [True, True]
+    cluster.assert_never_updated_or_failed()
+
+
+def test_a_removed_worker_leaves_no_node(cluster):
+    cluster.juju.remove_unit(WORKER0)
+
+    cluster.expect({CP: ('waiting', '^0/0 workers ready')})
+    alone = [cluster.node_name(CP0)]
+    cluster.eventually("the worker's Node to go", lambda: list(cluster.nodes(CP0)) == alone)

@@ -1,0 +1,143 @@
+"""One control plane and two workers, from deployment to removal. Each test follows the last."""
+
+import re
+import time
+
+import jubilant
+
+from tests.integration import bystander
+from tests.integration.cluster import CP, WORKERS
+
+CP0, WORKER0, WORKER1 = f'{CP}/0', f'{WORKERS}/0', f'{WORKERS}/1'
+
+BOTH_BLOCKED = {
+    CP: ('blocked', f'juju integrate {CP}:workers'),
+    WORKERS: ('blocked', f'juju integrate {WORKERS}:control-plane'),
+}
+ALL_ACTIVE = {CP: ('active', '^2/2 workers ready'), WORKERS: ('active', '^Node is Ready')}
+
+# Keeps a worker's kubelet from its local API proxy, but lets k8sd join.
+HOLD_KUBELET = 'OUTPUT -o lo -p tcp --dport 6443 -j REJECT --reject-with tcp-reset'
+
+# Twice the period of a worker's probes, and five times that of the control plane's.
+QUIET_SPELL = 10.0
+
+
+def cause_of_status(cluster, unit, status):
+    """Return the start of the hook or kick in which the unit last took on this status."""
+    running = cause = previous = None
+    for entry in cluster.history(unit):
+        if entry.starts_hook or entry.starts_kick:
+            running = entry
+        elif not entry.by_agent:
+            if entry.status == status and previous != status:
+                cause = running
+            previous = entry.status
+    return cause
+
+
+def test_unrelated_both_sides_are_blocked(cluster):
+    cluster.deploy(CP, **{'min-workers': 2})
+    cluster.deploy(WORKERS, units=2)
+
+    status = cluster.expect(BOTH_BLOCKED)
+
+    assert [len(status.apps[app].units) for app in (CP, WORKERS)] == [1, 2]
+
+
+def test_integrated_all_turn_active_after_their_last_hook(cluster):
+    for worker in (WORKER0, WORKER1):
+        cluster.sh(worker, f'iptables -I {HOLD_KUBELET}')
+    began = time.time()
+    cluster.integrate()
+    cluster.expect(
+        {CP: ('waiting', '^0/2 workers ready, need 2'), WORKERS: ('waiting', '(?i)node')}
+    )
+    cluster.settle()
+    assert cluster.nodes(CP0) == {cluster.node_name(CP0): True}
+
+    released = time.time()
+    for worker in (WORKER0, WORKER1):
+        cluster.sh(worker, f'iptables -D {HOLD_KUBELET}')
+    cluster.expect(ALL_ACTIVE)
+
+    assert list(cluster.nodes(CP0).values()) == [True] * 3
+    assert cluster.leader(WORKERS) in (WORKER0, WORKER1)  # So the other one is active unled.
+    for unit in (CP0, WORKER0, WORKER1):
+        assert cause_of_status(cluster, unit, 'active').starts_kick
+        assert not any(e.status == 'active' and e.at < released for e in cluster.history(unit))
+    for worker in (WORKER0, WORKER1):
+        assert not any(entry.starts_hook for entry in cluster.history(worker, since=released))
+        messages = [entry.message for entry in cluster.history(worker, since=began)]
+        assert 'joining the cluster' in messages
+
+
+def test_no_join_token_is_left(cluster):
+    assert cluster.juju.secrets() == []
+
+
+def test_nothing_runs_while_nothing_changes(cluster):
+    cluster.settle()
+    began = time.time()
+
+    cluster.settle(QUIET_SPELL)
+
+    assert [e for unit in cluster.units() for e in cluster.history(unit, since=began)] == []
+
+
+def test_a_stopped_kubelet_is_named_and_counted_out(cluster):
+    began = cluster.service(WORKER0, 'stop', 'kubelet')
+    cluster.expect({WORKER0: ('waiting', 'kubelet'), CP: ('waiting', '^1/2 workers ready')})
+
+    assert cause_of_status(cluster, WORKER0, 'waiting').starts_kick
+
+    cluster.service(WORKER0, 'start', 'kubelet')
+    cluster.expect(ALL_ACTIVE)
+
+    assert cluster.history(WORKER1, since=began) == []  # The other worker was never woken.
+
+
+def test_a_stopped_api_server_is_seen_from_both_sides(cluster):
+    cluster.service(CP0, 'stop', 'kube-apiserver')
+    cluster.expect(
+        {CP: ('waiting', 'kube-apiserver'), WORKERS: ('waiting', '^the control plane is down')}
+    )
+
+    cluster.service(CP0, 'start', 'kube-apiserver')
+    cluster.expect(ALL_ACTIVE)
+
+
+def test_without_the_relation_both_sides_block_again(cluster):
+    cluster.remove_relation()
+    cluster.expect(BOTH_BLOCKED)
+
+    alone = [cluster.node_name(CP0)]
+    cluster.eventually("the workers' Nodes to go", lambda: list(cluster.nodes(CP0)) == alone)
+    cluster.settle()
+    for worker in (WORKER0, WORKER1):
+        assert cluster.sh(worker, 'ls /etc/kubernetes 2>/dev/null || true') == ''
+
+
+def test_a_lone_control_plane_is_active_when_it_needs_no_workers(cluster):
+    cluster.juju.config(CP, {'min-workers': 0})
+
+    cluster.expect({CP: ('active', '^primary '), WORKERS: BOTH_BLOCKED[WORKERS]})
+
+
+def test_update_status_never_ran_and_no_hook_failed(cluster):
+    cluster.assert_never_updated_or_failed()
+
+
+def test_removal_leaves_nothing(cluster, tmp_path):
+    machines = [cluster.machine(unit) for unit in cluster.units()]
+    bystander.deploy(cluster.juju, tmp_path, machines)  # Or Juju would remove the machines too.
+    cluster.wait(lambda status: jubilant.all_active(status, bystander.NAME))
+    for machine in machines:
+        assert re.search(r'kicker-\S+\.service', cluster.traces(machine))
+
+    cluster.juju.remove_application(CP, WORKERS)
+    cluster.wait(lambda status: list(status.apps) == [bystander.NAME])
+
+    assert {machine: cluster.traces(machine) for machine in machines} == dict.fromkeys(
+        machines, ''
+    )
