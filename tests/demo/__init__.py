@@ -1,0 +1,1 @@
+"""Demonstrations. Each module of `scenes` is one, with a function `play(stage)`."""

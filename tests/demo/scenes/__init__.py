@@ -1,0 +1,1 @@
+"""One module per scene. Its docstring's first line is its title."""
