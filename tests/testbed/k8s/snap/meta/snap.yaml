@@ -23,7 +23,7 @@ apps:
     command: wrappers/service etcd
     daemon: simple
     install-mode: disable
-    # This old etcd never ends while the API server holds a watch open; the real snap's does.
+    # Not in the real snap: etcd 3.4 can hang at stop while the API server is connected.
     stop-timeout: 5s
     before: [kube-apiserver]
   kube-apiserver:
