@@ -73,8 +73,9 @@ class Loop:
     def stop(self) -> None:
         """End the thread, once it has run what was posted."""
         with self._wake_lock:
-            self.post(lambda: None)
-            self._running = False
+            if self._running:
+                self._running = False  # First, or the thread could wake and go back to sleep.
+                os.eventfd_write(self._wake, 1)
 
     def after(self, delay: float, callback: Callback) -> Timer:
         if len(self._timers) >= self._sweep_at:
@@ -105,7 +106,8 @@ class Loop:
                     _call(callback)
         self._run_posted()
         self._epoll.close()
-        os.close(self._wake)
+        with self._wake_lock:
+            os.close(self._wake)
 
     def _time_to_next_timer(self) -> float | None:
         while self._timers and not self._timers[0].pending:
