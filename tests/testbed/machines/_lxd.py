@@ -72,7 +72,8 @@ class Lxd:
 
     def in_network(self, argv: Sequence[str]) -> list[str]:
         """Return a command that runs `argv` on the gateway, for no longer than the bed lasts."""
-        return ['nsenter', f'--net={self._bed / "network"}', '--', *map(str, argv)]
+        enter = ['nsenter', f'--net={self._bed / "network"}']
+        return ['env', f'{_keeper.VARIABLE}={self._bed}', *enter, '--', *map(str, argv)]
 
     def launch(self, hostname: str) -> Machine:
         """Boot a new machine. Any thread of any process may call this."""
