@@ -67,6 +67,7 @@ class Reporter:
     def report(self) -> dict[str, Any]:
         """Return all that `kicker status` and `kicker log` show. Times are by the wall clock."""
         ledger, relay = self._ledger, self.relay
+        ledgers = [ledger, relay.ledger] if relay else [ledger]
         return {
             **_delivery(self._paths.unit, self._courier),
             **({'principal': _delivery(relay.unit, relay.courier)} if relay else {}),
@@ -75,6 +76,7 @@ class Reporter:
             'paused_until': _wall(ledger.paused_until),
             'generation': ledger.generation,
             'acknowledged': ledger.acknowledged,
+            'owed': sorted({cause for each in ledgers for cause in each.paid_by(each.generation)}),
             'watches': {
                 name: {
                     'kind': post.spec['kind'],

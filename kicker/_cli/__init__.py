@@ -1,0 +1,44 @@
+"""The `kicker` command. It also runs from the daemon's copy of the code, which lacks ops."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._text import describe
+from . import arguments
+from .errors import CommandError, Exit
+from .output import Output, complain
+
+
+def main(argv: Sequence[str] | None = None, *, root: Path = Path('/')) -> int:
+    """Run one command on the machine whose files are under `root`, and return its exit status."""
+    try:
+        options = arguments.parse(argv, root)
+        # Loaded late, since `notify` must return at once.
+        module, function = options.command
+        run = getattr(importlib.import_module(f'.{module}', __name__), function)
+        return int(run(options, Output.of(sys.stdout, as_json=options.format == 'json')))
+    except CommandError as error:
+        complain(str(error))
+        return int(error.status)
+    except KeyboardInterrupt:
+        return int(Exit.INTERRUPTED)
+    except BrokenPipeError:
+        _discard_output()
+        return int(Exit.PIPE_CLOSED)
+    except Exception as error:
+        complain(f'cannot go on: {describe(error)}')
+        _discard_output()
+        return int(Exit.ERROR)
+
+
+def _discard_output() -> None:
+    """Keep Python from trying again, with a traceback, to write what is buffered when it exits."""
+    with contextlib.suppress(OSError, AttributeError):
+        if sys.stdout is sys.__stdout__:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,39 @@
+"""Works out which unit a command is for."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from .._paths import Paths
+from .errors import CommandError
+
+
+def choose(options: Namespace) -> Paths:
+    """Return the unit that was named, or whose hook this is, or the machine's only one."""
+    installed = Paths.installed(options.root)
+    if not installed:
+        raise CommandError(
+            'cannot find a kicker service on this machine; '
+            'a charm that creates a Kicker installs one in its first hook'
+        )
+    wanted = os.environ.get('JUJU_UNIT_NAME') or None if options.unit is None else options.unit
+    matches = [paths for paths in installed if wanted is None or wanted in _names(paths)]
+    choices = ' or '.join(f'--unit {paths.unit}' for paths in matches or installed)
+    if not matches:
+        raise CommandError(f'cannot find a kicker service for {wanted!r}; pass {choices}')
+    if len(matches) > 1:
+        raise CommandError(f'cannot tell which unit is meant; pass {choices}')
+    (paths,) = matches
+    if not os.access(paths.state_folder, os.R_OK | os.X_OK):
+        raise CommandError(f"cannot read the files of {paths.unit}, which are root's; use sudo")
+    return paths
+
+
+def in_hook() -> bool:
+    """Say whether the caller holds the machine lock, as hooks, actions and `juju exec` do."""
+    return bool(os.environ.get('JUJU_CONTEXT_ID'))
+
+
+def _names(paths: Paths) -> set[str]:
+    return {paths.unit, paths.unit.partition('/')[0], paths.slug}

@@ -1,0 +1,98 @@
+"""`kicker watch`: run a file's watches in the foreground, with no Juju and no daemon."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import datetime
+import functools
+import os
+import queue
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+
+from .. import _reading
+from .._reading import Reading
+from .._watches.base import Watch
+from .._watches.monitor import Monitor
+from .._watches.text import WatchTextError, parse_watches
+from . import times
+from .errors import CommandError, Exit
+from .output import Output, pad, paint_state
+
+# Room for a unit's worth of watches that each hold a CA bundle, and a bound on /dev/zero.
+_MAX_FILE_BYTES = 8 << 20
+
+
+def watch(options: Namespace, output: Output) -> Exit:
+    watches = _load(options.file)
+    width = max(map(len, watches))
+
+    def show(name: str, reading: Reading) -> None:
+        taken = times.stamp(reading.since.timestamp()) if reading.since else ''
+        text = f'{taken}  {name:{width}}  {pad(paint_state(reading.state), 9)}  {reading.reason}'
+        output.write({'watch': name, **_reading.to_json(reading)}, text.rstrip())
+
+    first: dict[str, Reading] = {}
+    with _monitor() as monitor:
+        for name, reading in _changes(monitor, watches):
+            first.setdefault(name, reading)
+            if not options.once:
+                show(name, reading)
+            elif len(first) == len(watches):
+                break
+    for name in watches:
+        show(name, first[name])
+    return Exit.OK if all(first.values()) else Exit.NO
+
+
+def _load(file: str) -> Mapping[str, Watch]:
+    source = 'standard input' if file == '-' else file
+    try:
+        with open(0 if file == '-' else file, 'rb', closefd=file != '-') as stream:
+            content = stream.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise CommandError(f'cannot read {source}: {error.strerror}') from None
+    if len(content) > _MAX_FILE_BYTES:
+        raise CommandError(f'cannot read {source}: it is over {_MAX_FILE_BYTES >> 20} MiB')
+    try:
+        watches = parse_watches(content)
+    except WatchTextError as error:
+        raise CommandError(str(error).replace('watches', source, 1)) from None
+    if not watches:
+        raise CommandError(f'cannot find a watch in {source}; write one as "db: {{service: db}}"')
+    return watches
+
+
+@contextlib.contextmanager
+def _monitor() -> Iterator[Monitor]:
+    """Leave no probe's process behind, however the command ends."""
+    # In a charm's folder, a Custom watch finds its module as it would on a machine.
+    sys.path += [os.path.abspath(folder) for folder in ('src', 'lib', '.')]
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    monitor = Monitor()
+    try:
+        yield monitor
+    finally:
+        monitor.close()
+        monitor.wait_closed()
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _changes(monitor: Monitor, watches: Mapping[str, Watch]) -> Iterator[tuple[str, Reading]]:
+    """Yield each watch's first reading, and then each that differs from the one before."""
+    changes: queue.SimpleQueue[tuple[str, Reading]] = queue.SimpleQueue()
+    last: dict[str, Reading] = {}
+
+    def report(name: str, reading: Reading) -> None:
+        if reading != last.get(name):
+            now = datetime.datetime.now(datetime.timezone.utc)
+            last[name] = dataclasses.replace(reading, since=now)
+            changes.put((name, last[name]))
+
+    for name, definition in watches.items():
+        monitor.start(definition, functools.partial(report, name))
+    while True:
+        yield changes.get()

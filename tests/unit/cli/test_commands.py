@@ -1,0 +1,191 @@
+"""Each command against the real daemon."""
+
+import datetime
+import socket
+import threading
+
+import pytest
+
+from kicker import _inbox
+
+
+def test_status_of_a_charm_that_is_up_to_date(up):
+    result = up.kicker('status')
+
+    assert result.status == 0
+    assert result.out.startswith('app/0: up to date\n')
+    assert f'{up.marker} does not exist' in result.out
+
+    fields = up.kicker('status', '--format', 'json').json
+    watch = fields['watches']['marker']
+    assert fields['verdict']['state'] == 'up-to-date'
+    assert (watch['kind'], watch['state']) == ('file', 'not-ready')
+    assert datetime.datetime.fromisoformat(watch['probed']).tzinfo == datetime.timezone.utc
+
+
+@pytest.mark.parametrize(
+    ('says', 'opening'),
+    [
+        ("kicker-failed: KeyError: 'port'", 'app/0: handler failing since '),
+        ('ERROR dialing juju run socket: connection refused', 'app/0: agent unreachable since '),
+    ],
+)
+def test_status_and_kick_name_what_is_failing(down, says, opening):
+    down.make_juju_exec_say(says)
+    down.start()
+    down.until(lambda: down.kicker('status').out.startswith(opening))
+    cause = says.partition(' ')[2]
+
+    status, kick = down.kicker('status'), down.kicker('kick', '--wait', '--timeout', '0')
+
+    assert (status.status, kick.status) == (1, 1)
+    assert status.out.partition('\n')[0].endswith(cause)
+    assert 'Not delivered yet: leader work, marker' in status.out
+    assert cause in kick.out
+    assert cause in down.kicker('log').out
+
+
+def test_a_dead_daemons_readings_are_never_current(down):
+    down.marker.touch()
+    down.start()
+    down.await_verdict('up-to-date')
+    down.stop()
+
+    text, fields = down.kicker('status'), down.kicker('status', '--format', 'json')
+    wait, log = down.kicker('wait', 'marker', '--timeout', '0'), down.kicker('log')
+
+    assert {text.status, fields.status, wait.status, log.status} == {3}
+    assert text.out.startswith('app/0: daemon down: kicker-app-0.service is not running\n')
+    assert 'These readings are old' in text.out
+    assert fields.json['watches']['marker']['state'] == 'unknown'
+    assert fields.json['watches']['marker']['last_known']['state'] == 'ready'
+    assert wait.out.startswith('marker is unknown')
+    assert 'marker is ready' in log.out
+
+
+@pytest.mark.parametrize('left', [None, 'not json'])
+def test_status_needs_no_last_report(down, left):
+    if left:
+        down.paths.run_folder.mkdir(parents=True)
+        down.paths.last_report.write_text(left)
+
+    result = down.kicker('status')
+
+    assert result.status == 3
+    assert result.out.endswith('It left no readings.\n')
+
+
+def test_log_lists_changes_and_kicks(up):
+    entries = up.kicker('log', '--format', 'json').lines
+
+    assert [entry['event'] for entry in entries] == ['start', 'change', 'kick']
+    assert entries[-1]['latency'] > 0
+    (last,) = up.kicker('log', '-n', '1').out.splitlines()
+    assert 'delivered leader work, marker to app/0 in ' in last
+    assert up.kicker('log', '-n', '0').out == ''
+
+
+def test_wait_ends_with_the_change_or_the_time(up):
+    late = up.kicker('wait', 'marker', '--timeout', '20ms')
+    assert late.status == 1
+    assert 'does not exist' in late.out
+    assert up.kicker('wait', 'marker', '--state', 'not-ready').status == 0
+
+    threading.Timer(0.02, up.marker.touch).start()
+    result = up.kicker('wait', 'marker', '--format', 'json')
+
+    assert (result.status, result.json['watch'], result.json['state']) == (0, 'marker', 'ready')
+
+    misspelt = up.kicker('wait', 'markr')
+    assert misspelt.status == 2
+    assert 'did you mean marker?' in misspelt.err
+
+
+def test_kick_can_wait_but_not_under_the_machine_lock(up, monkeypatch):
+    result = up.kicker('kick', '--wait', '--format', 'json')
+
+    assert (result.status, result.json['delivered']) == (0, True)
+    assert [list(kick['changed']) for kick in up.kicks()] == [['marker'], ['marker']]
+
+    monkeypatch.setenv('JUJU_CONTEXT_ID', 'app/0-install-1')
+    refused = up.kicker('kick', '--wait')
+    assert refused.status == 2
+    assert 'machine lock' in refused.err
+    assert up.kicker('kick').status == 0
+
+
+def test_changes_wait_through_a_pause(up):
+    assert up.kicker('pause', '--for', '1h').status == 0
+    up.marker.touch()
+    up.kicker('wait', 'marker')
+
+    status = up.kicker('status')
+    assert status.status == 1
+    assert status.out.startswith('app/0: paused until ')
+    assert up.kicker('kick', '--wait').status == 1
+    assert len(up.kicks()) == 1
+
+    assert up.kicker('resume').status == 0
+    up.await_verdict('up-to-date')
+    assert up.kicks()[-1]['readings']['marker']['state'] == 'ready'
+
+
+def test_orders_reach_a_daemon_that_was_down(down):
+    assert down.kicker('notify', 'failover', 'to=a').status == 0
+    notice = down.kicker('notify', 'failover', '--format', 'json', 'to=b=c', 'empty=')
+    pause = down.kicker('pause')
+    assert notice.json == {'unit': 'app/0', 'queued': True}
+    assert pause.status == 0
+    assert 'when it is back' in pause.err
+    assert down.kicker('kick').status == 3
+
+    down.start()
+    assert down.kicker('status').out.startswith('app/0: paused until resumed')
+    down.kicker('resume')
+    down.await_verdict('up-to-date')
+
+    data = {'to': 'b=c', 'empty': ''}
+    assert down.kicks()[0]['notices'] == {'failover': {'times': 2, 'data': data}}
+
+
+def test_notify_does_not_wait_for_a_frozen_daemon(down):
+    down.paths.run_folder.mkdir(parents=True)
+    with socket.socket(socket.AF_UNIX) as frozen:
+        frozen.bind(str(down.paths.socket))
+        frozen.listen()
+
+        assert down.kicker('notify', 'failover') == (0, '', '')
+
+    assert len(_inbox.waiting(down.paths)) == 1
+
+
+def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
+    monkeypatch.setattr(_inbox, 'MAX_LETTERS', 0)
+
+    result = down.kicker('notify', 'failover')
+
+    assert result.status == 3
+    assert result.err.startswith('kicker: cannot store the request: ')
+
+
+@pytest.mark.parametrize(
+    ('argv', 'complaint'),
+    [
+        (['notify', 'a key'], "cannot use 'a key' as a notice key"),
+        (['notify', 'key', 'MASTER'], 'expected NAME=VALUE'),
+        (['notify', 'key', 'a=1', 'a=2'], "'a' is given twice"),
+        (['notify', 'key', 'a=' + 'x' * 5000], 'over 4096 bytes'),
+        (['notify', 'key', '--wait'], 'unrecognized arguments: --wait'),
+        (['pause', '--for', 'lunch'], 'lunch'),
+        (['pause', '--for', '0'], 'leave out --for'),
+        (['pause', '1h'], 'unrecognized arguments: 1h'),
+        (['log', '-n', 'many'], 'expected a whole number'),
+        ([], 'COMMAND'),
+    ],
+)
+def test_bad_arguments_send_nothing(down, argv, complaint):
+    result = down.kicker(*argv)
+
+    assert (result.status, result.out) == (2, '')
+    assert complaint in result.err
+    assert _inbox.waiting(down.paths) == []

@@ -1,0 +1,129 @@
+"""What `kicker status` makes of a report."""
+
+import time
+
+import pytest
+
+from kicker._cli import status, times
+from kicker._cli.reports import Report
+from kicker._control import NotRunningError
+from kicker._paths import Paths
+
+NOW = 1_800_000_000.0  # 2027-01-15 08:00:00 UTC
+PATHS = Paths('app/0')
+
+
+@pytest.fixture(autouse=True)
+def utc():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('TZ', 'UTC')
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def delivery(unit, state, reason='', since=None, failures=0):
+    verdict = {'state': state, 'reason': reason, 'since': since}
+    return {'unit': unit, 'verdict': verdict, 'failures': failures}
+
+
+def report(own, outage=None, **more):
+    since = times.to_iso(NOW - 3900)
+    db = {'kind': 'service', 'state': 'ready', 'reason': 'db runs', 'data': {}, 'since': since}
+    new = {'kind': 'http', 'state': 'unknown', 'reason': 'not probed yet', 'data': {}}
+    fields = {
+        **own,
+        'time': NOW - 60,
+        'paused_until': None,
+        'owed': [],
+        'watches': {
+            'db': {**db, 'probed': NOW - 2},
+            'api': {**new, 'since': None, 'probed': None},
+        },
+        'timers': {'backup': {'due': NOW + 86400, 'every': 86400}},
+        'notices': {},
+        'history': [{'time': NOW - 3899, 'event': 'kick', 'unit': 'app/0', 'latency': 0.314}],
+        **more,
+    }
+    return Report(fields, outage)
+
+
+def test_a_failing_handler():
+    failing = delivery('app/0', 'handler-failing', "KeyError: 'port'", NOW - 250, 7)
+
+    assert status.render(PATHS, report(failing, owed=['db', 'timer retry']), now=NOW) == (
+        "app/0: handler failing since 07:55:50 (4m 10s ago): KeyError: 'port'\n"
+        '  Not delivered yet: db, timer retry\n'
+        '  7 attempts failed so far; more will follow.\n'
+        '  For the traceback: juju debug-log --replay --level ERROR --include app/0\n'
+        '\n'
+        'Watch  Kind     State    Probed  Changed    Reason\n'
+        'db     service  ready    2s ago  1h 5m ago  db runs\n'
+        'api    http     unknown  never   never      not probed yet\n'
+        '\n'
+        'Timer   Due                          Repeats\n'
+        'backup  2027-01-16 08:00:00 (in 1d)  every 1d\n'
+        '\n'
+        'Last kick: app/0 at 06:55:01 (1h 4m ago), delivered in 0.31 s'
+    )
+
+
+def test_a_dead_daemon():
+    old = report(delivery('app/0', 'up-to-date'), NotRunningError('it is not running'))
+
+    assert status.render(PATHS, old, now=NOW) == (
+        'app/0: daemon down: it is not running\n'
+        '  For the cause: journalctl --unit kicker-app-0.service --lines 30\n'
+        '  To start it, as the next hook will: systemctl restart kicker-app-0.service\n'
+        '\n'
+        'Nothing is being watched. These readings are old, from 07:59:00 (1m ago):\n'
+        'Watch  Kind     State    Changed    Last reading\n'
+        'db     service  unknown  1h 5m ago  was ready: db runs\n'
+        'api    http     unknown  never      was unknown: not probed yet\n'
+        '\n'
+        'Last kick: app/0 at 06:55:01 (1h 4m ago), delivered in 0.31 s'
+    )
+
+
+@pytest.mark.parametrize(
+    ('verdict', 'opening'),
+    [
+        (
+            ('waiting-for-lock', '', NOW - 660),
+            'waiting for the machine lock since 07:49:00 (11m ago)',
+        ),
+        (('held', 'the unit has not started'), 'kicks are held back: the unit has not started'),
+        (('from-the-future', 'new cause'), 'from the future: new cause'),
+    ],
+)
+def test_the_first_line_is_the_verdict(verdict, opening):
+    text = status.render(PATHS, report(delivery('app/0', *verdict)), now=NOW)
+
+    assert text.partition('\n')[0] == f'app/0: {opening}'
+
+
+@pytest.mark.parametrize(
+    ('own', 'principals', 'leader'),
+    [
+        ('up-to-date', 'handler-failing', 'k8s/0'),
+        ('agent-unreachable', 'running', 'app/0'),
+        ('up-to-date', 'up-to-date', 'k8s/0'),
+    ],
+)
+def test_the_worse_of_a_subordinate_and_its_principal_leads(own, principals, leader):
+    both = report(delivery('app/0', own), principal=delivery('k8s/0', principals))
+
+    text, fields = status.render(PATHS, both, now=NOW), status.to_json(PATHS, both)
+
+    assert text.startswith(f'{leader}: ')
+    assert {'app/0', 'k8s/0'} <= {line.partition(':')[0] for line in text.splitlines()}
+    assert fields['verdict']['unit'] == leader
+    assert fields['principal']['state'] == principals
+
+
+@pytest.mark.parametrize(
+    ('seconds', 'text'),
+    [(-3, '0s'), (59.6, '1m'), (90, '1m 30s'), (3601, '1h'), (90061, '1d 1h')],
+)
+def test_spans(seconds, text):
+    assert times.span(seconds) == text
