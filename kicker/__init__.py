@@ -6,6 +6,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import compat as compat
+    from . import testing as testing
     from ._charm.events import ChangedEvent as ChangedEvent
     from ._charm.events import LeaderWorkEvent as LeaderWorkEvent
     from ._charm.events import NoticeEvent as NoticeEvent
@@ -56,6 +58,8 @@ __all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a real one.
 
     def __getattr__(name: str) -> Any:
+        if name in ('compat', 'testing'):
+            return importlib.import_module(f'.{name}', __name__)
         if name not in _HOMES:
             raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
         value = globals()[name] = getattr(
