@@ -74,7 +74,7 @@ class Loop:
         """End the thread, once it has run what was posted."""
         with self._wake_lock:
             if self._running:
-                self._running = False  # First, or the thread could wake and go back to sleep.
+                self._running = False
                 os.eventfd_write(self._wake, 1)
 
     def after(self, delay: float, callback: Callback) -> Timer:
@@ -105,8 +105,8 @@ class Loop:
                     timer.cancel()
                     _call(callback)
         self._run_posted()
-        self._epoll.close()
         with self._wake_lock:
+            self._epoll.close()
             os.close(self._wake)
 
     def _time_to_next_timer(self) -> float | None:

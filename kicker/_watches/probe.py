@@ -76,6 +76,13 @@ class Probe:
         """Start to probe, and see to it that ``attempt.finish`` is called."""
         attempt.run(self.lane, self.read, attempt.finish)
 
+    def conclude(self, attempt: Attempt, reading: Reading) -> None:
+        """Finish the attempt with a reading that is current, and so counts even if it is late."""
+        if attempt.over:
+            self.host.push(reading)
+        else:
+            attempt.finish(reading)
+
     def timed_out(self, timeout: float) -> Reading:
         return Reading('unknown', f'{self.subject} did not answer within {timeout:g} s')
 

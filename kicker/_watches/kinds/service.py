@@ -58,7 +58,7 @@ class Service(Watch):
 
 
 class _ServiceProbe(Probe):
-    # An automatic restart passes through failed and inactive, 100 ms apart by default.
+    # A unit that crashes is stopped first, and only then said to have failed.
     settle = 0.25
 
     def __init__(self, watch: Service, host: Host) -> None:
@@ -70,7 +70,7 @@ class _ServiceProbe(Probe):
         self._units = Units(host.shared(Systemd), lambda: host.push(self._judge()), host.hint)
 
     def begin(self, attempt: Attempt) -> None:
-        self._units.read([self._name], lambda: attempt.finish(self._judge()))
+        self._units.read([self._name], lambda: self.conclude(attempt, self._judge()))
 
     def close(self) -> None:
         self._units.close()

@@ -93,7 +93,7 @@ class _SnapProbe(Probe):
         def on_facts(facts: Facts) -> None:
             self._facts, self._trouble = facts, None
             units = [self._unit(service) for service in self._wanted(facts) & facts.services]
-            self._units.read(units, lambda: attempt.finish(self._judge(facts)))
+            self._units.read(units, lambda: self.conclude(attempt, self._judge(facts)))
 
         attempt.run(self.lane, self._ask, on_facts)
 

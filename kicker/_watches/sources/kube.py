@@ -44,6 +44,7 @@ class KubeProbe(Probe):
         self._server = server
         self._hints = Hints(host, paths=[path], units=_LOCAL_UNITS, content=True)
         self._access: kubeconfig.Access | None = None
+        self._unusable = False
         self._down_at = -math.inf
 
     def not_serving(self) -> Reading:
@@ -58,11 +59,11 @@ class KubeProbe(Probe):
         except ProbeError:
             if self._access and self._being_written():
                 return self._access
-            self._access = None
+            self._access, self._unusable = None, True
             raise
         access = access._replace(server=self._server or access.server)
         self.subject = f'the API server at {urlsplit(access.server).netloc.rpartition("@")[2]}'
-        self._access = access
+        self._access, self._unusable = access, False
         return access
 
     def client(self, access: kubeconfig.Access) -> Client:
@@ -99,7 +100,7 @@ class KubeProbe(Probe):
     def interval(self, ready: bool) -> float:
         if ready:
             return math.inf
-        return RETRY_INTERVAL if self._access else _UNCONFIGURED_INTERVAL
+        return _UNCONFIGURED_INTERVAL if self._unusable else RETRY_INTERVAL
 
     def close(self) -> None:
         self.lane.when_idle(self.release)

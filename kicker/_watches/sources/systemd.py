@@ -11,6 +11,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from jeepney import DBusAddress, HeaderFields, Message, Properties, new_method_call
 from jeepney.bus_messages import message_bus
@@ -204,9 +205,7 @@ class Systemd:
     def _on_signal(self, signal: Message) -> None:
         member = signal.header.fields.get(HeaderFields.member)
         if member == 'PropertiesChanged' and 'ActiveState' in signal.body[1]:
-            self._on_state(
-                signal.header.fields[HeaderFields.path], signal.body[1]['ActiveState'][1]
-            )
+            self._on_state(signal.header.fields[HeaderFields.path], _state_in(signal.body[1]))
         elif member == 'NameOwnerChanged':
             self._lose('systemd left the bus')
         elif member == 'UnitFilesChanged' or (member == 'Reloading' and not signal.body[0]):
@@ -259,6 +258,13 @@ class Units:
         self._systemd.leave(self)
         self.units, self.question = {}, None
         self.on_change = self.on_reload = lambda: None
+
+
+def _state_in(properties: dict[str, Any]) -> str:
+    """A restart passes through inactive, with its job still there. That is not where it rests."""
+    _, state = properties['ActiveState']
+    _, (job, _) = properties.get('Job', ('', (0, '')))
+    return 'activating' if state == 'inactive' and job else state
 
 
 def _unit_path(name: str) -> str:

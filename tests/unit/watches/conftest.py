@@ -1,0 +1,83 @@
+import pathlib
+import ssl
+import tempfile
+
+import pytest
+import trustme
+
+from kicker._watches import loop
+from kicker._watches.monitor import Monitor
+from tests.unit.watches.feed import Feed
+from tests.unit.watches.servers import Server
+
+
+@pytest.fixture
+def sockets():
+    """A folder with a path short enough for Unix sockets."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield pathlib.Path(folder)
+
+
+@pytest.fixture
+def monitor(sockets, monkeypatch, caplog):
+    monkeypatch.setenv('DBUS_SYSTEM_BUS_ADDRESS', f'unix:path={sockets}/bus')
+    monkeypatch.setattr(loop, '_logged_bugs', set())
+    monitor = Monitor()
+    yield monitor
+    monitor.close()
+    monitor.wait_closed()
+    records = [*caplog.get_records('call'), *caplog.records]
+    assert not [record.exc_info for record in records if record.exc_info]
+
+
+@pytest.fixture
+def start(monitor):
+    def start(watch):
+        feed = Feed()
+        feed.running = monitor.start(watch, feed)
+        return feed
+
+    return start
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def serve(handler, **options):
+        servers.append(Server(handler, **options))
+        return servers[-1]
+
+    yield serve
+    for server in servers:
+        server.close()
+        assert not server.errors
+
+
+class Authority:
+    def __init__(self):
+        self._ca = trustme.CA()
+        self.pem = self._ca.cert_pem.bytes().decode()
+
+    def server(self, *, clients=None):
+        settings = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._ca.issue_cert('127.0.0.1').configure_cert(settings)
+        if clients:
+            settings.load_verify_locations(cadata=clients.pem)
+            settings.verify_mode = ssl.CERT_REQUIRED
+        return settings
+
+    def client(self, name):
+        """Return a certificate and its key."""
+        leaf = self._ca.issue_cert('client.test', common_name=name)
+        return leaf.cert_chain_pems[0].bytes().decode(), leaf.private_key_pem.bytes().decode()
+
+
+@pytest.fixture(scope='session')
+def ca():
+    return Authority()
+
+
+@pytest.fixture(scope='session')
+def other_ca():
+    return Authority()

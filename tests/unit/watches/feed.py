@@ -1,0 +1,59 @@
+"""Collects a watch's readings, for tests to wait on."""
+
+import itertools
+import threading
+import time
+
+PATIENCE = 10.0
+# A period so long that only a push or a hint can explain a new reading.
+NEVER = 3600
+
+
+class Feed:
+    def __init__(self, patience=PATIENCE):
+        self.readings = []
+        self.running = None
+        self._patience = patience
+        self._arrived = threading.Condition()
+        self._seen = 0
+
+    def __call__(self, reading):
+        with self._arrived:
+            self.readings.append(reading)
+            self._arrived.notify_all()
+
+    @property
+    def changes(self):
+        return [reading for reading, _ in itertools.groupby(self.readings)]
+
+    def until(self, state=None, reason='', /, **data):
+        """Return the next reading like this, after the one that was last returned."""
+
+        def find():
+            for index, reading in enumerate(self.readings[self._seen :], self._seen):
+                alike = state in (None, reading.state) and reason in reading.reason
+                if alike and data.items() <= reading.data.items():
+                    self._seen = index + 1
+                    return [reading]
+            return []
+
+        with self._arrived:
+            found = self._arrived.wait_for(find, self._patience)
+        assert found, f'no reading like {state, reason, data}; the last were {self.changes[-6:]}'
+        return found[0]
+
+    def check(self):
+        """Return a fresh reading, and pass over all earlier ones."""
+        done = threading.Event()
+        self.running.check(done.set)
+        assert done.wait(self._patience)
+        with self._arrived:
+            self._seen = len(self.readings)
+            return self.readings[-1]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, 'the condition never held'
+        time.sleep(0.005)

@@ -1,0 +1,132 @@
+import copy
+import json
+import pathlib
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+import kicker
+from kicker import (
+    HTTP,
+    TCP,
+    Command,
+    Custom,
+    File,
+    K8sd,
+    KubeApi,
+    KubeNode,
+    KubeNodes,
+    Service,
+    Snap,
+)
+from kicker._watches.specs import KINDS, from_spec, to_spec
+
+# The least that a stored spec of each kind may hold. Later versions must still read these.
+STORED = [
+    (Command(['true', '']), {'kind': 'command', 'argv': ['true', '']}),
+    (Custom('a:b', x=(1,)), {'kind': 'custom', 'function': 'a:b', 'options': {'x': [1]}}),
+    (File(pathlib.Path('/a'), content=True), {'kind': 'file', 'path': '/a', 'content': True}),
+    (HTTP('http://h', status=204), {'kind': 'http', 'url': ['http://h'], 'status': [204]}),
+    (K8sd(), {'kind': 'k8sd'}),
+    (
+        KubeApi('/k', server='https://h'),
+        {'kind': 'kube-api', 'kubeconfig': '/k', 'server': 'https://h'},
+    ),
+    (KubeNode('/k', name='n'), {'kind': 'kube-node', 'kubeconfig': '/k', 'name': 'n'}),
+    (KubeNodes('/k', minimum=0), {'kind': 'kube-nodes', 'kubeconfig': '/k', 'minimum': 0}),
+    (Service('a', jitter=2), {'kind': 'service', 'unit': 'a.service', 'jitter': 2}),
+    (Snap('k8s', services=['b', 'a']), {'kind': 'snap', 'name': 'k8s', 'services': ['a', 'b']}),
+    (TCP('[::1]:80'), {'kind': 'tcp', 'address': '[::1]:80'}),
+]
+
+
+@pytest.mark.parametrize(('watch', 'stored'), STORED, ids=[spec['kind'] for _, spec in STORED])
+def test_a_watch_is_a_value_that_survives_storage(watch, stored):
+    spec = to_spec(watch)
+    assert spec == json.loads(json.dumps(spec))
+    assert spec.items() >= stored.items()
+    assert spec.keys() >= {'timeout', 'jitter'}
+    copies = {from_spec(spec), from_spec(stored), copy.deepcopy(watch)}
+    assert copies | {pickle.loads(pickle.dumps(watch))} == {watch}
+    assert from_spec(spec | {'threshold': 9}) != watch
+    with pytest.raises(AttributeError, match='immutable'):
+        watch.period = 1
+    with pytest.raises(ValueError, match='novel'):
+        from_spec(spec | {'novel': 1})
+
+
+def test_every_kind_has_a_stored_example():
+    assert {spec['kind'] for _, spec in STORED} == set(KINDS)
+
+
+@pytest.mark.parametrize(
+    'spec', [[], {}, {'kind': 'x'}, {'kind': []}, {'kind': 'file', 'path': 1}]
+)
+def test_an_unknown_spec_is_refused(spec):
+    with pytest.raises(ValueError, match='cannot read a watch'):
+        from_spec(spec)
+
+
+@pytest.mark.parametrize(
+    ('define', 'error', 'message'),
+    [
+        (lambda: File('a'), ValueError, 'absolute path'),
+        (lambda: File('/a\0'), ValueError, 'NUL'),
+        (lambda: File('/a', period='2s'), TypeError, 'period must be a number of seconds'),
+        (lambda: File('/a', period=0), ValueError, 'period must be between'),
+        (lambda: File('/a', timeout=float('nan')), ValueError, 'timeout must be between'),
+        (lambda: File('/a', threshold=True), TypeError, 'threshold must be a whole number'),
+        (lambda: Service('a b'), ValueError, 'not the name of a systemd unit'),
+        (lambda: Service('getty@'), ValueError, 'template'),
+        (lambda: Snap('../k8s'), ValueError, 'not the name of a snap'),
+        (lambda: Snap('k8s', services='etcd'), TypeError, 'list of strings'),
+        (lambda: Snap('k8s', services=['k8s.etcd']), ValueError, 'short name'),
+        (lambda: KubeNode('/k', name='a,b'), ValueError, 'not the name of a Node'),
+        (lambda: KubeApi('/k', server='h:6443'), ValueError, 'must start with http'),
+        (lambda: TCP('h'), ValueError, 'a host and a port'),
+        (lambda: TCP('h:70000'), ValueError, 'a host and a port'),
+        (lambda: HTTP([]), ValueError, 'from 1 to 16 URLs'),
+        (lambda: HTTP('http://h:port'), ValueError, 'any port'),
+        (lambda: HTTP('http://h', headers={'A': 'b\r\nC: d'}), ValueError, 'one line'),
+        (lambda: HTTP('http://h', fields=['a[0]']), ValueError, 'not a field'),
+        (lambda: HTTP('http://h', password='p'), ValueError, 'needs a username'),
+        (lambda: HTTP('http://h', ca='/ca', verify=False), ValueError, 'ignored'),
+        (lambda: Command('ls -l'), TypeError, 'no shell'),
+        (lambda: Command(['./check']), ValueError, 'absolute path'),
+        (lambda: Custom('charm:check'), ValueError, "move it to src/probes.py and say 'probes:"),
+        (lambda: Custom('src/probes.py:check'), ValueError, 'not module:function'),
+        (lambda: Custom('a:b', when=object()), TypeError, 'must be JSON'),
+        (lambda: kicker.Watch(period=1, timeout=1, threshold=1, jitter=0), TypeError, 'Custom'),
+    ],
+)
+def test_a_bad_definition_names_its_fault(define, error, message):
+    with pytest.raises(error, match=f'^cannot define .*{message}'):
+        define()
+
+
+def test_repr_shows_what_differs_from_the_defaults():
+    assert repr(Snap('k8s', period=2)) == "Snap('k8s', period=2.0)"
+    assert repr(K8sd()) == 'K8sd()'
+
+
+def test_repr_hides_credentials():
+    pem = '-----BEGIN PRIVATE KEY-----\nhush'
+    url = 'https://me:hush@h/a?token=hush'
+    http = HTTP(url, username='me', password='hush', headers={'X': 'hush'}, cert=pem, key=pem)
+    assert 'hush' not in repr(http) + repr(Custom('a:b', dsn='hush'))
+    assert 'https://h/a' in repr(http)
+
+
+def test_defining_watches_loads_nothing_that_probes():
+    specs = [spec for _, spec in STORED]
+    script = f"""
+import sys
+from kicker._watches.specs import from_spec, to_spec
+[to_spec(from_spec(spec)) for spec in {specs}]
+print(*sys.modules)
+"""
+    modules = subprocess.check_output([sys.executable, '-c', script], text=True).split()
+    heavy = {'jeepney', 'watchdog', 'lightkube', 'ssl', 'yaml', 'ops', 'kicker._watches.sources'}
+    assert not heavy.intersection(modules)

@@ -1,0 +1,133 @@
+import base64
+import socket
+
+import pytest
+
+from kicker import HTTP, TCP
+from kicker._watches.fields import pick
+from tests.unit.watches import servers
+from tests.unit.watches.feed import NEVER
+from tests.unit.watches.servers import ok, reply
+
+
+@pytest.fixture
+def closed():
+    """An address that refuses connections, and that nothing else can take meanwhile."""
+    with socket.socket() as holder:
+        holder.bind(('127.0.0.1', 0))
+        yield f'127.0.0.1:{holder.getsockname()[1]}'
+
+
+def test_tcp_follows_a_port(start, serve, closed):
+    start(TCP(serve(ok).address)).until('ready', 'accepts connections')
+    start(TCP(closed)).until('not-ready', f'cannot connect to {closed}: connection refused')
+
+
+def test_tcp_gives_up_on_a_port_that_does_not_answer(start):
+    with socket.create_server(('127.0.0.1', 0), backlog=0) as full:
+        host, port = full.getsockname()
+        with socket.create_connection((host, port)):
+            start(TCP(f'{host}:{port}', timeout=0.05)).until('not-ready', 'within 0.05 s')
+
+
+@pytest.mark.parametrize(
+    ('status', 'wanted', 'state'),
+    [
+        (204, None, 'ready'),
+        (302, None, 'not-ready'),
+        (503, None, 'not-ready'),
+        (401, 401, 'ready'),
+    ],
+)
+def test_the_status_decides(start, serve, status, wanted, state):
+    server = serve(lambda request: reply(status=status))
+    assert start(HTTP(server.url, status=wanted)).until().state == state
+
+
+def test_credentials_are_sent_and_never_shown_and_proxies_ignored(
+    start, serve, closed, monkeypatch
+):
+    monkeypatch.setenv('http_proxy', f'http://{closed}')
+    server = serve(ok)
+    watches = [
+        HTTP(f'{server.url}/é?t=hush', username='me', password='hu/sh', headers={'x-a': 'b'}),
+        HTTP(f'http://me:hu%2Fsh@{server.address}/é?t=hush', headers={'X-A': 'b'}),
+    ]
+    for watch in watches:
+        assert start(watch).until('ready').reason == f'{server.url}/é answers'
+        request = server.requests[-1]
+        assert request.target == '/%C3%A9?t=hush'
+        assert request.headers['X-A'] == 'b'
+        assert base64.b64decode(request.headers['Authorization'].split()[1]) == b'me:hu/sh'
+
+
+def test_a_unix_socket(start, serve, sockets):
+    feed = start(HTTP('http://localhost/health', socket=sockets / 's'))
+    feed.until('not-ready', 'no such file')
+    serve(ok, path=sockets / 's')
+    assert feed.check().ready
+
+
+def test_the_first_url_to_answer_wins(start, serve, closed):
+    answering = serve(lambda request: reply({'from': request.target}))
+    urls = [f'http://{closed}', serve(servers.hang).url, f'{answering.url}/third']
+    start(HTTP(urls, fields=['from'], timeout=30)).until('ready', **{'from': '/third'})
+    start(HTTP([urls[0], urls[0]])).until('not-ready', '(or 1 more): connection refused')
+
+
+def test_patroni_changes_with_its_members_and_roles_but_not_their_order_or_lag(start, serve):
+    members = [{'name': 'a', 'role': 'leader'}, {'name': 'b', 'role': 'replica', 'lag': 0}]
+    server = serve(lambda request: reply({'members': members, 'scope': 'db'}))
+    feed = start(HTTP(server.url, fields=['members[].name', 'members[].role'], period=NEVER))
+    first = feed.until('ready', members=[members[0], {'name': 'b', 'role': 'replica'}])
+    members[1]['lag'] = 7
+    members.reverse()
+    assert feed.check() == first
+    members[0]['role'], members[1]['role'] = 'leader', 'replica'
+    assert feed.check() != first
+
+
+@pytest.mark.parametrize(
+    ('document', 'fields', 'data'),
+    [
+        ({'a': {'b': 1, 'c': 2}}, ['a.b', 'z.y'], {'a': {'b': 1}, 'z': None}),
+        ({'a': [2, 1], 'b': [2, 1]}, ['a', 'b[]'], {'a': [2, 1], 'b': [1, 2]}),
+        ([{'n': 2, 'x': 0}, 5], ['[].n'], {'items': [None, {'n': 2}]}),
+        ('text', ['a'], {'a': None}),
+    ],
+)
+def test_fields_keep_their_structure(document, fields, data):
+    assert pick(document, fields) == data
+
+
+def test_fields_too_large_for_a_reading_are_refused(start, serve):
+    server = serve(lambda request: reply({'a': 'x' * 70_000}))
+    start(HTTP(server.url, fields=['a'])).until('unknown', 'do not fit in a reading')
+
+
+def test_a_ca_may_rotate(start, serve, ca, other_ca, tmp_path):
+    server = serve(ok, tls=ca.server())
+    feed = start(HTTP(server.url, ca=tmp_path / 'ca', period=NEVER))
+    feed.until('unknown', 'ca does not exist')
+    (tmp_path / 'ca').write_text(ca.pem)
+    assert feed.check().ready
+    server.tls = other_ca.server()
+    assert feed.check().reason.startswith(f'cannot trust {server.url}: ')
+    start(HTTP(server.url, verify=False)).until('ready')
+    (tmp_path / 'ca').write_text(other_ca.pem)
+    assert feed.check().ready
+
+
+def test_a_client_certificate(start, serve, ca, other_ca):
+    server = serve(ok, tls=ca.server(clients=other_ca))
+    cert, key = other_ca.client('me')
+    start(HTTP(server.url, ca=ca.pem, cert=cert, key=key)).until('ready')
+    assert not start(HTTP(server.url, ca=ca.pem)).until()
+    wrong_key = ca.client('me')[1]
+    start(HTTP(server.url, ca=ca.pem, cert=cert, key=wrong_key)).until('unknown', 'its own key')
+
+
+def test_a_tls_handshake_that_hangs_ends_at_the_timeout(start):
+    with socket.create_server(('127.0.0.1', 0)) as mute:
+        url = f'https://127.0.0.1:{mute.getsockname()[1]}'
+        start(HTTP(url, verify=False, timeout=0.05)).until('not-ready', 'within 0.05 s')

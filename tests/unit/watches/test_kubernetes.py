@@ -1,0 +1,154 @@
+import os
+import sys
+
+import pytest
+
+from kicker import KubeApi, KubeNode, KubeNodes
+from tests.unit.watches.fake_kubernetes import FakeApi, write_kubeconfig
+from tests.unit.watches.feed import NEVER
+from tests.unit.watches.servers import ok, reply
+
+
+@pytest.fixture
+def cluster(serve, ca, tmp_path):
+    def cluster(handler, name='system:node:w1'):
+        server = serve(handler, tls=ca.server(clients=ca))
+        return server, write_kubeconfig(tmp_path / 'conf', server.url, ca, ca.client(name))
+
+    return cluster
+
+
+@pytest.fixture
+def plain(serve, tmp_path):
+    """A server without TLS, whose streams a test's own thread may write to."""
+    return lambda api: write_kubeconfig(tmp_path / 'conf', serve(api).url)
+
+
+@pytest.mark.parametrize(
+    ('identity', 'name'), [('system:node:w1', 'w1'), ('admin', os.uname().nodename.lower())]
+)
+def test_a_node_is_named_by_the_certificate_or_the_host(start, cluster, identity, name):
+    _, config = cluster(FakeApi(**{name: 'True'}), identity)
+    start(KubeNode(config)).until('ready', f'node {name} is Ready', name=name, registered=True)
+
+
+def test_changes_to_a_node_are_pushed(start, plain):
+    api = FakeApi()
+    feed = start(KubeNode(plain(api), name='n', period=NEVER))
+    stream = api.next_stream()
+    stream.send('ADDED', api.change('n', 'False'))
+    stream.send('BOOKMARK', {'metadata': {'resourceVersion': '9'}})
+    stream.send('MODIFIED', api.change('n', 'True'))
+    stream.send('MODIFIED', api.change('n', 'Unknown'))
+    stream.send('DELETED', api.change('n', 'True'))
+    feed.until('ready')
+    feed.until('not-ready', registered=False)
+    phrases = 'is not registered, is not Ready, is Ready, has stopped reporting, is not registered'
+    assert [r.reason for r in feed.readings] == [f'node n {p}' for p in phrases.split(', ')]
+    assert len(api.lists) == 1
+
+
+def test_an_expired_stream_is_replaced_and_nothing_is_missed(start, plain):
+    api = FakeApi(a='True', b='True')
+    feed = start(KubeNodes(plain(api), selector='role=w', minimum=2, period=NEVER))
+    stream = api.next_stream()
+    assert stream.query['labelSelector'] == api.lists[0]['labelSelector'] == 'role=w'
+    api.change('b', 'False')
+    stream.send('ERROR', {'code': 410, 'reason': 'Expired'})
+    feed.until('not-ready', '1 of 2 nodes Ready, 2 needed', ready=['a'], not_ready=['b'])
+    assert api.next_stream().query['resourceVersion'] == '2'
+    assert len(feed.changes) == 2
+
+
+def test_a_silent_stream_is_continued_on_a_new_connection_without_a_new_list(
+    start, plain, monitor
+):
+    api = FakeApi(**{f'n{n}': 'True' for n in range(120)})
+    feed = start(KubeNodes(plain(api), period=NEVER))
+    feed.until('ready', '120 of 120')
+    api.next_stream().send('MODIFIED', api.change('n0', 'False'))
+    feed.until('ready', '119 of 120')
+    unheard = api.change('n1', 'False')
+    monitor.loop.post(feed.running.begin)  # As its period would.
+    stream = api.next_stream()
+    assert stream.query['resourceVersion'] == '2'
+    stream.send('MODIFIED', unheard)
+    feed.until('ready', not_ready=['n0', 'n1'])
+    assert [query['limit'] for query in api.lists] == ['50', '50', '50', '1']
+    api.change('n2', 'False')
+    assert feed.check().data['not_ready'] == ['n0', 'n1', 'n2']
+
+
+@pytest.mark.parametrize(
+    ('status', 'body', 'state', 'reason', 'failed'),
+    [
+        (200, b'ok', 'ready', 'is ready', []),
+        (
+            500,
+            b'[+]ping ok\n[-]etcd failed: x\n[-]etcd-readiness failed',
+            'not-ready',
+            'etcd',
+            ['etcd'],
+        ),
+        (
+            500,
+            b'[-]poststarthook/rbac failed: x\n[-]shutdown failed',
+            'not-ready',
+            'not serving',
+            [],
+        ),
+        (401, b'', 'unknown', 'does not accept the credentials', None),
+        (403, b'', 'unknown', 'does not allow', None),
+    ],
+)
+def test_readyz(start, plain, status, body, state, reason, failed):
+    feed = start(KubeApi(plain(lambda request: reply(body, status))))
+    assert feed.until(state, reason).data.get('failed') == failed
+
+
+def test_a_connection_is_kept_but_hides_neither_a_close_nor_a_death(start, cluster, ca, serve):
+    unused, config = cluster(ok)
+    peer = serve(ok, tls=ca.server(clients=ca))
+    feed = start(KubeApi(config, server=peer.url, period=NEVER))
+    feed.until('ready', peer.address)
+    assert feed.check().ready
+    assert (len(peer.connections), len(unused.connections)) == (1, 0)
+    peer.drop_connections()
+    assert feed.check().ready
+    peer.close()
+    assert feed.check().state == 'not-ready'
+
+
+def test_certificates_may_rotate_in_the_files_that_a_kubeconfig_names(
+    start, serve, ca, other_ca, tmp_path
+):
+    server = serve(ok, tls=ca.server(clients=ca))
+    (tmp_path / 'me.pem').write_text(''.join(ca.client('me')))
+    user = {'client-certificate': 'me.pem', 'client-key': 'me.pem'}
+    feed = start(
+        KubeApi(write_kubeconfig(tmp_path / 'conf', server.url, ca, **user), period=NEVER)
+    )
+    feed.until('ready')
+    server.tls = ca.server(clients=other_ca)
+    (tmp_path / 'me.pem').write_text(''.join(other_ca.client('me')))
+    assert feed.check().ready
+    assert len(server.connections) == 2
+
+
+def test_a_kubeconfig_may_come_late_and_be_caught_half_written(start, serve, tmp_path):
+    server, config = serve(ok), tmp_path / 'etc/conf'
+    feed = start(KubeApi(config, period=NEVER))
+    feed.until('unknown', f'{config} does not exist')
+    config.parent.mkdir()
+    write_kubeconfig(config, server.url, token='hush')
+    feed.until('ready')
+    assert server.requests[0].headers['Authorization'] == 'Bearer hush'
+    config.write_text('users: [{token: "hush')
+    assert feed.check().ready
+    os.utime(config, (0, 0))
+    assert 'hush' not in feed.until('unknown', 'it is not a kubeconfig').reason
+
+
+def test_a_missing_extra_gives_the_cure(start, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, 'lightkube', None)
+    start(KubeNode(tmp_path / 'conf')).until('unknown', 'depend on charm-kicker[kubernetes]')

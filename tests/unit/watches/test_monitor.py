@@ -1,0 +1,149 @@
+"""Scheduling, deadlines and thresholds, with a probe that does as each test says."""
+
+import queue
+import threading
+
+import pytest
+
+from kicker import Reading, Watch
+from kicker._watches.probe import Probe
+from tests.unit.watches.feed import NEVER, PATIENCE, eventually
+
+UP, DOWN, WORSE = Reading('ready'), Reading('not-ready', 'down'), Reading('not-ready', 'worse')
+
+
+class Scripted(Watch):
+    _kind = 'scripted'
+
+    def __init__(self, read, *, period=NEVER, timeout=PATIENCE, threshold=1, settle=0.0):
+        self._set(read=read, settle=settle)
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=0)
+
+    def _probe(self, host):
+        probe = Probe(host, 'it')
+        probe.read, probe.settle = self.read, self.settle
+        return probe
+
+
+class Gate:
+    """A probe whose every read waits to be told its outcome."""
+
+    def __init__(self):
+        self.entered = queue.Queue()
+        self.outcomes = queue.Queue()
+
+    def __call__(self, attempt):
+        self.entered.put(attempt)
+        return self.outcomes.get(timeout=PATIENCE)
+
+    def wait(self):
+        return self.entered.get(timeout=PATIENCE)
+
+
+def in_turn(*readings):
+    left = list(readings)
+    return lambda attempt: left.pop(0) if len(left) > 1 else left[0]
+
+
+def test_the_threshold_counts_failures_in_a_row_and_every_probe_is_reported(start):
+    read = in_turn(UP, DOWN, DOWN, UP, DOWN, DOWN, DOWN, UP)
+    feed = start(Scripted(read, period=0.01, threshold=3))
+    feed.until('not-ready')
+    feed.until('ready')
+    assert feed.readings[:8] == [UP] * 6 + [DOWN, UP]
+
+
+def test_the_threshold_holds_back_neither_a_first_reading_nor_a_check(start):
+    feed = start(Scripted(in_turn(DOWN, UP, DOWN), threshold=3))
+    feed.until('not-ready')
+    assert [feed.check(), feed.check()] == [UP, DOWN]
+
+
+def test_a_check_does_not_take_the_result_of_a_probe_that_began_before_it(start):
+    gate, done = Gate(), threading.Event()
+    feed = start(Scripted(gate))
+    stale = gate.wait()
+    feed.running.check(done.set)
+    eventually(lambda: stale.over)
+    gate.outcomes.put(UP)
+    assert gate.wait().fresh
+    gate.outcomes.put(DOWN)
+    assert done.wait(PATIENCE)
+    assert feed.readings == [DOWN]
+
+
+def test_checks_that_overlap_each_get_a_probe_that_began_after_them(start):
+    gate, answers = Gate(), queue.Queue()
+    feed = start(Scripted(gate))
+    gate.wait()
+    gate.outcomes.put(UP)
+    feed.until('ready')
+    feed.running.check(lambda: answers.put(feed.readings[-1]))
+    gate.wait()
+    feed.running.check(lambda: answers.put(feed.readings[-1]))
+    gate.outcomes.put(DOWN)
+    gate.outcomes.put(WORSE)
+    assert [answers.get(timeout=PATIENCE) for _ in range(2)] == [DOWN, WORSE]
+
+
+def test_a_hint_during_a_probe_earns_one_more(start, monitor):
+    gate = Gate()
+    feed = start(Scripted(gate))
+    gate.wait()
+    monitor.loop.post(feed.running.hint)
+    gate.outcomes.put(DOWN)
+    gate.outcomes.put(UP)
+    feed.until('ready')
+    assert feed.readings == [DOWN, UP]
+
+
+def test_a_probe_that_never_returns_costs_one_thread_and_delays_nobody(start):
+    gate = Gate()
+    stuck = start(Scripted(gate, period=0.01, timeout=0.05))
+    gate.wait()
+    for _ in range(3):
+        stuck.until('unknown', 'it did not answer within 0.05 s')
+    assert stuck.check().state == 'unknown'
+    start(Scripted(in_turn(UP))).until('ready')
+    assert gate.entered.empty()
+    stuck.running.stop()
+    gate.outcomes.put(UP)
+
+
+def test_a_probe_that_raises_reads_unknown_and_is_logged_once(start, caplog):
+    feed = start(Scripted(lambda attempt: 1 / 0, period=0.01))
+    for _ in range(3):
+        feed.until('unknown', 'cannot probe it: ZeroDivisionError')
+    assert len(caplog.records) == 1
+    caplog.clear()
+
+
+def test_a_report_that_raises_does_not_end_the_watch(monitor, caplog):
+    reports = []
+    monitor.start(Scripted(in_turn(UP), period=0.01), lambda r: reports.append(r) or 1 / 0)
+    eventually(lambda: len(reports) >= 3)
+    caplog.clear()
+
+
+def test_steps_between_two_kinds_of_not_ready_merge_but_the_last_arrives(start, monitor):
+    feed = start(Scripted(in_turn(UP), settle=0.2))
+    feed.until('ready')
+    steps = [DOWN, Reading('not-ready', 'passing through'), WORSE]
+    monitor.loop.post(lambda: [feed.running.push(step) for step in steps])
+    feed.until('not-ready', 'worse')
+    assert feed.changes == [UP, DOWN, WORSE]
+
+
+@pytest.mark.parametrize('end', ['stop', 'close'])
+def test_ending_cancels_the_probe_and_answers_checks(start, monitor, end):
+    gate, done, late = Gate(), threading.Event(), threading.Event()
+    feed = start(Scripted(gate))
+    attempt = gate.wait()
+    feed.running.check(done.set)
+    feed.running.stop() if end == 'stop' else monitor.close()
+    feed.running.check(late.set)
+    assert done.wait(PATIENCE)
+    assert late.wait(PATIENCE)
+    eventually(lambda: attempt.over)
+    gate.outcomes.put(UP)
+    assert feed.readings == []

@@ -1,0 +1,112 @@
+"""With no D-Bus here, snapd alone says what runs. The machine tier has the rest."""
+
+import pytest
+
+from kicker import K8sd, Service, Snap
+from kicker._watches.sources import snapd
+from tests.unit.watches.feed import NEVER
+from tests.unit.watches.servers import reply
+
+APPS = [
+    {'name': 'cli'},
+    {'name': 'web', 'daemon': 'simple', 'enabled': True, 'active': True},
+    {'name': 'db', 'daemon': 'notify', 'enabled': True},
+    {'name': 'off', 'daemon': 'simple'},
+    {'name': 'once', 'daemon': 'oneshot', 'enabled': True},
+    {'name': 'lazy', 'daemon': 'simple', 'enabled': True, 'activators': [{'type': 'socket'}]},
+    {'name': 'desk', 'daemon': 'simple', 'enabled': True, 'daemon-scope': 'user'},
+]
+SNAP = {
+    'status': 'active',
+    'revision': '7',
+    'version': '1',
+    'tracking-channel': 'a/b',
+    'apps': APPS,
+}
+
+
+class FakeSnapd:
+    def __init__(self, snap=None):
+        self.snap = snap
+        self.changes = []
+
+    def __call__(self, request):
+        if request.target == '/v2/changes?select=in-progress&for=app':
+            return reply({'result': self.changes})
+        assert request.target == '/v2/snaps/app'
+        if self.snap is None:
+            return reply({'result': {'kind': 'snap-not-found'}}, 404)
+        return reply({'result': self.snap})
+
+
+@pytest.fixture
+def serve_snapd(serve, sockets, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapd, 'SOCKET', f'{sockets}/snapd')
+    monkeypatch.setattr(snapd, 'STATE_FILE', f'{tmp_path}/state.json')
+    monkeypatch.setattr(snapd, 'DATA_FOLDER', f'{tmp_path}')
+    return lambda handler: serve(handler, path=snapd.SOCKET)
+
+
+@pytest.mark.parametrize(
+    ('services', 'reason', 'stopped'),
+    [
+        (None, 'snap app: db is not running', ['db']),
+        (['web'], 'snap app is ready', []),
+        ([], 'snap app is ready', []),
+        (['off', 'db'], 'snap app: db, off are not running', ['db', 'off']),
+        (['cli'], 'snap app has no service cli', ['cli']),
+    ],
+)
+def test_which_services_count(start, serve_snapd, services, reason, stopped):
+    serve_snapd(FakeSnapd(SNAP))
+    reading = start(Snap('app', services=services)).until()
+    assert (reading.ready, reading.reason) == (not stopped, reason)
+    facts = {'installed': True, 'revision': '7', 'version': '1', 'channel': 'a/b'}
+    assert reading.data == {**facts, 'stopped': stopped}
+
+
+def test_a_snap_is_not_ready_half_way_through_its_install(start, serve_snapd, tmp_path):
+    fake = FakeSnapd()
+    serve_snapd(fake)
+    feed = start(Snap('app', period=NEVER))
+    absent = feed.until('not-ready', 'snap app is not installed', installed=False)
+    fake.snap, fake.changes = SNAP | {'apps': []}, [{'kind': 'install-snap'}]
+    (tmp_path / 'app').mkdir()
+    assert feed.until() == absent
+    fake.changes = []
+    (tmp_path / 'state.json').touch()
+    feed.until('ready')
+
+
+def test_a_missing_snapd_or_bus_is_unknown(start, serve_snapd):
+    start(Snap('app')).until('unknown', 'cannot ask snapd: no such file or directory')
+    start(Service('app')).until('unknown', 'cannot ask systemd over D-Bus: no such file')
+
+
+def k8sd(started, ready, address):
+    def handler(request):
+        if request.target == '/core/1.0/ready':
+            return reply({'metadata': {}}, 200 if started else 503)
+        assert started
+        assert request.target == '/core/1.0'
+        return reply({'metadata': {'name': 'n', 'address': address, 'ready': ready}})
+
+    return handler
+
+
+@pytest.mark.parametrize(
+    ('handler', 'reason', 'initialised'),
+    [
+        (k8sd(False, False, ''), 'k8sd is stopped or still starting', None),
+        (k8sd(True, False, ''), 'k8sd is not initialised', False),
+        (k8sd(True, False, 'h:6400'), "k8sd's database is not open", None),
+        (k8sd(True, True, 'h:6400'), 'k8sd is initialised', True),
+    ],
+)
+def test_k8sd_is_uninitialised_only_on_its_own_word(
+    start, serve, sockets, handler, reason, initialised
+):
+    serve(handler, path=sockets / 'control')
+    reading = start(K8sd(socket=sockets / 'control')).until()
+    assert (reading.reason, reading.data.get('initialised')) == (reason, initialised)
+    assert reading.ready == bool(initialised)

@@ -1,0 +1,147 @@
+import contextlib
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kicker import (
+    HTTP,
+    TCP,
+    Command,
+    Custom,
+    File,
+    K8sd,
+    KubeApi,
+    KubeNode,
+    KubeNodes,
+    Service,
+    Snap,
+)
+from kicker._watches.text import WatchTextError, parse_duration, parse_watches
+
+TEXT = """\
+on: {service: postgresql}
+no: {snap: k8s, services: kubelet}
+1.10: {file: /é, content: yes}
+port: {tcp: 127.0.0.1:5432, threshold: "3"}
+api: &api
+  HTTP: [http://a/x, http://b/x]
+  Period: 2 s
+  status: 204
+  fields: ['members[].name']
+  headers: {X-Version: 1.10}
+  username: me
+  password: 0123
+slow: {<<: *api, period: 1m30s}
+accepting: {command: [test, 010, no]}
+boot: {k8sd: }
+node: {KubeNode: /k, name: w1}
+nodes: {kube_nodes: /k, minimum: 2}
+peer: {kube-api: /k, server: "https://h:6443"}
+mine: {custom: probes:check, Port: 5432, mode: 0644, timeout: 1, options: {file: [true, null]}}
+"""
+API = {'status': 204, 'fields': ['members[].name'], 'headers': {'X-Version': '1.10'}}
+API |= {'url': ['http://a/x', 'http://b/x'], 'username': 'me', 'password': '0123'}
+WATCHES = {
+    'on': Service('postgresql.service'),
+    'no': Snap('k8s', services=['kubelet']),
+    '1.10': File('/é', content=True),
+    'port': TCP('127.0.0.1:5432', threshold=3),
+    'api': HTTP(**API, period=2),
+    'slow': HTTP(**API, period=90),
+    'accepting': Command(['test', '010', 'no']),
+    'boot': K8sd(),
+    'node': KubeNode('/k', name='w1'),
+    'nodes': KubeNodes('/k', minimum=2),
+    'peer': KubeApi('/k', server='https://h:6443'),
+    'mine': Custom('probes:check', Port=5432, mode='0644', timeout=1, file=[True, None]),
+}
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        TEXT,
+        '\ufeff' + TEXT,
+        TEXT.replace('\n', ' \t\r\n').encode('utf-8-sig'),
+        TEXT.encode('utf-16'),
+    ],
+    ids=['plain', 'bom', 'windows', 'utf-16'],
+)
+def test_every_kind_however_the_file_was_saved(text):
+    assert parse_watches(text) == WATCHES
+
+
+@pytest.mark.parametrize('text', ['', '# none\n', '---\n', '{}'])
+def test_no_watches(text):
+    assert parse_watches(text) == {}
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('b: {servce: x}', "unknown key 'servce': did you mean service?"),
+        ('b: {file: /x, perod: 2}', 'did you mean period?'),
+        ('b: {file: /x, interval: 2}', 'did you mean period?'),
+        ('b: {file: /x, zzz: 2}', 'file takes content, jitter, period'),
+        ('b: {custom: a:b, timout: 2}', 'did you mean timeout?'),
+        ('b: {snap: k8s, service: x}', 'two kinds, snap and service: did you mean services?'),
+        ('b: {period: 2}', 'b has no kind: add one of command, custom'),
+        ('b: nginx', 'b needs a kind'),
+        ('a: {file: /y}', "duplicate name 'a', first on line 1"),
+        ('b: {file: /x, File: /y}', "duplicate key 'file'"),
+        ('\tb: {file: /x}', 'there is a tab: use spaces'),
+        ('b:\xa0{file: /x}', 'no-break space'),
+        ('b: {file: \u201c/x\u201d}', 'curly quotes'),
+        ('b: {file: "/x}\nc: {file: /y}', 'a quote is never closed'),
+        ('b: {file: /x\nc: {file: /y}', 'cannot find the end of a bracket'),
+        ('b: {http: http://h, fields: [a[].b]}', 'put quotes round'),
+        ('b: {http:http://me:hush@h}', 'write "http: ...", with a colon and then a space'),
+        ('b: {http: "http://me:hush@h:x"}', 'b: url needs a host'),
+        ('b: {file: /x, period: 2 fortnights}', 'write it like 2s'),
+        ('b: {file: /x, period: 0}', 'b: period must be between'),
+        ('b: {file: /x, period: }', 'b: period has no value'),
+        ('b: {file: /x, content: maybe}', 'true or false'),
+        ('b: {command: pg_isready -q}', 'make it a list'),
+        ('b: &b {custom: a:b, x: *b}', 'contains itself'),
+        ('b c: {file: /x}', 'cannot name a watch'),
+        ('--- {b: {file: /x}}', 'a second document'),
+        ('```', 'Markdown fence'),
+        ('b: \x07', 'control character'),
+        ('b: {file: /\udce9}', 'save the file as UTF-8'),
+    ],
+)
+def test_a_mistake_gets_its_line_and_its_cure(text, message):
+    with pytest.raises(WatchTextError, match=re.escape(message)) as caught:
+        parse_watches(f'a: {{file: /x}}\n{text}\n'.encode(errors='surrogateescape'))
+    assert str(caught.value).startswith('cannot read watches: line 2: ')
+    assert 'hush' not in str(caught.value)
+
+
+def test_a_bad_option_is_blamed_on_its_own_line():
+    with pytest.raises(WatchTextError, match='line 4: a: threshold must be at least 1'):
+        parse_watches('a:\n  file: /x\n  period: 2\n  threshold: 0\n')
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(
+    st.sampled_from(TEXT.splitlines()),
+    st.integers(0, 60),
+    st.integers(0, 9),
+    st.text('[]{}:,&*!"\\\t\n -1a<'),
+)
+def test_no_slip_of_the_hand_gives_another_exception(line, at, cut, typed):
+    with contextlib.suppress(WatchTextError):
+        assert isinstance(parse_watches(line[:at] + typed + line[at + cut :]), dict)
+
+
+@pytest.mark.parametrize('text', ['90', '90s', '90 s', '90000ms', '1m30s', '1.5 Min', ' 1m 30s '])
+def test_durations(text):
+    assert parse_duration(text) == 90
+
+
+@pytest.mark.parametrize('text', ['', 's', '-1', '1m30', '1,5s', 'nan', '1:30'])
+def test_what_is_no_duration(text):
+    with pytest.raises(ValueError, match='as a time'):
+        parse_duration(text)
