@@ -86,7 +86,7 @@ class Coordinator(ops.Object):
     def check(self, kicker: Kicker, name: str) -> Reading:
         qualified = qualify(kicker._key, name)
         self._asked_for.add(qualified)
-        watch = self._resolve(kicker).get(qualified, NOT_CONFIGURED)
+        watch = self._resolve(kicker, only=name).get(qualified, NOT_CONFIGURED)
         if isinstance(watch, Undefined):
             reading = watch.reading
         else:
@@ -156,12 +156,12 @@ class Coordinator(ops.Object):
         handler_timeout = max(kicker._handler_timeout for kicker in self.kickers.values())
         return Wishes(watches, handler_timeout, self.principal(), orders)
 
-    def _resolve(self, kicker: Kicker) -> dict[str, Resolved]:
+    def _resolve(self, kicker: Kicker, *, only: str | None = None) -> dict[str, Resolved]:
         def expected() -> list[str]:
             known = map(split, sorted({*self.backend.watch_names(), *self._asked_for}))
             return [*(name for key, name in known if key == kicker._key), *kicker.on._by_watch]
 
-        resolved = kicker._definitions.resolve(expected)
+        resolved = kicker._definitions.resolve(expected, only=only)
         return {qualify(kicker._key, name): watch for name, watch in resolved.items()}
 
 

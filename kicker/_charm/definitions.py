@@ -56,7 +56,9 @@ class Definitions:
             return None
         return _resolve(name, definition)
 
-    def resolve(self, expected: Callable[[], Iterable[str]]) -> dict[str, Resolved]:
+    def resolve(
+        self, expected: Callable[[], Iterable[str]], *, only: str | None = None
+    ) -> dict[str, Resolved]:
         """Make the calls. If the mapping itself is not to be had, `expected` names say why."""
         try:
             given = self._late() if self._late else self._given
@@ -65,7 +67,7 @@ class Definitions:
             given = _checked(given)
         except Exception as error:
             return dict.fromkeys(expected(), _failed('the watches', error))
-        return {name: _resolve(name, definition) for name, definition in given.items()}
+        return {name: _resolve(name, given[name]) for name in given if only in (None, name)}
 
 
 def _checked(watches: Any) -> dict[str, Definition]:

@@ -1,0 +1,121 @@
+"""The real daemon in a thread, under a temporary root, with a shell script for Juju."""
+
+import sys
+import threading
+import time
+from pathlib import Path
+
+import kicker
+from kicker import _control, _inbox
+from kicker._daemon.daemon import Daemon
+from kicker._paths import Paths
+from kicker._settings import Settings
+from kicker._watches.specs import to_spec
+
+DEADLINE = 30.0
+
+# The command waits while the file `locked` exists, and outlives its client as Juju's does.
+JUJU_EXEC = r"""
+[[ $# == 3 && $1 == -u ]] || { echo "ERROR unexpected arguments: $*" >&2; exit 2; }
+cd "$ROOT/agents/unit-${2/\//-}/charm" || exit
+output=$(
+  echo "$2" >>"$ROOT/commands"
+  while [[ -e $ROOT/locked ]]; do sleep 0.01; done
+  PATH=$ROOT/usr/bin:$PATH bash -c "$3" 2>&1 </dev/null; status=$?
+  echo "$2" >>"$ROOT/ended"; exit $status
+) 2>/dev/null
+status=$?
+((status == 137)) && { echo 'ERROR r.runner.RunCommands: signal: killed' >&2; exit 1; }
+echo "$output"; exit $status
+"""
+
+ACKNOWLEDGE = """
+import sys; sys.path.insert(0, sys.argv[1])
+from pathlib import Path
+from kicker import _control, _paths, _wire
+snapshot = _control.ask(_paths.Paths("app/0", Path(sys.argv[2])), {"do": "snapshot"}, timeout=30)
+print(_wire.acknowledgement(snapshot))
+"""
+
+
+class Rig:
+    def __init__(self, root):
+        self.root = root
+        self.paths = Paths('app/0', root)
+        self.switch = root / 'switch'
+        self.charm = self.add_unit('app/0')
+        self.exit_status = None
+        self._thread = None
+        self.program('usr/bin/juju-exec', JUJU_EXEC)
+        self.program('usr/bin/juju-log', 'echo "${@: -1}" >>"$ROOT/log"')
+        checkout = Path(kicker.__file__).parent.parent
+        acknowledge = f"exec {sys.executable} -S -c '{ACKNOWLEDGE}' {checkout} $ROOT"
+        self.program('usr/bin/acknowledge', acknowledge)
+        self.dispatch('acknowledge')
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        (self.root / 'locked').unlink(missing_ok=True)
+        self.stop()
+
+    def add_unit(self, unit):
+        charm = self.root / f'agents/unit-{unit.replace("/", "-")}/charm'
+        charm.mkdir(parents=True)
+        (charm / '.juju-charm').write_text('local:app-1\n')
+        return charm
+
+    def program(self, path, script):
+        path = self.root / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix('.draft')
+        draft.write_text(f'#!/bin/bash\nROOT={self.root}\n{script}\n')
+        draft.chmod(0o755)
+        draft.replace(path)
+
+    def dispatch(self, script):
+        self.program(self.charm / 'dispatch', f'echo $JUJU_DISPATCH_PATH >>$ROOT/ran\n{script}')
+
+    def settings(self, **options):
+        return Settings({'switch': to_spec(kicker.File(self.switch))}, **options)
+
+    def start(self, **options):
+        self.settings(**options).save(self.paths)
+        self._daemon = Daemon(self.paths, self.charm)
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def stop(self):
+        if self._thread:
+            self._daemon.stop()
+            self._thread.join(DEADLINE)
+            assert not self._thread.is_alive(), 'the daemon did not stop'
+            self._thread = None
+
+    def ask(self, request):
+        return _control.ask(self.paths, request, timeout=DEADLINE)
+
+    def order(self, **order):
+        assert _inbox.send(self.paths, [order], timeout=DEADLINE) == []
+
+    def report(self):
+        return self.ask({'do': 'report'})
+
+    def lines(self, name):
+        path = self.root / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def await_verdict(self, state):
+        return until(lambda: (v := self.report()['verdict'])['state'] == state and v)
+
+    def _run(self):
+        self.exit_status = self._daemon.run()
+
+
+def until(condition):
+    deadline = time.monotonic() + DEADLINE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, 'the condition did not come true in time'
+        time.sleep(0.005)
+    return result

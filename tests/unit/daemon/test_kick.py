@@ -1,0 +1,184 @@
+"""The daemon and the kick's real shell, together."""
+
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from kicker import _control, _phase
+from kicker._daemon import orphan
+from kicker._daemon.courier import Failure
+from kicker._daemon.juju_exec import interpret
+
+from .rig import until
+
+
+def is_alive(pid):
+    try:
+        return Path(f'/proc/{pid}/stat').read_text().rpartition(') ')[2][0] != 'Z'
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_a_start_and_a_change_each_earn_one_kick(rig):
+    rig.start()
+    until(lambda: rig.report()['watches']['switch']['probed'])
+    rig.await_verdict('up-to-date')
+    rig.switch.touch()
+    until(lambda: len(rig.lines('ran')) == 2)
+    rig.await_verdict('up-to-date')
+    assert rig.lines('ran') == ['hooks/kicker_kick'] * 2
+    assert rig.report()['history'][-1]['causes'] == ['switch']
+    assert list(rig.paths.run_folder.glob('ticket-*')) == []
+
+
+@pytest.mark.parametrize(
+    ('script', 'reason'),
+    [
+        ('exit 0', 'the charm exited without acknowledging the kick'),
+        ('acknowledge; echo why >&2; exit 3', 'the charm exited with status 3: why'),
+        ('echo "kicker-failed: KeyError: 1"; exit 1', 'KeyError: 1'),
+        (
+            r"""printf '$(touch $ROOT/ran) %%n \e[2J\377"'; exit 1""",
+            'the charm exited with status 1: $(touch $ROOT/ran) %n ?[2J?"',
+        ),
+    ],
+)
+def test_a_kick_that_is_not_acknowledged_is_reported_and_retried(rig, script, reason):
+    rig.dispatch(script)
+    rig.start()
+    assert rig.await_verdict('handler-failing')['reason'] == reason
+    assert rig.lines('log')[0] == f'kicker: {reason}'
+    assert rig.ask({'do': 'snapshot'})['health']['reason'] == f'kicks are failing: {reason}'
+    rig.dispatch('acknowledge')
+    rig.ask({'do': 'sync', 'hook_ended': True})
+    rig.await_verdict('up-to-date')
+
+
+def test_megabytes_of_output_do_not_hide_the_acknowledgement(rig):
+    rig.dispatch('yes | head -c 3000000; acknowledge')
+    rig.start()
+    rig.await_verdict('up-to-date')
+    assert rig.report()['kicks'] == 1
+
+
+def test_a_handler_that_hangs_is_ended_with_its_children(rig):
+    rig.dispatch('sleep 600 & echo $! >>$ROOT/child; wait')
+    rig.start(handler_timeout=1)
+    verdict = rig.await_verdict('handler-failing')
+    rig.order(do='pause', **{'for': None})
+    assert verdict['reason'] == 'the handler was ended at its limit of 1 s'
+    until(lambda: not is_alive(rig.lines('child')[0]))
+
+
+def test_a_child_that_keeps_the_pipes_does_not_keep_the_kick(rig):
+    rig.dispatch('sleep 600 & echo $! >$ROOT/child; acknowledge')
+    rig.start()
+    rig.await_verdict('up-to-date')
+    (child,) = rig.lines('child')
+    assert is_alive(child)
+    os.kill(int(child), 9)
+
+
+def test_a_dead_daemons_kick_never_reaches_the_charm(rig):
+    (rig.root / 'locked').touch()
+    rig.start()
+    until(lambda: rig.lines('commands'))
+    rig.stop()
+    rig.start()
+    until(lambda: len(rig.lines('commands')) == 2)
+    (rig.root / 'locked').unlink()
+    until(lambda: len(rig.lines('ended')) == 2)
+    assert len(rig.lines('ran')) == 1
+
+
+@pytest.mark.parametrize(
+    ('file', 'text'),
+    [
+        (_phase.FILE, '1 installing local:app-1\n'),
+        (_phase.FILE, '1 stopped local:app-1\n'),
+        (_phase.FILE, '1 started local:app-0\n'),
+        ('.juju-deploying', ''),
+    ],
+)
+def test_a_kick_that_waited_for_the_lock_checks_the_phase_again(rig, file, text):
+    (rig.root / 'locked').touch()
+    rig.start()
+    until(lambda: rig.lines('commands'))
+    (rig.charm / file).write_text(text)
+    (rig.root / 'locked').unlink()
+    rig.await_verdict('held')
+    assert rig.lines('ran') == []
+    assert _phase.hold(rig.charm)
+
+
+def test_juju_run_will_do_and_neither_is_said(rig):
+    client = rig.root / 'usr/bin/juju-exec'
+    hidden = client.rename(rig.root / 'hidden')
+    rig.start()
+    assert 'juju-exec or juju-run' in rig.await_verdict('no-client')['reason']
+    hidden.rename(client.with_name('juju-run'))
+    rig.order(do='kick')
+    rig.await_verdict('up-to-date')
+
+
+def test_check_probes_before_it_answers(rig):
+    rig.start()
+    rig.switch.touch()
+    assert rig.ask({'do': 'check', 'watch': 'switch'})['readings']['switch']['state'] == 'ready'
+
+
+def test_junk_and_silence_on_the_socket_disturb_nobody(rig):
+    rig.start()
+    with socket.socket(socket.AF_UNIX) as silent, socket.socket(socket.AF_UNIX) as rude:
+        silent.connect(str(rig.paths.socket))
+        rude.connect(str(rig.paths.socket))
+        rude.sendall(b'\xff[\n')
+        assert b'error' in rude.recv(1000)
+        with pytest.raises(_control.NoAnswerError, match="cannot do 'dance'"):
+            rig.ask({'do': 'dance'})
+        rig.await_verdict('up-to-date')
+
+
+def test_a_daemon_whose_unit_is_gone_asks_to_be_removed(rig):
+    shutil.rmtree(rig.charm.parent)
+    rig.start()
+    assert until(lambda: rig.exit_status) == orphan.EXIT_STATUS
+    assert rig.lines('commands') == []
+
+
+@pytest.mark.parametrize(
+    ('files', 'orphaned'),
+    [
+        ([], True),
+        (['.juju-deploying'], False),
+        (['venv/kicker/_daemon/__main__.py'], False),
+        (['venv/lib/python3.12/site-packages/kicker/_daemon/__main__.py'], False),
+    ],
+)
+def test_only_a_whole_revision_without_the_library_orphans_the_daemon(rig, files, orphaned):
+    _phase.enter_hook(rig.charm, 'start')
+    assert orphan.why_orphaned(rig.charm) is None
+    (rig.charm / '.juju-charm').write_text('local:app-2\n')
+    for file in files:
+        (rig.charm / file).parent.mkdir(parents=True, exist_ok=True)
+        (rig.charm / file).touch()
+    assert bool(orphan.why_orphaned(rig.charm)) is orphaned
+
+
+@pytest.mark.parametrize(
+    ('status', 'output', 'trouble'),
+    [
+        (1, 'ERROR dialing juju run socket: dial unix /x: connect: refused', 'agent-unreachable'),
+        (1, 'ERROR r.runner.RunCommands: command execution aborted', 'agent-unreachable'),
+        (1, 'ERROR r.runner.RunCommands: checking lease token: lease not held', 'handler-failing'),
+        (1, 'kicker-acknowledged: {"generation": 1, "notices": {}}', 'agent-unreachable'),
+        (0, 'kicker-acknowledged: {"generation": ', 'agent-unreachable'),
+    ],
+)
+def test_anything_but_a_whole_committed_acknowledgement_is_a_failure(status, output, trouble):
+    outcome = interpret(status, output, '')
+    assert isinstance(outcome, Failure)
+    assert outcome.trouble == trouble

@@ -1,0 +1,161 @@
+"""Kicks of a subordinate's principal."""
+
+import pytest
+
+from kicker import _wire
+from kicker._daemon import relay
+
+from .rig import until
+
+REPORT = """Dependency Engine Report
+
+manifolds:
+  api-caller:
+    started: "2026-01-05 10:00:12"
+  uniter:
+    report:
+      local-state:
+        installed: true
+        operation-kind: {kind}
+        started: {started}
+        stopped: {stopped}
+      remote-state:
+        stopped: true
+    started: "2026-01-05 10:00:12"
+"""
+
+
+class Principal:
+    def __init__(self, rig):
+        self.rig = rig
+        self.charm = rig.add_unit('web/3')
+        self.hook('dispatch')
+        self.agent_says()
+        self.status('active')
+
+    def hook(self, path, end='true'):
+        show = f'echo {path} $JUJU_DISPATCH_PATH $JUJU_HOOK_NAME >>$ROOT/principal; {end}'
+        self.rig.program(self.charm / path, show)
+
+    def agent_says(self, kind='continue', started='true', stopped='false'):
+        report = REPORT.format(kind=kind, started=started, stopped=stopped)
+        script = f'[[ $* == "--agent=unit-web-3 depengine" ]] && cat <<END\n{report}END'
+        self.rig.program('usr/bin/juju-introspect', script)
+
+    def status(self, status):
+        self.rig.program('usr/bin/status-get', f'echo {status}')
+
+    def start(self, recheck=False, every=None):
+        self.rig.start(principal={'unit': 'web/3', 'recheck': recheck, 'every': every})
+
+    def ran(self):
+        return self.rig.lines('principal')
+
+    def await_verdict(self, state):
+        until(lambda: self.rig.report()['principal']['verdict']['state'] == state)
+
+    def await_delivery(self, state):
+        def delivery():
+            return self.rig.ask({'do': 'snapshot'})['readings'].get(_wire.DELIVERY, {})
+
+        return until(lambda: (found := delivery()).get('state') == state and found)
+
+
+@pytest.fixture
+def principal(rig, monkeypatch):
+    monkeypatch.setattr(relay, '_HOLD_WORTH_TELLING', 0.0)
+    monkeypatch.setattr(relay, 'FIRST_RECHECK', 0.01)
+    monkeypatch.setattr('kicker._daemon.pacing.FIRST_BACKOFF', 0.01)
+    return Principal(rig)
+
+
+def test_a_change_runs_the_principals_hook_and_not_the_subordinates(rig, principal):
+    principal.start()
+    principal.await_delivery('ready')
+    rig.await_verdict('up-to-date')
+    own_kicks = rig.report()['kicks']
+    rig.switch.touch()
+    until(lambda: len(principal.ran()) == 2)
+    principal.await_verdict('up-to-date')
+    assert principal.ran() == ['dispatch hooks/update-status update-status'] * 2
+    assert rig.report()['kicks'] == own_kicks
+    assert rig.lines('log')[-1].startswith('kicker: ran update-status for switch, delivered in')
+
+
+def test_a_principal_without_a_hook_is_not_kicked_until_it_has_one(rig, principal):
+    (principal.charm / 'dispatch').unlink()
+    principal.start()
+    assert principal.await_delivery('not-ready')['reason'] == _wire.NO_HOOK
+    assert 'web/3' not in rig.lines('commands')
+    principal.hook('hooks/update-status')
+    principal.await_delivery('ready')
+    assert principal.ran() == ['hooks/update-status hooks/update-status update-status']
+
+
+@pytest.mark.parametrize(
+    ('state', 'reason'),
+    [
+        ({'started': 'false'}, 'the unit has not started'),
+        ({'kind': 'run-hook'}, 'a hook of the unit is pending or has failed'),
+        ({'stopped': 'true'}, 'the unit has stopped'),
+    ],
+)
+def test_kicks_are_held_when_juju_would_not_send_update_status(rig, principal, state, reason):
+    principal.agent_says(**state)
+    principal.start()
+    assert principal.await_delivery('not-ready')['reason'] == reason
+    assert principal.ran() == []
+    principal.agent_says()
+    principal.await_delivery('ready')
+    assert rig.lines('commands').count('web/3') == 2
+
+
+def test_a_report_that_cannot_be_read_holds_nothing_and_is_said(rig, principal):
+    rig.program('usr/bin/juju-introspect', 'echo something else')
+    principal.start()
+    assert "cannot read its agent's report" in principal.await_delivery('ready')['reason']
+
+
+def test_a_failing_hook_is_reported_and_retried(principal):
+    principal.hook('dispatch', 'exit 4')
+    principal.start()
+    assert principal.await_delivery('not-ready')['reason'] == 'the charm exited with status 4'
+    principal.hook('dispatch')
+    principal.await_delivery('ready')
+
+
+def test_recheck_repeats_until_the_principal_is_active(principal):
+    principal.status('waiting')
+    principal.start(recheck=True)
+    until(lambda: len(principal.ran()) >= 3)
+    principal.status('active')
+    ledger = principal.rig._daemon._relay.ledger
+    until(lambda: not ledger.timers and ledger.acknowledged == ledger.generation)
+
+
+def test_every_kicks_with_no_change(principal):
+    principal.start(every=0.05)
+    until(lambda: len(principal.ran()) >= 3)
+
+
+def test_pause_and_kick_reach_the_principal(rig, principal):
+    principal.start()
+    principal.await_delivery('ready')
+    rig.order(do='kick')
+    until(lambda: len(principal.ran()) == 2)
+    rig.order(do='pause', **{'for': None})
+    principal.await_verdict('paused')
+    rig.order(do='resume')
+    until(lambda: len(principal.ran()) == 3)
+
+
+def test_a_waiting_kick_is_replaced_when_the_principal_is_refreshed(rig, principal):
+    (rig.root / 'locked').touch()
+    principal.start()
+    until(lambda: 'web/3' in rig.lines('commands'))
+    (principal.charm / 'new').write_text('local:web-2\n')
+    (principal.charm / 'new').replace(principal.charm / '.juju-charm')
+    until(lambda: rig.lines('commands').count('web/3') == 2)
+    (rig.root / 'locked').unlink()
+    until(lambda: rig.lines('ended').count('web/3') == 2)
+    assert len(principal.ran()) == 1

@@ -1,0 +1,146 @@
+"""The guarantees under simulated faults, and proof that the simulation notices a broken rule."""
+
+import math
+
+import hypothesis
+import pytest
+from hypothesis.stateful import run_state_machine_as_test
+
+from kicker._daemon import pacing
+from kicker._daemon.courier import Acknowledgement, Courier, Failure
+from kicker._daemon.ledger import Ledger
+
+from .simulation import Unit
+
+
+def simulate(examples):
+    settings = hypothesis.settings(
+        max_examples=examples,
+        stateful_step_count=40,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    run_state_machine_as_test(Unit, settings=settings)
+
+
+def test_once_faults_stop_the_charm_has_seen_everything():
+    simulate(examples=150)
+
+
+def wrap(monkeypatch, owner, name, replacement):
+    original = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *a, **k: replacement(original, *a, **k))
+
+
+def an_undone_change_is_forgiven(monkeypatch):
+    def record(original, ledger, name, reading):
+        changed = original(ledger, name, reading)
+        debt = ledger._debts.get(('watch', name))
+        if changed and reading.ready and debt.first != debt.last:
+            del ledger._debts['watch', name]
+        return changed
+
+    wrap(monkeypatch, Ledger, 'record', record)
+
+
+def an_acknowledgement_pays_for_later_changes(monkeypatch):
+    wrap(monkeypatch, Ledger, 'acknowledge', lambda f, self, _, n: f(self, self.generation, n))
+
+
+def a_failed_kick_counts_as_delivered(monkeypatch):
+    def land(original, courier, outcome):
+        if isinstance(outcome, Failure):
+            outcome = Acknowledgement(courier._tried_generation, {})
+        original(courier, outcome)
+
+    wrap(monkeypatch, Courier, '_land', land)
+
+
+def a_new_daemon_owes_nothing(monkeypatch):
+    def record(original, ledger, name, reading):
+        if ledger.readings[name] is None:
+            ledger.readings[name] = reading
+        return original(ledger, name, reading)
+
+    wrap(monkeypatch, Ledger, 'record', record)
+
+
+def an_unanswered_hook_earns_no_kick(monkeypatch):
+    monkeypatch.setattr(Ledger, 'owe_everything', lambda _: None)
+
+
+def a_waiting_kick_is_never_given_up(monkeypatch):
+    monkeypatch.setattr(Courier, '_is_unwanted', lambda *_: False)
+
+
+def a_begun_kick_is_never_given_up(monkeypatch):
+    monkeypatch.setattr('kicker._daemon.courier.RUN_GRACE', math.inf)
+
+
+def no_gap_follows_a_kick(monkeypatch):
+    monkeypatch.setattr(pacing.Gap, 'width', lambda *_: 0.0)
+
+
+def a_change_does_not_wait_for_the_kick_in_flight(monkeypatch):
+    def step(original, courier):
+        if courier._ledger.generation > courier._tried_generation:
+            courier._flight = None
+        return original(courier)
+
+    wrap(monkeypatch, Courier, 'step', step)
+
+
+def kicks_need_no_change(monkeypatch):
+    wrap(monkeypatch, Ledger, 'wanted_at', lambda f, *a, **k: min(f(*a, **k), 0.0))
+
+
+def a_hold_is_ignored(monkeypatch):
+    def step(original, courier):
+        wake_at = original(courier)
+        if courier._held:
+            courier._send(courier._clock())
+        return wake_at
+
+    wrap(monkeypatch, Courier, 'step', step)
+
+
+def an_acknowledgement_pays_for_later_notices(monkeypatch):
+    def acknowledge(original, ledger, generation, _):
+        original(ledger, generation, {key: n.times for key, n in ledger.notices.items()})
+
+    wrap(monkeypatch, Ledger, 'acknowledge', acknowledge)
+
+
+def a_refused_kick_can_cancel_its_tick(monkeypatch):
+    wrap(monkeypatch, Ledger, 'cancel', lambda f, self, name, handling=False: f(self, name))
+
+
+LOST = 'is stale|was lost|was not seen'
+
+
+@pytest.mark.parametrize(
+    ('break_rule', 'complaint'),
+    [
+        (an_undone_change_is_forgiven, LOST),
+        (an_acknowledgement_pays_for_later_changes, LOST),
+        (a_failed_kick_counts_as_delivered, LOST),
+        (a_new_daemon_owes_nothing, LOST),
+        (an_unanswered_hook_earns_no_kick, LOST),
+        (a_waiting_kick_is_never_given_up, LOST),
+        (a_begun_kick_is_never_given_up, f'{LOST}|come to rest'),
+        (no_gap_follows_a_kick, 'gap was not kept'),
+        (a_change_does_not_wait_for_the_kick_in_flight, 'two kicks are in flight'),
+        (kicks_need_no_change, 'had no cause|come to rest'),
+        (a_hold_is_ignored, 'should be held'),
+        (an_acknowledgement_pays_for_later_notices, 'a notice was lost'),
+        (a_refused_kick_can_cancel_its_tick, 'a timer was lost'),
+    ],
+)
+def test_a_broken_rule_is_caught(monkeypatch, break_rule, complaint):
+    break_rule(monkeypatch)
+    with pytest.raises(AssertionError, match=complaint):
+        simulate(examples=500)

@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kicker import Reading
+from kicker._text import MAX_LINE, one_line
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.text(st.characters()) | st.binary())
+def test_any_text_becomes_one_bounded_printable_line(text):
+    line = one_line(text * 40)
+    assert line.isprintable()
+    assert len(line) <= MAX_LINE
+    assert one_line(line) == line
+
+
+@pytest.mark.parametrize(
+    ('text', 'line'),
+    [
+        ('it\'s "$(id)" %n', 'it\'s "$(id)" %n'),
+        ('\x1b[31mred\x1b[0m\r\n\tnext', 'red next'),
+        (b'caf\xe9', 'caf\N{REPLACEMENT CHARACTER}'),
+        ('cannot get https://bob:p@ss@db/x', 'cannot get https://***@db/x'),
+    ],
+)
+def test_text_stays_text(text, line):
+    assert one_line(text) == line
+
+
+def test_a_reading_is_true_only_when_ready():
+    assert [bool(Reading(s)) for s in ('ready', 'not-ready', 'unknown')] == [True, False, False]
+
+
+def test_data_is_what_it_will_be_after_json():
+    assert Reading('ready', data={'names': ('a',)}) == Reading('ready', data={'names': ['a']})
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        (('up',), "state 'up'"),
+        (('ready', '', {'x': {1}}), 'not JSON'),
+        (('ready', '', {'x': 'x' * 70000}), 'over 64 KiB'),
+    ],
+)
+def test_a_bad_reading_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        Reading(*arguments)

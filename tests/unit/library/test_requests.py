@@ -1,0 +1,110 @@
+"""Timers and leader work, through the public API alone."""
+
+import datetime
+
+import pytest
+from ops.testing import State
+
+import kicker.testing
+from kicker import File, Kicker, Reading
+from kicker.testing import Timer
+
+from .charms import context
+
+
+def charm_that(seen, **handlers):
+    """Each handler gets the Kicker. Timers and leader work are noted in `seen`."""
+
+    def setup(charm):
+        k = Kicker(charm, {'db': File('/db')})
+        for name, handler in handlers.items():
+            event = getattr(k.on, name, None) or getattr(charm.on, name)
+            charm.when(event, lambda _, handler=handler: handler(k))
+        charm.when(k.on.timer, lambda event: seen.append(event.name))
+        charm.when(k.on.leader_work, lambda _: seen.append('leader work'))
+
+    return context(setup)
+
+
+def test_a_one_shot_is_spent_and_a_repeating_timer_is_not():
+    def start(k):
+        k.schedule('retry', after=5)
+        k.schedule('retry', after=30)
+        k.schedule('backup', every=datetime.timedelta(hours=1))
+        k.schedule('never', after=1)
+        k.cancel('never')
+
+    seen = []
+    ctx = charm_that(seen, start=start)
+    with kicker.testing.Daemon(ctx) as daemon:
+        ctx.run(ctx.on.start(), State())
+        assert daemon.timers == {'retry': Timer(after=30), 'backup': Timer(every=3600)}
+        daemon.fire('retry', State())
+        daemon.fire('backup', State())
+        assert daemon.timers == {'backup': Timer(every=3600)}
+    assert seen == ['retry', 'backup']
+
+
+def test_a_hook_that_fails_sets_no_timer():
+    ctx = charm_that([], start=lambda k: (k.schedule('retry', after=5), 1 / 0))
+    with kicker.testing.Daemon(ctx) as daemon:
+        with pytest.raises(Exception, match='division by zero'):
+            ctx.run(ctx.on.start(), State())
+        assert daemon.timers == {}
+
+
+def test_a_timer_can_set_itself_again():
+    ctx = charm_that([], timer=lambda k: k.schedule('retry', after=60))
+    with kicker.testing.Daemon(ctx) as daemon:
+        daemon.fire('retry', State())
+        assert daemon.timers == {'retry': Timer(after=60)}
+        assert not daemon.kick_owed
+
+
+def test_a_timer_that_is_cancelled_earlier_in_its_kick_is_not_emitted():
+    seen = []
+    with kicker.testing.Daemon(charm_that(seen, changed=lambda k: k.cancel('retry'))) as daemon:
+        daemon['db'] = Reading('ready')
+        daemon.fire('retry', State())
+        assert not daemon.kick_owed
+    assert seen == []
+
+
+def test_one_timer_too_many_is_refused_where_it_is_scheduled():
+    ctx = charm_that([], start=lambda k: [k.schedule(f't{n}', after=1) for n in range(257)])
+    with kicker.testing.Daemon(ctx), pytest.raises(Exception, match="cannot schedule 't256'"):
+        ctx.run(ctx.on.start(), State())
+
+
+@pytest.mark.parametrize('hook', ['start', 'leader_elected'])
+def test_leader_work_waits_for_a_kick(hook):
+    seen, leader = [], State(leader=True)
+    ctx = charm_that(seen, start=Kicker.request_leader_work)
+    with kicker.testing.Daemon(ctx) as daemon:
+        ctx.run(getattr(ctx.on, hook)(), leader)
+        assert seen == []
+        assert daemon.kick_owed
+        daemon.kick(leader)
+        daemon.kick(leader)
+    assert seen == ['leader work']
+
+
+def test_leader_work_asked_for_in_a_kick_is_done_in_that_kick():
+    seen = []
+    with kicker.testing.Daemon(charm_that(seen, changed=Kicker.request_leader_work)) as daemon:
+        daemon['db'] = Reading('ready')
+        daemon.kick(State(leader=True))
+        assert not daemon.kick_owed
+    assert seen == ['leader work']
+
+
+def test_a_unit_that_does_not_lead_gets_no_leader_work():
+    seen = []
+    ctx = charm_that(seen, start=Kicker.request_leader_work)
+    with kicker.testing.Daemon(ctx) as daemon:
+        ctx.run(ctx.on.start(), State(leader=False))
+        assert not daemon.kick_owed
+        ctx.run(ctx.on.start(), State(leader=True))
+        daemon.kick(State(leader=False))
+        assert not daemon.kick_owed
+    assert seen == []

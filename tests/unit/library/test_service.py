@@ -1,0 +1,116 @@
+"""Installing, repairing and removing, under a temporary root, with systemctl's calls noted."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kicker._paths import Paths
+from kicker._service import code_copy, installation, receipt, removal, unit_file
+from kicker._service.receipt import Needs
+from kicker._service.systemctl import ServiceError
+
+
+@pytest.fixture
+def paths(tmp_path, monkeypatch):
+    def systemctl(verb, *arguments):
+        assert verb in {'enable', 'restart', 'stop', 'reset-failed', 'daemon-reload'}
+        if verb == 'enable':
+            link = tmp_path / 'etc/systemd/system/multi-user.target.wants' / arguments[-1]
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(f'../{link.name}')
+
+    for module in (installation, removal):
+        monkeypatch.setattr(module, 'systemctl', systemctl)
+    monkeypatch.setattr(code_copy, '_NEEDED', {'jeepney': 'jeepney'})  # The rest take seconds.
+    monkeypatch.setattr('os.fsync', lambda _: None)
+    return Paths('my-app/0', tmp_path)
+
+
+@pytest.fixture
+def charm(tmp_path):
+    (tmp_path / 'charm/src').mkdir(parents=True)
+    (tmp_path / 'charm/.juju-charm').write_text('local:my-app-1\n')
+    return tmp_path / 'charm'
+
+
+@pytest.mark.parametrize(
+    'damage',
+    [
+        lambda paths, _: paths.unit_file.write_text('[Unit]\n'),
+        lambda paths, _: paths.boot_link.unlink(),
+        lambda paths, _: paths.command.unlink(),
+        lambda paths, _: paths.receipt.write_text('{"format": 1'),
+        lambda paths, _: shutil.rmtree(paths.code.resolve()),
+        lambda _, charm: (charm / '.juju-charm').write_text('local:my-app-2\n'),
+    ],
+    ids=['unit file', 'boot link', 'command', 'receipt', 'code', 'refresh'],
+)
+def test_damage_is_noticed_and_repaired(paths, charm, damage):
+    installation.install(paths, charm, Needs())
+    assert receipt.is_current(paths, charm, Needs())
+    damage(paths, charm)
+    assert not receipt.is_current(paths, charm, Needs())
+    installation.install(paths, charm, Needs())
+    assert receipt.is_current(paths, charm, Needs())
+    assert len(list(paths.code.parent.iterdir())) == 2
+
+
+def test_the_copy_stands_alone_and_holds_the_charms_code_when_asked(paths, charm, monkeypatch):
+    needs = Needs(runs_code=True, charm_code=True)
+    (charm / 'src/probes.py').write_text('ANSWER = 42\n')
+    monkeypatch.syspath_prepend(charm / 'src')
+    installation.install(paths, charm, needs)
+    (charm / 'src/probes.py').write_text('half writ')
+    program = 'import jeepney, kicker, probes; print(kicker.__file__, probes.ANSWER)'
+    argv = [sys.executable, '-E', '-S', '-c', program]
+    output = subprocess.check_output(argv, cwd=paths.code, text=True)
+    assert output == f'{paths.code.resolve()}/kicker/__init__.py 42\n'
+    assert not receipt.is_current(paths, charm, needs)
+
+
+def test_an_install_that_fails_says_why_and_is_not_taken_for_done(paths, charm, mocker):
+    mocker.patch.object(installation, 'systemctl', side_effect=[None, ServiceError('Job failed')])
+    mocker.patch.object(installation, 'last_words', return_value='ImportError: no')
+    with pytest.raises(ServiceError, match=r'cannot start kicker-my-app-0.service: ImportError'):
+        installation.install(paths, charm, Needs())
+    assert not paths.receipt.exists()
+
+
+def test_the_last_unit_to_go_takes_what_they_share(paths, charm):
+    other = Paths('my-app/1', paths.root)
+    for unit in (paths, other):
+        installation.install(unit, charm, Needs())
+    removal.remove(paths)
+    assert paths.command.exists()
+    assert receipt.is_current(other, charm, Needs())
+    removal.remove(other)
+    assert [path for path in paths.root.rglob('*') if 'kicker' in path.name] == []
+
+
+def test_another_program_named_kicker_is_left_alone(paths, charm):
+    paths.command.parent.mkdir(parents=True)
+    paths.command.write_text('theirs')
+    installation.install(paths, charm, Needs())
+    removal.remove(paths)
+    assert paths.command.read_text() == 'theirs'
+
+
+def render(charm_folder='/charm', runs_code=False):
+    return unit_file.render(
+        Paths('app/0'), charm_folder=Path(charm_folder), python='/py', runs_code=runs_code
+    )
+
+
+def test_a_path_stays_one_word_of_the_unit_file():
+    assert r'kicker._daemon app/0 "/a b/\"$$HOME\"/%%n"' in render('/a b/"$HOME"/%n')
+    with pytest.raises(ValueError, match='in a unit file'):
+        render('/a\nExecStart=/bin/evil')
+
+
+def test_the_sandbox_opens_only_for_watches_that_run_code():
+    assert 'ProtectSystem=strict' in render()
+    assert 'ProtectSystem' not in render(runs_code=True)
