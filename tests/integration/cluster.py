@@ -192,11 +192,12 @@ class Cluster:
 def _shown(status: jubilant.Status, name: str) -> list[jubilant.statustypes.StatusInfo]:
     absent = jubilant.statustypes.StatusInfo()
     app = status.apps.get(name.partition('/')[0])
-    if app is None or not app.units:
+    units = status.get_units(name.partition('/')[0])  # Unlike `app.units`, with subordinates.
+    if app is None or not units:
         return [absent]
     if '/' in name:
-        return [app.units[name].workload_status if name in app.units else absent]
-    return [app.app_status, *(unit.workload_status for unit in app.units.values())]
+        return [units[name].workload_status if name in units else absent]
+    return [app.app_status, *(unit.workload_status for unit in units.values())]
 
 
 def _time(text: str) -> float:

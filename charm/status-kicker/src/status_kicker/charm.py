@@ -1,0 +1,94 @@
+"""Hands the options to the library, and says what comes of them."""
+
+from __future__ import annotations
+
+import functools
+
+import ops
+
+import kicker
+from kicker._charm.principal import Pace, PrincipalKicker
+from kicker._text import one_line
+from kicker._wire import NO_HOOK
+
+from .config import DEFAULTS, JOINED, Config, ConfigError
+
+
+class StatusKicker(ops.CharmBase):
+    _stored = ops.StoredState()
+
+    def __init__(self, framework: ops.Framework) -> None:
+        super().__init__(framework)
+        self._stored.set_default(last_good=DEFAULTS)
+        self._kicker = PrincipalKicker(self, self._watches, self._pace)
+        self._own = kicker.Kicker(self, self._own_watches, key='preset')
+        framework.observe(self.on.collect_unit_status, self._on_collect_status)
+        framework.observe(self.on['status'].action, self._on_status_action)
+        framework.observe(self.on['kick'].action, self._on_kick_action)
+
+    @functools.cached_property
+    def _checked(self) -> tuple[Config, ConfigError | None]:
+        """The options in force, and what is wrong with the newest ones."""
+        options = {name: self.config.get(name, default) for name, default in DEFAULTS.items()}
+        try:
+            config = Config.parse(options)
+        except ConfigError as error:
+            return Config.parse(self._stored.last_good), error  # pyright: ignore[reportArgumentType]
+        self._stored.last_good = options
+        return config, None
+
+    def _watches(self) -> dict[str, kicker.Watch]:
+        config, _ = self._checked
+        return config.watches(joined=config.k8s and self._own['joined'].ready)
+
+    def _own_watches(self) -> dict[str, kicker.Watch]:
+        config, _ = self._checked
+        return {'joined': JOINED} if config.k8s else {}
+
+    def _pace(self) -> Pace:
+        config, _ = self._checked
+        return Pace(recheck=config.recheck, every=config.every)
+
+    def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
+        kind, message = self._status()
+        event.add_status(ops.StatusBase.from_name(kind, one_line(message)))
+
+    def _status(self) -> tuple[str, str]:
+        config, error = self._checked
+        names, principal = list(self._watches()), self._kicker.principal
+        if error:
+            return 'blocked', f'{error}{"; the last good watches still run" if names else ""}'
+        if not (names or config.every or config.recheck):
+            return 'blocked', 'nothing to watch: set watches or preset'
+        if not (health := self._kicker.health):
+            return 'waiting', health.reason
+        delivery = self._kicker.delivery
+        if delivery.state == 'unknown':
+            return 'waiting', f'no kick has reached {principal} yet'
+        if delivery.data.get('trouble') == 'held' and delivery.reason != NO_HOOK:
+            return 'waiting', f'kicks of {principal} are held: {delivery.reason}'
+        if not delivery:
+            return 'blocked', f'cannot kick {principal}: {delivery.reason}'
+        caveat = f' ({delivery.reason})' if delivery.reason else ''
+        return 'active', f'kicking {principal}{caveat} {_occasions(config, names)}'
+
+    def _on_status_action(self, event: ops.ActionEvent) -> None:
+        done = self._kicker.run_command('status')
+        if done.stdout:  # Its exit code is the verdict, which is no failure of the action.
+            event.set_results({'status': done.stdout})
+        else:
+            event.fail(one_line(done.stderr))
+
+    def _on_kick_action(self, event: ops.ActionEvent) -> None:
+        done = self._kicker.run_command('kick')
+        if done.returncode:
+            event.fail(one_line(done.stderr))
+        else:
+            event.set_results({'result': done.stdout.strip()})
+
+
+def _occasions(config: Config, names: list[str]) -> str:
+    occasions = [f'every {config.every:g} s'] if config.every else []
+    occasions += ['while it is not active'] if config.recheck else []
+    occasions += [f'on a change of {", ".join(names)}'] if names else []
+    return '; '.join(occasions)

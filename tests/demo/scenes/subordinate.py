@@ -1,0 +1,46 @@
+"""A charm that you cannot change, with and without status-kicker"""
+
+from tests.demo.stage import Stage
+from tests.integration import subordinate
+from tests.integration.subordinate import DOWN, KICKER, UP, WATCH_NGINX, nginx
+from tests.testbed.packing import pack
+
+PRINCIPALS = ('plain-ops', 'plain-hooks')
+UNITS = tuple(f'{app}/0' for app in PRINCIPALS)
+
+
+def play(stage: Stage) -> None:
+    cluster = stage.cluster
+    charms = [pack(f'tests/charms/{app}') for app in PRINCIPALS]
+
+    stage.title('1. Two ordinary charms for nginx, which look at it only in update-status')
+    stage.cause('juju deploy: one written with ops, one with shell hooks')
+    for charm in charms:
+        stage.juju.deploy(charm)
+    cluster.expect(dict.fromkeys(UNITS, UP))
+
+    stage.title('2. Alone, they do not notice that it stops')
+    for unit in UNITS:
+        stage.cause(f'stop nginx on {unit}', nginx(cluster, unit, 'stop'))
+    cluster.settle(quiet=5.0)
+    cluster.expect(dict.fromkeys(UNITS, UP))
+    stage.say('    Both still say "nginx is up", and would for 5 hours.')
+
+    stage.title('3. With status-kicker they tell the truth')
+    stage.cause(f"juju deploy {KICKER} --config watches='{WATCH_NGINX}', and integrate it")
+    subordinate.deploy(cluster, watches=WATCH_NGINX)
+    for app in PRINCIPALS:
+        stage.juju.integrate(KICKER, app)
+    kickers = [subordinate.unit_on(cluster, unit) for unit in UNITS]
+    cluster.expect(dict.fromkeys(UNITS, DOWN) | dict.fromkeys(kickers, ('active', '')))
+    cluster.settle()
+
+    stage.title('4. Both ways')
+    for unit in UNITS:
+        for verb, status in (('start', UP), ('stop', DOWN)):
+            stage.cause(f'{verb} nginx on {unit}', nginx(cluster, unit, verb))
+            cluster.expect({unit: status})
+            cluster.settle()
+
+    stage.title(f'$ juju run {kickers[0]} status')
+    print(stage.juju.run(kickers[0], 'status').results['status'])

@@ -1,0 +1,130 @@
+"""status-kicker on two charms that know nothing of it, and on one that uses the library.
+
+The tests tell one story, in order, on two machines.
+"""
+
+import jubilant
+import pytest
+
+from tests.integration import subordinate
+from tests.integration.subordinate import DOWN, KICKER, UP, WATCH_NGINX, nginx
+from tests.testbed.packing import pack
+
+OPS, HOOKS, LAMP = 'plain-ops/0', 'plain-hooks/0', 'lamp/0'
+KICKING = ('active', 'on a change of nginx')
+
+
+def expect_on(cluster, principal, status, app=KICKER):
+    cluster.expect({subordinate.unit_on(cluster, principal, app): status})
+
+
+def runs(cluster):
+    return cluster.sh(HOOKS, 'cat /run/plain-hooks.log').splitlines()
+
+
+def test_alone_a_charm_says_active_after_its_service_has_stopped(cluster):
+    for name in ('plain-ops', 'plain-hooks'):
+        cluster.juju.deploy(pack(f'tests/charms/{name}'))
+    cluster.expect({OPS: UP, HOOKS: UP})
+    for unit in (OPS, HOOKS):
+        nginx(cluster, unit, 'stop')
+    cluster.settle()
+    status = cluster.juju.status()
+    assert jubilant.all_active(status, 'plain-ops', 'plain-hooks')
+
+
+def test_with_status_kicker_it_tells_the_truth(cluster):
+    subordinate.deploy(cluster, watches=WATCH_NGINX)
+    for app in ('plain-ops', 'plain-hooks'):
+        cluster.juju.integrate(KICKER, app)
+    cluster.expect({OPS: DOWN, HOOKS: DOWN})
+
+
+@pytest.mark.parametrize('unit', [OPS, HOOKS])
+def test_the_status_follows_both_ways(cluster, unit):
+    for verb, status in (('start', UP), ('stop', DOWN), ('start', UP)):
+        nginx(cluster, unit, verb)
+        cluster.expect({unit: status})
+    expect_on(cluster, unit, KICKING)
+
+
+def test_the_hook_gets_the_variables_that_juju_would_give_it(cluster):
+    folder = '/var/lib/juju/agents/unit-plain-hooks-0/charm'
+    assert set(runs(cluster)) == {f'update-status hooks/update-status {HOOKS} {folder}'}
+
+
+def test_the_actions_report_and_kick(cluster):
+    unit = subordinate.unit_on(cluster, HOOKS)
+    cluster.settle()
+    assert 'nginx' in cluster.juju.run(unit, 'status').results['status']
+    before = len(runs(cluster))
+    cluster.juju.run(unit, 'kick')
+    cluster.eventually('the kick', lambda: len(runs(cluster)) == before + 1)
+
+
+def test_a_bad_value_blocks_and_the_last_good_watches_run_on(cluster):
+    cluster.juju.config(KICKER, {'watches': f'{WATCH_NGINX}\nport: {{tpc: "127.0.0.1:80"}}'})
+    expect_on(cluster, OPS, ('blocked', 'line 2.*did you mean'))
+    nginx(cluster, OPS, 'stop')
+    cluster.expect({OPS: DOWN})
+    cluster.juju.config(KICKER, {'watches': WATCH_NGINX})
+    expect_on(cluster, OPS, KICKING)
+
+
+def test_kicks_are_held_while_the_principal_is_in_error(cluster):
+    def shown(unit):
+        return cluster.juju.status().get_units(unit.partition('/')[0])[unit].workload_status
+
+    unit = subordinate.unit_on(cluster, HOOKS)
+    cluster.juju.config('plain-hooks', {'broken': True})
+    cluster.eventually('the error', lambda: shown(HOOKS).current == 'error')
+    before = runs(cluster)
+    nginx(cluster, HOOKS, 'stop')
+    cluster.eventually('the hold', lambda: 'pending or has failed' in shown(unit).message)
+    assert runs(cluster) == before
+    cluster.juju.config('plain-hooks', {'broken': False})
+    cluster.juju.cli('resolved', '--no-retry', HOOKS)
+    cluster.eventually('the truth', lambda: shown(HOOKS).message == 'nginx is down')
+    cluster.expect({unit: KICKING})
+
+
+def test_a_second_one_rechecks_what_its_watches_cannot_see(cluster):
+    cluster.juju.remove_relation(KICKER, 'plain-hooks')
+    subordinate.deploy(cluster, 'second', recheck=True)
+    for app in ('plain-ops', 'plain-hooks'):
+        cluster.juju.integrate('second', app)
+    expect_on(cluster, HOOKS, ('active', 'while it is not active'), 'second')
+    cluster.wait(lambda status: len(status.get_units(KICKER)) == 1)
+    for unit in (OPS, HOOKS):  # The first has both subordinates, the other only `recheck`.
+        nginx(cluster, unit, 'start')
+    cluster.expect({OPS: UP, HOOKS: UP})
+
+
+def test_every_is_an_interval_for_one_application(cluster):
+    cluster.juju.config('second', {'recheck': False, 'every': '2s'})
+    expect_on(cluster, HOOKS, ('active', 'every 2 s$'), 'second')
+    nginx(cluster, HOOKS, 'stop')
+    cluster.expect({HOOKS: DOWN})
+
+
+def test_a_principal_without_the_hook_gives_a_clear_status(cluster):
+    cluster.sh(HOOKS, 'rm /var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status')
+    expect_on(cluster, HOOKS, ('blocked', 'neither dispatch nor hooks/update-status'), 'second')
+    cluster.juju.remove_application('second')
+    cluster.wait(lambda status: 'second' not in status.apps)
+    assert cluster.traces(cluster.machine(HOOKS)) == ''
+
+
+def test_it_coexists_with_a_principal_that_uses_the_library(cluster):
+    cluster.juju.deploy(pack('tests/charms/lamp'), to=cluster.machine(OPS))
+    cluster.juju.integrate(KICKER, 'lamp')
+    expect_on(cluster, LAMP, KICKING)
+    cluster.sh(LAMP, 'touch /srv/switch')
+    nginx(cluster, OPS, 'stop')
+    cluster.expect({LAMP: ('active', ''), OPS: DOWN})
+
+
+def test_removal_leaves_nothing_behind(cluster):
+    cluster.juju.remove_application(KICKER, 'lamp')
+    cluster.wait(lambda status: set(status.apps) == {'plain-ops', 'plain-hooks'})
+    assert cluster.traces(cluster.machine(OPS)) == ''

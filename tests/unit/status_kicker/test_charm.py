@@ -1,0 +1,98 @@
+import dataclasses
+import pathlib
+
+import ops
+import pytest
+import yaml
+from ops import testing
+from status_kicker import StatusKicker
+
+import kicker
+from kicker import Reading
+from kicker._wire import DELIVERY, NO_HOOK
+
+RECIPE = pathlib.Path(__file__).parents[3] / 'charm/status-kicker/charmcraft.yaml'
+DB = 'db: {service: postgresql.service}'
+
+
+class Unit:
+    def __init__(self):
+        meta = yaml.safe_load(RECIPE.read_text())
+        parts = {part: meta.pop(part) for part in ('config', 'actions')}
+        self.ctx = testing.Context(StatusKicker, meta=meta, **parts)
+        self.daemon = kicker.testing.Daemon(self.ctx)
+        self.state = testing.State()
+
+    def configure(self, **config):
+        state = dataclasses.replace(self.state, config=config)
+        self.state = self.ctx.run(self.ctx.on.config_changed(), state)
+        return self.state.unit_status
+
+    def kick(self):
+        self.state = self.daemon.kick(self.state)
+        return self.state.unit_status
+
+
+@pytest.fixture
+def unit(monkeypatch):
+    # ops.testing gives a charm an environment of its own making.
+    monkeypatch.setattr('kicker._charm.principal._principal_unit', lambda: 'pg/0')
+    unit = Unit()
+    with unit.daemon:
+        unit.daemon[DELIVERY] = Reading('ready')
+        yield unit
+
+
+def test_the_status_says_what_is_watched(unit):
+    status = unit.configure(watches=DB, every='10m', recheck=True)
+    assert status == ops.ActiveStatus(
+        'kicking pg/0 every 600 s; while it is not active; on a change of db'
+    )
+    assert unit.daemon.watches == {'db': kicker.Service('postgresql.service')}
+
+
+def test_nothing_to_watch_blocks(unit):
+    assert unit.configure() == ops.BlockedStatus('nothing to watch: set watches or preset')
+
+
+@pytest.mark.parametrize(
+    ('bad', 'words'),
+    [
+        ({'watches': f'{DB}\nweb: {{servce: nginx}}'}, ['line 2', 'did you mean']),
+        ({'watches': DB, 'preset': 'microk8s'}, ["bad preset 'microk8s'", '"k8s"']),
+        ({'watches': DB, 'every': 'often'}, ["bad every 'often'", '"10m"']),
+        ({'watches': DB, 'every': '5ms'}, ['1s or more']),
+    ],
+)
+def test_a_bad_value_blocks_with_the_cure_and_the_last_good_watches_run_on(unit, bad, words):
+    unit.configure(watches='marker: {file: /ready}')
+    unit.configure(**bad)
+    status = unit.kick()
+    assert status.name == 'blocked'
+    assert all(word in status.message for word in [*words, 'last good watches'])
+    assert unit.daemon.watches == {'marker': kicker.File('/ready')}
+
+
+def test_the_preset_combines_and_calls_kubernetes_only_once_the_node_has_joined(unit):
+    unit.configure(preset='k8s', watches=DB)
+    assert set(unit.daemon.watches) == {'snap', 'k8sd', 'db', 'preset/joined'}
+    unit.daemon['preset/joined'] = Reading('ready')
+    unit.kick()
+    assert unit.daemon.watches['node'] == kicker.KubeNode('/etc/kubernetes/kubelet.conf')
+    unit.daemon['preset/joined'] = Reading('not-ready')
+    unit.kick()
+    assert 'node' not in unit.daemon.watches
+
+
+@pytest.mark.parametrize(
+    ('trouble', 'reason', 'status'),
+    [
+        ('held', 'not started', ops.WaitingStatus('kicks of pg/0 are held: not started')),
+        ('held', NO_HOOK, ops.BlockedStatus(f'cannot kick pg/0: {NO_HOOK}')),
+        ('handler-failing', 'exit 4', ops.BlockedStatus('cannot kick pg/0: exit 4')),
+    ],
+)
+def test_the_status_says_when_kicks_do_not_get_through(unit, trouble, reason, status):
+    unit.configure(watches=DB)
+    unit.daemon[DELIVERY] = Reading('not-ready', reason, {'trouble': trouble})
+    assert unit.kick() == status
