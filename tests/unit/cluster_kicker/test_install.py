@@ -77,10 +77,10 @@ def test_a_retry_timer_lost_with_a_refused_commit_is_set_again():
 
 
 def test_a_machine_in_someone_elses_cluster_is_left_alone():
-    unit = Unit('w')
+    unit = Unit('cp', leader=True)
     unit.initialised = True
 
-    unit.deploy()
+    unit.deploy().kick().hears('peers').fire('retry-install')
 
     assert unit.status[0] == 'blocked'
     assert 'already in a cluster' in unit.status[1]

@@ -85,13 +85,13 @@ def test_the_primary_admits_peers_one_at_a_time_and_needs_no_leadership():
     unit = founder()
     unit.change(leader=False)
 
-    unit.hears('peers', {1: asking('cp1'), 2: asking('cp2')}).hears('peers')
+    unit.hears('peers', {1: asking('cp1'), 2: asking('cp2')}).fire('admit').kick()
 
     (secret,) = unit.state.secrets
     assert unit.calls == [('peer token', 'cp1')]
     assert (secret.owner, unit.bag('peers')['token-cp/1']) == ('unit', secret.id)
 
-    unit.hears('peers', {1: member(1), 2: asking('cp2')})
+    unit.hears('peers', {1: member(1), 2: asking('cp2')}).fire('admit')
 
     assert unit.calls[1:] == [('peer token', 'cp2')]
     assert len(unit.state.secrets) == 1

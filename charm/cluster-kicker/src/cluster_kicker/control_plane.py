@@ -162,7 +162,10 @@ class ControlPlane:
         if not is_primary or not desk.owed():
             self._retries.forget('peer-tokens')
         elif self._can_serve() and not desk.any_in_use():  # etcd admits one member at a time.
-            self._issue('peer-tokens', desk, limit=1, worker=False)
+            if self._kicker.in_kick:
+                self._issue('peer-tokens', desk, limit=1, worker=False)
+            else:  # A grant to a unit that has just gone would fail a hook as it commits.
+                self._kicker.schedule('admit', after=0)
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Judge from the peer relation alone, which a deposed leader may still read."""

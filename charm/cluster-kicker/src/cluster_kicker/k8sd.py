@@ -14,8 +14,9 @@ PORT = 6400
 
 # Twice the default of the `k8s` command. k8sd enforces it, and resets the node when it runs out.
 CHANGE_TIMEOUT = 180.0
-# k8sd gives each silent member 30 s, and a cluster that still works has at most two of five.
-_CALL_TIMEOUT = 90.0
+# k8sd waits 30 s for a silent member, up to three times in a removal. With force it does not
+# report that time ran out, so this must be ample.
+_CALL_TIMEOUT = 120.0
 # k8sd answers this call from memory.
 _STATUS_TIMEOUT = 10.0
 

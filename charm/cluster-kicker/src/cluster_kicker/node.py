@@ -49,7 +49,9 @@ class Node:
             unit=self.model.unit.name,
             config=self.config,
             related=related,
-            stray_relation=_both_ends(self.model, stray_relation) if stray_relation else '',
+            stray_relation=_both_ends(self.model, stray_relation)
+            if stray_relation and stray_relation.app
+            else '',
             health=self.kicker.health if self.memory.started else kicker.Reading('ready'),
             installed=bool(self.memory.source),
             snap=self.kicker['snap'],
@@ -140,7 +142,7 @@ class Node:
                 logger.error('%s', error)
 
     def _install(self) -> None:
-        if not self.memory.source and not self.memory.role and k8sd.is_initialised():
+        if not self.memory.source and k8sd.is_initialised():
             raise StepError('cannot install the k8s snap: this machine is already in a cluster')
         file = self._resource()
         source = machine.digest(file) if file else self.config.channel
@@ -168,7 +170,9 @@ class Node:
         self.memory.member, self.memory.rejoin = True, False
         if self.config.role == CONTROL_PLANE:
             self.model.unit.set_ports(API_PORT)
-        self._look_again()
+            self._look_again('api', 'nodes')
+        else:
+            self._look_again('node')
 
     def _address(self) -> str:
         try:
@@ -184,10 +188,10 @@ class Node:
         self.memory.rejoin = self.memory.rejoin or self.memory.member
         self.memory.member = self.memory.node_was_ready = False
 
-    def _look_again(self) -> None:
+    def _look_again(self, *more: str) -> None:
         """Keep this dispatch from publishing what was true before the step that it just took."""
-        self.kicker.check('snap')
-        self.kicker.check('k8sd')
+        for name in ('snap', 'k8sd', *more):
+            self.kicker.check(name)
 
     @contextlib.contextmanager
     def _doing(self, activity: str) -> Iterator[None]:

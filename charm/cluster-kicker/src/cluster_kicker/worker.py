@@ -29,7 +29,8 @@ class Worker:
     @functools.cached_property
     def _relation(self) -> ops.Relation | None:
         # Not get_relation(): it raises if a new relation arrives while the old one is dying.
-        return max(self._model.relations['control-plane'], key=lambda r: r.id, default=None)
+        relations = [r for r in self._model.relations['control-plane'] if r.active and r.app]
+        return max(relations, key=lambda relation: relation.id, default=None)
 
     @functools.cached_property
     def _endpoints(self) -> dict[str, str]:
