@@ -17,13 +17,28 @@ fail() {
   kill -KILL $$
 }
 
+# Runs a command in a process group of its own, all of which is ended at the limit. `timeout` alone
+# would spare a child that ignores SIGTERM, and each retry would add another.
+limited() {
+  local began=$SECONDS status tries=20
+  # Bash has a background command ignore these signals, which a hook does not.
+  (trap - INT QUIT && exec timeout --kill-after=5 "$limit" "$@") </dev/null &
+  wait $!
+  status=$?
+  if ((status == 124 && SECONDS - began >= limit)); then
+    while ((tries--)) && kill -0 -- -$!; do sleep 0.1; done
+    kill -KILL -- -$!
+  fi 2>/dev/null
+  return $status
+}
+
 # Sets `output`, or fails. Reading ends with the command and not with its pipe, which a background
 # child may keep.
 run() {
   local end="kicker-exit-${ticket##*/}" began=$SECONDS status last
   output=$(
     {
-      timeout --kill-after=5 "$limit" "$@" </dev/null
+      limited "$@"
       printf '\n%s %d\n' "$end" $?
     } 2>&1 | LC_ALL=C sed "/^$end /q" | tail -c 65536
   )
