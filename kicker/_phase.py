@@ -30,9 +30,11 @@ class Record(NamedTuple):
 
 
 def read(charm_folder: Path) -> Record | None:
-    version, _, rest = _first_line(charm_folder / FILE).partition(' ')
+    """Return None if there is no record, or it was cut short or is in another format."""
+    line, whole, _ = _text(charm_folder / FILE).partition('\n')
+    version, _, rest = line.partition(' ')
     phase, _, url = rest.partition(' ')
-    return Record(phase, url) if version == str(_files.FORMAT) and phase else None
+    return Record(phase, url) if whole and version == str(_files.FORMAT) and phase else None
 
 
 def enter_hook(charm_folder: Path, hook: str) -> None:
@@ -47,7 +49,7 @@ def enter_hook(charm_folder: Path, hook: str) -> None:
 
 
 def charm_url(charm_folder: Path) -> str:
-    return _first_line(charm_folder / '.juju-charm')
+    return _text(charm_folder / '.juju-charm').partition('\n')[0].strip()
 
 
 def is_unpacking(charm_folder: Path) -> bool:
@@ -72,8 +74,8 @@ def hold(charm_folder: Path) -> str | None:
     return 'the unit has stopped' if record.phase == 'stopped' else 'the unit has not started'
 
 
-def _first_line(path: Path) -> str:
+def _text(path: Path) -> str:
     try:
-        return path.read_text(errors='replace').partition('\n')[0].strip()
+        return path.read_text(errors='replace')
     except OSError:
         return ''

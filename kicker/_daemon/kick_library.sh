@@ -3,8 +3,9 @@
 
 admit() {
   local format phase seen url
-  { read -r format phase seen <.kicker-phase; read -r url <.juju-charm; } 2>/dev/null
-  [[ $format == 1 ]] || return
+  # `read` fails on a line that was cut short. A unit that lost its record counts as started.
+  { read -r format phase seen <.kicker-phase && [[ $format == 1 ]]; } 2>/dev/null || return
+  { read -r url <.juju-charm; } 2>/dev/null
   [[ $seen == "$url" ]] || hold 'the refreshed charm has not run a hook that creates its Kicker'
   [[ $phase == started ]] || hold "the unit is $phase"
 }
