@@ -34,7 +34,6 @@ class MachineBackend:
         self._charm_folder = charm_folder.absolute()
         self._hook = '' if environ.get('JUJU_ACTION_NAME') else environ.get('JUJU_HOOK_NAME', '')
         self.in_kick = not self._hook and environ.get('JUJU_DISPATCH_PATH') == _wire.DISPATCH_PATH
-        self._unanswered = False  # The charm was told `unknown`, and may have published it.
         self._frozen: str | None = None  # Wait for a silent daemon only once.
         self._broken: str | None = None  # Try to install only once.
         if self._hook:
@@ -83,7 +82,7 @@ class MachineBackend:
         watches, handler_timeout, principal, orders = wishes()
         specs = {name: spec_of(watch) for name, watch in watches.items()}
         settings = Settings(specs, handler_timeout, principal)
-        letter = _inbox.letter([*orders, {'do': 'kick'}] if self._unanswered else orders)
+        letter = _inbox.letter(orders)
         request: dict[str, Any] = {'hook_ended': bool(self._hook)}
         if letter['orders']:
             request['letter'] = letter
@@ -94,9 +93,7 @@ class MachineBackend:
                 answer = self._ask({'do': 'sync', **request})
         except _control.NoAnswerError as error:
             logger.warning('%s', self._broken or error)
-            if self._frozen:  # The marker. A daemon that starts needs none: it kicks anyway.
-                letter['orders'].append({'do': 'kick'})
-            if orders or self._frozen:
+            if orders:
                 with _logged(f'leave timers and requests for {self._paths.service}'):
                     _inbox.leave(self._paths, letter)
         else:
@@ -160,14 +157,24 @@ class MachineBackend:
             raise
         except _control.NoAnswerError as error:
             self._frozen = str(error)
+            self._leave_marker()
             raise
+
+    def _leave_marker(self) -> None:
+        """Ask for a kick at once: the charm may publish `unknown` and then never commit.
+
+        A daemon that was not running needs no marker, since it kicks when it starts.
+        """
+        marker = _inbox.letter([{'do': 'kick'}])
+        _control.tell(self._paths, {'do': 'sync', 'letter': marker})  # This needs no disk.
+        with _logged(f'leave a request for {self._paths.service}'):
+            _inbox.leave(self._paths, marker)
 
     @contextlib.contextmanager
     def _as_unavailable(self) -> Iterator[None]:
         try:
             yield
         except _control.NoAnswerError as error:
-            self._unanswered = True
             raise UnavailableError(self._broken or str(error)) from error
 
 
