@@ -37,6 +37,8 @@ def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
             code_copy.prune(paths)
         Receipt.take(paths, charm_folder, needs).save(paths)
     except (OSError, ValueError) as error:
+        with contextlib.suppress(ServiceError):  # On a full disk the old copy is better than none.
+            systemctl('start', paths.service)
         raise ServiceError(f'cannot install {paths.service}: {describe(error)}') from error
 
 

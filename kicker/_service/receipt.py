@@ -32,12 +32,14 @@ class Receipt(NamedTuple):
 
     @classmethod
     def take(cls, paths: Paths, charm_folder: Path, needs: Needs) -> Receipt:
-        """Describe the charm's code as it is now, and the unit file as it is now."""
-        folders = [_PACKAGE]
+        """Describe the charm's code, the daemon's copy of it and the unit file as they are now."""
+        folders = [_PACKAGE, str(paths.code / 'kicker')]
         if needs.charm_code:
             folders += [str(charm_folder / 'src'), str(charm_folder / 'lib')]
         files = sorted(file for folder in folders for file in _files_under(folder))
-        facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), files)
+        # A daemon starts without its dependencies, since only its watches import them.
+        packages = sorted(file.parent.name for file in paths.code.glob('*/__init__.py'))
+        facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), files, packages)
         try:
             unit_file = zlib.crc32(paths.unit_file.read_bytes())
         except OSError:
@@ -57,11 +59,8 @@ class Receipt(NamedTuple):
 
 
 def is_current(paths: Paths, charm_folder: Path, needs: Needs) -> bool:
-    return (
-        Receipt.load(paths) == Receipt.take(paths, charm_folder, needs)
-        and paths.boot_link.is_symlink()
-        and (paths.code / 'kicker/_daemon/__main__.py').exists()
-    )
+    is_enabled = paths.boot_link.is_symlink()
+    return is_enabled and Receipt.load(paths) == Receipt.take(paths, charm_folder, needs)
 
 
 def python() -> str:

@@ -12,6 +12,8 @@ START_TIMEOUT = 20
 # Stopping the old daemon, starting the new one, and room for systemd to be busy.
 _COMMAND_TIMEOUT = START_TIMEOUT + 15
 
+_TRACEBACK = (b' ', b'Traceback ', b'During handling ', b'The above exception ')
+
 
 class ServiceError(Exception):
     """The service cannot be installed, started or removed."""
@@ -27,13 +29,16 @@ def systemctl(*arguments: str) -> None:
 
 
 def last_words(service: str, *, since: float) -> str:
-    """Return the last line that the service logged after a time by the wall clock, if any."""
+    """Return the last thing that the service said after a time by the wall clock, if any."""
     try:
         _run('journalctl', '--sync')
-        options = ['--identifier=kicker', f'--since=@{since:.6f}', '--lines=1', '--output=cat']
-        return one_line(_run('journalctl', '--quiet', f'--unit={service}', *options).stdout)
+        options = ['--identifier=kicker', f'--since=@{since:.6f}', '--lines=99', '--output=cat']
+        log = _run('journalctl', '--quiet', f'--unit={service}', *options).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ''
+    # systemd goes on restarting it, so the log may end in the middle of the next traceback.
+    said = [line for line in log.split(b'\n') if line and not line.startswith(_TRACEBACK)]
+    return one_line(said[-1]) if said else ''
 
 
 def _run(*argv: str) -> subprocess.CompletedProcess[bytes]:
