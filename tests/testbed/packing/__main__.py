@@ -1,4 +1,4 @@
-"""Pack every charm under charm/ into dist/."""
+"""Pack every charm under charm/ into dist/, or the folders named, printing where each lies."""
 
 import shutil
 import sys
@@ -8,6 +8,9 @@ from tests.testbed.packing import pack, pack_for_ubuntu, shipped_charms
 
 
 def main() -> None:
+    if folders := sys.argv[1:]:
+        print(*map(pack, folders), sep='\n')
+        return
     output = CHECKOUT / 'dist'
     output.mkdir(exist_ok=True)
     if shutil.which('charmcraft'):
