@@ -104,7 +104,8 @@ class _SnapProbe(Probe):
         return self._without_snapd(super().failed(error))
 
     def interval(self, ready: bool) -> float:
-        if self._trouble or self._units.problem or any(trail.blind for trail in self._trails):
+        blind = self._units.problem or any(trail.blind for trail in self._trails)
+        if blind or self._trouble is not None:
             return _BLIND_INTERVAL
         return super().interval(ready) if ready else _NOT_READY_INTERVAL
 
@@ -153,7 +154,7 @@ class _SnapProbe(Probe):
             'channel': facts.channel,
             'stopped': stopped,
         }
-        if self._trouble and not (facts.active and stopped):
+        if self._trouble is not None and not (facts.active and stopped):
             return self._trouble
         if not facts.installed:
             return Reading('not-ready', f'snap {name} is not installed', data)

@@ -1,4 +1,5 @@
 import contextlib
+import pathlib
 import re
 
 import pytest
@@ -18,6 +19,7 @@ from kicker import (
     Service,
     Snap,
 )
+from kicker._watches.specs import KINDS
 from kicker._watches.text import WatchTextError, parse_duration, parse_watches
 
 TEXT = """\
@@ -145,3 +147,9 @@ def test_durations(text):
 def test_what_is_no_duration(text):
     with pytest.raises(ValueError, match='as a time'):
         parse_duration(text)
+
+
+def test_the_reference_shows_every_kind():
+    page = (pathlib.Path(__file__).parents[3] / 'docs/reference/watches.md').read_text()
+    watches = parse_watches(re.search(r'```yaml\n(.*?)```', page, re.DOTALL)[1])
+    assert {watch._kind for watch in watches.values()} == set(KINDS)

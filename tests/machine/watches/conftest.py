@@ -1,0 +1,16 @@
+import pytest
+
+from tests.machine.watches.remote import Remote, launch
+
+
+@pytest.fixture(scope='module')
+def machine():
+    with launch('watched') as machine:
+        yield machine
+
+
+@pytest.fixture
+def start(machine):
+    remote = Remote(machine)
+    yield remote
+    assert remote.close() == ''
