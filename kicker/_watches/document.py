@@ -147,7 +147,7 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> WatchTextError:
         return WatchTextError(line + 1, 'this is a Markdown fence: remove the lines with ```')
     # Some mistakes are noticed well after the line that has them.
     began = min(error.context_mark.line, line) if error.context_mark else line
-    for suspect in (line, began):
+    for suspect in (line, began, max(0, line - 1)):
         if invisible := _invisible(lines[suspect]):
             return WatchTextError(suspect + 1, invisible)
     if 'quoted scalar' in context and 'escape' not in problem:

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from yaml import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from .._names import MAX_PER_UNIT, check_name
 from .base import Watch
@@ -49,6 +49,8 @@ def parse_watches(text: str | bytes) -> dict[str, Watch]:
         if len(watches) == MAX_PER_UNIT:
             raise error_at(key, f'there are more than {MAX_PER_UNIT} watches: remove some')
         if not isinstance(node, MappingNode):
+            if isinstance(node, ScalarNode):
+                scalar(node, name)  # It may be a mapping that an invisible character spoilt.
             raise error_at(key, f'{name} needs a kind, indented below it or like "{_EXAMPLE}"')
         watches[name] = _watch(name, key, node)
     return watches

@@ -98,10 +98,13 @@ class _SnapProbe(Probe):
         attempt.run(self.lane, self._ask, on_facts)
 
     def timed_out(self, timeout: float) -> Reading:
-        return self._without_snapd(super().timed_out(timeout))
+        silent = 'systemd' if self._units.question else 'snapd'
+        return self._in_trouble(
+            Reading('unknown', f'{silent} did not answer within {timeout:g} s')
+        )
 
     def failed(self, error: Exception) -> Reading:
-        return self._without_snapd(super().failed(error))
+        return self._in_trouble(super().failed(error))
 
     def interval(self, ready: bool) -> float:
         blind = self._units.problem or any(trail.blind for trail in self._trails)
@@ -123,7 +126,7 @@ class _SnapProbe(Probe):
         for trail in self._trails:
             trail.follow()
         self._present = os.path.exists(self._folder)
-        return snapd.ask(self._watch.name, attempt, before=self._facts, fresh=attempt.fresh)
+        return snapd.ask(self._watch.name, attempt, before=self._facts)
 
     def _on_link_change(self, _: float) -> None:
         self._present = True
@@ -140,7 +143,7 @@ class _SnapProbe(Probe):
         elif self._facts:
             self.host.push(self._judge(self._facts))
 
-    def _without_snapd(self, trouble: Reading) -> Reading:
+    def _in_trouble(self, trouble: Reading) -> Reading:
         self._trouble = trouble
         return self._judge(self._facts) if self._facts and not self._units.problem else trouble
 

@@ -26,9 +26,9 @@ class Hints:
         if units:
             self._units.read(units, lambda: None)
 
-    def follow(self) -> None:
-        for trail in self._trails:
-            trail.follow()
+    def follow(self) -> bool:
+        """Return whether any of the paths may have changed since the last call."""
+        return sum(trail.follow() for trail in self._trails) > 0
 
     def close(self) -> None:
         self._second_look.cancel()

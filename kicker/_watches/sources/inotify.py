@@ -144,10 +144,13 @@ class Trail:
         self.blind = False
         """Whether changes may go unnoticed, so that the path must be polled."""
 
-    def follow(self) -> None:
-        """Watch the steps as they are now. This blocks if the file system does."""
+    def follow(self) -> bool:
+        """Watch the steps as they are now, and return whether anything may have changed.
+
+        This blocks if the file system does.
+        """
         if time.monotonic() < self._good_until:
-            return
+            return False
         self._good_until = time.monotonic() + _RETRACE
         keys: set[_Key] = set()
         try:
@@ -159,6 +162,7 @@ class Trail:
                 self._inotify.warn(error)
         stale, self._keys = self._keys - keys, keys
         self._inotify.remove(self, stale)
+        return True
 
     def close(self) -> None:
         self._inotify.remove(self, self._keys)

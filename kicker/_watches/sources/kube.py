@@ -9,6 +9,7 @@ import time
 from urllib.parse import urlsplit
 
 from ..._reading import Reading
+from ..attempt import Attempt
 from ..probe import Host, Probe, ProbeError
 from . import kubeconfig
 from .hints import Hints
@@ -44,15 +45,18 @@ class KubeProbe(Probe):
         self._server = server
         self._hints = Hints(host, paths=[path], units=_LOCAL_UNITS, content=True)
         self._access: kubeconfig.Access | None = None
-        self._unusable = False
+        self._unusable = self._working = False
         self._down_at = -math.inf
 
     def not_serving(self) -> Reading:
         return Reading('unknown', f'{self.subject} is not serving')
 
-    def load(self) -> kubeconfig.Access:
-        """Read the kubeconfig. This blocks."""
-        self._hints.follow()
+    def load(self, attempt: Attempt) -> kubeconfig.Access:
+        """Read the kubeconfig, unless it is unchanged and still works. This blocks."""
+        changed = self._hints.follow()
+        if self._access and self._working and not changed and not attempt.fresh:
+            return self._access
+        self._working = False
         kubeconfig.require_lightkube()
         try:
             access = kubeconfig.load(self._path)
@@ -63,7 +67,7 @@ class KubeProbe(Probe):
             raise
         access = access._replace(server=self._server or access.server)
         self.subject = f'the API server at {urlsplit(access.server).netloc.rpartition("@")[2]}'
-        self._access, self._unusable = access, False
+        self._access, self._unusable, self._working = access, False, True
         return access
 
     def client(self, access: kubeconfig.Access) -> Client:
@@ -91,6 +95,7 @@ class KubeProbe(Probe):
         return self.failed(TimeoutError())
 
     def failed(self, error: Exception) -> Reading:
+        self._working = False
         if not isinstance(error, OSError) or self._access is None:
             return super().failed(error)
         if not isinstance(error, _UnavailableError):

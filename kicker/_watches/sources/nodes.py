@@ -91,8 +91,8 @@ class NodesProbe(KubeProbe):
         if self._spare:
             self._spare.close()
 
-    def _look(self, known: _View | None, deadline: Deadline) -> _View:
-        access = self.load()
+    def _look(self, known: _View | None, attempt: Attempt) -> _View:
+        access = self.load(attempt)
         if self._spare:
             self._spare.close()
         client = self._spare = self.client(access)
@@ -100,7 +100,7 @@ class NodesProbe(KubeProbe):
         query = {**self._query(access), 'limit': '1' if resume else str(_PAGE)}
         nodes: Nodes = {}
         while len(nodes) <= _MAX_NODES:
-            status, body = client.get(self._url(access, query), deadline, limit=_MAX_PAGE_BYTES)
+            status, body = client.get(self._url(access, query), attempt, limit=_MAX_PAGE_BYTES)
             if status == 400:
                 raise ProbeError(f'{self.subject} does not understand the selector')
             if status != 200:

@@ -28,7 +28,7 @@ def run(
 ) -> tuple[int, bytes]:
     """Return the exit code, negative for a signal, and up to `limit` bytes of standard output."""
     with subprocess.Popen(
-        argv,
+        [word.encode(errors='surrogateescape') for word in argv],  # Whatever the locale.
         stdin=stdin or subprocess.DEVNULL,
         stdout=subprocess.PIPE if limit else subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -23,7 +23,7 @@ class ReadyzProbe(KubeProbe):
         self._connection: tuple[Access, Client] | None = None
 
     def read(self, attempt: Attempt) -> Reading:
-        access = self.load()
+        access = self.load(attempt)
         if self._connection is None or self._connection[0] != access:
             self._disconnect()
             self._connection = access, self.client(access)

@@ -32,12 +32,12 @@ class Facts(NamedTuple):
     running: frozenset[str] = frozenset()
 
 
-def ask(name: str, deadline: Deadline, *, before: Facts | None, fresh: bool) -> Facts:
+def ask(name: str, deadline: Deadline, *, before: Facts | None) -> Facts:
     """Return what snapd says now. If it has answered before, wait while it restarts."""
     while True:
         try:
             with contextlib.closing(Client('http://localhost', 'snapd', unix=SOCKET)) as client:
-                return _ask(client, name, deadline, None if fresh else before)
+                return _ask(client, name, deadline, before)
         except TimeoutError:
             raise
         except OSError as error:
@@ -48,25 +48,31 @@ def ask(name: str, deadline: Deadline, *, before: Facts | None, fresh: bool) -> 
 
 def _ask(client: Client, name: str, deadline: Deadline, before: Facts | None) -> Facts:
     with expected_of('snapd'):
-        # Half-way through an install a snap is active, with no service enabled yet: not ready.
-        if before and not before.active:
-            changes = _get(client, f'/v2/changes?select=in-progress&for={name}', deadline)
-            if any(change['kind'].endswith(_LIFECYCLE_CHANGES) for change in changes):
-                return before
-        snap = _get(client, f'/v2/snaps/{name}', deadline)
-        if snap is None:
-            return Facts()
-        services = [app for app in snap.get('apps') or () if _is_system_service(app)]
-        return Facts(
-            installed=True,
-            active=snap['status'] == 'active',
-            revision=str(snap['revision']),
-            version=str(snap['version']),
-            channel=str(snap.get('tracking-channel') or ''),
-            services=frozenset(str(app['name']) for app in services),
-            lasting=frozenset(str(app['name']) for app in services if _is_lasting(app)),
-            running=frozenset(str(app['name']) for app in services if app.get('active')),
-        )
+        changes = _get(client, f'/v2/changes?select=in-progress&for={name}', deadline)
+        changing = any(change['kind'].endswith(_LIFECYCLE_CHANGES) for change in changes)
+        now = _facts(_get(client, f'/v2/snaps/{name}', deadline))
+    if before is None or not changing or not now.installed:
+        return now
+    # Part-way through an install, a refresh or a removal, a snap can be active with no service
+    # enabled, which would read as ready. So it can get worse during a change, but not better.
+    untouched = before.active and now.active and now.revision == before.revision
+    return before._replace(active=untouched, running=now.running)
+
+
+def _facts(snap: dict[str, Any] | None) -> Facts:
+    if snap is None:
+        return Facts()
+    services = [app for app in snap.get('apps') or () if _is_system_service(app)]
+    return Facts(
+        installed=True,
+        active=snap['status'] == 'active',
+        revision=str(snap['revision']),
+        version=str(snap['version']),
+        channel=str(snap.get('tracking-channel') or ''),
+        services=frozenset(str(app['name']) for app in services),
+        lasting=frozenset(str(app['name']) for app in services if _is_lasting(app)),
+        running=frozenset(str(app['name']) for app in services if app.get('active')),
+    )
 
 
 def _get(client: Client, target: str, deadline: Deadline) -> Any:

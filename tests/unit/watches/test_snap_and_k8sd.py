@@ -78,6 +78,21 @@ def test_a_snap_is_not_ready_half_way_through_its_install(start, serve_snapd, tm
     feed.until('ready')
 
 
+@pytest.mark.parametrize(('revision', 'reason'), [('7', 'db is not'), ('8', 'being changed')])
+def test_services_that_vanish_during_a_change_do_not_make_a_snap_ready(
+    start, serve_snapd, revision, reason
+):
+    fake = FakeSnapd(SNAP)
+    serve_snapd(fake)
+    feed = start(Snap('app', period=NEVER))
+    feed.until('not-ready')
+    fake.snap = SNAP | {'apps': APPS[:2], 'revision': revision}
+    fake.changes = [{'kind': 'auto-refresh'}]
+    assert reason in feed.check().reason
+    fake.changes = []
+    assert feed.check().ready
+
+
 def test_a_missing_snapd_or_bus_is_unknown(start, serve_snapd):
     start(Snap('app')).until('unknown', 'cannot ask snapd: no such file or directory')
     start(Service('app')).until('unknown', 'cannot ask systemd over D-Bus: no such file')

@@ -121,6 +121,13 @@ def test_a_mistake_gets_its_line_and_its_cure(text, message):
     assert 'hush' not in str(caught.value)
 
 
+@pytest.mark.parametrize('line', ['period\xa0: 2s', 'period:\xa02s', '\xa0period: 2s'])
+@pytest.mark.parametrize('layout', ['a:\n  {}\n  file: /x', 'a:\n  {}'])
+def test_a_no_break_space_is_named_wherever_yaml_trips_on_it(line, layout):
+    with pytest.raises(WatchTextError, match='line 2: there is a no-break space'):
+        parse_watches(layout.format(line))
+
+
 def test_a_bad_option_is_blamed_on_its_own_line():
     with pytest.raises(WatchTextError, match='line 4: a: threshold must be at least 1'):
         parse_watches('a:\n  file: /x\n  period: 2\n  threshold: 0\n')
