@@ -18,11 +18,7 @@ from .output import Output, complain
 def main(argv: Sequence[str] | None = None, *, root: Path = Path('/')) -> int:
     """Run one command on the machine whose files are under `root`, and return its exit status."""
     try:
-        options = arguments.parse(argv, root)
-        # Loaded late, since `notify` must return at once.
-        module, function = options.command
-        run = getattr(importlib.import_module(f'.{module}', __name__), function)
-        return int(run(options, Output.of(sys.stdout, as_json=options.format == 'json')))
+        return int(_run(argv, root))
     except CommandError as error:
         complain(str(error))
         return int(error.status)
@@ -35,6 +31,18 @@ def main(argv: Sequence[str] | None = None, *, root: Path = Path('/')) -> int:
         complain(f'cannot go on: {describe(error)}')
         _discard_output()
         return int(Exit.ERROR)
+
+
+def _run(argv: Sequence[str] | None, root: Path) -> Exit:
+    try:
+        options = arguments.parse(argv, root)
+    finally:
+        if sys.stdout:  # Help may be waiting there, for a reader who has gone.
+            sys.stdout.flush()
+    # Loaded late, since `notify` must return at once.
+    module, function = options.command
+    command = getattr(importlib.import_module(f'.{module}', __name__), function)
+    return command(options, Output.of(sys.stdout, as_json=options.format == 'json'))
 
 
 def _discard_output() -> None:

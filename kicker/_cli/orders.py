@@ -15,6 +15,7 @@ from .reports import Report
 
 # A workload's callback is waiting. If the daemon is slower than this, the inbox takes over.
 _NOTIFY_TIMEOUT = 0.2
+_LONGEST_PAUSE = 365 * 86400
 
 
 def notify(options: Namespace, output: Output) -> Exit:
@@ -29,8 +30,11 @@ def notify(options: Namespace, output: Output) -> Exit:
 
 
 def pause(options: Namespace, output: Output) -> Exit:
-    if options.span is not None and options.span <= 0:
-        raise CommandError('cannot pause for no time; leave out --for to pause until resumed')
+    if options.span is not None and not 0 < options.span <= _LONGEST_PAUSE:
+        raise CommandError(
+            f'cannot pause for {times.span(options.span)}: give a time of up to '
+            f'{times.span(_LONGEST_PAUSE)}, or leave out --for to pause until resumed'
+        )
     paths, now = units.choose(options), time.time()
     until = None if options.span is None else now + options.span
     end = '"kicker resume"' if until is None else times.when(until, now)

@@ -6,6 +6,8 @@ import datetime
 import time
 
 _UNITS = (('d', 86400), ('h', 3600), ('m', 60), ('s', 1))
+# A charm may set a timer for any time, but dates end with the year 9999.
+_LAST_MOMENT = 253_402_000_000
 
 
 def span(seconds: float) -> str:
@@ -24,7 +26,7 @@ def ago(moment: float | None, now: float) -> str:
 
 def clock(moment: float, now: float) -> str:
     """Give the time of day, with the date unless it is today's."""
-    then = time.localtime(moment)
+    then = time.localtime(min(moment, _LAST_MOMENT))
     today = then[:3] == time.localtime(now)[:3]
     return time.strftime('%H:%M:%S' if today else '%Y-%m-%d %H:%M:%S', then)
 
@@ -42,7 +44,7 @@ def stamp(moment: float) -> str:
 def to_iso(moment: float | None) -> str | None:
     if moment is None:
         return None
-    in_utc = datetime.datetime.fromtimestamp(moment, datetime.timezone.utc)
+    in_utc = datetime.datetime.fromtimestamp(min(moment, _LAST_MOMENT), datetime.timezone.utc)
     return in_utc.isoformat(timespec='milliseconds')
 
 

@@ -49,7 +49,7 @@ _WORDINGS = {
         'daemon down',
         'bad',
         'For the cause: journalctl --unit {service} --lines 30\n'
-        'To start it, as the next hook will: systemctl restart {service}',
+        'To bring it back now: systemctl restart {service}',
         True,
     ),
 }

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import datetime
 import functools
+import logging
 import os
 import queue
 import signal
@@ -24,6 +25,9 @@ from .output import Output, pad, paint_state
 
 # Room for a unit's worth of watches that each hold a CA bundle, and a bound on /dev/zero.
 _MAX_FILE_BYTES = 8 << 20
+
+# Keeps tracebacks off the screen. Whatever goes wrong in a probe is also its reading.
+logging.getLogger('kicker').addHandler(logging.NullHandler())
 
 
 def watch(options: Namespace, output: Output) -> Exit:

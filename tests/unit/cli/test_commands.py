@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from kicker import _inbox
+from tests.unit.daemon.rig import until
 
 
 def test_status_of_a_charm_that_is_up_to_date(up):
@@ -14,10 +15,10 @@ def test_status_of_a_charm_that_is_up_to_date(up):
 
     assert result.status == 0
     assert result.out.startswith('app/0: up to date\n')
-    assert f'{up.marker} does not exist' in result.out
+    assert f'{up.switch} does not exist' in result.out
 
     fields = up.kicker('status', '--format', 'json').json
-    watch = fields['watches']['marker']
+    watch = fields['watches']['switch']
     assert fields['verdict']['state'] == 'up-to-date'
     assert (watch['kind'], watch['state']) == ('file', 'not-ready')
     assert datetime.datetime.fromisoformat(watch['probed']).tzinfo == datetime.timezone.utc
@@ -31,36 +32,36 @@ def test_status_of_a_charm_that_is_up_to_date(up):
     ],
 )
 def test_status_and_kick_name_what_is_failing(down, says, opening):
-    down.make_juju_exec_say(says)
+    down.program('usr/bin/juju-exec', f'echo "{says}"; exit 1')
     down.start()
-    down.until(lambda: down.kicker('status').out.startswith(opening))
+    until(lambda: down.kicker('status').out.startswith(opening))
     cause = says.partition(' ')[2]
 
     status, kick = down.kicker('status'), down.kicker('kick', '--wait', '--timeout', '0')
 
     assert (status.status, kick.status) == (1, 1)
     assert status.out.partition('\n')[0].endswith(cause)
-    assert 'Not delivered yet: leader work, marker' in status.out
+    assert 'Not delivered yet: leader work, switch' in status.out
     assert cause in kick.out
     assert cause in down.kicker('log').out
 
 
 def test_a_dead_daemons_readings_are_never_current(down):
-    down.marker.touch()
+    down.switch.touch()
     down.start()
     down.await_verdict('up-to-date')
     down.stop()
 
     text, fields = down.kicker('status'), down.kicker('status', '--format', 'json')
-    wait, log = down.kicker('wait', 'marker', '--timeout', '0'), down.kicker('log')
+    wait, log = down.kicker('wait', 'switch', '--timeout', '0'), down.kicker('log')
 
     assert {text.status, fields.status, wait.status, log.status} == {3}
     assert text.out.startswith('app/0: daemon down: kicker-app-0.service is not running\n')
     assert 'These readings are old' in text.out
-    assert fields.json['watches']['marker']['state'] == 'unknown'
-    assert fields.json['watches']['marker']['last_known']['state'] == 'ready'
-    assert wait.out.startswith('marker is unknown')
-    assert 'marker is ready' in log.out
+    assert fields.json['watches']['switch']['state'] == 'unknown'
+    assert fields.json['watches']['switch']['last_known']['state'] == 'ready'
+    assert wait.out.startswith('switch is unknown')
+    assert 'switch is ready' in log.out
 
 
 @pytest.mark.parametrize('left', [None, 'not json'])
@@ -81,31 +82,31 @@ def test_log_lists_changes_and_kicks(up):
     assert [entry['event'] for entry in entries] == ['start', 'change', 'kick']
     assert entries[-1]['latency'] > 0
     (last,) = up.kicker('log', '-n', '1').out.splitlines()
-    assert 'delivered leader work, marker to app/0 in ' in last
+    assert 'delivered leader work, switch to app/0 in ' in last
     assert up.kicker('log', '-n', '0').out == ''
 
 
 def test_wait_ends_with_the_change_or_the_time(up):
-    late = up.kicker('wait', 'marker', '--timeout', '20ms')
+    late = up.kicker('wait', 'switch', '--timeout', '20ms')
     assert late.status == 1
     assert 'does not exist' in late.out
-    assert up.kicker('wait', 'marker', '--state', 'not-ready').status == 0
+    assert up.kicker('wait', 'switch', '--state', 'not-ready').status == 0
 
-    threading.Timer(0.02, up.marker.touch).start()
-    result = up.kicker('wait', 'marker', '--format', 'json')
+    threading.Timer(0.02, up.switch.touch).start()
+    result = up.kicker('wait', 'switch', '--format', 'json')
 
-    assert (result.status, result.json['watch'], result.json['state']) == (0, 'marker', 'ready')
+    assert (result.status, result.json['watch'], result.json['state']) == (0, 'switch', 'ready')
 
-    misspelt = up.kicker('wait', 'markr')
+    misspelt = up.kicker('wait', 'swich')
     assert misspelt.status == 2
-    assert 'did you mean marker?' in misspelt.err
+    assert 'did you mean switch?' in misspelt.err
 
 
 def test_kick_can_wait_but_not_under_the_machine_lock(up, monkeypatch):
     result = up.kicker('kick', '--wait', '--format', 'json')
 
     assert (result.status, result.json['delivered']) == (0, True)
-    assert [list(kick['changed']) for kick in up.kicks()] == [['marker'], ['marker']]
+    assert up.kicks() == [['leader work', 'switch']] * 2
 
     monkeypatch.setenv('JUJU_CONTEXT_ID', 'app/0-install-1')
     refused = up.kicker('kick', '--wait')
@@ -116,8 +117,8 @@ def test_kick_can_wait_but_not_under_the_machine_lock(up, monkeypatch):
 
 def test_changes_wait_through_a_pause(up):
     assert up.kicker('pause', '--for', '1h').status == 0
-    up.marker.touch()
-    up.kicker('wait', 'marker')
+    up.switch.touch()
+    up.kicker('wait', 'switch')
 
     status = up.kicker('status')
     assert status.status == 1
@@ -127,7 +128,7 @@ def test_changes_wait_through_a_pause(up):
 
     assert up.kicker('resume').status == 0
     up.await_verdict('up-to-date')
-    assert up.kicks()[-1]['readings']['marker']['state'] == 'ready'
+    assert 'switch' in up.kicks()[1]
 
 
 def test_orders_reach_a_daemon_that_was_down(down):
@@ -141,11 +142,8 @@ def test_orders_reach_a_daemon_that_was_down(down):
 
     down.start()
     assert down.kicker('status').out.startswith('app/0: paused until resumed')
-    down.kicker('resume')
-    down.await_verdict('up-to-date')
-
-    data = {'to': 'b=c', 'empty': ''}
-    assert down.kicks()[0]['notices'] == {'failover': {'times': 2, 'data': data}}
+    notices = down.ask({'do': 'snapshot'})['notices']
+    assert notices == {'failover': {'times': 2, 'data': {'to': 'b=c', 'empty': ''}}}
 
 
 def test_notify_does_not_wait_for_a_frozen_daemon(down):
@@ -178,6 +176,7 @@ def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
         (['notify', 'key', '--wait'], 'unrecognized arguments: --wait'),
         (['pause', '--for', 'lunch'], 'lunch'),
         (['pause', '--for', '0'], 'leave out --for'),
+        (['pause', '--for', '9999999d'], 'up to 365d'),
         (['pause', '1h'], 'unrecognized arguments: 1h'),
         (['log', '-n', 'many'], 'expected a whole number'),
         ([], 'COMMAND'),

@@ -74,7 +74,7 @@ def test_a_dead_daemon():
     assert status.render(PATHS, old, now=NOW) == (
         'app/0: daemon down: it is not running\n'
         '  For the cause: journalctl --unit kicker-app-0.service --lines 30\n'
-        '  To start it, as the next hook will: systemctl restart kicker-app-0.service\n'
+        '  To bring it back now: systemctl restart kicker-app-0.service\n'
         '\n'
         'Nothing is being watched. These readings are old, from 07:59:00 (1m ago):\n'
         'Watch  Kind     State    Changed    Last reading\n'
@@ -127,3 +127,10 @@ def test_the_worse_of_a_subordinate_and_its_principal_leads(own, principals, lea
 )
 def test_spans(seconds, text):
     assert times.span(seconds) == text
+
+
+def test_a_timer_beyond_the_calendar():
+    far = report(delivery('app/0', 'up-to-date'), timers={'never': {'due': 1e18, 'every': None}})
+
+    assert 'never  9999-' in status.render(PATHS, far, now=NOW)
+    assert status.to_json(PATHS, far)['timers']['never']['due'].startswith('9999-')
