@@ -89,7 +89,7 @@ class _CustomProbe(Probe):
         self._watch = watch
 
     def read(self, attempt: Attempt) -> Reading:
-        from ..sources import process
+        from ..sources import memory, process
 
         request = {
             'path': [os.path.abspath(folder) for folder in sys.path],
@@ -97,7 +97,7 @@ class _CustomProbe(Probe):
             'options': self._watch.options,
         }
         # Options may be secret, so they go neither in argv nor on a disk.
-        with open(os.memfd_create('kicker-probe'), 'w+b') as stdin:
+        with memory.open_file('kicker-probe') as stdin:
             stdin.write(json.dumps(request).encode())
             stdin.seek(0)
             argv = [sys.executable, '-I', '-S', _CHILD]

@@ -7,6 +7,7 @@ import os
 import ssl
 
 from ..probe import ProbeError, cause
+from . import memory
 
 # Several times a whole system's bundle of authorities.
 _MAX_FILE = 2 * 1024 * 1024
@@ -49,7 +50,7 @@ def context(
 
 
 def _load_identity(settings: ssl.SSLContext, pem: bytes) -> None:
-    with open(os.memfd_create('kicker-tls'), 'wb', buffering=0) as file:
+    with memory.open_file('kicker-tls') as file:
         file.write(pem)
         try:
             # Without a password, OpenSSL would ask the terminal for one.
