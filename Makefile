@@ -8,12 +8,12 @@ FAULTS ?= 500
 VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-config
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: help test lint format types unit machine integration testbed pack demo chaos bench
+.PHONY: help test lint format types unit versions machine integration testbed pack demo chaos bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
-test: lint types unit ## Lint, check types, and run the unit, machine and integration tests
+test: lint types unit versions ## Lint, check types, and run the unit, machine and integration tests
 	$(BED) --skip-if-unable -- pytest tests/machine tests/integration
 
 lint: $(VENV) ## Check style
@@ -29,6 +29,9 @@ types: $(VENV) ## Check types
 
 unit: $(VENV) ## Run the tests that need no machine [ARGS='pytest options']
 	$(BIN)/pytest tests/unit $(ARGS)
+
+versions: $(VENV) ## Run the library's unit tests on the oldest and newest Python and ops [ARGS=...]
+	$(BIN)/python -m tests.versions $(ARGS)
 
 machine: $(VENV) ## Run the tests on real systemd, snapd and Kubernetes [ARGS=...]
 	$(BED) -- pytest tests/machine $(ARGS)
