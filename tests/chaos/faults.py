@@ -1,0 +1,351 @@
+"""Ways to mistreat a unit. Each lasts for as long as its `with` block.
+
+A fault undoes only what an operator would have to undo, and asks for a hook only where the promise
+is that the next hook repairs it. The rest is up to the library.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from . import revisions
+from .unit import Unit, wait_for
+
+Lasting = Iterator[None]
+fault = contextlib.contextmanager
+
+HANDLER_LIMIT = 4  # Enough for a starved handler to get as far as hanging.
+
+_FLAPPER = """
+import os, sys, time
+path, times, seconds = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
+began = time.monotonic()
+for number in range(times):
+    time.sleep(max(0, began + seconds * number / times - time.monotonic()))
+    with open(f'{path}.flap', 'w') as file:
+        file.write(f'{began} {number}')
+    os.replace(f'{path}.flap', path)
+"""
+
+_CUT_OFF = """
+nft -f - <<END
+table inet outage {
+  chain output {
+    type filter hook output priority 0
+    tcp dport 17070 reject with tcp reset
+  }
+}
+END
+"""
+
+
+def signal_daemon(unit: Unit, signal: str) -> None:
+    """Send a signal, if there is a daemon."""
+    unit.sh.succeeds('systemctl kill --kill-who=main --signal="$1" "$2"', signal, unit.service)
+
+
+@fault
+def daemon_killed(unit: Unit) -> Lasting:
+    signal_daemon(unit, 'KILL')
+    yield
+
+
+@fault
+def daemon_frozen(unit: Unit) -> Lasting:
+    signal_daemon(unit, 'STOP')
+    yield
+    signal_daemon(unit, 'CONT')
+
+
+@fault
+def daemon_frozen_for_good(unit: Unit) -> Lasting:
+    """This one ends when something else, such as systemd's watchdog, ends the process."""
+    frozen = unit.show('MainPID')
+    unit.sh.succeeds('[ $1 != 0 ] && kill -STOP $1', frozen)
+    yield
+    wait_for('the frozen daemon to go', lambda: frozen not in unit.daemons())
+
+
+def _for_next_hook_to_repair(unit: Unit, damage: str) -> Lasting:
+    # Another fault may have got there first.
+    unit.sh.succeeds(f'set +e; {damage}', unit.service, unit.unit_file, unit.state_folder)
+    yield
+    unit.ask_for_hook()
+
+
+@fault
+def service_stopped(unit: Unit) -> Lasting:
+    yield from _for_next_hook_to_repair(unit, 'systemctl stop $1')
+
+
+@fault
+def service_disabled(unit: Unit) -> Lasting:
+    yield from _for_next_hook_to_repair(unit, 'systemctl disable --now $1')
+
+
+@fault
+def unit_file_deleted(unit: Unit) -> Lasting:
+    yield from _for_next_hook_to_repair(unit, 'rm $2; systemctl daemon-reload')
+
+
+@fault
+def code_deleted(unit: Unit) -> Lasting:
+    yield from _for_next_hook_to_repair(unit, 'rm -r $3/code; systemctl kill --signal=KILL $1')
+
+
+@fault
+def code_partly_deleted(unit: Unit) -> Lasting:
+    """The daemon still starts, since it imports these only for the watches that need them."""
+    damage = 'cd $3/code/current && rm -r watchdog kicker/_watches/sources; systemctl restart $1'
+    yield from _for_next_hook_to_repair(unit, damage)
+
+
+@fault
+def install_half_done(unit: Unit) -> Lasting:
+    damage = """
+    systemctl disable --now $1
+    rm $3/installed.json
+    mkdir -p $3/code/copy-half/kicker
+    ln -s copy-half $3/code/link-copy-half
+    truncate --size=200 $2
+    systemctl daemon-reload
+    """
+    yield from _for_next_hook_to_repair(unit, damage)
+
+
+@fault
+def drop_in(unit: Unit, name: str, settings: str) -> Lasting:
+    """Change how the service starts, from its next start on."""
+    folder = f'/run/systemd/system/{unit.service}.d'
+    unit.sh.write(f'{folder}/{name}.conf', f'[Service]\n{settings}\n')
+    unit.sh('systemctl daemon-reload')
+    try:
+        yield
+    finally:
+        unit.sh('rm -f $1/$2.conf; rmdir $1 || true; systemctl daemon-reload', folder, name)
+
+
+@fault
+def daemon_cannot_start(unit: Unit) -> Lasting:
+    """Its control socket's path is taken by something that it cannot remove."""
+    blocker = f'{unit.run_folder}/control.socket'
+    script = 'until rm -f "$1"; mkdir -p "$1"; do sleep 0.05; done'
+    unit.sh(script, blocker)
+    signal_daemon(unit, 'KILL')
+    try:
+        yield
+    finally:
+        unit.sh('rmdir "$1" || true', blocker)
+
+
+def _with_stored_files(unit: Unit, damage: str) -> Lasting:
+    files = [f'{unit.state_folder}/*.json', f'{unit.run_folder}/report.json']
+    files.append(f'{unit.charm_folder}/.kicker-phase')
+    signal_daemon(unit, 'STOP')  # So that it writes none of them anew.
+    unit.sh(f'for file in $*; do [ ! -f $file ] || {damage} $file || true; done', *files)
+    signal_daemon(unit, 'KILL')
+    yield
+
+
+@fault
+def state_cut_short(unit: Unit) -> Lasting:
+    yield from _with_stored_files(unit, 'truncate --no-create --size=6')
+
+
+@fault
+def state_from_newer_format(unit: Unit) -> Lasting:
+    yield from _with_stored_files(unit, """sed -i -E 's/^([{]"format": )?1/\\199/'""")
+
+
+@fault
+def disk_full(unit: Unit) -> Lasting:
+    """Fill the file system of the daemon's state, which is first moved to a small one."""
+    move = """
+    mountpoint -q /var/lib/kicker && exit
+    mkdir -p /run/small
+    mount -t tmpfs -o size=48m,mode=755 small /run/small
+    cp -a /var/lib/kicker/. /run/small
+    mount --bind /run/small /var/lib/kicker
+    systemctl try-restart 'kicker-*'
+    """
+    unit.sh(move)
+    unit.settle()
+    unit.sh('cat /dev/zero >/run/small/.filler || true')
+    try:
+        yield
+    finally:
+        unit.sh('rm -f /run/small/.filler')
+
+
+@fault
+def clock_jumped(unit: Unit, offset: str = '+400d') -> Lasting:
+    """A container cannot set the clock, so only the daemon's wall clock jumps, and then back."""
+    clock = f'{unit.home}/clock'
+    library = unit.sh('echo /usr/lib/*/faketime/libfaketimeMT.so.1')
+    variables = f'LD_PRELOAD={library} FAKETIME_TIMESTAMP_FILE={clock} FAKETIME_NO_CACHE=1'
+    variables += ' FAKETIME_DONT_FAKE_MONOTONIC=1 FAKETIME_DISABLE_SHM=1'
+    unit.sh.write(clock, '+0')
+    with drop_in(unit, 'clock', f'Environment={variables}'):
+        unit.sh('systemctl restart "$1"', unit.service)
+        unit.settle()
+        unit.sh.write(clock, offset)
+        try:
+            yield
+        finally:
+            unit.sh.write(clock, '+0')
+
+
+@fault
+def handler_raising(unit: Unit) -> Lasting:
+    with unit.on('changed', 'raise RuntimeError("the handler is broken")'):
+        yield
+
+
+@fault
+def handler_hanging(unit: Unit, first: str = '') -> Lasting:
+    """A handler that has begun to hang goes on after the block, until its limit."""
+    with unit.placed('handler-timeout', str(HANDLER_LIMIT)):
+        unit.hook()
+        with unit.on('changed', f'{first}\nnote("hanging"); import time; time.sleep(3600)'):
+            yield
+
+
+@fault
+def handler_leaving_child(unit: Unit) -> Lasting:
+    with unit.on('changed', 'import subprocess; subprocess.Popen(["sleep", "600"])'):
+        yield
+
+
+@fault
+def held_at_gate(unit: Unit, event: str) -> Lasting:
+    """Have the charm take its look at the readings in such an event, and then stand still."""
+    gate = os.urandom(4).hex()
+    with unit.shut(gate), unit.on(event, f'charm.status(); gate({gate!r})'):
+        unit.change() if event == 'changed' else unit.ask_for_hook()
+        unit.await_note(f'at {gate}')
+        yield
+
+
+def kick_in_flight(unit: Unit) -> contextlib.AbstractContextManager[None]:
+    return held_at_gate(unit, 'changed')
+
+
+def hook_in_flight(unit: Unit) -> contextlib.AbstractContextManager[None]:
+    return held_at_gate(unit, 'config-changed')
+
+
+def lock_held_by_neighbour(unit: Unit) -> contextlib.AbstractContextManager[None]:
+    return hook_in_flight(unit.neighbours[0])
+
+
+@fault
+def hook_comes(unit: Unit) -> Lasting:
+    unit.ask_for_hook()
+    yield
+
+
+@fault
+def flapping(unit: Unit, times: int = 100, seconds: float = 1.0) -> Lasting:
+    """The source flaps in the background, and the block ends no sooner than it does."""
+    name = f'flapper-{os.urandom(4).hex()}'
+    command = ['python3', '-c', _FLAPPER, f'{unit.home}/data/value', times, seconds]
+    unit.sh('systemd-run --quiet --collect --unit "$@"', name, *command)
+    yield
+    wait_for('the flapping to end', lambda: not unit.sh.succeeds('systemctl is-active $1', name))
+
+
+@fault
+def agent_stopped(unit: Unit) -> Lasting:
+    unit.sh('systemctl stop "$1"', unit.agent)
+    try:
+        yield
+    finally:
+        unit.sh('systemctl start "$1"', unit.agent)
+
+
+@fault
+def controller_away(unit: Unit) -> Lasting:
+    unit.sh(_CUT_OFF)
+    try:
+        yield
+    finally:
+        unit.sh('nft delete table inet outage')
+
+
+def reboot(unit: Unit) -> None:
+    unit.sh.close()
+    unit.sh.machine.power_off()
+    unit.sh.machine.power_on()
+
+
+@fault
+def rebooted_with_late_agent(unit: Unit) -> Lasting:
+    unit.sh('systemctl --quiet disable "$1"', unit.agent)
+    reboot(unit)
+    try:
+        yield
+    finally:
+        unit.sh('systemctl --quiet enable --now "$1"', unit.agent)
+
+
+@fault
+def client_renamed(unit: Unit, name: str) -> Lasting:
+    unit.sh('mv /usr/bin/juju-exec "/usr/bin/$1"', name)
+    try:
+        yield
+    finally:
+        unit.sh('mv "/usr/bin/$1" /usr/bin/juju-exec', name)
+
+
+def only_juju_run(unit: Unit) -> contextlib.AbstractContextManager[None]:
+    return client_renamed(unit, 'juju-run')
+
+
+def no_client(unit: Unit) -> contextlib.AbstractContextManager[None]:
+    return client_renamed(unit, 'mislaid')
+
+
+@fault
+def systemd_reexecuted(unit: Unit) -> Lasting:
+    unit.sh('systemctl daemon-reexec')
+    yield
+
+
+@fault
+def folder_swapped(unit: Unit) -> Lasting:
+    """The watched file's folder gives way to another, in which the file is missing."""
+    unit.sh('cd "$1"; rm -rf old; mkdir new; mv data old; mv -T new data', unit.home)
+    yield
+
+
+def await_refresh(unit: Unit, upgrades_before: int) -> None:
+    """Wait for the last hook of a refresh."""
+
+    def is_done() -> bool:
+        hooks = [each for each in unit.dispatches() if each.name != 'kick' and each.ended]
+        upgrades = [index for index, hook in enumerate(hooks) if hook.name == 'upgrade-charm']
+        after = hooks[upgrades[-1] :] if len(upgrades) > upgrades_before else []
+        return any(hook.name == 'config-changed' for hook in after)
+
+    wait_for('the refresh to end', is_done)
+
+
+@fault
+def refreshed(unit: Unit, *, library: bool = True) -> Lasting:
+    """A refresh runs beside the block, which ends no sooner than the refresh's last hook."""
+    before = sum(1 for each in unit.dispatches('upgrade-charm') if each.ended)
+    unit.refresh(revisions.with_library() if library else revisions.without_library())
+    yield
+    await_refresh(unit, before)
+
+
+@fault
+def rolled_back(unit: Unit) -> Lasting:
+    """The charm goes back to a revision without the library, and at the end forward again."""
+    with refreshed(unit, library=False):
+        pass
+    yield
+    with refreshed(unit):
+        pass

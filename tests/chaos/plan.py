@@ -1,0 +1,119 @@
+"""Turns a seed into bursts of faults and workload changes."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from . import faults
+from .unit import Unit
+
+Fault = Callable[[Unit], AbstractContextManager[None]]
+Change = Callable[[Unit], object]
+
+
+def write_file(unit: Unit) -> None:
+    unit.change()
+
+
+def delete_file(unit: Unit) -> None:
+    unit.sh('rm -f "$1/data/value"', unit.home)
+
+
+def toggle_service(unit: Unit) -> None:
+    unit.sh(
+        'if systemctl is-active $1; then systemctl stop $1; else systemctl start $1; fi',
+        unit.workload,
+    )
+
+
+_CHANGES = (write_file, write_file, delete_file, toggle_service, toggle_service)
+
+# These wait for Juju as they begin or end, so a burst has at most one, around all its others.
+_OUTER: tuple[Fault, ...] = (
+    faults.clock_jumped,
+    faults.disk_full,
+    faults.handler_hanging,
+    faults.hook_in_flight,
+    faults.kick_in_flight,
+    faults.lock_held_by_neighbour,
+    faults.rebooted_with_late_agent,
+    faults.refreshed,
+    faults.rolled_back,
+)
+_NEED_ROOM_TO_REPAIR: tuple[Fault, ...] = (
+    faults.code_deleted,
+    faults.code_partly_deleted,
+    faults.install_half_done,
+    faults.unit_file_deleted,
+)
+_INNER: tuple[Fault, ...] = (
+    *_NEED_ROOM_TO_REPAIR,
+    faults.agent_stopped,
+    faults.controller_away,
+    faults.daemon_cannot_start,
+    faults.daemon_frozen,
+    faults.daemon_frozen_for_good,
+    faults.daemon_killed,
+    faults.flapping,
+    faults.folder_swapped,
+    faults.handler_leaving_child,
+    faults.handler_raising,
+    faults.hook_comes,
+    faults.no_client,
+    faults.only_juju_run,
+    faults.service_disabled,
+    faults.service_stopped,
+    faults.state_cut_short,
+    faults.state_from_newer_format,
+    faults.systemd_reexecuted,
+)
+_CLASHES: tuple[set[Fault], ...] = (
+    {faults.daemon_frozen, faults.daemon_frozen_for_good},  # One would thaw the other.
+    {faults.no_client, faults.only_juju_run},
+    # No hook can write the service anew on a full disk: that takes the next hook after it.
+    *({faults.disk_full, fault} for fault in _NEED_ROOM_TO_REPAIR),
+)
+
+# Most are shorter than a kick or a daemon's start, so that the next step lands inside one.
+_PAUSES = (0.0, 0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 3.0)
+
+
+class Step(NamedTuple):
+    fault: Fault | None
+    """It lasts to the end of the burst, where faults end in the reverse of their order."""
+    change: Change | None
+    pause: float
+
+    def __str__(self) -> str:
+        names = [action.__name__ for action in (self.fault, self.change) if action]
+        return ', '.join([*names, f'{self.pause:g} s'])
+
+
+Burst = list[Step]
+
+
+def bursts(seed: int, count: int) -> list[Burst]:
+    """Return bursts that hold `count` faults in all."""
+    rng, planned = random.Random(seed), []
+    while count > 0:
+        chosen = _choose_faults(rng, min(count, rng.randint(1, 4)))
+        count -= len(chosen)
+        changes = [rng.choice(_CHANGES) if rng.random() < 0.6 else None for _ in chosen]
+        steps = [*zip(chosen, changes, strict=True)]
+        if rng.random() < 0.3 and chosen[0] not in _OUTER:
+            steps.insert(0, (None, rng.choice(_CHANGES)))  # The first fault meets its kick.
+        if not any(change for _, change in steps):
+            steps.append((None, rng.choice(_CHANGES)))
+        planned.append([Step(fault, change, rng.choice(_PAUSES)) for fault, change in steps])
+    return planned
+
+
+def _choose_faults(rng: random.Random, count: int) -> list[Fault]:
+    while True:
+        chosen = [rng.choice(_OUTER)] if rng.random() < 0.45 else []
+        chosen += rng.sample(_INNER, count - len(chosen))
+        if not any(clash <= set(chosen) for clash in _CLASHES):
+            return chosen

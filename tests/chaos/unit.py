@@ -1,0 +1,265 @@
+"""A unit of the subject charm: its workload, what is true of that, and what the charm has done."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jubilant
+
+from tests.testbed.machines import Machine
+
+from . import revisions
+from .shell import Shell
+
+T = TypeVar('T')
+
+# Only a test that is about to fail waits this long. The slowest cure, the watchdog's, takes 16 s.
+DEADLINE = 120.0
+_POLL = 0.15
+
+_WORKLOAD = '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=sleep infinity\n'
+_TRUTH = """
+file=$(sha256sum "$1/data/value" 2>/dev/null) && file=${file:0:8} || file=not-ready
+systemctl --quiet is-active "$2" && service=ready || service=not-ready
+echo "file=$file service=$service"
+"""
+
+
+def wait_for(what: str, condition: Callable[[], T], deadline: float = DEADLINE) -> T:
+    """Return the condition's first true value."""
+    give_up_at = time.monotonic() + deadline
+    while not (value := condition()):
+        if time.monotonic() > give_up_at:
+            raise TimeoutError(f'waited {deadline:g} s for {what}')
+        time.sleep(_POLL)
+    return value
+
+
+def add_machine(juju: jubilant.Juju) -> tuple[str, Shell]:
+    """Return a new machine's number, and a shell on it."""
+    before = juju.status().machines.keys()
+    juju.add_machine()
+    [number] = juju.status().machines.keys() - before
+
+    def started() -> Any:
+        machine = juju.status().machines[number]
+        return machine.juju_status.current == 'started' and machine
+
+    found = wait_for(f'machine {number} to start', started)
+    return number, Shell(Machine(found.instance_id, found.dns_name, ['lxc']))
+
+
+@dataclasses.dataclass
+class Dispatch:
+    """One start of the charm's Python."""
+
+    id: str
+    name: str
+    """The hook's name, or `kick`."""
+    began: float
+    ended: float | None = None
+    nonce: int = -1
+    status: str = ''
+    health: str = ''
+    readings: dict[str, list[str]] = dataclasses.field(default_factory=dict, repr=False)
+    notes: list[Any] = dataclasses.field(default_factory=list)
+
+
+class Unit:
+    """The only unit of an application."""
+
+    def __init__(self, juju: jubilant.Juju, app: str, machine: str, sh: Shell) -> None:
+        self.juju, self.app, self.machine, self.sh = juju, app, machine, sh
+        self.name = f'{app}/0'
+        self.home = f'/srv/{app}-0'
+        self.workload = f'workload-{app}-0.service'
+        self.service = f'kicker-{app}-0.service'
+        self.unit_file = f'/etc/systemd/system/{self.service}'
+        self.state_folder = f'/var/lib/kicker/{app}-0'
+        self.run_folder = f'/run/kicker/{app}-0'
+        self.charm_folder = f'/var/lib/juju/agents/unit-{app}-0/charm'
+        self.agent = f'jujud-machine-{machine}.service'
+        self.neighbours: list[Unit] = []
+        self.nonce = 0
+        self._values = itertools.count()
+        self._diary: dict[str, Dispatch] = {}
+        self._lines_read = self._forgotten = 0
+        sh.write(f'/etc/systemd/system/{self.workload}', _WORKLOAD)
+        sh('mkdir -p "$1/on"; touch "$1/diary"; systemctl start "$2"', self.home, self.workload)
+        self.change()
+
+    def neighbour(self, app: str) -> Unit:
+        """Prepare a unit of another application on the same machine."""
+        self.neighbours.append(Unit(self.juju, app, self.machine, self.sh))
+        return self.neighbours[-1]
+
+    def deploy(self, charm: Path | None = None) -> None:
+        self.juju.deploy(charm or revisions.with_library(), self.app, to=self.machine)
+
+    def refresh(self, charm: Path | None = None, *, force: bool = False) -> None:
+        self.juju.refresh(self.app, path=charm or revisions.with_library(), force=force)
+
+    def change(self) -> None:
+        """Give the watched file a content that it never had."""
+        self.sh.write(f'{self.home}/data/value', f'{self.name} {next(self._values)}')
+
+    def truth(self) -> str:
+        """Look at the workload, and return what the status should begin with."""
+        return self.sh(_TRUTH, self.home, self.workload)
+
+    def juju_unit(self) -> jubilant.statustypes.UnitStatus | None:
+        app = self.juju.status().apps.get(self.app)
+        return app.units.get(self.name) if app else None
+
+    def status(self) -> str:
+        unit = self.juju_unit()
+        return unit.workload_status.message if unit else ''
+
+    def is_right(self) -> bool:
+        return self.status().split()[:2] == self.truth().split()
+
+    def is_at_rest(self) -> bool:
+        """Say whether Juju and the daemon have nothing left to do."""
+        unit = self.juju_unit()
+        if not unit or unit.juju_status.current != 'idle':
+            return False
+        has_config = any(each.nonce == self.nonce for each in self._whole_diary())
+        return has_config and self.summary().startswith('up to date')
+
+    def settle(self) -> None:
+        """Wait until the status is right and nothing more is under way."""
+        wait_for(f'{self.name} to be right', lambda: self.is_at_rest() and self.is_right())
+
+    def show(self, name: str) -> str:
+        """Return a property of the kicker's service."""
+        return self.sh('systemctl show --value --property "$1" "$2"', name, self.service)
+
+    def summary(self) -> str:
+        """Return the daemon's line in `systemctl status`."""
+        lines = self.sh('systemctl show -p StatusText -p SubState "$1"', self.service).split('\n')
+        shown = dict(line.split('=', 1) for line in lines)
+        return shown['StatusText'] if shown['SubState'] == 'running' else ''
+
+    def await_summary(self, text: str) -> None:
+        wait_for(f'the daemon to say {text!r}', lambda: text in self.summary())
+
+    def daemons(self) -> list[str]:
+        return self.sh('pgrep -f "kicker[.]_daemon $1 " || true', self.name).split()
+
+    def queued_client(self) -> str:
+        """Wait until a juju-exec has sent its kick and waits for the answer. Return its pid."""
+        script = 'pgrep --runstates S -f "^/usr/bin/juju-exec -u $1 " || true'
+        return wait_for('a kick to be queued', lambda: self.sh(script, self.name))
+
+    def commands_run(self) -> int:
+        """Count the kicks that Juju has run, whether or not they reached the charm."""
+        lines = self.sh('cat /var/log/juju/machine-lock.log').splitlines()
+        return sum(f' {self.name} uniter (run commands)' in line for line in lines)
+
+    def journal(self, output: str = 'cat') -> str:
+        script = 'journalctl --sync; journalctl --quiet --all --output "$1" --unit "$2"'
+        return self.sh(script, output, self.service)
+
+    def debug_log(self) -> str:
+        argv = ['juju', 'debug-log', f'--model={self.juju.model}', '--replay', '--no-tail']
+        # Not through jubilant, since ops logs a traceback's bytes as they are.
+        log = subprocess.check_output([*argv, '--include', self.name])
+        return log.decode(errors='surrogateescape')
+
+    def dispatches(self, name: str | None = None) -> list[Dispatch]:
+        """Return those that began since the last `forget`."""
+        recent = self._whole_diary()[self._forgotten :]
+        return [each for each in recent if name in (None, each.name)]
+
+    def kicks(self) -> list[Dispatch]:
+        return self.dispatches('kick')
+
+    def informed_kicks(self) -> list[Dispatch]:
+        """Leave out a kick that a new daemon, starved of CPU, sent before its first readings."""
+        return [each for each in self.kicks() if 'not probed yet' not in each.status]
+
+    def notes(self) -> list[Any]:
+        return [note for each in self.dispatches() for note in each.notes]
+
+    def await_note(self, note: str) -> None:
+        wait_for(f'the charm to note {note!r}', lambda: note in self.notes())
+
+    def forget(self) -> None:
+        self._forgotten = len(self._whole_diary())
+
+    def ask_for_hook(self) -> None:
+        """Have Juju run config-changed when it can."""
+        self.nonce += 1
+        self.juju.config(self.app, {'nonce': self.nonce})
+
+    def await_hook(self) -> Dispatch:
+        def ended() -> list[Dispatch]:
+            return [each for each in self.dispatches('config-changed') if each.nonce == self.nonce]
+
+        hook = wait_for(f'config-changed on {self.name}', ended)[0]
+        wait_for('the hook to exit', lambda: 'config-changed' not in self._agent_message())
+        return hook
+
+    def hook(self, code: str = '') -> Dispatch:
+        """Run config-changed to its end, with this code in its handler."""
+        with self.on('config-changed', code):
+            self.ask_for_hook()
+            return self.await_hook()
+
+    def on(self, event: str, code: str) -> contextlib.AbstractContextManager[None]:
+        """Have the charm run this code at each such event. `changed` is the event of a kick."""
+        return self.placed(f'on/{event}', code)
+
+    def shut(self, gate: str) -> contextlib.AbstractContextManager[None]:
+        """Make `gate(NAME)` in the charm's code stand still."""
+        return self.placed(f'shut-{gate}', '')
+
+    @contextlib.contextmanager
+    def placed(self, name: str, text: str) -> Iterator[None]:
+        self.sh.write(f'{self.home}/{name}', text)
+        try:
+            yield
+        finally:
+            self.sh('rm -f "$1"', f'{self.home}/{name}')
+
+    def start_over(self) -> None:
+        """After a failure, have a hook install the service afresh, for whatever comes next."""
+        self.sh(
+            'rm -f "$1/installed.json" "$2/.kicker-phase"', self.state_folder, self.charm_folder
+        )
+        with contextlib.suppress(jubilant.CLIError):
+            self.juju.cli('resolved', '--no-retry', self.name)
+        self.ask_for_hook()
+
+    def account(self) -> str:
+        """Return what someone would want to know of a unit that went wrong."""
+        return '\n'.join(
+            [
+                f'truth:  {self.truth()}\nstatus: {self.status()}\ndaemon: {self.summary()}',
+                *map(repr, self._whole_diary()[-12:]),
+                *self.journal('short-precise').splitlines()[-40:],
+                *self.debug_log().encode(errors='replace').decode().splitlines()[-40:],
+            ]
+        )
+
+    def _agent_message(self) -> str:
+        unit = self.juju_unit()
+        return unit.juju_status.message if unit else ''
+
+    def _whole_diary(self) -> list[Dispatch]:
+        news = self.sh('tail -n +$2 "$1/diary"; echo .', self.home, self._lines_read + 1)
+        for line in news.split('\n')[:-1]:  # Leaves out a last line that is half written.
+            self._lines_read += 1
+            with contextlib.suppress(ValueError):  # A power cut may have torn it.
+                facts = json.loads(line)
+                old = self._diary.get(facts['id'])
+                self._diary[facts['id']] = Dispatch(**{**(vars(old) if old else {}), **facts})
+        return list(self._diary.values())

@@ -1,0 +1,25 @@
+"""The record of every dispatch. Importing this begins one, so nothing that starts is missed."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+HOME = Path('/srv', os.environ['JUJU_UNIT_NAME'].replace('/', '-'))
+NAME = os.environ['JUJU_HOOK_NAME'] or 'kick'
+
+_ID = os.urandom(8).hex()
+_notes: list[object] = []
+
+
+def write(**facts: object) -> None:
+    with (HOME / 'diary').open('a') as diary:
+        diary.write(json.dumps({'id': _ID, **facts}) + '\n')
+
+
+def note(fact: object) -> None:
+    _notes.append(fact)
+    write(notes=_notes)
+
+
+write(name=NAME, began=time.time())
