@@ -1,0 +1,62 @@
+"""Each module gets a model of its own, so that modules can run side by side."""
+
+import jubilant
+import pytest
+
+from tests.chaos.unit import Unit, add_machine
+
+MODEL_CONFIG = {
+    'update-status-hook-interval': '5h',  # No hook may cover for a kick that was lost.
+    'automatically-retry-hooks': False,
+}
+
+
+@pytest.fixture(scope='module')
+def juju():
+    with jubilant.temp_model(config=MODEL_CONFIG) as juju:
+        yield juju
+
+
+@pytest.fixture(scope='module')
+def new_unit(juju):
+    """Prepares a unit, not yet deployed, on a new machine."""
+    shells = []
+
+    def prepare(app):
+        machine, sh = add_machine(juju)
+        shells.append(sh)
+        return Unit(juju, app, machine, sh)
+
+    yield prepare
+    for sh in shells:
+        sh.close()
+
+
+@pytest.fixture(scope='module')
+def deployed(new_unit):
+    unit = new_unit('subject')
+    unit.deploy()
+    return unit
+
+
+@pytest.fixture
+def unit(deployed):
+    """The module's unit, at rest, with an empty diary. A test must leave it able to recover."""
+    deployed.settle()
+    deployed.forget()
+    return deployed
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Attach each unit's account of itself to a failure."""
+    report = yield
+    if report.failed and report.when != 'teardown':
+        values = getattr(item, 'funcargs', {}).values()
+        for unit in {value for value in values if isinstance(value, Unit)}:
+            try:
+                report.sections.append((unit.name, unit.account()))
+                unit.start_over()
+            except Exception as error:
+                report.sections.append((unit.name, repr(error)))
+    return report

@@ -1,0 +1,118 @@
+"""Units come and go on one machine, which each test leaves without a trace of the library."""
+
+import pytest
+
+from tests.chaos import faults, revisions
+from tests.chaos.unit import wait_for
+
+TRACES = """
+find /etc /run /tmp /usr/local /var -path /var/lib/juju -prune -o -name '*kicker*' -print || true
+systemctl list-units --all --no-legend 'kicker-*'
+pgrep -af 'kicker[.]_' || true
+"""
+
+
+@pytest.fixture(scope='module')
+def resident(new_unit):
+    """A unit without the library. A machine would go with its last unit."""
+    unit = new_unit('resident')
+    unit.deploy(revisions.without_library())
+    wait_for('the resident to start', lambda: unit.dispatches('start'))
+    return unit
+
+
+@pytest.fixture
+def newcomer(resident, request):
+    return resident.neighbour(request.param)
+
+
+def await_no_traces(unit):
+    try:
+        wait_for('every trace to go', lambda: not unit.sh(TRACES))
+    except TimeoutError:
+        pytest.fail(f'left behind:\n{unit.sh(TRACES)}')
+
+
+def await_error(unit, hook):
+    wait_for(f'{hook} to fail', lambda: unit.status() == f'hook failed: "{hook}"')
+
+
+@pytest.mark.parametrize('newcomer', ['orderly'], indirect=True)
+def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(newcomer):
+    unit = newcomer
+    # A failed hook leaves the machine lock free, for any kick that would come too early or late.
+    with unit.on('config-changed', 'raise RuntimeError'):
+        unit.deploy()
+        await_error(unit, 'config-changed')
+    unit.change()
+    unit.await_summary('the unit has not started')
+    unit.juju.cli('resolved', unit.name)
+    unit.settle()
+
+    with unit.on('init', 'hook == "stop" and gate("stop")'), unit.on('stop', 'raise RuntimeError'):
+        with unit.shut('stop'):  # The daemon cannot know yet, so only the kick's shell can refuse.
+            unit.juju.remove_application(unit.app)
+            unit.await_note('at stop')
+            unit.change()
+            unit.queued_client()
+        unit.await_summary('the unit has stopped')
+        await_error(unit, 'stop')
+    unit.juju.cli('resolved', unit.name)
+    wait_for('the unit to go', lambda: unit.juju_unit() is None)
+
+    names = [dispatch.name for dispatch in unit.dispatches()]
+    assert names.index('start') < names.index('kick')
+    assert names[names.index('stop') :] == ['stop', 'stop', 'remove']
+    assert unit.sh(TRACES) == ''
+
+
+def test_kicks_begin_when_a_charm_gains_the_library_and_end_when_it_loses_it(resident):
+    with faults.refreshed(resident):
+        pass
+    resident.settle()
+    resident.change()
+    resident.settle()
+    assert resident.dispatches()[-1].name == 'kick'
+
+    with faults.refreshed(resident, library=False):
+        pass
+    resident.change()
+    await_no_traces(resident)
+
+    assert resident.dispatches()[-1].name == 'config-changed'
+    assert not resident.sh.succeeds('ls -A $1 | grep kicker', resident.charm_folder)
+
+
+@pytest.mark.parametrize('newcomer', ['db'], indirect=True)
+def test_units_on_one_machine_keep_apart_and_leave_nothing_when_removed_by_force(newcomer):
+    first, second = newcomer, newcomer.neighbour('db-0x')
+    odd = ['a.b', 'a-b', 'a@b', 'a', 'a-not']
+    for unit in first, second:
+        watches = ', '.join(f'"{name}": kicker.File("{unit.home}/{name}")' for name in odd)
+        unit.sh.write(f'{unit.home}/watches', f'{{{watches}}}')
+        unit.deploy()
+    for unit in first, second:
+        unit.settle()
+        unit.forget()
+
+    first.sh('touch $1/a@b', first.home)
+    wait_for('a kick', lambda: 'a@b=ready' in first.status())
+    first.settle()
+    readings = first.kicks()[-1].readings
+    assert [name for name in odd if readings[name][0] == 'ready'] == ['a@b']
+    assert second.dispatches() == []
+
+    first.juju.cli('remove-application', '--no-prompt', '--force', '--no-wait', first.app)
+    wait_for('the first to tidy up', lambda: '-db-0.' not in first.sh(TRACES))
+    second.change()
+    second.settle()
+    assert second.sh.succeeds('test -x /usr/local/bin/kicker')
+
+    second.sh('systemctl stop $1', second.service)  # So that only the reboot can wake it.
+    second.juju.cli('remove-application', '--no-prompt', '--force', '--no-wait', second.app)
+    wait_for('the unit to go', lambda: not second.sh.succeeds('test -e $1', second.charm_folder))
+    assert second.unit_file in second.sh(TRACES)
+    faults.reboot(second)
+
+    await_no_traces(second)
+    assert first.dispatches('stop') == second.dispatches('stop') == []

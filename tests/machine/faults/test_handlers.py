@@ -1,0 +1,185 @@
+"""The handler hangs, fails or stirs things up, or there is no way to reach it."""
+
+import itertools
+import time
+
+import pytest
+
+from tests.chaos import faults
+from tests.chaos.unit import wait_for
+
+WRITE = "charm.model.get_relation('peers').data[charm.unit]['written'] = 'yes'\n"
+
+STUBBORN_CHILD = """
+import subprocess
+subprocess.Popen(['sh', '-c', 'trap "" TERM; exec sleep 7001'])
+"""
+
+
+def written(unit):
+    command = f'relation-get -r $(relation-ids peers) - {unit.name}'
+    return 'written' in unit.juju.exec(command, unit=unit.name).stdout
+
+
+def test_a_handler_that_hangs_is_ended_with_its_children(unit):
+    reason = f'the handler was ended at its limit of {faults.HANDLER_LIMIT} s'
+    with faults.handler_hanging(unit, first=WRITE + STUBBORN_CHILD):
+        unit.change()
+        unit.await_summary(f'handler failing: {reason}')
+        hook = unit.hook()  # So the machine lock was freed.
+        wait_for('a retry', lambda: unit.notes().count('hanging') > 1)
+
+        assert int(unit.sh('pgrep --count -xf "sleep 7001" || true')) <= 1
+        assert int(unit.sh('pgrep --count -f "^/usr/bin/juju-exec" || true')) <= 1
+        assert reason in hook.health
+    unit.hook()
+    unit.settle()
+
+    assert not unit.sh.succeeds('pgrep -xf "sleep 7001"')
+    assert not written(unit)
+
+
+def test_a_child_that_keeps_the_pipes_does_not_hold_the_kick(unit):
+    with faults.handler_leaving_child(unit):
+        unit.change()
+        unit.settle()
+    unit.hook()
+
+    assert len(unit.kicks()) == 1
+    unit.sh('kill $(pgrep -xf "sleep 600")')  # It lived on, as it would after a hook.
+
+
+def test_a_handler_that_raises_commits_nothing_and_shows_why(unit):
+    reason = 'RuntimeError: the handler is broken'
+    with unit.on('changed', f'{WRITE}raise RuntimeError("the handler is broken")'):
+        unit.change()
+        wait_for('two retries', lambda: len(unit.kicks()) >= 3)
+
+        assert f'handler failing: {reason}' in unit.sh('systemctl status --full $1', unit.service)
+        assert f'kicker: {reason}' in unit.debug_log()
+        assert not written(unit)
+        assert unit.juju_unit().workload_status.current == 'active'
+        assert unit.journal().count(reason) == 1
+    pairs = itertools.pairwise(unit.kicks())
+    assert all(b.began - a.began >= 0.75 * 2**n for n, (a, b) in enumerate(pairs))
+
+    with unit.on('changed', WRITE):
+        unit.hook()
+        unit.settle()
+        unit.change()
+        unit.settle()
+    assert written(unit)
+
+
+def test_a_charm_that_exits_early_is_reported_and_tried_again(unit):
+    with unit.on('init', 'raise SystemExit'):
+        unit.change()
+        unit.await_summary('the charm exited without acknowledging the kick')
+
+    unit.settle()
+
+
+def test_a_handler_that_changes_what_is_watched_settles(unit):
+    meddle = """
+(home / 'data/draft').write_text('as the handler wants it')
+(home / 'data/draft').replace(home / 'data/value')
+(home / 'watches').write_text(f"dict(added=kicker.File('{home}'))")
+"""
+    with unit.placed('watches', ''):
+        with unit.on('changed', meddle):
+            unit.change()
+            wait_for('the added watch', lambda: 'added=ready' in unit.status())
+            unit.settle()
+
+        assert 2 <= len(unit.kicks()) <= 3  # The two changes may or may not merge.
+    unit.hook()
+
+
+def test_a_thousand_flaps_earn_few_kicks_and_let_a_hook_through(unit):
+    began = time.monotonic()
+    with faults.flapping(unit, times=1000, seconds=10):
+        wait_for('the kicks to begin', lambda: len(unit.kicks()) >= 2)
+        hook = unit.hook()
+    overtime = time.monotonic() - began - 10  # A busy host stretches the ten seconds.
+    unit.settle()
+
+    assert len(unit.kicks()) <= 15 + overtime // 3
+    assert hook.status != unit.truth() or overtime > 1, 'the hook had to wait for the end'
+    faults.signal_daemon(unit, 'KILL')  # Spare the next test the wide gap.
+
+
+@pytest.mark.parametrize('verb', ['restart', 'stop'])
+def test_a_hook_never_waits_for_the_kick_that_waits_for_it(unit, verb):
+    code = f"""
+import subprocess
+gate('queue')
+subprocess.run(['systemctl', '{verb}', '{unit.service}'], check=True)
+note(charm.kicker.check('file').data['sha256'][:8])
+"""
+    with unit.on('config-changed', code):
+        with unit.shut('queue'):
+            unit.ask_for_hook()
+            unit.await_note('at queue')
+            unit.change()
+            unit.queued_client()
+        hook = unit.await_hook()
+    unit.settle()
+
+    assert unit.truth().startswith(f'file={hook.notes[-1]} ')
+
+
+def test_a_kick_that_was_given_up_on_ends_without_starting_python(unit):
+    commands = unit.commands_run()
+    with faults.hook_in_flight(unit):
+        unit.change()
+        first = unit.queued_client()
+        faults.signal_daemon(unit, 'KILL')
+        wait_for('the next daemon to kick', lambda: unit.queued_client() != first)
+        unit.await_summary('2 of 2 watches ready')
+    unit.settle()
+
+    wait_for('Juju to have run both', lambda: unit.commands_run() == commands + 2)
+    assert len(unit.kicks()) == 1
+
+
+def test_kicks_run_while_the_unit_is_in_hook_error(unit):
+    with unit.on('config-changed', 'raise RuntimeError'):
+        unit.ask_for_hook()
+        wait_for('the hook to fail', lambda: 'hook failed' in unit.status())
+    unit.change()
+
+    wait_for('a kick', lambda: unit.truth() in [kick.status for kick in unit.kicks()])
+
+    wait_for('the error to show again', lambda: 'hook failed' in unit.status())
+    unit.juju.cli('resolved', unit.name)
+
+
+def test_juju_run_serves_where_there_is_no_juju_exec(unit):
+    with faults.only_juju_run(unit):
+        unit.change()
+        unit.settle()
+
+    assert len(unit.kicks()) == 1
+
+
+def test_it_is_said_when_there_is_neither(unit):
+    reason = 'cannot find juju-exec or juju-run'
+    with faults.no_client(unit):
+        unit.change()
+        unit.await_summary(reason)
+
+        assert reason in unit.hook().health
+        assert reason in unit.journal()
+        unit.change()
+    unit.settle()
+
+
+@pytest.mark.parametrize('fault', [faults.agent_stopped, faults.controller_away])
+def test_changes_wait_for_the_agent_and_arrive_in_one_kick(unit, fault):
+    with fault(unit):
+        unit.change()
+        unit.await_summary('agent unreachable')
+        unit.change()
+    unit.settle()
+
+    assert [dispatch.name for dispatch in unit.dispatches()] == ['kick']

@@ -1,0 +1,99 @@
+"""Faults that take time and no CPU. While one machine's lock is held, the rest run on another."""
+
+import contextlib
+import itertools
+import os
+import time
+
+import pytest
+
+from tests.chaos import faults
+from tests.chaos.unit import wait_for
+
+WATCHDOG = 15  # The unit file's WatchdogSec.
+
+slow = pytest.mark.skipif(
+    not os.environ.get('KICKER_SLOW_TESTS'), reason='takes minutes; set KICKER_SLOW_TESTS=1'
+)
+
+
+@contextlib.contextmanager
+def locked_out(unit):
+    """Yield once a kick waits behind another unit's hook. Closing the stack ends that hook."""
+    hog = unit.neighbour(f'{unit.app}-hog')
+    for each in unit, hog:
+        each.deploy()
+    for each in unit, hog:
+        each.settle()
+    unit.forget()
+    with contextlib.ExitStack() as lock:
+        lock.enter_context(faults.lock_held_by_neighbour(unit))
+        unit.change()
+        yield unit, lock, unit.queued_client(), unit.commands_run()
+
+
+def assert_one_fresh_kick_follows(unit, lock):
+    assert unit.summary().startswith('waiting for the machine lock')
+    unit.sh('systemctl stop $1', unit.workload)
+    unit.await_summary('(not service)')
+    assert unit.kicks() == []
+
+    lock.close()
+    unit.settle()
+
+    assert [kick.status for kick in unit.kicks()] == [unit.truth()]
+
+
+@pytest.fixture(scope='module')
+def waiting(new_unit):
+    with locked_out(new_unit('patient')) as scene:
+        yield scene
+
+
+@pytest.mark.usefixtures('waiting')  # It begins here, and is judged at the end of the module.
+def test_the_watchdog_restarts_a_daemon_that_is_frozen_for_good(unit):
+    with faults.daemon_frozen_for_good(unit):
+        unit.change()
+        hook = unit.hook()
+    unit.settle()
+
+    assert hook.status.startswith('file=unknown')
+    assert 'Watchdog timeout' in unit.journal()
+    assert unit.kicks()[-1].status == unit.truth()
+
+
+def test_there_are_no_kicks_and_no_logs_while_nothing_changes(unit):
+    failing = "dict(port=kicker.TCP('127.0.0.1:9', period=0.1))"
+    with unit.placed('watches', failing):
+        unit.hook()
+        wait_for('the failing probe', lambda: 'port=not-ready' in unit.status())
+        unit.settle()
+        before = unit.commands_run(), unit.daemons(), unit.journal()
+
+        time.sleep(WATCHDOG + 1)  # The time that passes is what is tested.
+
+        assert (unit.commands_run(), unit.daemons(), unit.journal()) == before
+    unit.hook()
+
+
+def test_a_kick_outwaits_a_machine_lock_that_is_held_past_its_patience(waiting):
+    unit, lock, first_client, commands = waiting
+    wait_for('the kick to be replaced', lambda: unit.queued_client() != first_client)
+
+    assert_one_fresh_kick_follows(unit, lock)
+    wait_for('Juju to have run both', lambda: unit.commands_run() >= commands + 2)
+
+
+@slow
+def test_a_kick_outwaits_a_machine_lock_that_is_held_for_15_minutes(new_unit, unit):
+    with faults.handler_raising(unit), locked_out(new_unit('saint')) as (saint, lock, _, commands):
+        unit.change()
+        time.sleep(15 * 60)
+
+        assert_one_fresh_kick_follows(saint, lock)
+        assert saint.commands_run() - commands <= 5
+
+    # The same wait shows the backoff of a handler that always raises reach its cap.
+    gaps = [b.began - a.began for a, b in itertools.pairwise(unit.kicks())]
+    assert len(gaps) >= 18
+    assert all(45 <= gap <= 75 for gap in gaps[6:])

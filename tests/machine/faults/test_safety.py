@@ -1,0 +1,186 @@
+"""The sandbox, other users, odd text, secrets and limits."""
+
+import json
+
+import pytest
+
+from tests.chaos import faults
+from tests.chaos.unit import wait_for
+
+ODD = '\'"$(touch /tmp/ran)`touch /tmp/ran` %n %s\nExecStart=/bin/false\x1b[31m\udcff'
+
+SERVER = """
+import http.server
+class Echo(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200 if self.path == '/' else 401)
+        self.end_headers()
+http.server.HTTPServer(('127.0.0.1', 8080), Echo).serve_forever()
+"""
+
+SNAP = """
+mkdir -p /root/plain/meta; chmod 755 /root/plain
+printf 'name: plain\\nversion: "1"\\nconfinement: classic\\n' >/root/plain/meta/snap.yaml
+mksquashfs /root/plain /root/plain.snap -all-root -quiet
+snap install --dangerous --classic /root/plain.snap
+"""
+
+
+@pytest.fixture
+def watch(unit):
+    """Gives the unit more watches, and returns once all are as wanted."""
+
+    def define(expression, **wanted):
+        unit.sh.write(f'{unit.home}/watches', expression)
+        unit.hook()
+        await_states(unit, **wanted)
+
+    yield define
+    unit.sh('rm -f $1/watches', unit.home)
+    unit.hook()
+
+
+@pytest.fixture(scope='module')
+def server(deployed):
+    deployed.sh('systemd-run --quiet python3 -c "$1"', SERVER)
+
+
+def await_states(unit, **wanted):
+    words = [f'{name}={state.replace("_", "-")} (' for name, state in wanted.items()]
+    wait_for(str(wanted), lambda: all(word in unit.status() for word in words))
+
+
+def is_one_bounded_line(text):
+    return text.isprintable() and len(text) <= 500
+
+
+@pytest.mark.usefixtures('server')
+def test_watches_work_inside_the_strict_sandbox(unit, watch):
+    unit.sh('install -d -m 700 -o ubuntu /home/ubuntu/own /tmp/own')
+    watch(
+        """dict(
+            home=kicker.File('/home/ubuntu/own/file', content=True),
+            tmp=kicker.File('/tmp/own/file'),
+            snap=kicker.Snap('plain'),
+            web=kicker.HTTP('http://localhost:8080/', period=0.5),
+            port=kicker.TCP('127.0.0.1:8080', period=0.5),
+        )""",
+        **dict.fromkeys(['home', 'tmp', 'snap'], 'not_ready'),
+        **dict.fromkeys(['web', 'port'], 'ready'),
+    )
+    assert unit.show('ProtectSystem') == 'strict'
+
+    unit.sh(
+        'for at in /home/ubuntu /tmp; do install -m 600 -o ubuntu /dev/null $at/own/file; done'
+    )
+    unit.sh(SNAP)
+    unit.sh('systemctl stop $1', unit.workload)
+
+    await_states(unit, home='ready', tmp='ready', snap='ready')
+    unit.settle()
+    unit.sh('systemctl start $1', unit.workload)
+
+
+def test_watches_that_run_code_work_inside_the_looser_sandbox(unit, watch):
+    watch(
+        f"""dict(
+            sudo=kicker.Command(['sudo', '-u', 'ubuntu', 'test', '-e', '/tmp/flag'], period=0.5),
+            manager=kicker.Command(['systemctl', 'is-active', '{unit.workload}'], timeout=30),
+            own=kicker.Custom('probes:exists', path='/tmp/flag', period=0.5, timeout=30),
+        )""",
+        sudo='not_ready',
+        manager='ready',
+        own='not_ready',
+    )
+
+    unit.sh('touch /tmp/flag')
+
+    await_states(unit, sudo='ready', own='ready')
+
+
+def test_odd_text_stays_text_on_one_bounded_line(unit, watch):
+    long = ODD * 3
+    watch(f'dict(odd=kicker.File({"/srv/" + long!a}))', odd='not_ready')
+    status = unit.status()
+    with unit.on('changed', f'raise RuntimeError({ODD * 100!a})'):
+        unit.change()
+        unit.await_summary('handler failing: RuntimeError')
+        summary = unit.summary()
+    entries = [json.loads(line)['MESSAGE'] for line in unit.journal('json').splitlines()]
+    logged = [line for line in unit.debug_log().split('\n') if 'kicker: ' in line]
+
+    for shown in [status], [summary], entries, logged:
+        assert any('$(touch /tmp/ran)`touch /tmp/ran` %n %s' in text for text in shown)
+        assert all(map(is_one_bounded_line, shown))
+    assert 'touch' not in unit.sh('cat $1', unit.unit_file)
+    assert not unit.sh.succeeds('test -e /tmp/ran')
+
+
+@pytest.mark.usefixtures('server')
+def test_credentials_are_in_one_file_and_in_no_log(unit, watch):
+    watch(
+        """dict(
+            url=kicker.HTTP('http://me:SECRET@127.0.0.1:8080/private?token=SECRET'),
+            down=kicker.HTTP('http://me:SECRET@127.0.0.1:9/?token=SECRET'),
+            basic=kicker.HTTP('http://127.0.0.1:8080/private', username='me', password='SECRET'),
+            header=kicker.HTTP('http://127.0.0.1:8080/private', headers={'X-Token': 'SECRET'}),
+        )""",
+        **dict.fromkeys(['url', 'down', 'basic', 'header'], 'not_ready'),
+    )
+    with unit.on('changed', 'raise OSError("cannot reach postgres://me:" + "SECRET@db/")'):
+        unit.change()
+        unit.await_summary('cannot reach postgres://')
+        shown = [unit.status(), unit.summary(), unit.journal('export'), unit.sh('ps -eww -o args')]
+    shown += [line for line in unit.debug_log().splitlines() if 'kicker: ' in line]
+
+    assert [text for text in shown if 'SECRET' in text] == []
+    search = 'grep -rlI --exclude-dir=code SECRET /etc/systemd /run/kicker /var/lib/kicker'
+    assert unit.sh(search) == f'{unit.state_folder}/settings.json'
+
+
+def test_a_user_who_is_not_root_is_refused(unit):
+    def as_ubuntu(*argv):
+        return unit.sh('setpriv --reuid=ubuntu --regid=ubuntu --clear-groups "$@" || true', *argv)
+
+    ask = """if True:
+        import socket, sys
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(sys.argv[1])
+        connection.sendall(b'{"format": 1, "do": "snapshot"}\\n')
+        print(connection.recv(99))
+    """
+    socket = f'{unit.run_folder}/control.socket'
+    assert 'generation' in unit.sh('python3 -c "$1" $2', ask, socket)
+
+    assert 'Permission denied' in as_ubuntu('python3', '-c', ask, socket)
+    for folder in unit.state_folder, unit.run_folder:
+        assert 'Permission denied' in as_ubuntu('ls', folder)
+        assert 'Permission denied' in as_ubuntu('touch', f'{folder}/new')
+    assert 'Permission denied' in as_ubuntu('cat', f'{unit.state_folder}/settings.json')
+    assert 'use sudo' in as_ubuntu('/usr/local/bin/kicker', 'notify', 'intruder')
+
+
+def test_too_many_watches_are_refused_clearly_and_the_rest_go_on(unit, watch):
+    watch("{f'w{n}': kicker.File(f'/srv/{n}') for n in range(255)}", w254='unknown')
+
+    reason = 'cannot run more than 256 watches in a unit'
+    wait_for('the refusal', lambda: f'w254=unknown ({reason})' in unit.status())
+    await_states(unit, w0='not_ready', w253='not_ready')
+    unit.change()
+    unit.settle()
+
+
+def test_a_reading_that_is_too_large_is_refused_clearly(unit, watch):
+    watch("dict(big=kicker.Custom('probes:sized', size=70_000, timeout=30))", big='unknown')
+
+    wait_for('the refusal', lambda: 'over 64 KiB' in unit.status())
+
+
+def test_the_log_stays_bounded_while_a_source_keeps_changing(unit):
+    before = len(unit.journal().splitlines())
+
+    with faults.flapping(unit, times=2000, seconds=4):
+        pass
+    unit.settle()
+
+    assert len(unit.journal().splitlines()) - before < 350
