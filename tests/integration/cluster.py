@@ -31,7 +31,7 @@ _POLL = 0.3
 _LIST_TRACES = r"""
 systemctl list-units --all --plain --no-legend "kicker-*" "snap.k8s.*"
 pgrep -af "kicker|/snap/k8s/" | grep -v pgrep || true
-find /etc /run /usr/local /var -maxdepth 4 -path /var/lib/juju -prune -o \
+find /etc /run /usr/local /var -maxdepth 4 -name juju -prune -o \
   \( -name "*kicker*" -o -path /etc/kubernetes -o -path /var/snap/k8s \) -print
 """
 
