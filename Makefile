@@ -8,7 +8,7 @@ FAULTS ?= 500
 VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-config
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: help test lint format types unit versions machine integration testbed pack demo chaos bench
+.PHONY: help test lint format types unit versions machine integration testbed pack demo picture chaos bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -50,6 +50,9 @@ pack: $(VENV) ## Pack every charm under charm/ into dist/
 
 demo: $(VENV) ## Deploy a cluster in a test bed and watch its status [SCENE=name]
 	@$(BED) -- python -m tests.demo $(SCENE)
+
+picture: $(VENV) ## Play the demo, and draw docs/demo.svg from it
+	@$(BED) -- python -m tests.demo.picture
 
 chaos: $(VENV) ## Check delivery under random faults [FAULTS=500] [SEED=n]
 	@$(BED) --only juju -- python -m tests.chaos --faults $(FAULTS) $(if $(SEED),--seed $(SEED))

@@ -1,0 +1,7 @@
+"""What the kicker costs and how fast it is, beside baselines. docs/performance.md has the method.
+
+machine/      the programs that run on the machines: the instruments and the baselines
+lab.py        a machine with those programs on it, and the charms that are measured
+results.py    rows, goals, the table and the JSON file
+the rest      one group of rows each
+"""

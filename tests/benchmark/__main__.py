@@ -1,0 +1,147 @@
+"""Measure the kicker's latency and cost beside baselines, in a test bed."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import logging
+import math
+import os
+import sys
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import jubilant
+
+from tests.benchmark import kubernetes, results
+from tests.benchmark.hooks import Hooks, Timers
+from tests.benchmark.idle import Idle
+from tests.benchmark.lab import Lab
+from tests.benchmark.latency import Latency, Scale
+from tests.benchmark.race import race
+from tests.benchmark.stress import Churn, Flaps
+from tests.benchmark.today import Today
+from tests.integration.cluster import MODEL_CONFIG, WAIT_TIMEOUT, Cluster
+from tests.testbed.host import CHECKOUT, BedError
+
+GROUPS = ('latency', 'today', 'kubernetes', 'hooks', 'timers', 'idle', 'scale', 'flaps', 'churn')
+
+# A daemon probes eagerly for a while after a change. That is no part of being idle.
+_CALMING = 5.0
+
+
+class Effort(NamedTuple):
+    rounds: int
+    idle_seconds: float
+    timers: int
+    changes: int
+    kubernetes_rounds: int
+
+
+FULL = Effort(rounds=120, idle_seconds=600, timers=20, changes=100_000, kubernetes_rounds=15)
+QUICK = Effort(rounds=10, idle_seconds=65, timers=3, changes=10_000, kubernetes_rounds=4)
+
+
+def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[results.Row]:
+    """One machine is busy with each measurement in turn, while two others are left alone."""
+    with contextlib.ExitStack() as stack:
+        _say('deploying')
+        cluster.juju.cli('add-machine', '-n', '2')
+        control_plane = kubernetes.deploy(cluster) if 'kubernetes' in groups else None
+        busy, quiet = (stack.enter_context(Lab.on(cluster, machine)) for machine in '01')
+        idle = Idle(quiet) if 'idle' in groups else None
+        today = Today(quiet) if 'today' in groups else None
+        latency = Latency(busy) if 'latency' in groups else None
+        scale = Scale(busy) if 'scale' in groups else None
+        timers = Timers(busy) if 'timers' in groups else None
+        flaps = Flaps(busy) if 'flaps' in groups else None
+        churn = Churn(busy) if 'churn' in groups else None
+        k8s = None
+        if control_plane:
+            k8s = kubernetes.Kubernetes(stack.enter_context(Lab.on(cluster, control_plane)), busy)
+        hooks = Hooks(busy) if 'hooks' in groups else None  # Last, for installs to be undisturbed.
+        cluster.settle(quiet=_CALMING)
+
+        meters = [*(idle.meters if idle else ()), *([k8s.meter] if k8s else ())]
+        for meter in meters:
+            meter.start()
+        idle_until = time.monotonic() + (effort.idle_seconds if meters or today else 0)
+        meanwhile = today.change_if_due if today else lambda: None
+        if today:
+            today.start(effort.idle_seconds)
+        if contenders := [c for part in (latency, scale, hooks) if part for c in part.contenders]:
+            _say(f'racing {len(contenders)} contenders for {effort.rounds} rounds')
+            race(contenders, effort.rounds, meanwhile)
+        if timers:
+            _say('setting timers')
+            timers.run(effort.timers)
+            meanwhile()
+        if flaps:
+            _say('flapping')
+            flaps.run()
+            meanwhile()
+        if churn:
+            _say(f'making {effort.changes:,} changes')
+            churn.run(effort.changes)
+        if (left := idle_until - time.monotonic()) > 0:
+            _say(f'idling for {left:.0f} s more')
+            for _ in range(math.ceil(left)):
+                meanwhile()
+                time.sleep(1)
+        for part in (*meters, *([today] if today else ())):
+            part.stop()
+        if k8s:
+            _say("timing cluster-kicker's kick")
+            k8s.run(effort.kubernetes_rounds)
+
+        parts = (latency, today, k8s, hooks, timers, idle, scale, flaps, churn)
+        return [row for part in parts if part for row in part.rows()]
+
+
+def main() -> None:
+    options = _options()
+    logging.getLogger('jubilant').addHandler(logging.NullHandler())
+    facts = results.conditions()
+    with jubilant.temp_model(config=MODEL_CONFIG) as juju:
+        juju.wait_timeout = WAIT_TIMEOUT
+        rows = measure(Cluster(juju), options.only, QUICK if options.quick else FULL)
+        facts |= {'load_during': round(os.getloadavg()[1], 2), 'quick': options.quick}
+        print(results.table(facts, rows), flush=True)
+        results.save(options.output, facts, rows)
+        _say(f'wrote {options.output}')
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog='python -m tests.benchmark', description=__doc__)
+    parser.add_argument(
+        '--only',
+        type=lambda text: text.split(','),
+        default=GROUPS,
+        metavar='GROUPS',
+        help=f'some of {",".join(GROUPS)}',
+    )
+    parser.add_argument('--quick', action='store_true', help='take a tenth of the samples')
+    parser.add_argument(
+        '--output', type=Path, default=CHECKOUT / 'benchmark.json', help='where the JSON goes'
+    )
+    options = parser.parse_args()
+    if unknown := sorted(set(options.only) - set(GROUPS)):
+        parser.error(f'cannot measure {", ".join(unknown)}: the groups are {", ".join(GROUPS)}')
+    if not options.output.parent.is_dir():
+        parser.error(f'cannot write {options.output}: its folder does not exist')
+    return options
+
+
+def _say(message: str) -> None:
+    print(f'bench: {time.strftime("%H:%M:%S")} {message}', file=sys.stderr, flush=True)
+
+
+if __name__ == '__main__':
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (BedError, TimeoutError, jubilant.WaitError, jubilant.CLIError) as error:
+        sys.exit(f'bench: {error}')

@@ -1,0 +1,146 @@
+"""Makes changes and takes measurements on a machine: a call per line of JSON, and its answer.
+
+It stays running, so that nothing has to start up while something is being timed. All times are by
+the wall clock, which the machines share with the controller.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+# Only what is about to fail waits this long.
+TIMEOUT = 60.0
+
+
+class Instruments:
+    def __init__(self) -> None:
+        self._stamps = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._stamps.bind('\0kicker-bench')
+
+    def sh(self, script: str) -> str:
+        return subprocess.check_output(['sh', '-ec', script], text=True, stdin=subprocess.DEVNULL)
+
+    def write(self, path: str, text: str) -> None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(text)
+
+    def set_file(self, path: str, on: bool) -> float:
+        changed = time.time()
+        (os.mknod if on else os.unlink)(path)
+        return changed
+
+    def flip_file(self, path: str, on: bool, unit: str) -> tuple[float, float]:
+        """Return when it changed, and when the kick for that started."""
+        self._forget_stamps()
+        return self.set_file(path, on), self._await_kick(unit)
+
+    def flip_service(self, service: str, on: bool, unit: str) -> tuple[float, float]:
+        """As `flip_file`. The time of the change is systemd's own record of it."""
+        self._forget_stamps()
+        subprocess.run(['systemctl', 'start' if on else 'stop', service], check=True)
+        started = self._await_kick(unit)
+        changed = _show(service, f'Active{"Enter" if on else "Exit"}TimestampMonotonic') / 1e6
+        return changed + time.time() - time.monotonic(), started
+
+    def run(self, unit: str, script: str) -> tuple[float, str]:
+        """Return how long a command took in a unit's hook context, and what it printed."""
+        began = time.time()
+        output = subprocess.check_output(['juju-exec', '-u', unit, script], text=True)
+        return time.time() - began, output
+
+    def set_timer(self, unit: str, script: str) -> tuple[float, float]:
+        """Run a script that prints when its timer is due. Return that, and when it kicked."""
+        self._forget_stamps()
+        due = float(self.run(unit, script)[1])
+        self._await_kick(unit)  # The script's own.
+        return due, self._await_kick(unit)
+
+    def flap(self, path: str, times: int, seconds: float) -> float:
+        """Change a file at an even pace, and return when it last changed."""
+        began = changed = time.time()
+        for number in range(times):
+            time.sleep(max(0.0, began + seconds * number / times - time.time()))
+            changed = self.set_file(path, not os.path.exists(path))
+        return changed
+
+    def churn(self, unit: str, folder: str, watches: int, changes: int) -> int:
+        """Move a folder of watched files away and back. Return the changes that the daemon saw."""
+        first = seen = _generation(unit)
+        while seen - first < changes:
+            for move in ((folder, f'{folder}.away'), (f'{folder}.away', folder)):
+                os.rename(*move)
+                wanted, deadline = seen + watches, time.monotonic() + TIMEOUT
+                while seen < wanted:
+                    if time.monotonic() > deadline:
+                        raise TimeoutError(f'the daemon of {unit} missed {wanted - seen} changes')
+                    time.sleep(0.03)
+                    seen = _generation(unit)
+        return seen - first
+
+    def usage(self, service: str) -> dict[str, Any]:
+        """Return what a service's process holds, and has used so far."""
+        pid = _show(service, 'MainPID')
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+        status = _fields(f'/proc/{pid}/status')
+        folders = [Path(top, service.removeprefix('kicker-')) for top in _KICKER_FOLDERS]
+        return {
+            'at': time.time(),
+            'pid': pid,
+            'cpu': time.clock_gettime(clock.value),
+            'mib': int(status['VmRSS'].split()[0]) / 1024,
+            'threads': int(status['Threads']),
+            'descriptors': len(os.listdir(f'/proc/{pid}/fd')),
+            'journal': self.sh(f'journalctl --quiet --output=cat --unit={service}').count('\n'),
+            'files': {str(p): p.stat().st_mtime_ns for top in folders for p in top.rglob('*')},
+        }
+
+    def _forget_stamps(self) -> None:
+        while select.select([self._stamps], [], [], 0)[0]:
+            self._stamps.recv(256)
+
+    def _await_kick(self, unit: str) -> float:
+        """Wait for a kick to start and to end. Return when it started."""
+        while select.select([self._stamps], [], [], TIMEOUT)[0]:
+            kicked, pid, started = self._stamps.recv(256).decode().split()
+            if kicked == unit:
+                with contextlib.suppress(ProcessLookupError):
+                    client = os.pidfd_open(int(pid))
+                    select.select([client], [], [], TIMEOUT)
+                    os.close(client)
+                return float(started)
+        raise TimeoutError(f'no kick of {unit} started within {TIMEOUT:g} s')
+
+
+_KICKER_FOLDERS = ('/var/lib/kicker', '/run/kicker')
+
+
+def _show(service: str, number: str) -> int:
+    return int(subprocess.check_output(['systemctl', 'show', '-P', number, service]))
+
+
+def _fields(path: str) -> dict[str, str]:
+    return dict(line.split(':', 1) for line in Path(path).read_text().splitlines())
+
+
+def _generation(unit: str) -> int:
+    """Ask the control socket, since starting the `kicker` command would be most of the work."""
+    with socket.socket(socket.AF_UNIX) as control:
+        control.connect(f'/run/kicker/{unit.replace("/", "-")}/control.socket')
+        control.sendall(b'{"format": 1, "do": "snapshot"}\n')
+        return json.loads(control.makefile().readline())['generation']
+
+
+if __name__ == '__main__':
+    instruments = Instruments()
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print(json.dumps(getattr(instruments, name)(*arguments)), flush=True)
