@@ -63,7 +63,8 @@ def load(path: str) -> Access:
     if user:
         cert = material(user.client_cert_data, user.client_cert)
         key = material(user.client_key_data, user.client_key)
-        if token := material(None, user.token_file) or (user.token or '').encode():
+        token_file = getattr(user, 'token_file', None)  # lightkube 0.17 has no such field.
+        if token := material(None, token_file) or (user.token or '').encode():
             authorization = f'Bearer {token.decode("ascii", "replace").strip()}'
             if not authorization.isascii() or not authorization.isprintable():
                 raise ProbeError(f'cannot use {path}: its token is not one line of ASCII')

@@ -18,10 +18,14 @@ def release(folder, text):
     return folder
 
 
-def inotify_watches():
+def open_fds():
+    return {fd for fd in os.listdir('/proc/self/fd') if os.path.lexists(f'/proc/self/fd/{fd}')}
+
+
+def inotify_watches(ignored_fds):
     """Return how many watches each of this process's inotify instances has."""
     counts = []
-    for fd in os.listdir('/proc/self/fd'):
+    for fd in open_fds() - ignored_fds:
         try:
             if os.readlink(f'/proc/self/fd/{fd}') == 'anon_inode:inotify':
                 with open(f'/proc/self/fdinfo/{fd}') as info:
@@ -94,13 +98,14 @@ def test_a_file_too_large_to_read_in_time_says_so(start, tmp_path):
 
 
 def test_many_watches_share_one_instance_and_leave_nothing_in_it(start, tmp_path):
+    before = open_fds()
     feeds = [start(File(tmp_path / f'{n}', period=NEVER)) for n in range(200)]
     for feed in feeds:
         feed.until('not-ready')
-    assert inotify_watches() == [len(tmp_path.resolve().parts)]
+    assert inotify_watches(before) == [len(tmp_path.resolve().parts)]
     for feed in feeds[1:]:
         feed.running.stop()
     (tmp_path / '0').touch()
     feeds[0].until('ready')
     feeds[0].running.stop()
-    eventually(lambda: inotify_watches() == [0])
+    eventually(lambda: inotify_watches(before) == [0])
