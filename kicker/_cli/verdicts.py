@@ -78,7 +78,10 @@ def judge(paths: Paths, report: Report) -> list[Verdict]:
 
 def headline(verdict: Verdict, report: Report, now: float) -> str:
     wording = _wording(verdict)
-    line = f'{verdict.unit}: {paint(wording.headline, wording.style)}'
+    own = report.fields.get('unit', verdict.unit)
+    # A principal may have a service of its own, of which this says nothing.
+    subject = verdict.unit if verdict.unit == own else f'{verdict.unit}, kicked by {own}'
+    line = f'{subject}: {paint(wording.headline, wording.style)}'
     if verdict.since is not None:
         line += f' since {times.when(verdict.since, now)}'
     if verdict.state == 'paused':

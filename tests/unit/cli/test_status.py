@@ -115,8 +115,9 @@ def test_the_worse_of_a_subordinate_and_its_principal_leads(own, principals, lea
 
     text, fields = status.render(PATHS, both, now=NOW), status.to_json(PATHS, both)
 
-    assert text.startswith(f'{leader}: ')
-    assert {'app/0', 'k8s/0'} <= {line.partition(':')[0] for line in text.splitlines()}
+    subjects = {line.partition(':')[0] for line in text.splitlines()}
+    assert text.startswith(leader)
+    assert {'app/0', 'k8s/0, kicked by app/0'} <= subjects
     assert fields['verdict']['unit'] == leader
     assert fields['principal']['state'] == principals
 
