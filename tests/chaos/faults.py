@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from . import revisions
 from .unit import Unit, wait_for
@@ -20,13 +20,14 @@ HANDLER_LIMIT = 4  # Enough for a starved handler to get as far as hanging.
 
 _FLAPPER = """
 import os, sys, time
-path, times, seconds = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
-began = time.monotonic()
-for number in range(times):
-    time.sleep(max(0, began + seconds * number / times - time.monotonic()))
+path, order, rate, at_least = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+began, flaps = time.monotonic(), 0
+while flaps < at_least or os.path.exists(order):
+    time.sleep(max(0, began + flaps / rate - time.monotonic()))
     with open(f'{path}.flap', 'w') as file:
-        file.write(f'{began} {number}')
+        file.write(f'{began} {flaps}')
     os.replace(f'{path}.flap', path)
+    flaps += 1
 """
 
 _CUT_OFF = """
@@ -57,6 +58,11 @@ def daemon_frozen(unit: Unit) -> Lasting:
     signal_daemon(unit, 'STOP')
     yield
     signal_daemon(unit, 'CONT')
+
+
+def freezing_code(unit: Unit) -> str:
+    """Return code with which a hook freezes the daemon, so that no watchdog can come between."""
+    return f'import os; os.system("systemctl kill --kill-who=main -s STOP {unit.service}")\n'
 
 
 @fault
@@ -219,21 +225,21 @@ def handler_leaving_child(unit: Unit) -> Lasting:
 
 
 @fault
-def held_at_gate(unit: Unit, event: str) -> Lasting:
+def _held_at_gate(unit: Unit, event: str, cause: Callable[[], None]) -> Lasting:
     """Have the charm take its look at the readings in such an event, and then stand still."""
     gate = os.urandom(4).hex()
     with unit.shut(gate), unit.on(event, f'charm.status(); gate({gate!r})'):
-        unit.change() if event == 'changed' else unit.ask_for_hook()
+        cause()
         unit.await_note(f'at {gate}')
         yield
 
 
 def kick_in_flight(unit: Unit) -> contextlib.AbstractContextManager[None]:
-    return held_at_gate(unit, 'changed')
+    return _held_at_gate(unit, 'changed', unit.change)
 
 
 def hook_in_flight(unit: Unit) -> contextlib.AbstractContextManager[None]:
-    return held_at_gate(unit, 'config-changed')
+    return _held_at_gate(unit, 'config-changed', unit.ask_for_hook)
 
 
 def lock_held_by_neighbour(unit: Unit) -> contextlib.AbstractContextManager[None]:
@@ -247,12 +253,15 @@ def hook_comes(unit: Unit) -> Lasting:
 
 
 @fault
-def flapping(unit: Unit, times: int = 100, seconds: float = 1.0) -> Lasting:
-    """The source flaps in the background, and the block ends no sooner than it does."""
+def flapping(unit: Unit, *, per_second: int = 100, at_least: int = 50) -> Lasting:
+    """The file changes throughout the block, and after it until it has done so often enough."""
     name = f'flapper-{os.urandom(4).hex()}'
-    command = ['python3', '-c', _FLAPPER, f'{unit.home}/data/value', times, seconds]
-    unit.sh('systemd-run --quiet --collect --unit "$@"', name, *command)
-    yield
+    arguments = [f'{unit.home}/data/value', f'{unit.home}/{name}', per_second, at_least]
+    with unit.placed(name, ''):
+        unit.sh(
+            'systemd-run -q --collect --unit "$@"', name, 'python3', '-c', _FLAPPER, *arguments
+        )
+        yield
     wait_for('the flapping to end', lambda: not unit.sh.succeeds('systemctl is-active $1', name))
 
 

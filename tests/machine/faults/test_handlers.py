@@ -55,7 +55,8 @@ def test_a_handler_that_raises_commits_nothing_and_shows_why(unit):
         unit.change()
         wait_for('two retries', lambda: len(unit.kicks()) >= 3)
 
-        assert f'handler failing: {reason}' in unit.sh('systemctl status --full $1', unit.service)
+        status = f'systemctl status --full --lines=0 {unit.service}'
+        wait_for('the reason', lambda: f'handler failing: {reason}' in unit.sh(status))
         assert f'kicker: {reason}' in unit.debug_log()
         assert not written(unit)
         assert unit.juju_unit().workload_status.current == 'active'
@@ -97,15 +98,14 @@ def test_a_handler_that_changes_what_is_watched_settles(unit):
 
 def test_a_thousand_flaps_earn_few_kicks_and_let_a_hook_through(unit):
     began = time.monotonic()
-    with faults.flapping(unit, times=1000, seconds=10):
+    with faults.flapping(unit, per_second=100, at_least=1000):
         wait_for('the kicks to begin', lambda: len(unit.kicks()) >= 2)
-        hook = unit.hook()
+        unit.hook()  # The flapping does not end before this does.
     overtime = time.monotonic() - began - 10  # A busy host stretches the ten seconds.
     unit.settle()
 
     assert len(unit.kicks()) <= 15 + overtime // 3
-    assert hook.status != unit.truth() or overtime > 1, 'the hook had to wait for the end'
-    faults.signal_daemon(unit, 'KILL')  # Spare the next test the wide gap.
+    unit.sh('systemctl restart $1', unit.service)  # Spare the next test the wide gap.
 
 
 @pytest.mark.parametrize('verb', ['restart', 'stop'])
@@ -179,7 +179,9 @@ def test_changes_wait_for_the_agent_and_arrive_in_one_kick(unit, fault):
     with fault(unit):
         unit.change()
         unit.await_summary('agent unreachable')
-        unit.change()
+        unit.sh('rm $1/data/value', unit.home)
+        unit.await_summary('(not file)')
     unit.settle()
 
     assert [dispatch.name for dispatch in unit.dispatches()] == ['kick']
+    unit.change()

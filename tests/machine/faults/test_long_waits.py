@@ -52,9 +52,8 @@ def waiting(new_unit):
 
 @pytest.mark.usefixtures('waiting')  # It begins here, and is judged at the end of the module.
 def test_the_watchdog_restarts_a_daemon_that_is_frozen_for_good(unit):
-    with faults.daemon_frozen_for_good(unit):
-        unit.change()
-        hook = unit.hook()
+    hook = unit.hook(faults.freezing_code(unit))
+    unit.change()
     unit.settle()
 
     assert hook.status.startswith('file=unknown')

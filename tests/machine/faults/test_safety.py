@@ -1,6 +1,7 @@
 """The sandbox, other users, odd text, secrets and limits."""
 
 import json
+import time
 
 import pytest
 
@@ -178,9 +179,10 @@ def test_a_reading_that_is_too_large_is_refused_clearly(unit, watch):
 
 def test_the_log_stays_bounded_while_a_source_keeps_changing(unit):
     before = len(unit.journal().splitlines())
+    began = time.monotonic()
 
-    with faults.flapping(unit, times=2000, seconds=4):
-        pass
+    with faults.flapping(unit, per_second=500, at_least=2000):
+        wait_for('lines to be dropped', lambda: 'earlier lines were dropped' in unit.journal())
     unit.settle()
 
-    assert len(unit.journal().splitlines()) - before < 350
+    assert len(unit.journal().splitlines()) - before <= 301 + (time.monotonic() - began) / 5

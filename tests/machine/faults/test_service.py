@@ -57,9 +57,10 @@ def test_a_killed_daemon_comes_back_with_one_kick_for_what_it_missed(unit):
 )
 def test_a_kick_puts_right_what_a_hook_published_while_the_daemon_was_frozen(unit, ending):
     silent = f'unknown ({unit.service} does not answer)'
-    with faults.daemon_frozen(unit), unit.on('config-changed', ending):
+    with unit.on('config-changed', faults.freezing_code(unit) + ending):
         unit.ask_for_hook()
         wait_for('the hook to give up', lambda: unit.status().startswith(f'file={silent}'))
+    faults.signal_daemon(unit, 'CONT')
     wait_for('a kick', unit.is_right)
 
     assert unit.dispatches()[0].status == f'file={silent} service={silent}'
@@ -148,7 +149,7 @@ def test_a_jump_of_the_clock_neither_fires_nor_delays_timers(unit):
     unit.settle()
 
     assert 'timer far' not in unit.notes()
-    faults.signal_daemon(unit, 'KILL')  # Its successor has the true clock.
+    unit.sh('systemctl restart $1', unit.service)  # With the true clock.
 
 
 def test_delivery_goes_on_when_the_disk_is_full(unit):
