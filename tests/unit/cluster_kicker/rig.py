@@ -52,7 +52,17 @@ def joined(number):
 
 @functools.cache
 def _charmcraft():
-    return yaml.safe_load((pathlib.Path(__file__).parents[3] / 'charmcraft.yaml').read_text())
+    """The charm's metadata. ops.testing writes it out for each dispatch, so leave out the bulk."""
+
+    def trim(node):
+        bulk = ('description', 'parts', 'platforms')
+        if not isinstance(node, dict):
+            return node
+        return {key: trim(value) for key, value in node.items() if key not in bulk}
+
+    return trim(
+        yaml.safe_load((pathlib.Path(__file__).parents[3] / 'charmcraft.yaml').read_text())
+    )
 
 
 class Unit:
@@ -209,35 +219,51 @@ def offer_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
     return {f'token-{unit.name}': secret_id}
 
 
+def _resume(unit, fresh, **readings):
+    """Go on from where a shared unit stands, which saves each test half a dozen dispatches."""
+    fresh.change(relations=unit.state.relations, stored_states=unit.state.stored_states)
+    fresh.initialised, fresh.staying = True, set(unit.staying)
+    return fresh.kick(snap=SNAP, k8sd=K8SD, **readings)
+
+
+@functools.cache
+def _bootstrapped():
+    return Unit('cp', leader=True).deploy().kick().hears('peers')
+
+
 def founder(**config):
     """cp/0: the leader, which has bootstrapped the cluster and is its primary."""
-    unit = Unit('cp', leader=True, **config).deploy().kick().hears('peers')
-    unit.kick(api=READY, nodes=nodes('cp0'))
-    unit.calls.clear()
-    return unit
+    unit = Unit('cp', leader=True, **config)
+    return _resume(_bootstrapped(), unit, api=READY, nodes=nodes('cp0'))
 
 
-def standby(number=1, **config):
-    """One of three control planes, of which cp/0 is the primary."""
-    others = {n: member(n, **claim(1, 0)) for n in range(3) if n != number}
-    unit = Unit('cp', number, **{'min-workers': 0, **config}).deploy()
-    unit.staying |= {f'cp/{n}' for n in others}
+@functools.cache
+def _joined_peer():
+    others = {n: member(n, **claim(1, 0)) for n in (0, 2)}
+    unit = Unit('cp', 1).deploy()
+    unit.staying |= {'cp/0', 'cp/2'}
     founded = {'bootstrapper': 'cp/0', 'bootstrapped': 'true'}
-    sponsor = {**others[0], **offer_token(unit)}
-    unit.hears('peers', {**others, 0: sponsor}, local_app_data=founded)
-    unit.change(secrets=[])
+    unit.hears('peers', {**others, 0: {**others[0], **offer_token(unit)}}, local_app_data=founded)
     unit.edit('peers', peers_data=others)
-    unit.kick(api=READY, nodes=nodes('cp0', 'cp1', 'cp2'), **{f'api_{n}': READY for n in others})
-    unit.calls.clear()
     return unit
+
+
+def standby(*, leader=False):
+    """cp/1: one of three control planes, of which cp/0 is the primary."""
+    unit = Unit('cp', 1, leader=leader, **{'min-workers': 0})
+    ready = dict.fromkeys(['api', 'api_0', 'api_2'], READY)
+    return _resume(_joined_peer(), unit, nodes=nodes('cp0', 'cp1', 'cp2'), **ready)
+
+
+@functools.cache
+def _joined_worker(control_planes):
+    units = {n: {'endpoint': url(n)} for n in range(control_planes)}
+    units[0] |= {'epoch': '1', 'primary': url(0)}
+    unit = Unit('w').deploy()
+    return unit.relate('control-plane', 'cp', units, remote_app_data=offer_token(unit))
 
 
 def worker(control_planes=1):
     """w/0, joined and Ready."""
-    units = {n: {'endpoint': url(n)} for n in range(control_planes)}
-    units[0] |= {'epoch': '1', 'primary': url(0)}
-    unit = Unit('w').deploy()
-    unit.relate('control-plane', 'cp', units, remote_app_data=offer_token(unit))
-    unit.kick(node=READY, **{f'api_{n}': READY for n in units})
-    unit.calls.clear()
-    return unit
+    probes = {f'api_{n}': READY for n in range(control_planes)}
+    return _resume(_joined_worker(control_planes), Unit('w'), node=READY, **probes)

@@ -85,13 +85,13 @@ def test_the_primary_admits_peers_one_at_a_time_and_needs_no_leadership():
     unit = founder()
     unit.change(leader=False)
 
-    unit.hears('peers', {1: asking('cp1'), 2: asking('cp2')}).fire('admit').kick()
+    unit.hears('peers', {1: asking('cp1'), 2: asking('cp2')}).fire('members').kick()
 
     (secret,) = unit.state.secrets
     assert unit.calls == [('peer token', 'cp1')]
     assert (secret.owner, unit.bag('peers')['token-cp/1']) == ('unit', secret.id)
 
-    unit.hears('peers', {1: member(1), 2: asking('cp2')}).fire('admit')
+    unit.hears('peers', {1: member(1), 2: asking('cp2')}).fire('members')
 
     assert unit.calls[1:] == [('peer token', 'cp2')]
     assert len(unit.state.secrets) == 1
@@ -100,18 +100,18 @@ def test_the_primary_admits_peers_one_at_a_time_and_needs_no_leadership():
 def test_departed_workers_are_evicted():
     unit = founder().relate('workers', 'w', {0: joined(0), 1: joined(1)})
 
-    assert unit.hears('workers', {1: joined(1)}).calls == [('remove', 'w0')]
+    assert unit.hears('workers', {1: joined(1)}).fire('members').calls == [('remove', 'w0')]
 
     unit.unrelate('workers')
 
-    assert unit.kick().calls == [('remove', 'w0'), ('remove', 'w1')]
+    assert unit.fire('members').calls == [('remove', 'w0'), ('remove', 'w1')]
 
 
 def test_a_dead_primary_that_is_removed_is_evicted_by_its_heir_with_force():
     unit = standby().kick(api_0=REFUSED)
     unit.failing = {'remove': 'no route', 'force': 'busy'}
 
-    unit.hears('peers', {2: member(2)})
+    unit.hears('peers', {2: member(2)}).fire('members')
     del unit.failing['force']
     unit.fire('retry-evict').kick(nodes=nodes('cp1', 'cp2'))
 
@@ -122,7 +122,7 @@ def test_a_primary_that_departs_while_it_still_answers_is_replaced():
     unit = standby().hears('peers', {2: member(2, **claim(1, 0))})
 
     assert unit.bag('peers') == member(1, **claim(2, 1))
-    assert unit.calls == [('remove', 'cp0')]
+    assert unit.fire('members').calls == [('remove', 'cp0')]
 
 
 def test_a_standby_evicts_only_what_the_primary_left_undone():
@@ -130,7 +130,8 @@ def test_a_standby_evicts_only_what_the_primary_left_undone():
     unit.kick(nodes=nodes('cp0', 'cp1', 'cp2', 'w0', 'w1')).unrelate('workers')
     assert unit.kick(nodes=nodes('cp0', 'cp1', 'cp2', 'w1')).calls == []
 
-    assert unit.kick(api_0=REFUSED).calls == [('remove', 'w1')]
+    assert unit.kick(api_0=REFUSED).calls == []  # The claim must not wait for it.
+    assert unit.fire('members').calls == [('remove', 'w1')]
 
 
 def test_a_primary_that_is_being_removed_evicts_only_itself():
@@ -138,6 +139,7 @@ def test_a_primary_that_is_being_removed_evicts_only_itself():
     unit.staying.remove('cp/1')
 
     unit.unrelate('workers')  # Nothing in this hook says who is leaving.
+    unit.fire('members')
     unit.edit('peers', peers_data={})
     unit.hook(unit.on.relation_departed(unit.relation('peers'), remote_unit=2, departing_unit=1))
     assert unit.status == ('maintenance', 'leaving the cluster')

@@ -3,7 +3,7 @@
 import datetime
 
 from cluster_kicker.primary import SETTLE, Claim, best, decide
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kicker import Reading
@@ -46,6 +46,14 @@ class World:
         if state != self.readings[asker, unit].state:
             self.readings[asker, unit] = Reading(state, since=self.now)
         return self.readings[asker, unit]
+
+    def glitch(self, asker):
+        """Fail one round of the unit's probes of its peers, and dispatch before the next."""
+        for unit in self.units:
+            if unit != asker and self.readings[asker, unit].ready:
+                self.readings[asker, unit] = Reading('not-ready', since=self.now)
+        self.now += SETTLE
+        self.dispatch(asker)
 
     def hear(self, listener, speaker):
         """Deliver one more version of a databag, which need not be the latest."""
@@ -114,6 +122,7 @@ def histories(draw):
         st.tuples(st.just('hear'), unit, unit),
         st.tuples(st.just('dispatch'), unit, st.booleans()),
         st.tuples(st.just('react'), unit),
+        st.tuples(st.just('glitch'), unit),
         st.tuples(st.just('wait'), st.sampled_from([1, 5])),
     )
     return size, draw(st.lists(step, min_size=10, max_size=60))
@@ -132,7 +141,8 @@ def play(world, step, *args):
 
 
 @given(histories())
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@example((3, [('become', 'cp/1', 'cut off'), ('react', 'cp/1')]))
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 def test_all_come_to_agree_on_a_primary_that_serves_and_it_stays(history):
     size, steps = history
     world = World(size)

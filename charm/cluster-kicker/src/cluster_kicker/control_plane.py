@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 # Seconds of jitter by number of workers, for a mean of at most 100 kicks a second up to 10,000.
 # The steps are coarse because each new value wakes every worker.
 _JITTER = ((1000, 100), (100, 10), (10, 1))
+# Longer than the gap between the hooks of one departure, so that the status is right first.
+_HOOK_BURST = 1.0
 
 
 class ControlPlane:
@@ -57,9 +59,10 @@ class ControlPlane:
         if self._founding.bootstrapper:
             self._memory.role = CONTROL_PLANE
         self._enter_cluster()
-        claim = self._choose_primary()
+        before = self._peers.best_claim()
+        claim = self._choose_primary(before)
         self._publish(relation, claim)
-        self._tend_members(relation, claim)
+        self._tend_members(relation, claim, now=self._kicker.in_kick and claim == before)
         self._ask_for_leader_work(relation)
 
     def lead(self) -> None:
@@ -116,8 +119,7 @@ class ControlPlane:
     def _wants_token(self) -> bool:
         return bool(self._peers.endpoints) and self._node.may_enter('join')
 
-    def _choose_primary(self) -> primary.Claim | None:
-        current = self._peers.best_claim()
+    def _choose_primary(self, current: primary.Claim | None) -> primary.Claim | None:
         if not self._memory.member:
             return current
         claim, look_again = primary.decide(
@@ -149,23 +151,34 @@ class ControlPlane:
         for relation in self._model.relations['api']:
             databags.write(relation.data[unit], offer)
 
-    def _tend_members(self, peers: ops.Relation, claim: primary.Claim | None) -> None:
-        """As the primary, remove departed nodes and admit new control planes."""
+    def _tend_members(
+        self, peers: ops.Relation, claim: primary.Claim | None, *, now: bool
+    ) -> None:
+        """As the primary, remove departed nodes and admit new control planes, now or soon.
+
+        It waits for a kick of its own. A removal can take a minute, which would hold back a new
+        claim, and Juju refuses a grant to a unit that has just gone, which would fail a hook.
+        """
         desk = Tokens(self._model, peers, self._model.unit, self._peers.units)
         desk.remove_spent()
         is_primary = claim is not None and claim.unit == self._model.unit.name
         if not is_primary:
             self._roster.forget_evicted(self._kicker['nodes'], keep=claim.unit if claim else '')
-            self._retries.forget('evict')
-        elif self._can_serve():
+        evict = is_primary and bool(self._roster.departed_units())
+        admit = is_primary and bool(desk.owed())
+        for step, needed in (('evict', evict), ('peer-tokens', admit)):
+            if not needed:
+                self._retries.forget(step)
+        admit = admit and not desk.any_in_use()  # etcd takes one new member at a time.
+        if not (evict or admit) or not self._can_serve():
+            return
+        if not now:
+            self._kicker.schedule('members', after=_HOOK_BURST)
+            return
+        if evict:
             self._retries.attempt('evict', self._evict)
-        if not is_primary or not desk.owed():
-            self._retries.forget('peer-tokens')
-        elif self._can_serve() and not desk.any_in_use():  # etcd admits one member at a time.
-            if self._kicker.in_kick:
-                self._issue('peer-tokens', desk, limit=1, worker=False)
-            else:  # A grant to a unit that has just gone would fail a hook as it commits.
-                self._kicker.schedule('admit', after=0)
+        if admit:
+            self._issue('peer-tokens', desk, limit=1, worker=False)
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Judge from the peer relation alone, which a deposed leader may still read."""
@@ -178,8 +191,6 @@ class ControlPlane:
             self._kicker.request_leader_work()
 
     def _evict(self) -> None:
-        if not self._roster.departed_units():
-            return
         # To a unit that is being removed, everyone else seems to depart. Make doubly sure.
         staying = goal.staying_units()
         if staying is None:
