@@ -27,15 +27,19 @@ _NEEDED = {
 _PACKAGE = Path(__file__).parent.parent
 
 
-def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> None:
-    """Copy the code and switch `paths.code` to it. A daemon that runs keeps its old copy."""
+def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> list[str]:
+    """Copy the code and switch `paths.code` to it. A daemon that runs keeps its old copy.
+
+    Return the names of the packages that the daemon needs in it.
+    """
+    sources = {_PACKAGE, *_dependencies()}
     paths.code.parent.mkdir(parents=True, exist_ok=True)
     copy = Path(tempfile.mkdtemp(dir=paths.code.parent, prefix='copy-'))
     try:
         if with_charm:
             for entry in reversed(_import_path_within(charm_folder)):  # The first entry wins.
                 _copy(entry, copy)
-        for source in {_PACKAGE, *_dependencies()}:
+        for source in sources:
             if not (copy / source.name).exists():
                 _copy(source, copy / source.name)
         _write_command(copy, python)
@@ -45,6 +49,7 @@ def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> 
     except OSError:
         shutil.rmtree(copy, ignore_errors=True)
         raise
+    return sorted({source.name for source in sources})
 
 
 def prune(paths: Paths) -> None:
@@ -93,9 +98,14 @@ def _closure(names: Iterable[str]) -> Iterator[importlib.metadata.Distribution]:
 def _copy(source: Path, target: Path) -> None:
     # Times are kept, so compiled files stay valid.
     if source.is_dir():
-        shutil.copytree(source, target, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        shutil.copytree(source, target, dirs_exist_ok=True, ignore=_dangling)
     else:
         shutil.copy2(source, target)
+
+
+def _dangling(folder: str, names: list[str]) -> list[str]:
+    """shutil's own option for this takes every relative link for a dangling one."""
+    return [name for name in names if not os.path.exists(os.path.join(folder, name))]
 
 
 def _write_command(copy: Path, python: str) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import time
+import zlib
 from pathlib import Path
 
 from .. import _files
 from .._paths import Paths
 from .._text import describe
 from . import code_copy, command, unit_file
-from .receipt import Needs, Receipt, python
+from .receipt import Needs, Receipt, fingerprint, python
 from .systemctl import ServiceError, last_words, systemctl
 
 
@@ -20,7 +21,8 @@ def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
         paths.state_folder.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
         paths.state_folder.mkdir(mode=0o700, exist_ok=True)
         paths.receipt.unlink(missing_ok=True)
-        code_copy.make(
+        code = fingerprint(charm_folder, needs)
+        copied = code_copy.make(
             paths, charm_folder=charm_folder, python=python(), with_charm=needs.charm_code
         )
         text = unit_file.render(
@@ -35,7 +37,7 @@ def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
             _restart(paths)
         finally:
             code_copy.prune(paths)
-        Receipt.take(paths, charm_folder, needs).save(paths)
+        Receipt(needs, code, copied, zlib.crc32(text.encode()), paths.command.exists()).save(paths)
     except (OSError, ValueError) as error:
         with contextlib.suppress(ServiceError):  # On a full disk the old copy is better than none.
             systemctl('start', paths.service)

@@ -23,28 +23,16 @@ class Needs(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """Written last, so that an install that was cut short is done again."""
+    """Written last, so that an install that was cut short is done again.
+
+    It tells what the install meant to leave, so damage done meanwhile is repaired too.
+    """
 
     needs: Needs
     code: int
+    copied: list[str]
     unit_file: int
     has_command: bool
-
-    @classmethod
-    def take(cls, paths: Paths, charm_folder: Path, needs: Needs) -> Receipt:
-        """Describe the charm's code, the daemon's copy of it and the unit file as they are now."""
-        folders = [_PACKAGE, str(paths.code / 'kicker')]
-        if needs.charm_code:
-            folders += [str(charm_folder / 'src'), str(charm_folder / 'lib')]
-        files = sorted(file for folder in folders for file in _files_under(folder))
-        # A daemon starts without its dependencies, since only its watches import them.
-        packages = sorted(file.parent.name for file in paths.code.glob('*/__init__.py'))
-        facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), files, packages)
-        try:
-            unit_file = zlib.crc32(paths.unit_file.read_bytes())
-        except OSError:
-            unit_file = -1
-        return cls(needs, zlib.crc32(ascii(facts).encode()), unit_file, paths.command.exists())
 
     @classmethod
     def load(cls, paths: Paths) -> Receipt | None:
@@ -59,13 +47,47 @@ class Receipt(NamedTuple):
 
 
 def is_current(paths: Paths, charm_folder: Path, needs: Needs) -> bool:
-    is_enabled = paths.boot_link.is_symlink()
-    return is_enabled and Receipt.load(paths) == Receipt.take(paths, charm_folder, needs)
+    receipt = Receipt.load(paths)
+    return (
+        receipt is not None
+        and receipt.needs == needs
+        and receipt.code == fingerprint(charm_folder, needs)
+        and receipt.unit_file == _checksum(paths.unit_file)
+        and receipt.has_command == paths.command.exists()
+        and paths.boot_link.is_symlink()
+        and _is_whole(paths.code, receipt.copied)
+    )
+
+
+def fingerprint(charm_folder: Path, needs: Needs) -> int:
+    """Describe the charm's code as it is now."""
+    folders = [_PACKAGE]
+    if needs.charm_code:
+        folders += [str(charm_folder / 'src'), str(charm_folder / 'lib')]
+    files = sorted(file for folder in folders for file in _files_under(folder))
+    facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), files)
+    return zlib.crc32(ascii(facts).encode())
 
 
 def python() -> str:
     """Return the machine's interpreter behind the link in the charm's venv."""
     return os.path.realpath(sys.executable)
+
+
+def _checksum(path: Path) -> int | None:
+    try:
+        return zlib.crc32(path.read_bytes())
+    except OSError:
+        return None
+
+
+def _is_whole(copy: Path, copied: list[str]) -> bool:
+    """That the daemon starts proves little, since its watches import most of this late."""
+    wanted, found = (
+        {(name, size) for name, size, _ in _files_under(folder)}
+        for folder in (_PACKAGE, str(copy / 'kicker'))
+    )
+    return wanted <= found and all((copy / name).exists() for name in copied)
 
 
 def _files_under(folder: str) -> Iterator[tuple[str, int, int]]:

@@ -8,7 +8,7 @@ from tests.testbed.host import CHECKOUT
 
 
 def test_a_short_run_leaves_nothing_stale():
-    argv = [sys.executable, '-m', 'tests.chaos', '--faults', '12', '--seed', '1']
+    argv = [sys.executable, '-m', 'tests.chaos', '--faults', '12', '--seed', '2']
 
     done = subprocess.run(argv, cwd=CHECKOUT, capture_output=True, text=True)
 

@@ -91,6 +91,17 @@ def test_the_next_hook_repairs_the_service(unit, fault):
     assert len(unit.sh('ls $1/code', unit.state_folder).split()) == 2  # One copy, and the link.
 
 
+def test_damage_done_during_an_install_is_repaired_too(unit):
+    vandal = f'ExecStartPre=+/bin/rm -rf {unit.state_folder}/code/current/watchdog'
+    with faults.drop_in(unit, 'vandal', vandal), unit.on('init', 'hook == "kick" and exit()'):
+        unit.sh('rm $1', unit.unit_file)
+        unit.hook()
+        unit.await_summary('(not file)')
+
+    unit.hook()
+    unit.settle()
+
+
 def test_many_hooks_leave_the_one_daemon_alone(unit):
     daemons = unit.daemons()
 

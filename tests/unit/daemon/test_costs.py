@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,7 @@ import kicker
 from kicker import _files, _phase
 from kicker._charm.backend import Wishes
 from kicker._charm.machine import MachineBackend
-from kicker._service.receipt import Needs, Receipt
+from kicker._service.receipt import Needs, Receipt, fingerprint
 from kicker._settings import DEFAULT_HANDLER_TIMEOUT
 from kicker._watches.workers import _MAX_IDLE
 
@@ -30,7 +31,10 @@ def installed(rig):
     _phase.enter_hook(rig.charm, 'start')
     rig.paths.boot_link.parent.mkdir(parents=True)
     rig.paths.boot_link.symlink_to(rig.paths.unit_file)
-    Receipt.take(rig.paths, rig.charm, Needs()).save(rig.paths)
+    rig.paths.unit_file.touch()
+    rig.paths.code.mkdir(parents=True, exist_ok=True)
+    (rig.paths.code / 'kicker').symlink_to(Path(_files.__file__).parent)
+    Receipt(Needs(), fingerprint(rig.charm, Needs()), [], 0, False).save(rig.paths)
     rig.start()
     return rig
 

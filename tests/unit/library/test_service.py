@@ -16,7 +16,7 @@ from kicker._service.systemctl import ServiceError
 @pytest.fixture
 def paths(tmp_path, monkeypatch):
     def systemctl(verb, *arguments):
-        assert verb in {'enable', 'restart', 'stop', 'reset-failed', 'daemon-reload'}
+        assert verb in {'enable', 'start', 'restart', 'stop', 'reset-failed', 'daemon-reload'}
         if verb == 'enable':
             link = tmp_path / 'etc/systemd/system/multi-user.target.wants' / arguments[-1]
             link.parent.mkdir(exist_ok=True)
