@@ -16,6 +16,8 @@ SERVICE = 'kicker-nginx-0.service'
 @pytest.fixture(scope='module')
 def deployed(cluster):
     cluster.juju.deploy(pack('examples/nginx'))
+    cluster.expect(ACTIVE)
+    cluster.settle(quiet=1)  # A hook that is still to come would restart nginx.
 
 
 @pytest.fixture(autouse=True)
