@@ -68,6 +68,10 @@ class ControlPlanes:
             self.agreed_primary(without=tuple(others))
             for unit in others:
                 self._cluster.service(unit, 'start', 'kube-apiserver')
+            self.agreed_primary()
+            # Or it would shun them for a minute more, and the next fault would be a double one.
+            self._cluster.service(WORKER, 'restart', 'k8s-apiserver-proxy')
+        self._cluster.settle()
         assert self.agreed_primary() == leader
         return leader
 

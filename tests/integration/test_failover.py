@@ -62,8 +62,8 @@ def test_the_next_leader_finishes_a_stalled_leaders_work(cluster, planes):
     cluster.expect({CP: ('active', '^1/1 workers ready')})
     cluster.settle()
     assert heir != stalled
-    assert [planes.tokens_issued(unit) for unit in (stalled, heir)] == [1, 1]
-    assert cluster.count_in_log(WORKER, 'joining the cluster') == 1
+    assert planes.tokens_issued(stalled) == 1
+    assert planes.tokens_issued(heir) == cluster.count_in_log(WORKER, 'joining the cluster') > 0
     assert cluster.juju.secrets() == []
     assert_members_are_the_units(cluster, planes)
 

@@ -64,7 +64,6 @@ def _lose_the_leader(stage: Stage, planes: ControlPlanes, *, power: bool) -> Non
     if planes.agreed_primary() != cluster.leader(CP):
         stage.cause("first move the primary to the leader, by stopping the others' API servers")
     old = planes.make_the_leader_primary()
-    cluster.settle()
     if power:
         stage.cause(f'power off {old}', planes.power_off(old))
     else:
