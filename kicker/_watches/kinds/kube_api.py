@@ -11,8 +11,8 @@ from ..probe import Host, Probe
 class KubeApi(Watch):
     """Ready when the API server's ``/readyz`` passes. One that refuses or hangs is not ready.
 
-    The data's ``failed`` is the sorted names of the checks that fail, such as ``etcd``, leaving
-    out those that only say that the server is starting or stopping.
+    The data's ``failed`` is the sorted names of the checks that fail, such as ``etcd``. It is
+    empty while the server is starting or stopping.
 
     Args:
         kubeconfig: The absolute path of a kubeconfig, which need not exist yet.

@@ -12,7 +12,7 @@ from .kubeconfig import Access
 from .web import Client
 
 _FAILED_CHECK = re.compile(r'^\[-\](\S{1,100}) failed', re.MULTILINE)
-# These fail one after another whenever a server starts or stops.
+# These fail whenever a server starts or stops, and meanwhile others come and go, such as etcd.
 _LIFECYCLE = re.compile(r'poststarthook/.*|informer-sync|autoregister-completion|shutdown')
 _MAX_CHECKS = 50
 
@@ -33,9 +33,9 @@ class ReadyzProbe(KubeProbe):
         # Behind a proxy, a new connection may reach a server that is well.
         self._disconnect()
         checks = _FAILED_CHECK.findall(body.decode(errors='replace'))[:_MAX_CHECKS]
-        failed = {c.removesuffix('-readiness') for c in checks if not _LIFECYCLE.fullmatch(c)}
-        if status != 500 or not failed:
+        if status != 500 or not checks or any(map(_LIFECYCLE.fullmatch, checks)):
             raise self.refusal(status, 'read /readyz')
+        failed = {check.removesuffix('-readiness') for check in checks}
         reason = f'{self.subject} fails its checks: {", ".join(sorted(failed))}'
         return Reading('not-ready', reason, {'failed': sorted(failed)})
 

@@ -97,6 +97,7 @@ def test_a_silent_stream_is_continued_on_a_new_connection_without_a_new_list(
             'not serving',
             [],
         ),
+        (500, b'[-]etcd failed: x\n[-]informer-sync failed: x', 'not-ready', 'not serving', []),
         (401, b'', 'unknown', 'does not accept the credentials', None),
         (403, b'', 'unknown', 'does not allow', None),
     ],
