@@ -4,6 +4,9 @@ VENV := .venv/installed
 BED := $(BIN)/python -m tests.testbed
 FAULTS ?= 500
 
+# A module's tests share their machines, so a module stays in one process. Much of it is waiting.
+SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
 # What it takes to make a venv, and to build systemd-python in it.
 VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-config
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
@@ -14,7 +17,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 test: lint types unit versions ## Lint, check types, and run the unit, machine and integration tests
-	$(BED) --skip-if-unable -- pytest tests/machine tests/integration
+	$(BED) --skip-if-unable -- pytest $(SIDE_BY_SIDE) tests/machine tests/integration
 
 lint: $(VENV) ## Check style
 	$(BIN)/ruff check
@@ -28,16 +31,17 @@ types: $(VENV) ## Check types
 	$(BIN)/pyright
 
 unit: $(VENV) ## Run the tests that need no machine [ARGS='pytest options']
-	$(BIN)/pytest tests/unit $(ARGS)
+	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
 
 versions: $(VENV) ## Run the library's unit tests on the oldest and newest Python and ops [ARGS=...]
 	$(BIN)/python -m tests.versions $(ARGS)
 
 machine: $(VENV) ## Run the tests on real systemd, snapd and Kubernetes [ARGS=...]
-	$(BED) -- pytest tests/machine $(ARGS)
+	$(BED) -- pytest $(SIDE_BY_SIDE) tests/machine $(ARGS)
 
 integration: $(VENV) ## Run the tests that deploy charms [ARGS=...] [CONTROLLER=your-own]
-	$(BED) $(if $(CONTROLLER),--controller $(CONTROLLER)) -- pytest tests/integration $(ARGS)
+	$(BED) $(if $(CONTROLLER),--controller $(CONTROLLER)) -- pytest \
+		$(if $(CONTROLLER),,$(SIDE_BY_SIDE)) tests/integration $(ARGS)
 
 # RUN goes through the environment, so that its quotes and dollar signs reach the shell intact.
 unexport RUN

@@ -25,6 +25,11 @@ def cluster(juju):
     return Cluster(juju)
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest module first, so that the others run beside it."""
+    items.sort(key=lambda item: item.path.name != 'test_failover.py')
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Attach the model's status and the end of its log to each failure."""
