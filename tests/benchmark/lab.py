@@ -85,7 +85,6 @@ class Lab:
 
     def deploy_bare(self, app: str, baseline: Source | Literal['poller'] | None = None) -> None:
         """Deploy the charm without the library, and start the baseline that is to kick it."""
-        self.call('sh', f'mkdir -p /run/bench/{app}')
         self._deploy('bench-bare', app)
         if baseline:
             program = f'python3 -S /opt/bench/baselines.py {baseline} {app}'
@@ -109,6 +108,10 @@ class Lab:
 
     def _deploy(self, charm: str, app: str) -> None:
         """One at a time, so that no install hook waits for another."""
+        self.call('sh', f'mkdir -p /run/bench/{app}')
+        # systemd forgets a stopped service, and when it stopped, unless another refers to it.
+        refer = f'--property=After={switch_service(app)} --remain-after-exit true'
+        self.call('sh', f'systemd-run --quiet {refer}')
         self.cluster.juju.deploy(_packed(charm), app, to=self._machine)
         self.cluster.expect({unit_of(app): ('active', 'off')})
         self.cluster.settle(quiet=0.5)

@@ -48,6 +48,8 @@ class Instruments:
         subprocess.run(['systemctl', 'start' if on else 'stop', service], check=True)
         started = self._await_kick(unit)
         changed = _show(service, f'Active{"Enter" if on else "Exit"}TimestampMonotonic') / 1e6
+        if not changed:
+            raise LookupError(f'systemd has forgotten when {service} changed')
         return changed + time.time() - time.monotonic(), started
 
     def run(self, unit: str, script: str) -> tuple[float, str]:
