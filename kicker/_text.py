@@ -7,8 +7,9 @@ import re
 # Room for a cause and a path, yet short enough for a column of `juju status`.
 MAX_LINE = 240
 
-_TERMINAL_ESCAPE = re.compile(r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))')
-_URL_CREDENTIALS = re.compile(r'(?<=://)[^/\s]*@')
+# Compiled only when needed, since every hook imports this.
+_TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))'
+_URL_CREDENTIALS = r'(?<=://)[^/\s]*@'
 
 
 def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
@@ -17,9 +18,11 @@ def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
         text = text.decode(errors='replace')
     text = text[: limit * 16]  # Megabytes of junk should not cost megabytes of work.
     if not text.isprintable():
-        text = ' '.join(_TERMINAL_ESCAPE.sub('', text).split())
+        text = ' '.join(re.sub(_TERMINAL_ESCAPE, '', text).split())
         text = ''.join(c if c.isprintable() else '\N{REPLACEMENT CHARACTER}' for c in text)
-    text = _URL_CREDENTIALS.sub('***@', text).strip()
+    if '@' in text:
+        text = re.sub(_URL_CREDENTIALS, '***@', text)
+    text = text.strip()
     return text if len(text) <= limit else text[: limit - 1] + '…'
 
 

@@ -9,7 +9,7 @@ hold() {
 }
 
 # Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,
-# so the reason goes back in the ticket.
+# so the reason goes back beside the ticket.
 fail() {
   local reason=${1//[^[:print:]]/?}
   echo "kicker-failed: ${reason:0:400}" >"$ticket.begun"
@@ -53,9 +53,17 @@ run() {
   fail "the charm exited with status $status${last:+: $last}"
 }
 
+# The daemon withdraws a kick by deleting its ticket and then looking for our mark. We leave the
+# mark and then look for the ticket, so at least one of us sees the other.
+take_ticket() {
+  [[ ! -e $ticket.begun ]] && { : >"$ticket.begun"; } 2>/dev/null || return
+  [[ -e $ticket ]] && return
+  rm -f -- "$ticket.begun"
+  return 1
+}
+
 kick() {
-  # The daemon withdraws a kick by deleting its ticket. Only one of us can win.
-  mv -- "$ticket" "$ticket.begun" 2>/dev/null || hold 'the kick was withdrawn'
+  take_ticket || hold 'the kick was withdrawn'
   [[ -e .juju-deploying ]] && hold 'the charm is being refreshed'
   admit
   handle

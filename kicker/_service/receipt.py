@@ -14,6 +14,8 @@ from .._paths import Paths
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
+_File = tuple[str, int, int]  # Its name, size and time of change.
+
 
 class Needs(NamedTuple):
     """What the watches ask of the service."""
@@ -47,31 +49,33 @@ class Receipt(NamedTuple):
 
 
 def is_current(paths: Paths, charm_folder: Path, needs: Needs) -> bool:
-    receipt = Receipt.load(paths)
+    receipt, library = Receipt.load(paths), list(_files_under(_PACKAGE))
     return (
         receipt is not None
         and receipt.needs == needs
-        and receipt.code == fingerprint(charm_folder, needs)
+        and receipt.code == _fingerprint(library, charm_folder, needs)
         and receipt.unit_file == _checksum(paths.unit_file)
         and receipt.has_command == paths.command.exists()
         and paths.boot_link.is_symlink()
-        and _is_whole(paths.code, receipt.copied)
+        and _is_whole(paths.code, library, receipt.copied)
     )
 
 
 def fingerprint(charm_folder: Path, needs: Needs) -> int:
     """Describe the charm's code as it is now."""
-    folders = [_PACKAGE]
-    if needs.charm_code:
-        folders += [str(charm_folder / 'src'), str(charm_folder / 'lib')]
-    files = sorted(file for folder in folders for file in _files_under(folder))
-    facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), files)
-    return zlib.crc32(ascii(facts).encode())
+    return _fingerprint(list(_files_under(_PACKAGE)), charm_folder, needs)
 
 
 def python() -> str:
     """Return the machine's interpreter behind the link in the charm's venv."""
     return os.path.realpath(sys.executable)
+
+
+def _fingerprint(library: list[_File], charm_folder: Path, needs: Needs) -> int:
+    folders = [charm_folder / 'src', charm_folder / 'lib'] if needs.charm_code else []
+    files = library + [file for folder in folders for file in _files_under(str(folder))]
+    facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), sorted(files))
+    return zlib.crc32(ascii(facts).encode())
 
 
 def _checksum(path: Path) -> int | None:
@@ -81,16 +85,14 @@ def _checksum(path: Path) -> int | None:
         return None
 
 
-def _is_whole(copy: Path, copied: list[str]) -> bool:
+def _is_whole(copy: Path, library: list[_File], copied: list[str]) -> bool:
     """That the daemon starts proves little, since its watches import most of this late."""
-    wanted, found = (
-        {(name, size) for name, size, _ in _files_under(folder)}
-        for folder in (_PACKAGE, str(copy / 'kicker'))
-    )
+    wanted = {(name, size) for name, size, _ in library}
+    found = {(name, size) for name, size, _ in _files_under(str(copy / 'kicker'))}
     return wanted <= found and all((copy / name).exists() for name in copied)
 
 
-def _files_under(folder: str) -> Iterator[tuple[str, int, int]]:
+def _files_under(folder: str) -> Iterator[_File]:
     try:
         entries = list(os.scandir(folder))
     except OSError:
