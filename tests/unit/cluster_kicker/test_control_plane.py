@@ -171,6 +171,7 @@ def test_a_survivor_claims_the_primary_and_tells_everyone_with_no_leader():
 def test_a_unit_that_reaches_no_one_claims_nothing_and_says_that_quorum_is_lost():
     unit = standby().kick(api_0=REFUSED, api_2=REFUSED)  # Its own /readyz has yet to notice.
     assert unit.bag('peers')['epoch'] == '1'
+    assert unit.status == ('waiting', 'waiting for a new primary; cp/0, cp/2 are down')
 
     unit.daemon['api'] = NO_ETCD
     unit.fire('primary')

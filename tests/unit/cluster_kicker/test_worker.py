@@ -23,7 +23,7 @@ def test_from_blocked_to_active():
     assert 'juju integrate w:control-plane' in unit.status[1]
 
     unit.relate('control-plane', 'cp', {0: {}})
-    assert unit.status == ('waiting', 'waiting for the control plane to have a cluster')
+    assert unit.status == ('waiting', 'waiting for a control plane that has a cluster')
 
     unit.hears('control-plane', CONTROL_PLANE)
     assert unit.status == ('waiting', 'waiting for a join token')

@@ -106,7 +106,7 @@ def _not_working(node: facts.Node) -> StatusBase | None:
 def _worker(known: facts.Worker) -> StatusBase:
     probes = known.control_planes.values()
     if not probes:
-        return WaitingStatus('waiting for the control plane to have a cluster')
+        return WaitingStatus('waiting for a control plane that has a cluster')
     if not known.node.member:
         return WaitingStatus('waiting for a join token')
     if all(probe.state == 'not-ready' for probe in probes):
@@ -132,6 +132,9 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
         return WaitingStatus(f'waiting for {who} to bootstrap the cluster')
     if not known.api.ready:
         return _waiting_for('the API server', known.api, _down(known))
+    # Its own /readyz takes some seconds to learn of a lost quorum.
+    if known.primary and known.primary.unit in _peers_down(known) and _half_are_down(known):
+        return WaitingStatus(f'waiting for a new primary; {_down(known)}')
     if 'ready' not in known.nodes.data:
         return _waiting_for('the list of Nodes', known.nodes)
     if known.name not in known.nodes.data['ready']:
@@ -157,8 +160,15 @@ def _serving(known: facts.ControlPlane) -> StatusBase:
 def _quorum_lost(known: facts.ControlPlane) -> bool:
     etcd_fails = any(check.startswith('etcd') for check in known.api.data.get('failed', ()))
     runs_here = 'etcd' not in known.node.snap.data.get('stopped', ())
-    down = sum(probe.state == 'not-ready' for probe in known.peers.values())
-    return etcd_fails and runs_here and 2 * down >= len(known.peers) + 1
+    return etcd_fails and runs_here and _half_are_down(known)
+
+
+def _half_are_down(known: facts.ControlPlane) -> bool:
+    return 2 * len(_peers_down(known)) >= len(known.peers) + 1
+
+
+def _peers_down(known: facts.ControlPlane) -> list[str]:
+    return [unit for unit, probe in known.peers.items() if probe.state == 'not-ready']
 
 
 def _endpoints(known: facts.ControlPlane) -> str:
@@ -170,7 +180,7 @@ def _endpoints(known: facts.ControlPlane) -> str:
 
 
 def _down(known: facts.ControlPlane) -> str:
-    down = [unit for unit, probe in known.peers.items() if probe.state == 'not-ready']
+    down = _peers_down(known)
     return f'{", ".join(down)} {"is" if len(down) == 1 else "are"} down' if down else ''
 
 
