@@ -72,5 +72,6 @@ $(VENV): pyproject.toml requirements/dev.txt
 	@echo 'installing Python packages into .venv' >&2
 	@[ -x $(BIN)/python ] || $(PYTHON) -m venv .venv
 	@[ -x $(BIN)/uv ] || { $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip install --quiet uv; }
-	@$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements/dev.txt --editable .
+	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		-r requirements/dev.txt --editable .
 	@touch $@
