@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 CONTROL_PLANE = 'control-plane'
 WORKER = 'worker'
@@ -12,8 +12,7 @@ WORKER = 'worker'
 _CHANNEL = re.compile(r'\w[\w.-]*(/\w[\w.-]*){0,2}', re.ASCII)  # track/risk/branch
 
 
-@dataclasses.dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     """The options to act on. A bad one is left empty, so that the rest of the charm goes on."""
 
     role: str

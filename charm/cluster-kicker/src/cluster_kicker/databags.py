@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Iterable, Mapping, MutableMapping
+from typing import NamedTuple
 
 import ops
 
 from .primary import Claim, best
 
 
-@dataclasses.dataclass(frozen=True)
-class Said:
+class Said(NamedTuple):
     """What a worker tells the control plane about its node, and a control plane its peers."""
 
     unit: str

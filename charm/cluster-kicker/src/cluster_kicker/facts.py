@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from kicker import Reading
 
@@ -12,8 +12,7 @@ from .databags import Said
 from .primary import Claim
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Node:
+class Node(NamedTuple):
     """What is known in either role."""
 
     unit: str
@@ -37,8 +36,7 @@ class Node:
         return self.unit.partition('/')[0]
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Worker:
+class Worker(NamedTuple):
     node: Node
     kube_node: Reading
     node_was_ready: bool
@@ -47,8 +45,7 @@ class Worker:
     primary: Claim | None
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ControlPlane:
+class ControlPlane(NamedTuple):
     node: Node
     name: str
     bootstrapper: str

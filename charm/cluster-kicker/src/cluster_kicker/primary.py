@@ -14,7 +14,6 @@ two units that each believe themselves primary for a moment do no harm.
 
 from __future__ import annotations
 
-import dataclasses
 import datetime
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, Protocol
@@ -26,8 +25,7 @@ import kicker
 SETTLE = datetime.timedelta(seconds=4)
 
 
-@dataclasses.dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     epoch: int
     unit: str
     endpoint: str
