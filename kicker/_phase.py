@@ -58,24 +58,28 @@ def is_unpacking(charm_folder: Path) -> bool:
 
 def awaits_first_hook(charm_folder: Path) -> bool:
     """Say whether new charm code is in place that no real hook has taken to the library."""
-    record = read(charm_folder)
-    return record is not None and record.charm_url != charm_url(charm_folder)
+    return _is_outdated(read(charm_folder), charm_folder)
 
 
 def hold(charm_folder: Path) -> str | None:
     """Say why no kick may run now. `kick.sh` asks the same again, under the machine lock."""
     if is_unpacking(charm_folder):
         return 'the charm is being refreshed'
-    if awaits_first_hook(charm_folder):
-        return 'the refreshed charm has not run a hook that creates its Kicker'
     record = read(charm_folder)
+    if _is_outdated(record, charm_folder):
+        return 'the refreshed charm has not run a hook that creates its Kicker'
     if record is None or record.phase == 'started':
         return None
     return 'the unit has stopped' if record.phase == 'stopped' else 'the unit has not started'
 
 
+def _is_outdated(record: Record | None, charm_folder: Path) -> bool:
+    return record is not None and record.charm_url != charm_url(charm_folder)
+
+
 def _text(path: Path) -> str:
     try:
-        return path.read_text(errors='replace')
+        with open(path, 'rb', buffering=0) as file:  # Each kick waits for this.
+            return file.read().decode(errors='replace')
     except OSError:
         return ''

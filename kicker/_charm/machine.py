@@ -82,10 +82,9 @@ class MachineBackend:
         watches, handler_timeout, principal, orders = wishes()
         specs = {name: spec_of(watch) for name, watch in watches.items()}
         settings = Settings(specs, handler_timeout, principal)
-        letter = _inbox.letter(orders)
         request: dict[str, Any] = {'hook_ended': bool(self._hook)}
-        if letter['orders']:
-            request['letter'] = letter
+        if orders:
+            request['letter'] = _inbox.letter(orders)
         try:
             if self._may_install():
                 answer = self._sync(settings, _needs(list(watches.values()), Needs()), request)
@@ -95,7 +94,7 @@ class MachineBackend:
             logger.warning('%s', self._broken or error)
             if orders:
                 with _logged(f'leave timers and requests for {self._paths.service}'):
-                    _inbox.leave(self._paths, letter)
+                    _inbox.leave(self._paths, request['letter'])
         else:
             for refusal in answer['refused']:
                 logger.error('%s', refusal)

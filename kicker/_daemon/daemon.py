@@ -43,7 +43,7 @@ class Daemon:
         self._server = Server(paths.socket, self._loop, self._serve)
         rng = random.Random()
         self._ledger = Ledger(uptime, rng)
-        history = self._history = History(paths)
+        history = self._history = History(paths, self._loop.call)
         juju_exec.withdraw_all(paths)
         route = OwnRoute(paths, paths.unit, charm_folder, self._loop.wake)
         landed = functools.partial(history.landed, self._ledger, unit=paths.unit)

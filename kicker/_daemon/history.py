@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import logging
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .. import _files
@@ -23,7 +24,9 @@ _HISTORY = 200
 class History:
     """Goes on from where the daemon before left off."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, later: Callable[[Callable[[], None]], None]) -> None:
+        """`later` runs its argument once any kick that is due has been sent."""
+        self._later = later
         self._last_failures: dict[str, Failure] = {}
         earlier = (_files.load_if_readable(paths.last_report) or {}).get('history', [])
         self.entries: collections.deque[dict[str, Any]] = collections.deque(earlier, _HISTORY)
@@ -33,7 +36,7 @@ class History:
         self._add('change', watch=name, state=reading.state, reason=reading.reason)
         fields = {'KICKER_WATCH': name, 'KICKER_STATE': reading.state}
         because = f': {reading.reason}' if reading.reason else ''
-        logger.info('%s is %s%s', name, reading.state, because, extra=fields)
+        self._later(lambda: logger.info('%s is %s%s', name, reading.state, because, extra=fields))
 
     def landed(self, ledger: Ledger, outcome: Acknowledgement | Failure, *, unit: str) -> None:
         if isinstance(outcome, Failure):
