@@ -40,7 +40,7 @@ class Effort(NamedTuple):
     kubernetes_rounds: int
 
 
-FULL = Effort(rounds=120, idle_seconds=600, timers=20, changes=100_000, kubernetes_rounds=15)
+FULL = Effort(rounds=120, idle_seconds=600, timers=20, changes=100_000, kubernetes_rounds=40)
 QUICK = Effort(rounds=10, idle_seconds=65, timers=3, changes=10_000, kubernetes_rounds=4)
 
 
