@@ -1,5 +1,6 @@
 """The real daemon in a thread, under a temporary root, with a shell script for Juju."""
 
+import contextlib
 import sys
 import threading
 import time
@@ -59,6 +60,7 @@ class Rig:
     def __exit__(self, *_):
         (self.root / 'locked').unlink(missing_ok=True)
         self.stop()
+        until(lambda: not self._is_in_use())  # A last kick would write while the root is deleted.
 
     def add_unit(self, unit):
         charm = self.root / f'agents/unit-{unit.replace("/", "-")}/charm'
@@ -108,6 +110,13 @@ class Rig:
 
     def await_verdict(self, state):
         return until(lambda: (v := self.report()['verdict'])['state'] == state and v)
+
+    def _is_in_use(self):
+        for command in Path('/proc').glob('[0-9]*/cmdline'):
+            with contextlib.suppress(OSError):
+                if bytes(self.root / 'usr/bin/juju-exec') in command.read_bytes():
+                    return True
+        return False
 
     def _run(self):
         self.exit_status = self._daemon.run()

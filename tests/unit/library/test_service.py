@@ -25,7 +25,7 @@ def paths(tmp_path, monkeypatch):
 
     for module in (installation, removal):
         monkeypatch.setattr(module, 'systemctl', systemctl)
-    monkeypatch.setattr(code_copy, '_NEEDED', {'jeepney': 'jeepney'})  # The rest take seconds.
+    monkeypatch.setattr(code_copy, '_NEEDED', {'pyyaml': 'yaml'})  # The rest take seconds.
     monkeypatch.setattr('os.fsync', lambda _: None)
     return Paths('my-app/0', tmp_path)
 
@@ -65,7 +65,7 @@ def test_the_copy_stands_alone_and_holds_the_charms_code_when_asked(paths, charm
     monkeypatch.syspath_prepend(charm / 'src')
     installation.install(paths, charm, needs)
     (charm / 'src/probes.py').write_text('half writ')
-    program = 'import jeepney, kicker, probes; print(kicker.__file__, probes.ANSWER)'
+    program = 'import kicker, probes, yaml; print(kicker.__file__, probes.ANSWER)'
     argv = [sys.executable, '-E', '-S', '-c', program]
     output = subprocess.check_output(argv, cwd=paths.code, text=True)
     assert output == f'{paths.code.resolve()}/kicker/__init__.py 42\n'
