@@ -139,6 +139,16 @@ def test_page(page, monkeypatch):
     check(page, monkeypatch)
 
 
+@pytest.mark.parametrize('page', PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r'\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)', page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r'^#+ (.*)', target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r'[^\w -]', '', text).replace(' ', '-') for text in headings]
+
+
 @pytest.mark.parametrize(
     ('block', 'error'),
     [
