@@ -14,7 +14,7 @@ from .._paths import Paths
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
-_File = tuple[str, int, int]  # Its name, size and time of change.
+_File = tuple[str, int, int]  # Its path within a folder, size and time of change.
 
 
 class Needs(NamedTuple):
@@ -92,7 +92,7 @@ def _is_whole(copy: Path, library: list[_File], copied: list[str]) -> bool:
     return wanted <= found and all((copy / name).exists() for name in copied)
 
 
-def _files_under(folder: str) -> Iterator[_File]:
+def _files_under(folder: str, prefix: str = '') -> Iterator[_File]:
     try:
         entries = list(os.scandir(folder))
     except OSError:
@@ -100,7 +100,7 @@ def _files_under(folder: str) -> Iterator[_File]:
     for entry in entries:
         if entry.is_dir():
             if entry.name != '__pycache__':
-                yield from _files_under(entry.path)
+                yield from _files_under(entry.path, f'{prefix}{entry.name}/')
         elif entry.is_file():
             status = entry.stat()
-            yield entry.name, status.st_size, status.st_mtime_ns
+            yield prefix + entry.name, status.st_size, status.st_mtime_ns

@@ -59,6 +59,19 @@ def test_damage_is_noticed_and_repaired(paths, charm, damage):
     assert len(list(paths.code.parent.iterdir())) == 2
 
 
+def test_the_loss_of_any_one_file_of_the_library_is_noticed(paths, charm):
+    installation.install(paths, charm, Needs())
+    files = [path for path in (paths.code / 'kicker').rglob('*.*') if path.suffix != '.pyc']
+    unnoticed = []
+    for file in files:
+        aside = file.rename(paths.root / 'aside')
+        if receipt.is_current(paths, charm, Needs()):
+            unnoticed.append(file)
+        aside.rename(file)
+    assert len(files) > 50
+    assert unnoticed == []
+
+
 def test_the_copy_stands_alone_and_holds_the_charms_code_when_asked(paths, charm, monkeypatch):
     needs = Needs(runs_code=True, charm_code=True)
     (charm / 'src/probes.py').write_text('ANSWER = 42\n')
