@@ -7,9 +7,7 @@ one cure: connect anew, subscribe anew, and ask about every unit again.
 from __future__ import annotations
 
 import dataclasses
-import math
 import re
-import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -62,9 +60,9 @@ class Systemd:
         self._units: dict[str, Unit] = {}
         self._matched: set[str] = set()
         self._followers: set[Units] = set()
-        self._retry = self._silence = NO_TIMER
+        self._retry = self._silence = self._grace = NO_TIMER
         self._backoff = _FIRST_RETRY
-        self._lost_at = -math.inf
+        self._why_lost = ''
         self._subscribed = False
         self.problem = ''
         """Why systemd cannot be asked, once that has lasted."""
@@ -98,6 +96,10 @@ class Systemd:
             follower.answer()
 
     def close(self) -> None:
+        self._grace.cancel()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         self._retry.cancel()
         self._silence.cancel()
         if self._bus:
@@ -117,6 +119,7 @@ class Systemd:
 
     def _on_subscribed(self, _: object) -> None:
         self._subscribed, self.problem, self._backoff = True, '', _FIRST_RETRY
+        self._grace.cancel()
         self._read_all()
 
     def _read_all(self) -> None:
@@ -125,17 +128,22 @@ class Systemd:
                 self._read(self._bus, follower)
 
     def _lose(self, why: str) -> None:
-        now = time.monotonic()
         if self._subscribed:
-            self._lost_at = now
-        self.close()
+            self._grace = self._loop.after(_GRACE, self._complain)
+        self._why_lost = why
+        self._disconnect()
         self._retry = self._loop.after(self._backoff, self._connect)
         self._backoff = min(self._backoff * 2, _LAST_RETRY)
-        if now - self._lost_at >= _GRACE:
-            before, self.problem = self.problem, f'cannot ask systemd over D-Bus: {why}'
-            for follower in list(self._followers):
-                if follower.question or self.problem != before:
-                    follower.answer()
+        if not self._grace.pending:
+            self._complain()
+
+    def _complain(self) -> None:
+        # dbus.socket accepts a connection long before a slow dbus.service answers on it.
+        why = 'no answer' if self._bus else self._why_lost
+        before, self.problem = self.problem, f'cannot ask systemd over D-Bus: {why}'
+        for follower in list(self._followers):
+            if follower.question or self.problem != before:
+                follower.answer()
 
     def _call(self, bus: Bus, message: Message, then: Callable[[str | None], None]) -> None:
         def on_reply(reply: Message) -> None:

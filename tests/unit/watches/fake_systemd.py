@@ -1,0 +1,45 @@
+"""A system bus with a systemd on it, which accepts a connection only when the test says so."""
+
+import contextlib
+import itertools
+import socket
+import threading
+
+from jeepney import HeaderFields, Parser, new_method_return
+
+from tests.unit.watches.feed import PATIENCE
+
+
+class FakeSystemd:
+    def __init__(self, path):
+        self.properties = {'Id': 'app.service', 'LoadState': 'loaded', 'ActiveState': 'active'}
+        self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
+        self._listener.settimeout(PATIENCE)
+        self._connection = None
+
+    def accept(self):
+        self._connection, _ = self._listener.accept()
+        threading.Thread(target=self._serve, args=[self._connection], daemon=True).start()
+
+    def hang_up(self):
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self._listener.close()
+        self.hang_up()
+
+    def _serve(self, connection):
+        parser, serials = Parser(), itertools.count(1)
+        with contextlib.suppress(OSError), connection, connection.makefile('rb') as file:
+            file.readline()
+            connection.sendall(b'OK 1234\r\n')
+            file.readline()
+            while data := file.read1():
+                for call in parser.feed(data):
+                    connection.sendall(self._answer(call).serialise(next(serials)))
+
+    def _answer(self, call):
+        if call.header.fields[HeaderFields.member] != 'Get':
+            return new_method_return(call)
+        return new_method_return(call, 'v', (('s', self.properties[call.body[1]]),))

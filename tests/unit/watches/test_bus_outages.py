@@ -1,0 +1,48 @@
+"""A service's watch while D-Bus is away. The machine tier has the real bus."""
+
+import contextlib
+
+import pytest
+
+from kicker import Service
+from kicker._watches.sources import systemd
+from tests.unit.watches.fake_systemd import FakeSystemd
+from tests.unit.watches.feed import NEVER
+
+
+@pytest.fixture
+def bus(sockets):
+    with contextlib.closing(FakeSystemd(sockets / 'bus')) as bus:
+        yield bus
+
+
+@pytest.fixture
+def feed(start, bus):
+    feed = start(Service('app', period=NEVER, timeout=NEVER))
+    bus.accept()
+    feed.until('ready')
+    return feed
+
+
+def test_a_short_outage_is_no_change_and_hides_none(bus, feed, monkeypatch):
+    monkeypatch.setattr(systemd, '_GRACE', NEVER)
+    bus.hang_up()
+    bus.properties['ActiveState'] = 'failed'
+    bus.accept()
+    feed.until('not-ready', state='failed')
+    assert len(feed.changes) == 2
+
+
+def test_a_bus_that_accepts_again_but_says_nothing_is_unknown(bus, feed, monkeypatch):
+    monkeypatch.setattr(systemd, '_GRACE', 0.3)
+    monkeypatch.setattr(systemd, '_SILENCE', NEVER)
+    bus.hang_up()
+    feed.until('unknown', 'cannot ask systemd over D-Bus')
+    bus.accept()
+    feed.until('ready')
+
+
+def test_a_bus_that_is_gone_is_unknown(bus, feed, monkeypatch):
+    monkeypatch.setattr(systemd, '_GRACE', 0.3)
+    bus.close()
+    feed.until('unknown', 'cannot ask systemd over D-Bus: connection refused')
