@@ -14,6 +14,8 @@ State = Literal['ready', 'not-ready', 'unknown']
 
 # Holds the names of 2,000 Kubernetes nodes.
 MAX_DATA_BYTES = 64 * 1024
+# Far from Python's own limit, which would fail a hook or the daemon as they passed the data on.
+_MAX_DATA_DEPTH = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Reading:
     should hold nothing volatile, such as times or counters.
 
     Raises:
-        ValueError: if the state is none of the three, or the data is not JSON or is over 64 KiB.
+        ValueError: if the state is none of the three, or the data is not JSON, is over 64 KiB or
+            is over 100 levels deep.
     """
 
     state: State
@@ -71,13 +74,23 @@ def _as_json(data: Mapping[str, Any]) -> dict[str, Any]:
     """Copy the data as a hook will see it, so that it compares the same on both sides."""
     if not data:
         return {}
+    data = dict(data)
+    if _is_deeper(data, _MAX_DATA_DEPTH):
+        raise ValueError(f'cannot make a reading: its data is over {_MAX_DATA_DEPTH} levels deep')
     try:
-        text = json.dumps(dict(data), allow_nan=False, separators=(',', ':'))
+        text = json.dumps(data, allow_nan=False, separators=(',', ':'))
     except (TypeError, ValueError) as error:
         raise ValueError(f'cannot make a reading: its data is not JSON: {error}') from None
     if len(text) > MAX_DATA_BYTES:
         raise ValueError(f'cannot make a reading: its data is over {MAX_DATA_BYTES // 1024} KiB')
     return json.loads(text)
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
 
 
 UNREAD = Reading('unknown', 'not probed yet')

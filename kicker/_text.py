@@ -7,13 +7,17 @@ import re
 # Room for a cause and a path, yet short enough for a column of `juju status`.
 MAX_LINE = 240
 
+SECRET_NAME = r'pass|token|secret|key|credential|signature'
+
 # Compiled only when needed, since every hook imports this.
 _TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))'
-_URL_CREDENTIALS = r'(?<=://)[^/\s]*@'
+# A password may hold a slash. What follows the colon is one, unless it looks like a port.
+_URL_CREDENTIALS = r'(?<=://)([^/\s:\[]*:(?!\d+/)\S*|[^/\s]*)@'
+_SECRET_IN_QUERY = rf'(?i)([?&][\w.-]{{0,40}}(?:{SECRET_NAME})[\w.-]{{0,40}}=)[^&\s\'"…]+'
 
 
 def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
-    """Return the text as one printable line of bounded length, without URL passwords."""
+    """Return the text as one printable line of bounded length, without the secrets of URLs."""
     if isinstance(text, bytes):
         text = text.decode(errors='replace')
     text = text[: limit * 16]  # Megabytes of junk should not cost megabytes of work.
@@ -22,6 +26,8 @@ def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
         text = ''.join(c if c.isprintable() else '\N{REPLACEMENT CHARACTER}' for c in text)
     if '@' in text:
         text = re.sub(_URL_CREDENTIALS, '***@', text)
+    if '?' in text and '=' in text:
+        text = re.sub(_SECRET_IN_QUERY, r'\1***', text)
     text = text.strip()
     return text if len(text) <= limit else text[: limit - 1] + '…'
 

@@ -7,9 +7,8 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
-
-_SECRET_OPTION = re.compile(r'pass|token|secret|key|credential', re.IGNORECASE)
 
 
 def main() -> None:
@@ -43,10 +42,25 @@ def _probe(function: str, options: dict[str, Any]) -> dict[str, Any]:
 
 def _scrub(message: str, options: dict[str, Any]) -> str:
     """Take out secrets, and objects' addresses, which would make each failure a change."""
-    for name, value in options.items():
-        if isinstance(value, str) and value and _SECRET_OPTION.search(name):
-            message = message.replace(value, '***')
+    # An exception may quote a secret with its line breaks escaped, so each line counts as one.
+    lines = {line.strip() for secret in _secrets(options) for line in secret.splitlines()}
+    for line in sorted(lines - {''}, key=lambda line: (-len(line), line)):
+        message = message.replace(line, '***').replace(repr(line)[1:-1], '***')
     return re.sub(r' at 0x[0-9a-f]+', '', message)
+
+
+def _secrets(value: object, *, secret: bool = False) -> Iterator[str]:
+    """Yield the strings that stand, at any depth, under a name like a secret's."""
+    from kicker._text import SECRET_NAME
+
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _secrets(inner, secret=secret or bool(re.search(SECRET_NAME, name, re.I)))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _secrets(inner, secret=secret)
+    elif secret and isinstance(value, str):
+        yield value
 
 
 if __name__ == '__main__':

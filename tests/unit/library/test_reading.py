@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,6 +24,9 @@ def test_any_text_becomes_one_bounded_printable_line(text):
         ('\x1b[31mred\x1b[0m\r\n\tnext', 'red next'),
         (b'caf\xe9', 'caf\N{REPLACEMENT CHARACTER}'),
         ('cannot get https://bob:p@ss@db/x', 'cannot get https://***@db/x'),
+        ('postgres://me:ab/cd@db/x is down', 'postgres://***@db/x is down'),
+        ('http://db:80/users/@me is down', 'http://db:80/users/@me is down'),
+        ('GET /x?page=2&Access_Token=a/b&q=1 failed', 'GET /x?page=2&Access_Token=***&q=1 failed'),
     ],
 )
 def test_text_stays_text(text, line):
@@ -30,6 +35,15 @@ def test_text_stays_text(text, line):
 
 def test_a_reading_is_true_only_when_ready():
     assert [bool(Reading(s)) for s in ('ready', 'not-ready', 'unknown')] == [True, False, False]
+
+
+def nested(depth):
+    return functools.reduce(lambda inner, _: [inner], range(depth), 0)
+
+
+def test_data_may_be_deep_or_wide():
+    data = {'deep': nested(99), 'wide': [[]] * 1000}
+    assert Reading('ready', data=data).data == data
 
 
 def test_data_is_what_it_will_be_after_json():
@@ -42,6 +56,8 @@ def test_data_is_what_it_will_be_after_json():
         (('up',), "state 'up'"),
         (('ready', '', {'x': {1}}), 'not JSON'),
         (('ready', '', {'x': 'x' * 70000}), 'over 64 KiB'),
+        (('ready', '', {'x': nested(100)}), 'over 100 levels deep'),
+        (('ready', '', {'x': nested(100_000)}), 'over 100 levels deep'),
     ],
 )
 def test_a_bad_reading_is_refused(arguments, message):

@@ -19,6 +19,7 @@ def full(**options):
 def passes(): return True
 def forgets(): pass
 def raises(password): raise RuntimeError(f'{password} refused by {object()}')
+def tells(**options): raise RuntimeError(options)
 def crashes(): os.kill(os.getpid(), 9)
 def hangs(): time.sleep(600)
 """
@@ -111,3 +112,21 @@ def test_a_custom_probe(start, function, options, state, reason):
 def test_a_custom_probe_gets_its_options_privately_and_may_print_or_leave_threads(start):
     reading = start(Custom('probes:full', port=5432, password='hush')).until()
     assert reading == Reading('not-ready', 'syncing', {'port': 5432, 'in_argv': False})
+
+
+@pytest.mark.usefixtures('probes')
+@pytest.mark.parametrize(
+    'secret',
+    [
+        {'token': 'hush\n'},
+        {'key': 'hush\nhush\n'},
+        {'db': [{'password': 'hush'}]},
+        {'credentials': {'value': 'hush'}},
+        {'password': 'h', 'token': 'hush'},
+        {'url': 'https://db.test/?token=hush'},
+    ],
+)
+def test_an_exception_shows_no_secret_option(start, secret):
+    reason = start(Custom('probes:tells', port='5432', **secret)).until('unknown').reason
+    assert '5432' in reason
+    assert 'us' not in reason
