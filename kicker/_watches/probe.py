@@ -51,6 +51,10 @@ class ProbeError(Exception):
     """The source could not be asked. The message is a whole reason, with nothing volatile."""
 
 
+class TooLargeError(ProbeError):
+    """The source holds more than a reading can, and asking again soon would only load it."""
+
+
 class Probe:
     """Reads one source. Most kinds implement only `read`.
 

@@ -146,4 +146,8 @@ def is_pem(value: str) -> bool:
 
 def public_url(url: str) -> str:
     """Return the URL without the parts that may be secret: its user, password and query."""
-    return re.sub(r'(?<=://)[^/]*@', '', re.split(r'[?#]', url)[0], count=1)
+    scheme, _, rest = re.split(r'[?#]', url)[0].partition('://')
+    authority, slash, path = rest.partition('/')
+    if ':' in authority and '@' in path:  # This may be the rest of a password with a slash in it.
+        path = '***'
+    return f'{scheme}://{authority.rpartition("@")[2]}{slash}{path}'

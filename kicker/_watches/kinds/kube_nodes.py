@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..._reading import Reading
 from ..base import Watch
-from ..probe import Host, Probe, ProbeError
+from ..probe import Host, Probe, TooLargeError
 
 if TYPE_CHECKING:
     from ..sources.kubeconfig import Access
@@ -64,4 +64,4 @@ class KubeNodes(Watch):
                 return Reading('ready', reason, data)
             return Reading('not-ready', f'{reason}, {self.minimum} needed', data)
         except ValueError:
-            raise ProbeError('too many nodes for one reading: narrow the selector') from None
+            raise TooLargeError('too many nodes for one reading: narrow the selector') from None

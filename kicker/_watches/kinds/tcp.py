@@ -61,6 +61,8 @@ class _TCPProbe(Probe):
         except OSError as error:
             if sockets.is_silence(error):
                 raise TimeoutError from None
+            if sockets.is_shortage(error):
+                raise
             return Reading('not-ready', f'cannot connect to {self.subject}: {cause(error)}')
         return Reading('ready', f'{self.subject} accepts connections')
 

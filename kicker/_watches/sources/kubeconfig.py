@@ -51,26 +51,30 @@ def load(path: str) -> Access:
     config = _parse(path, tls.read_file(path))
     cluster, user = config.cluster, config.user
 
-    def material(data: str | None, file: str | None) -> bytes | None:
+    def material(field: str, data: str | None, file: str | None) -> bytes | None:
         if data:
             try:
                 return base64.b64decode(data)
             except ValueError:
                 raise ProbeError(f'cannot use {path}: a certificate is not base64') from None
-        return tls.read_file(os.path.join(os.path.dirname(path), file)) if file else None
+        if not file:
+            return None
+        # Not by its path, which is the secret itself if the field's name lacks `-data`.
+        called = f'the {field} that {path} names'
+        return tls.read_file(os.path.join(os.path.dirname(path), file), called=called)
 
     cert = key = authorization = None
     if user:
-        cert = material(user.client_cert_data, user.client_cert)
-        key = material(user.client_key_data, user.client_key)
+        cert = material('client-certificate', user.client_cert_data, user.client_cert)
+        key = material('client-key', user.client_key_data, user.client_key)
         token_file = getattr(user, 'token_file', None)  # lightkube 0.17 has no such field.
-        if token := material(None, token_file) or (user.token or '').encode():
+        if token := material('tokenFile', None, token_file) or (user.token or '').encode():
             authorization = f'Bearer {token.decode("ascii", "replace").strip()}'
             if not authorization.isascii() or not authorization.isprintable():
                 raise ProbeError(f'cannot use {path}: its token is not one line of ASCII')
         elif not cert and (user.exec or user.auth_provider or user.username):
             raise ProbeError(f'cannot use {path}: its user needs a certificate or a token')
-    ca = material(cluster.certificate_auth_data, cluster.certificate_auth)
+    ca = material('certificate-authority', cluster.certificate_auth_data, cluster.certificate_auth)
     settings = tls.context(ca, cert, key, not cluster.insecure)
     return Access(cluster.server, settings, authorization, _node_name(cert or b''))
 

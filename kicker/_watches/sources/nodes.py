@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 
 from ..._reading import Reading
 from ..attempt import Attempt, Deadline
-from ..probe import Host, ProbeError
+from ..probe import Host, ProbeError, TooLargeError
 from .kube import RETRY_INTERVAL, KubeProbe
 from .kubeconfig import Access
 from .web import MAX_BODY, Client, expected_of, parse_json
@@ -58,7 +58,7 @@ class NodesProbe(KubeProbe):
         self._view: _View | None = None
         self._stream: Deadline | None = None
         self._stream_lane = host.lane()
-        self._streaming = False
+        self._streaming = self._too_large = False
         self._resumed = 0
         self._ended = -math.inf
         self._spare: Client | None = None  # The list's connection, until the stream takes it.
@@ -69,7 +69,7 @@ class NodesProbe(KubeProbe):
         view = self._view if resume else None
         # First, or an event could be followed by a list that is older than it.
         self._end_stream()
-        self.eager = True
+        self.eager, self._too_large = True, False
 
         def on_view(view: _View) -> None:
             self.eager = False  # From here on the stream tells.
@@ -79,8 +79,13 @@ class NodesProbe(KubeProbe):
 
         attempt.run(self.lane, functools.partial(self._look, view), on_view)
 
+    def failed(self, error: Exception) -> Reading:
+        if isinstance(error, TooLargeError):
+            self.eager, self._too_large = False, True
+        return super().failed(error)
+
     def interval(self, ready: bool) -> float:
-        return math.inf if self._stream else super().interval(False)
+        return math.inf if self._stream or self._too_large else super().interval(False)
 
     def close(self) -> None:
         self._end_stream()
@@ -113,7 +118,7 @@ class NodesProbe(KubeProbe):
                     return _View(access, nodes, str(page['metadata']['resourceVersion']))
             if known and resume:
                 return known
-        raise ProbeError(f'{self.subject} listed more than {_MAX_NODES} nodes')
+        raise TooLargeError(f'{self.subject} listed more than {_MAX_NODES} nodes')
 
     def _url(self, access: Access, query: Query) -> str:
         return self.target(access, f'/api/v1/nodes?{urlencode(query)}')

@@ -38,6 +38,12 @@ def is_silence(error: BaseException) -> bool:
     )
 
 
+def is_shortage(error: BaseException) -> bool:
+    """Whether this process ran out of something, which says nothing about the other end."""
+    shortages = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
+    return isinstance(error, OSError) and error.errno in shortages
+
+
 def _connect(family: int, target: Any, deadline: Deadline, shares: int) -> socket.socket:
     connection = socket.socket(family, socket.SOCK_STREAM)
     try:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import functools
 import os
 import ssl
+from collections.abc import Hashable
+from pathlib import Path
 
+from ... import _files
 from ..probe import ProbeError, cause
 from . import memory
 
@@ -13,25 +16,38 @@ from . import memory
 _MAX_FILE = 2 * 1024 * 1024
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
+def read_file(path: str, *, called: str | None = None) -> bytes:
     """Read a small file of settings. Probes do so each time, and thus follow any rotation."""
+    called = called or path
     try:
         with open(path, 'rb', buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             if size > _MAX_FILE:
-                raise ProbeError(f'cannot read {path}: it is over {_MAX_FILE >> 20} MiB')
+                raise ProbeError(f'cannot read {called}: it is over {_MAX_FILE >> 20} MiB')
             return file.read(size + 1)
     except FileNotFoundError:
-        raise ProbeError(f'{path} does not exist') from None
+        raise ProbeError(f'{called} does not exist') from None
     except OSError as error:
-        raise ProbeError(f'cannot read {path}: {cause(error)}') from None
+        raise ProbeError(f'cannot read {called}: {cause(error)}') from None
 
 
-@functools.lru_cache(maxsize=16)
 def context(
     ca: bytes | None, cert: bytes | None, key: bytes | None, verify: bool
 ) -> ssl.SSLContext:
-    """Return the same object for as long as the arguments are the same."""
+    """Return the same object for as long as the arguments, and whom they trust, are the same."""
+    return _context(ca, cert, key, verify, _system_store() if verify and ca is None else None)
+
+
+def _system_store() -> Hashable:
+    """Return a value that changes when the system's authorities do."""
+    store = ssl.get_default_verify_paths()
+    return tuple(_files.identity(Path(path)) for path in (store.cafile, store.capath) if path)
+
+
+@functools.lru_cache(maxsize=16)
+def _context(
+    ca: bytes | None, cert: bytes | None, key: bytes | None, verify: bool, _store: Hashable
+) -> ssl.SSLContext:
     settings = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     settings.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The CA may be an intermediate.
     if not verify:

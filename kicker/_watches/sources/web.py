@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ..attempt import Deadline
-from ..probe import ProbeError
+from ..probe import ProbeError, cause
 from . import sockets
 
 MAX_BODY = 1024 * 1024
@@ -33,6 +33,15 @@ _CLOSED = (
 class Reply(NamedTuple):
     status: int
     body: bytes
+
+
+class _Response(http.client.HTTPResponse):
+    def _read_next_chunk_size(self) -> int:
+        """http.client takes a negative size to mean all that there is, whatever the limit."""
+        size: int = super()._read_next_chunk_size()  # pyright: ignore[reportAttributeAccessIssue]
+        if size < 0:
+            raise http.client.HTTPException
+        return size
 
 
 class Client:
@@ -62,6 +71,7 @@ class Client:
         self._http = http.client.HTTPConnection(self._host, self._port)
         self._http.default_port = 443 if self._tls else 80
         self._http.auto_open = 0
+        self._http.response_class = _Response
         # A second handle on the connection: TLS and http.client take the first for their own.
         self._handle: socket.socket | None = None
         self._opened = 0.0
@@ -123,7 +133,14 @@ class Client:
     ) -> http.client.HTTPResponse:
         self._http.sock.settimeout(deadline.remaining())
         with sockets.cut_by(deadline, handle):
-            self._http.request('GET', target, headers=self._headers)
+            try:
+                self._http.request('GET', target, headers=self._headers)
+            except _CLOSED:
+                if self._tls and self._http.sock:
+                    # TLS 1.3 refuses a certificate after the handshake. Hear the server's reason
+                    # whether or not it beat the request, or the reading would flap.
+                    self._http.sock.recv(1)
+                raise
             return self._http.getresponse()
 
     def _plain(self, error: Exception) -> Exception:
@@ -137,6 +154,8 @@ class Client:
             return ProbeError(f'cannot speak TLS with {self._subject}: {why}')
         if isinstance(error, http.client.HTTPException):
             return ProbeError(f'{self._subject} answered with something other than HTTP')
+        if sockets.is_shortage(error):
+            return ProbeError(f'cannot probe {self._subject}: {cause(error)}')
         return error
 
 

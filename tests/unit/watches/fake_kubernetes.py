@@ -35,8 +35,10 @@ class Stream:
         self._connection = request.connection
 
     def send(self, kind, item):
-        line = json.dumps({'type': kind, 'object': item}).encode() + b'\n'
-        self._connection.sendall(b'%x\r\n%s\r\n' % (len(line), line))
+        self.send_line(json.dumps({'type': kind, 'object': item}).encode())
+
+    def send_line(self, line):
+        self._connection.sendall(b'%x\r\n%s\n\r\n' % (len(line) + 1, line))
 
 
 class FakeApi:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import select
 import socket
 import threading
 from http.client import parse_headers
@@ -72,6 +73,16 @@ class Server:
                 self.errors.append(error)
 
 
+def was_left(connection):
+    """Say whether the client has closed its end."""
+    poll = select.poll()
+    try:
+        poll.register(connection, select.POLLRDHUP)
+    except ValueError:  # The server has seen that, and closed its own.
+        return True
+    return bool(poll.poll(0))
+
+
 def reply(body=b'', status=200):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
     return b'HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s' % (status, len(body), body)
@@ -123,3 +134,8 @@ def endless(request):
     request.connection.sendall(b'HTTP/1.1 200 OK\r\n\r\n')
     while True:
         request.connection.sendall(b' ' * 65536)
+
+
+def negative_chunk(request):
+    request.connection.sendall(b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n-1\r\n')
+    request.closing.wait()

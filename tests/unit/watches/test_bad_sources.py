@@ -8,7 +8,7 @@ from kicker import HTTP, K8sd, KubeApi, KubeNodes, Service, Snap
 from kicker._watches.sources import snapd
 from tests.unit.watches import servers
 from tests.unit.watches.fake_kubernetes import write_kubeconfig
-from tests.unit.watches.feed import NEVER, PATIENCE
+from tests.unit.watches.feed import NEVER, PATIENCE, eventually
 
 KINDS = ['http', 'snap', 'k8sd', 'api', 'nodes']
 
@@ -53,6 +53,7 @@ def test_a_slow_source_is_cut_off_and_its_watch_recovers(watch_all, handler):
     ('handler', 'reason', 'kinds'),
     [
         (servers.not_http, 'something other than HTTP', KINDS),
+        (servers.negative_chunk, 'something other than HTTP', KINDS),
         (servers.endless, 'sent more than', KINDS),
         (servers.not_json, 'something other than JSON', ['http', 'snap', 'k8sd', 'nodes']),
         (servers.too_deep, 'something other than JSON', ['http', 'snap', 'k8sd', 'nodes']),
@@ -65,6 +66,19 @@ def test_junk_is_unknown_with_its_cause(watch_all, handler, reason, kinds):
     for kind in kinds:
         reading = feeds[kind].until()
         assert (reading.state, reason in reading.reason) == ('unknown', True), reading
+
+
+@pytest.mark.parametrize('handler', [servers.hang, servers.drip_body, servers.not_json])
+def test_probes_that_fail_leave_no_connection_open(watch_all, handler):
+    feeds, sources = watch_all(handler, 0.05)
+    for feed in feeds.values():
+        for _ in range(3):
+            feed.check()
+        feed.running.stop()
+
+    connections = [each for source in sources for each in source.connections]
+    assert len(connections) >= len(feeds)
+    eventually(lambda: all(map(servers.was_left, connections)))
 
 
 def test_a_source_that_hangs_up_is_down(watch_all):

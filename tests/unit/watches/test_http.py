@@ -1,4 +1,6 @@
 import base64
+import errno
+import http.client
 import socket
 
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from kicker import HTTP, TCP
 from kicker._watches.fields import pick
 from tests.unit.watches import servers
-from tests.unit.watches.feed import NEVER
+from tests.unit.watches.feed import NEVER, eventually
 from tests.unit.watches.servers import ok, reply
 
 
@@ -100,8 +102,9 @@ def test_fields_keep_their_structure(document, fields, data):
     assert pick(document, fields) == data
 
 
-def test_fields_too_large_for_a_reading_are_refused(start, serve):
-    server = serve(lambda request: reply({'a': 'x' * 70_000}))
+@pytest.mark.parametrize('value', [b'"%s"' % (b'x' * 70_000), b'[' * 500 + b']' * 500], ids=len)
+def test_fields_too_large_for_a_reading_are_refused(start, serve, value):
+    server = serve(lambda request: reply(b'{"a": %s}' % value))
     start(HTTP(server.url, fields=['a'])).until('unknown', 'do not fit in a reading')
 
 
@@ -116,6 +119,56 @@ def test_a_ca_may_rotate(start, serve, ca, other_ca, tmp_path):
     start(HTTP(server.url, verify=False)).until('ready')
     (tmp_path / 'ca').write_text(other_ca.pem)
     assert feed.check().ready
+
+
+def test_the_systems_authorities_may_rotate(start, serve, ca, other_ca, tmp_path, monkeypatch):
+    monkeypatch.setenv('SSL_CERT_FILE', f'{tmp_path}/bundle')
+    monkeypatch.setenv('SSL_CERT_DIR', f'{tmp_path}/absent')
+
+    def trust(authority):
+        (tmp_path / 'new').write_text(authority.pem)
+        (tmp_path / 'new').replace(tmp_path / 'bundle')
+
+    trust(ca)
+    feed = start(HTTP(serve(ok, tls=ca.server()).url, period=NEVER))
+    feed.until('ready')
+    trust(other_ca)
+    assert feed.check().reason.startswith('cannot trust')
+    trust(ca)
+    assert feed.check().ready
+
+
+def test_a_refused_certificate_reads_the_same_if_the_server_hangs_up_before_the_request(
+    start, serve, ca, other_ca, monkeypatch
+):
+    server = serve(ok, tls=ca.server(clients=ca))
+    cert, key = other_ca.client('me')
+    feed = start(HTTP(server.url, ca=ca.pem, cert=cert, key=key, period=NEVER))
+    refused = feed.until('unknown', 'cannot speak TLS')
+    send = http.client.HTTPConnection.send
+
+    def send_too_late(connection, data):
+        eventually(lambda: server.connections[-1].fileno() == -1)
+        while True:  # The first bytes may only draw the reset.
+            send(connection, data)
+
+    monkeypatch.setattr(http.client.HTTPConnection, 'send', send_too_late)
+    assert feed.check() == refused
+
+
+@pytest.mark.parametrize('kind', [TCP, HTTP])
+def test_a_shortage_of_descriptors_is_not_blamed_on_the_source(start, serve, mocker, kind):
+    server = serve(ok)
+    feed = start(kind(server.url if kind is HTTP else server.address, period=NEVER))
+    feed.until('ready')
+    mocker.patch('socket.getaddrinfo', side_effect=OSError(errno.EMFILE, 'Too many open files'))
+    reading = feed.check()
+    assert (reading.state, reading.reason.endswith('too many open files')) == ('unknown', True)
+
+
+@pytest.mark.parametrize('password', ['/hush', '42/hush', 'p@ss/hush', '1/hush/'])
+def test_a_password_that_should_have_been_percent_encoded_is_not_shown(password):
+    assert 'hush' not in repr(HTTP(f'http://admin:{password}@db.test/health'))
 
 
 def test_a_client_certificate(start, serve, ca, other_ca):

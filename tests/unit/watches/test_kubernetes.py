@@ -1,11 +1,15 @@
+import contextlib
 import os
+import queue
 import sys
+import time
 
 import pytest
 
 from kicker import KubeApi, KubeNode, KubeNodes
+from kicker._watches.sources import nodes
 from tests.unit.watches.fake_kubernetes import FakeApi, write_kubeconfig
-from tests.unit.watches.feed import NEVER
+from tests.unit.watches.feed import NEVER, PATIENCE
 from tests.unit.watches.servers import ok, reply
 
 
@@ -153,3 +157,55 @@ def test_a_kubeconfig_may_come_late_and_be_caught_half_written(start, serve, tmp
 def test_a_missing_extra_gives_the_cure(start, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, 'lightkube', None)
     start(KubeNode(tmp_path / 'conf')).until('unknown', 'depend on charm-kicker[kubernetes]')
+
+
+@pytest.mark.parametrize('field', ['client-key', 'client-certificate'])
+def test_a_key_given_in_place_of_its_file_is_not_shown(start, tmp_path, field):
+    config = write_kubeconfig(tmp_path / 'conf', 'https://127.0.0.1:9', **{field: 'aHVzaA=='})
+    reading = start(KubeApi(config)).until('unknown')
+    assert reading.reason == f'the {field} that {config} names does not exist'
+
+
+def test_a_certificate_that_is_refused_is_read_again_with_no_hook_to_ask(
+    start, serve, ca, other_ca, tmp_path
+):
+    server = serve(ok, tls=ca.server(clients=ca))
+    (tmp_path / 'me.pem').write_text(''.join(ca.client('me')))
+    user = {'client-certificate': 'me.pem', 'client-key': 'me.pem'}
+    feed = start(KubeApi(write_kubeconfig(tmp_path / 'conf', server.url, ca, **user), period=0.05))
+    feed.until('ready')
+    server.tls = ca.server(clients=other_ca)
+    server.drop_connections()
+    feed.until('unknown', 'cannot speak TLS')
+    (tmp_path / 'me.pem').write_text(''.join(other_ca.client('me')))
+    feed.until('ready')
+
+
+@pytest.mark.parametrize('junk', [b'<html>', b'[]', b'{"type": 1}', b' ' * (2 << 20)], ids=len)
+def test_a_stream_that_turns_to_junk_is_replaced(start, plain, junk):
+    api = FakeApi(a='True')
+    feed = start(KubeNodes(plain(api), period=NEVER))
+    stream = api.next_stream()
+    api.change('a', 'False')
+    with contextlib.suppress(ConnectionError):
+        stream.send_line(junk)
+    feed.until('not-ready', not_ready=['a'])
+    assert len(feed.changes) == 2
+
+
+@pytest.mark.parametrize(
+    ('count', 'reason'), [(300, 'narrow the selector'), (600, 'listed more than 500 nodes')]
+)
+def test_too_many_nodes_are_refused_and_not_listed_again_before_the_period(
+    start, plain, monitor, monkeypatch, count, reason
+):
+    monkeypatch.setattr(nodes, '_MAX_NODES', 500)
+    api = FakeApi(**{f'{n:0250}': 'True' for n in range(count)})
+    feed = start(KubeNodes(plain(api), period=NEVER))
+    feed.until('unknown', reason)
+    feed.check()
+    waits = queue.Queue()
+    monitor.loop.post(lambda: waits.put(feed.running._next.when - time.monotonic()))
+    assert waits.get(timeout=PATIENCE) > NEVER / 2
+    api.nodes = {'a': 'True'}
+    assert feed.check().ready

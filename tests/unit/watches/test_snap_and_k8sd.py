@@ -5,7 +5,7 @@ import pytest
 from kicker import K8sd, Service, Snap
 from kicker._watches.sources import snapd
 from tests.unit.watches.feed import NEVER
-from tests.unit.watches.servers import reply
+from tests.unit.watches.servers import hang_up, reply
 
 APPS = [
     {'name': 'cli'},
@@ -91,6 +91,17 @@ def test_services_that_vanish_during_a_change_do_not_make_a_snap_ready(
     assert reason in feed.check().reason
     fake.changes = []
     assert feed.check().ready
+
+
+def test_a_snapd_that_restarts_is_waited_for(start, serve_snapd):
+    fake = FakeSnapd(SNAP)
+    server = serve_snapd(fake)
+    feed = start(Snap('app', services=['web'], period=NEVER))
+    feed.until('ready')
+    restart = [hang_up, hang_up, lambda request: reply({'result': {}}, 500)]
+    server.handler = lambda request: (restart.pop(0) if restart else fake)(request)
+    assert feed.check().ready
+    assert (restart, len(feed.changes)) == ([], 1)
 
 
 def test_a_missing_snapd_or_bus_is_unknown(start, serve_snapd):
