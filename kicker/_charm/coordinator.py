@@ -184,7 +184,8 @@ def _emit_changes(kicker: Kicker, snapshot: Snapshot) -> None:
             events = kicker.on[name]
             event = events.ready if fields['state'] == 'ready' else events.not_ready
             event.emit(name=name, reading=fields)
-    if changed:
+    # A new daemon cannot name a watch that a callable has dropped, and it may have been the last.
+    if changed or (names is None and snapshot.get('in_doubt')):
         kicker.on.changed.emit(changes=changes)
 
 

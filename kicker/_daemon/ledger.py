@@ -71,6 +71,7 @@ class Ledger:
         self.edits = 0  # Rises whenever something changes that must outlive the process.
         # Nobody knows what the daemon before this one still owed.
         self.request_leader_work(EVERY_KEY)
+        self._doubted_in = self.generation
 
     def define(self, name: str, *, jitter: float = 0.0) -> None:
         """Add a watch, or drop the reading of one whose definition changed."""
@@ -96,6 +97,7 @@ class Ledger:
         for name in self.readings:
             self._owe('watch', name)
         self.request_leader_work(EVERY_KEY)
+        self._doubted_in = self.generation
 
     def request_leader_work(self, key: str) -> None:
         self._owe('leader-work', key)
@@ -202,6 +204,7 @@ class Ledger:
                 n: _reading.to_json(r) for n, r in self.readings.items() if r is not None
             },
             'changed': self.owed('watch'),
+            'in_doubt': self._doubted_in > self.acknowledged,
             'armed': sorted(self.timers),
             'fired': sorted(self.owed('timer')),
             'notices': {key: notice._asdict() for key, notice in self.notices.items()},

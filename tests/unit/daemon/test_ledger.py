@@ -107,6 +107,14 @@ def test_a_retry_repeats_leader_work_that_the_failed_kick_may_have_asked_for(led
     assert ledger.snapshot(retrying=True)['leader_work'] == ['*']
 
 
+def test_a_start_or_a_request_for_everything_is_a_doubt_until_it_is_delivered(ledger):
+    assert [deliver(ledger)['in_doubt'] for _ in range(2)] == [True, False]
+    before = ledger.generation
+    ledger.owe_everything()
+    ledger.acknowledge(before, {})
+    assert [deliver(ledger)['in_doubt'] for _ in range(2)] == [True, False]
+
+
 def test_limits_refuse_new_names_only(ledger):
     for number in range(MAX_PER_UNIT):
         ledger.schedule(f't{number}', after=1)

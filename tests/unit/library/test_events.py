@@ -187,6 +187,21 @@ def test_a_watch_that_cannot_be_defined_reads_unknown_with_the_cause(watches, re
     assert seen[0].reason.startswith(reason)
 
 
+def test_a_daemon_that_never_knew_a_dropped_watch_still_brings_changed():
+    seen = []
+
+    def setup(charm):
+        for key, watches in ('late', dict), ('fixed', {}):
+            changed = Kicker(charm, watches, key=key).on.changed
+            charm.when(changed, lambda event, key=key: seen.append((key, event.changes)))
+
+    with kicker.testing.Daemon(context(setup)) as daemon:
+        daemon._backend.ledger.owe_everything()  # As at a daemon's start.
+        daemon.kick(State())
+        daemon.kick(State())
+    assert seen == [('late', {})]
+
+
 def test_with_the_daemon_down_no_old_reading_is_served():
     ctx = watching('db', seen=[])
     with kicker.testing.Daemon(ctx) as daemon:
