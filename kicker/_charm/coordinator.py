@@ -148,6 +148,8 @@ class Coordinator(ops.Object):
         watches: dict[str, Resolved] = {}
         for kicker in self.kickers.values():
             watches.update(self._resolve(kicker))
+        if self._delivered:
+            watches = {n: _steadied(w, self._delivered['readings'].get(n)) for n, w in watches.items()}
         for name in list(watches)[MAX_PER_UNIT:]:
             watches[name] = Undefined(f'cannot run more than {MAX_PER_UNIT} watches in a unit')
         orders = self.timers.orders(handling=self._delivered['fired'] if self._delivered else ())
@@ -171,6 +173,13 @@ def _current(snapshot: Snapshot, name: str, fixed: Resolved | None) -> dict[str,
     if fixed is not None and probed is not None and probed != digest(spec_of(fixed)):
         return None
     return snapshot['readings'].get(name)
+
+
+def _steadied(watch: Resolved, delivered: Mapping[str, Any] | None) -> Resolved:
+    """Keep a kick from earning the next by an exception whose text differs every time."""
+    if isinstance(watch, Undefined) and delivered and watch.resembles(delivered['reason']):
+        return Undefined(delivered['reason'])
+    return watch
 
 
 def _emit_changes(kicker: Kicker, snapshot: Snapshot) -> None:

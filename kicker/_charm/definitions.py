@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .. import _settings
 from .._names import MAX_PER_UNIT, check_name
 from .._reading import Reading
-from .._text import describe
+from .._text import describe, one_line
 from .._watches.base import Watch
 from .._watches.specs import to_spec
 
 logger = logging.getLogger(__name__)
+
+_NUMBER = r'\w*\d\w*'
 
 Definition = Watch | Callable[[], Watch | None] | None
 Watches = Mapping[str, Definition] | Callable[[], Mapping[str, Definition] | None] | None
@@ -27,6 +30,10 @@ class Undefined(NamedTuple):
     @property
     def reading(self) -> Reading:
         return Reading('unknown', self.reason)
+
+    def resembles(self, reason: str) -> bool:
+        """Say whether the two differ only in what may be times, addresses and identifiers."""
+        return re.sub(_NUMBER, '', self.reason) == re.sub(_NUMBER, '', reason)
 
 
 NOT_CONFIGURED = Undefined('not configured')
@@ -101,4 +108,4 @@ def _require_watch(name: str, value: object) -> Watch | None:
 
 def _failed(what: str, error: Exception) -> Undefined:
     logger.warning('Cannot define %s', what, exc_info=error)
-    return Undefined(f'cannot be defined: {describe(error)}')
+    return Undefined(one_line(f'cannot be defined: {describe(error)}'))

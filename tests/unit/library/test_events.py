@@ -202,6 +202,21 @@ def test_a_daemon_that_never_knew_a_dropped_watch_still_brings_changed():
     assert seen == [('late', {})]
 
 
+def test_a_definition_that_fails_anew_in_each_kick_earns_another_only_for_a_new_cause():
+    causes = iter(['at 0x7f01 after 0.2 s', 'at 0x7fa2 after 1.31 s', 'with no route'])
+
+    def define():
+        raise ConnectionError(next(causes))
+
+    ctx = context(lambda charm: Kicker(charm, {'db': define}))
+    with kicker.testing.Daemon(ctx) as daemon:
+        ctx.run(ctx.on.start(), State())
+        daemon.kick(State())
+        assert not daemon.kick_owed
+        daemon.kick(State())
+        assert daemon.kick_owed
+
+
 def test_with_the_daemon_down_no_old_reading_is_served():
     ctx = watching('db', seen=[])
     with kicker.testing.Daemon(ctx) as daemon:
