@@ -125,7 +125,8 @@ class Kicker(ops.Object):
         """Have ``on.leader_work`` emitted in a kick, if this unit leads.
 
         Juju puts a unit in error when a hook's leader-only writes outlive its lease, but not when
-        a kick's do. ``leader-elected`` makes this request by itself.
+        a kick's do. ``leader-elected`` makes this request by itself. A request from a
+        ``leader_work`` handler asks for another kick, so make it there only while work is left.
         """
         self._coordinator.leader_work.add(self._key)
 

@@ -98,6 +98,17 @@ def test_leader_work_asked_for_in_a_kick_is_done_in_that_kick():
     assert seen == ['leader work']
 
 
+def test_leader_work_that_asks_for_more_gets_another_kick():
+    seen, request = [], Kicker.request_leader_work
+    ctx = charm_that(seen, start=request, leader_work=lambda k: seen or request(k))
+    with kicker.testing.Daemon(ctx) as daemon:
+        daemon.kick(ctx.run(ctx.on.start(), State(leader=True)))
+        assert daemon.kick_owed
+        daemon.kick(State(leader=True))
+        assert not daemon.kick_owed
+    assert seen == ['leader work'] * 2
+
+
 def test_a_unit_that_does_not_lead_gets_no_leader_work():
     seen = []
     ctx = charm_that(seen, start=Kicker.request_leader_work)
