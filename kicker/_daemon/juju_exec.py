@@ -96,7 +96,10 @@ def interpret(status: int, output: str, confession: str) -> Acknowledgement | Fa
         return Failure('held', one_line(reason))
     if reason := _wire.find(_wire.FAILED, f'{output}\n{confession}'):
         return Failure('handler-failing', one_line(reason))
-    error = one_line(_wire.find('ERROR ', output) or f'juju-exec exited with {status}: {output}')
+    complaint = _wire.find('ERROR ', output)
+    error = one_line(complaint or f'juju-exec exited with {status}: {output}')
+    if status and not complaint:  # A client that works says why it failed.
+        return Failure('no-client', error)
     if error.startswith('r.runner.') and 'execution aborted' not in error:
         reason = error.partition(': ')[2]
         return Failure('handler-failing', f'Juju did not commit the kick: {reason}')

@@ -15,8 +15,9 @@ def test_a_refresh_meets_a_kick_that_is_running(unit):
         unit.refresh()
         unit.change()
     faults.await_refresh(unit, 0)
-    unit.change()
 
+    unit.settle()
+    unit.change()
     unit.settle()
 
 
@@ -34,6 +35,7 @@ def test_a_kick_that_a_refresh_swallows_is_replaced_without_waiting_for_it(unit)
         unit.sh('touch $1/go', unit.home)
 
     assert not unit.sh.succeeds('kill -0 $1', swallowed)
+    unit.settle()
     unit.change()
     unit.settle()
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from kicker import _control, _phase
-from kicker._daemon import orphan
+from kicker._daemon import courier, orphan, pacing
 from kicker._daemon.courier import Failure
 from kicker._daemon.juju_exec import interpret
 
-from .rig import until
+from .rig import JUJU_EXEC, until
 
 
 def is_alive(pid):
@@ -39,6 +39,10 @@ def test_a_start_and_a_change_each_earn_one_kick(rig):
     [
         ('exit 0', 'the charm exited without acknowledging the kick'),
         ('acknowledge; echo why >&2; exit 3', 'the charm exited with status 3: why'),
+        (
+            'echo "db://me:a/b@db/x, http://db:80/@me?a=1&Api_Key=b&c=2"; exit 1',
+            'the charm exited with status 1: db://***@db/x, http://db:80/@me?a=1&Api_Key=***&c=2',
+        ),
         ('echo "kicker-failed: KeyError: 1"; exit 1', 'KeyError: 1'),
         (
             r"""printf '$(touch $ROOT/ran) %%n \e[2J\377"'; exit 1""",
@@ -124,6 +128,38 @@ def test_juju_run_will_do_and_neither_is_said(rig):
     rig.await_verdict('up-to-date')
 
 
+def test_a_client_that_crashes_is_not_taken_for_an_agent_that_is_away(rig):
+    rig.program('usr/bin/juju-exec', 'echo "fatal error: out of memory" >&2; exit 2')
+    rig.start()
+    rig.await_verdict('no-client')
+    assert rig.ask({'do': 'snapshot'})['health']['reason'].endswith('out of memory')
+
+
+def test_the_agents_new_socket_ends_the_backoff(rig, monkeypatch):
+    monkeypatch.setattr(pacing, 'backoff', lambda *_: 3600)
+    rig.program('usr/bin/juju-exec', 'echo "ERROR dialing juju run socket: refused" >&2; exit 1')
+    rig.start()
+    until(lambda: rig.report()['watches']['switch']['probed'])
+    rig.await_verdict('agent-unreachable')
+    rig.program('usr/bin/juju-exec', JUJU_EXEC)
+    (rig.charm.parent / 'run.socket').touch()
+    rig.await_verdict('up-to-date')
+    assert len(rig.lines('ran')) == 1
+
+
+def test_a_refresh_has_a_waiting_kick_replaced_at_once(rig, monkeypatch):
+    monkeypatch.setattr(courier, 'FIRST_PATIENCE', 3600)
+    (rig.root / 'locked').touch()
+    rig.start()
+    until(lambda: rig.lines('commands'))
+    (rig.charm / 'new').write_text('local:app-2\n')
+    (rig.charm / 'new').replace(rig.charm / '.juju-charm')
+    until(lambda: len(rig.lines('commands')) == 2)
+    (rig.root / 'locked').unlink()
+    until(lambda: len(rig.lines('ended')) == 2)
+    assert len(rig.lines('ran')) == 1
+
+
 def test_check_probes_before_it_answers(rig):
     rig.start()
     rig.switch.touch()
@@ -174,7 +210,7 @@ def test_only_a_whole_revision_without_the_library_orphans_the_daemon(rig, files
         (1, 'ERROR dialing juju run socket: dial unix /x: connect: refused', 'agent-unreachable'),
         (1, 'ERROR r.runner.RunCommands: command execution aborted', 'agent-unreachable'),
         (1, 'ERROR r.runner.RunCommands: checking lease token: lease not held', 'handler-failing'),
-        (1, 'kicker-acknowledged: {"generation": 1, "notices": {}}', 'agent-unreachable'),
+        (1, 'kicker-acknowledged: {"generation": 1, "notices": {}}', 'no-client'),
         (0, 'kicker-acknowledged: {"generation": ', 'agent-unreachable'),
     ],
 )
