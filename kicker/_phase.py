@@ -37,15 +37,26 @@ def read(charm_folder: Path) -> Record | None:
     return Record(phase, url) if whole and version == str(_files.FORMAT) and phase else None
 
 
-def enter_hook(charm_folder: Path, hook: str) -> None:
-    """Note that a real hook has begun. It counts even if it goes on to fail."""
+def reached_by(charm_folder: Path, hook: str) -> Record | None:
+    """Return what holds once a real hook has begun. It counts even if it goes on to fail."""
     before = read(charm_folder)
     if before is None and hook.endswith('-storage-attached'):
-        return  # It may come before `install`, so it says nothing.
+        return None  # It may come before `install`, so it says nothing.
     phase = _PHASE_AT.get(hook) or (before.phase if before else 'started')
-    now = Record(phase, charm_url(charm_folder))
-    if now != before:
+    return Record(phase, charm_url(charm_folder))
+
+
+def enter_hook(charm_folder: Path, hook: str) -> None:
+    """Record that a real hook has begun."""
+    now = reached_by(charm_folder, hook)
+    if now is None or now == read(charm_folder):
+        return
+    try:
         _files.replace(charm_folder / FILE, f'{_files.FORMAT} {now.phase} {now.charm_url}\n')
+    except OSError:
+        if now.phase == 'started':  # No record means the same, and needs no room on the disk.
+            (charm_folder / FILE).unlink(missing_ok=True)
+        raise
 
 
 def charm_url(charm_folder: Path) -> str:

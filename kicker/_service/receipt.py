@@ -48,12 +48,13 @@ class Receipt(NamedTuple):
         _files.save(paths.receipt, self._asdict())
 
 
-def is_current(paths: Paths, charm_folder: Path, needs: Needs) -> bool:
+def is_current(paths: Paths, charm_folder: Path, needs: Needs, *, any_code: bool = False) -> bool:
+    """With `any_code`, a whole copy will do even if the charm's files have changed since."""
     receipt, library = Receipt.load(paths), list(_files_under(_PACKAGE))
     return (
         receipt is not None
         and receipt.needs == needs
-        and receipt.code == _fingerprint(library, charm_folder, needs)
+        and (any_code or receipt.code == _fingerprint(library, charm_folder, needs))
         and receipt.unit_file == _checksum(paths.unit_file)
         and receipt.has_command == paths.command.exists()
         and paths.boot_link.is_symlink()

@@ -1,4 +1,9 @@
+from pathlib import Path
+
 import pytest
+
+from kicker import _files, _phase
+from kicker._service.receipt import Needs, Receipt, fingerprint
 
 from .rig import Rig
 
@@ -7,3 +12,19 @@ from .rig import Rig
 def rig(tmp_path_factory):
     with Rig(tmp_path_factory.mktemp('m')) as rig:  # Short, for the socket's sake.
         yield rig
+
+
+@pytest.fixture
+def installed(rig):
+    """A daemon that looks to hooks as if one of them had installed it."""
+    _phase.enter_hook(rig.charm, 'start')
+    rig.paths.boot_link.parent.mkdir(parents=True)
+    rig.paths.boot_link.symlink_to(rig.paths.unit_file)
+    rig.paths.unit_file.touch()
+    rig.paths.code.mkdir(parents=True, exist_ok=True)
+    (rig.paths.code / 'kicker').symlink_to(Path(_files.__file__).parent)
+    Receipt(Needs(), fingerprint(rig.charm, Needs()), [], 0, False).save(rig.paths)
+    rig.start()
+    return rig
+
+

@@ -3,15 +3,11 @@
 import os
 import subprocess
 import threading
-from pathlib import Path
-
-import pytest
 
 import kicker
-from kicker import _files, _phase
+from kicker import _files
 from kicker._charm.backend import Wishes
 from kicker._charm.machine import MachineBackend
-from kicker._service.receipt import Needs, Receipt, fingerprint
 from kicker._settings import DEFAULT_HANDLER_TIMEOUT
 from kicker._watches.workers import _MAX_IDLE
 
@@ -23,20 +19,6 @@ def run_hook(rig, watches):
     snapshot = backend.snapshot()
     backend.commit(lambda: Wishes(watches, DEFAULT_HANDLER_TIMEOUT, None, []))
     return snapshot
-
-
-@pytest.fixture
-def installed(rig):
-    """A daemon that looks to hooks as if one of them had installed it."""
-    _phase.enter_hook(rig.charm, 'start')
-    rig.paths.boot_link.parent.mkdir(parents=True)
-    rig.paths.boot_link.symlink_to(rig.paths.unit_file)
-    rig.paths.unit_file.touch()
-    rig.paths.code.mkdir(parents=True, exist_ok=True)
-    (rig.paths.code / 'kicker').symlink_to(Path(_files.__file__).parent)
-    Receipt(Needs(), fingerprint(rig.charm, Needs()), [], 0, False).save(rig.paths)
-    rig.start()
-    return rig
 
 
 def test_hooks_and_probes_that_find_nothing_new_start_no_process_and_write_nothing(

@@ -1,0 +1,43 @@
+"""When a dispatch installs or removes the service, with a real daemon to ask."""
+
+import errno
+
+import pytest
+
+from kicker import _phase, _wire
+from kicker._charm.backend import Wishes
+from kicker._charm.machine import MachineBackend
+from kicker._service.receipt import Receipt
+
+
+def dispatch(rig, **environ):
+    MachineBackend(rig.paths, rig.charm, environ).commit(lambda: Wishes({}, 300, None, []))
+
+
+@pytest.fixture
+def fill_disk(mocker):
+    error = OSError(errno.ENOSPC, 'No space left on device')
+    return lambda: mocker.patch('kicker._files.replace', side_effect=error)
+
+
+def test_changed_code_is_installed_by_a_real_hook_and_not_by_a_kick(installed, mocker):
+    install = mocker.patch('kicker._service.installation.install')
+    Receipt.load(installed.paths)._replace(code=0).save(installed.paths)
+    dispatch(installed, JUJU_DISPATCH_PATH=_wire.DISPATCH_PATH)
+    install.assert_not_called()
+    dispatch(installed, JUJU_HOOK_NAME='config-changed')
+    install.assert_called_once()
+
+
+def test_a_start_on_a_full_disk_lets_kicks_begin(installed, fill_disk):
+    _phase.enter_hook(installed.charm, 'install')
+    fill_disk()
+    dispatch(installed, JUJU_HOOK_NAME='start')
+    assert _phase.hold(installed.charm) is None
+
+
+def test_a_stop_on_a_full_disk_removes_the_service(installed, fill_disk, mocker):
+    remove = mocker.patch('kicker._service.removal.remove')
+    fill_disk()
+    dispatch(installed, JUJU_HOOK_NAME='stop')
+    remove.assert_called_once()
