@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.metadata
 import importlib.util
 import os
@@ -43,13 +44,25 @@ def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> 
             if not (copy / source.name).exists():
                 _copy(source, copy / source.name)
         _write_command(copy, python)
-        link = copy.with_name(f'link-{copy.name}')
-        link.symlink_to(copy.name)
-        link.replace(paths.code)
+        _switch(paths, copy.name)
     except OSError:
         shutil.rmtree(copy, ignore_errors=True)
         raise
     return sorted({source.name for source in sources})
+
+
+@contextlib.contextmanager
+def undone_on_error(paths: Paths) -> Iterator[None]:
+    """Go back to the copy that a daemon may be running, or each failure would leave another."""
+    before = os.readlink(paths.code) if paths.code.is_symlink() else None
+    try:
+        yield
+    except Exception:
+        if before:
+            with contextlib.suppress(OSError):
+                _switch(paths, before)
+                prune(paths)
+        raise
 
 
 def prune(paths: Paths) -> None:
@@ -62,6 +75,13 @@ def prune(paths: Paths) -> None:
             path.unlink()
         else:
             shutil.rmtree(path, ignore_errors=True)
+
+
+def _switch(paths: Paths, copy: str) -> None:
+    link = paths.code.with_name(f'link-{copy}')
+    link.unlink(missing_ok=True)
+    link.symlink_to(copy)
+    link.replace(paths.code)
 
 
 def _import_path_within(charm_folder: Path) -> list[Path]:

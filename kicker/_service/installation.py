@@ -22,17 +22,11 @@ def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
         paths.state_folder.mkdir(mode=0o700, exist_ok=True)
         paths.receipt.unlink(missing_ok=True)
         code = fingerprint(charm_folder, needs)
-        copied = code_copy.make(
-            paths, charm_folder=charm_folder, python=python(), with_charm=needs.charm_code
-        )
-        text = unit_file.render(
-            paths, charm_folder=charm_folder, python=python(), runs_code=needs.runs_code
-        )
-        paths.unit_file.parent.mkdir(parents=True, exist_ok=True)
-        _files.replace(paths.unit_file, text, mode=0o644)
-        with contextlib.suppress(OSError):  # Kicks do not need it, and /usr may be read-only.
-            command.install(paths)
-        systemctl('enable', '--quiet', paths.service)  # This reloads systemd too.
+        with code_copy.undone_on_error(paths):
+            copied = code_copy.make(
+                paths, charm_folder=charm_folder, python=python(), with_charm=needs.charm_code
+            )
+            text = _enable(paths, charm_folder, needs)
         try:
             _restart(paths)
         finally:
@@ -49,6 +43,19 @@ def revive(paths: Paths, charm_folder: Path, needs: Needs) -> None:
     with contextlib.suppress(ServiceError):
         return systemctl('restart', paths.service)
     return install(paths, charm_folder, needs)
+
+
+def _enable(paths: Paths, charm_folder: Path, needs: Needs) -> str:
+    """Put the unit file and the command in place, and return the unit file's text."""
+    text = unit_file.render(
+        paths, charm_folder=charm_folder, python=python(), runs_code=needs.runs_code
+    )
+    paths.unit_file.parent.mkdir(parents=True, exist_ok=True)
+    _files.replace(paths.unit_file, text, mode=0o644)
+    with contextlib.suppress(OSError):  # Kicks do not need it, and /usr may be read-only.
+        command.install(paths)
+    systemctl('enable', '--quiet', paths.service)  # This reloads systemd too.
+    return text
 
 
 def _restart(paths: Paths) -> None:

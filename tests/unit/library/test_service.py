@@ -93,6 +93,16 @@ def test_an_install_that_fails_says_why_and_is_not_taken_for_done(paths, charm, 
     assert not paths.receipt.exists()
 
 
+def test_installs_that_keep_failing_leave_only_the_copy_that_runs(paths, charm, mocker):
+    installation.install(paths, charm, Needs())
+    running = paths.code.resolve()
+    mocker.patch.object(installation, 'systemctl', side_effect=ServiceError('Read-only'))
+    for _ in range(2):
+        with pytest.raises(ServiceError, match='Read-only'):
+            installation.install(paths, charm, Needs())
+    assert {path.resolve() for path in paths.code.parent.iterdir()} == {running}
+
+
 def test_the_last_unit_to_go_takes_what_they_share(paths, charm):
     other = Paths('my-app/1', paths.root)
     for unit in (paths, other):
