@@ -71,7 +71,8 @@ def daemon_frozen_for_good(unit: Unit) -> Lasting:
     frozen = unit.show('MainPID')
     unit.sh.succeeds('[ $1 != 0 ] && kill -STOP $1', frozen)
     yield
-    wait_for('the frozen daemon to go', lambda: frozen not in unit.daemons())
+    # By its id, since one that was frozen as systemd started it does not have its name yet.
+    wait_for('the frozen daemon to go', lambda: not unit.sh.succeeds('test -e /proc/$1', frozen))
 
 
 def _for_next_hook_to_repair(unit: Unit, damage: str) -> Lasting:
