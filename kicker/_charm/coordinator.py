@@ -149,7 +149,8 @@ class Coordinator(ops.Object):
         for kicker in self.kickers.values():
             watches.update(self._resolve(kicker))
         if self._delivered:
-            watches = {n: _steadied(w, self._delivered['readings'].get(n)) for n, w in watches.items()}
+            readings = self._delivered['readings']
+            watches = {n: _steadied(w, readings.get(n)) for n, w in watches.items()}
         for name in list(watches)[MAX_PER_UNIT:]:
             watches[name] = Undefined(f'cannot run more than {MAX_PER_UNIT} watches in a unit')
         orders = self.timers.orders(handling=self._delivered['fired'] if self._delivered else ())

@@ -26,5 +26,3 @@ def installed(rig):
     Receipt(Needs(), fingerprint(rig.charm, Needs()), [], 0, False).save(rig.paths)
     rig.start()
     return rig
-
-
