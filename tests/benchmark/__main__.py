@@ -21,12 +21,24 @@ from tests.benchmark.idle import Idle
 from tests.benchmark.lab import Lab
 from tests.benchmark.latency import Latency, Scale
 from tests.benchmark.race import race
+from tests.benchmark.recovery import Recovery
 from tests.benchmark.stress import Churn, Flaps
 from tests.benchmark.today import Today
 from tests.integration.cluster import MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 from tests.testbed.host import CHECKOUT, BedError
 
-GROUPS = ('latency', 'today', 'kubernetes', 'hooks', 'timers', 'idle', 'scale', 'flaps', 'churn')
+GROUPS = (
+    'latency',
+    'today',
+    'kubernetes',
+    'hooks',
+    'timers',
+    'idle',
+    'scale',
+    'flaps',
+    'churn',
+    'recovery',
+)
 
 # A daemon probes eagerly for a while after a change. That is no part of being idle.
 _CALMING = 5.0
@@ -38,10 +50,13 @@ class Effort(NamedTuple):
     timers: int
     changes: int
     kubernetes_rounds: int
+    faults: int
 
 
-FULL = Effort(rounds=120, idle_seconds=600, timers=20, changes=100_000, kubernetes_rounds=40)
-QUICK = Effort(rounds=10, idle_seconds=65, timers=3, changes=10_000, kubernetes_rounds=4)
+FULL = Effort(
+    rounds=120, idle_seconds=600, timers=20, changes=100_000, kubernetes_rounds=40, faults=10
+)
+QUICK = Effort(rounds=10, idle_seconds=65, timers=3, changes=10_000, kubernetes_rounds=4, faults=2)
 
 
 def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[results.Row]:
@@ -95,8 +110,12 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if k8s:
             _say("timing cluster-kicker's kick")
             k8s.run(effort.kubernetes_rounds)
+        recovery = Recovery(cluster.juju) if 'recovery' in groups else None
+        if recovery:
+            _say('timing recovery from faults')
+            recovery.run(effort.faults)
 
-        parts = (latency, today, k8s, hooks, timers, idle, scale, flaps, churn)
+        parts = (latency, today, k8s, hooks, timers, idle, scale, flaps, churn, recovery)
         return [row for part in parts if part for row in part.rows()]
 
 
