@@ -37,26 +37,25 @@ def read(charm_folder: Path) -> Record | None:
     return Record(phase, url) if whole and version == str(_files.FORMAT) and phase else None
 
 
-def reached_by(charm_folder: Path, hook: str) -> Record | None:
-    """Return what holds once a real hook has begun. It counts even if it goes on to fail."""
+def enter_hook(charm_folder: Path, hook: str) -> None:
+    """Note that a real hook has begun. It counts even if it goes on to fail."""
     before = read(charm_folder)
     if before is None and hook.endswith('-storage-attached'):
-        return None  # It may come before `install`, so it says nothing.
+        return  # It may come before `install`, so it says nothing.
     phase = _PHASE_AT.get(hook) or (before.phase if before else 'started')
-    return Record(phase, charm_url(charm_folder))
-
-
-def enter_hook(charm_folder: Path, hook: str) -> None:
-    """Record that a real hook has begun."""
-    now = reached_by(charm_folder, hook)
-    if now is None or now == read(charm_folder):
+    now = Record(phase, charm_url(charm_folder))
+    if now == before:
         return
+    line = f'{_files.FORMAT} {now.phase} {now.charm_url}\n'
     try:
-        _files.replace(charm_folder / FILE, f'{_files.FORMAT} {now.phase} {now.charm_url}\n')
+        _files.replace(charm_folder / FILE, line)
     except OSError:
-        if now.phase == 'started':  # No record means the same, and needs no room on the disk.
-            (charm_folder / FILE).unlink(missing_ok=True)
-        raise
+        if before is None:
+            raise
+        # A full disk has no room for a new file, but mostly has for the old one's block.
+        with open(charm_folder / FILE, 'r+b') as file:
+            file.write(line.encode())
+            file.truncate()
 
 
 def charm_url(charm_folder: Path) -> str:

@@ -37,13 +37,11 @@ class MachineBackend:
         self._frozen: str | None = None  # Wait for a silent daemon only once.
         self._broken: str | None = None  # Try to install only once.
         if self._hook:
-            self._record = _phase.reached_by(self._charm_folder, self._hook)
             with _logged(f'record the {self._hook} hook'):
                 _phase.enter_hook(self._charm_folder, self._hook)
-        else:
-            self._record = _phase.read(self._charm_folder)
         if self.in_kick:
             _confess_exceptions()
+        self._record = _phase.read(self._charm_folder)
 
     def now(self) -> float:
         return uptime()
@@ -119,10 +117,11 @@ class MachineBackend:
         return installed.needs if installed else Needs()
 
     def _sync(self, settings: Settings, needs: Needs, extra: Mapping[str, Any]) -> dict[str, Any]:
+        # A new daemon kicks, so a handler that writes under src/ would have it replaced for ever.
+        any_code = self.in_kick and settings.watches == Settings.load(self._paths).watches
         with _logged('store the watches'):  # They also go by socket, so a full disk can wait.
             settings.save(self._paths)
-        # A new daemon kicks, so a handler that writes under src/ would have it replaced for ever.
-        if not receipt.is_current(self._paths, self._charm_folder, needs, any_code=self.in_kick):
+        if not receipt.is_current(self._paths, self._charm_folder, needs, any_code=any_code):
             self._install(needs, running=True)
         request = {'do': 'sync', 'settings': settings._asdict(), **extra}
         try:

@@ -4,14 +4,15 @@ import errno
 
 import pytest
 
-from kicker import _phase, _wire
+from kicker import File, _phase, _wire
 from kicker._charm.backend import Wishes
 from kicker._charm.machine import MachineBackend
 from kicker._service.receipt import Receipt
 
 
-def dispatch(rig, **environ):
-    MachineBackend(rig.paths, rig.charm, environ).commit(lambda: Wishes({}, 300, None, []))
+def dispatch(rig, watched='switch', **environ):
+    wishes = Wishes({'switch': File(rig.root / watched)}, 300, None, [])
+    MachineBackend(rig.paths, rig.charm, environ).commit(lambda: wishes)
 
 
 @pytest.fixture
@@ -20,20 +21,22 @@ def fill_disk(mocker):
     return lambda: mocker.patch('kicker._files.replace', side_effect=error)
 
 
-def test_changed_code_is_installed_by_a_real_hook_and_not_by_a_kick(installed, mocker):
+def test_changed_code_is_installed_by_a_real_hook_or_for_a_new_watch(installed, mocker):
     install = mocker.patch('kicker._service.installation.install')
     Receipt.load(installed.paths)._replace(code=0).save(installed.paths)
     dispatch(installed, JUJU_DISPATCH_PATH=_wire.DISPATCH_PATH)
     install.assert_not_called()
     dispatch(installed, JUJU_HOOK_NAME='config-changed')
     install.assert_called_once()
+    dispatch(installed, 'other', JUJU_DISPATCH_PATH=_wire.DISPATCH_PATH)
+    assert install.call_count == 2
 
 
 def test_a_start_on_a_full_disk_lets_kicks_begin(installed, fill_disk):
     _phase.enter_hook(installed.charm, 'install')
     fill_disk()
     dispatch(installed, JUJU_HOOK_NAME='start')
-    assert _phase.hold(installed.charm) is None
+    assert _phase.read(installed.charm) == ('started', 'local:app-1')
 
 
 def test_a_stop_on_a_full_disk_removes_the_service(installed, fill_disk, mocker):
