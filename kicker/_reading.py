@@ -14,8 +14,8 @@ State = Literal['ready', 'not-ready', 'unknown']
 
 # Holds the names of 2,000 Kubernetes nodes.
 MAX_DATA_BYTES = 64 * 1024
-# Far from Python's own limit, which would fail a hook or the daemon as they passed the data on.
-_MAX_DATA_DEPTH = 100
+# ops pickles an event's data, which fails at about twice this.
+_MAX_DATA_DEPTH = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Reading:
 
     Raises:
         ValueError: if the state is none of the three, or the data is not JSON, is over 64 KiB or
-            is over 100 levels deep.
+            is over 256 levels deep.
     """
 
     state: State
@@ -67,30 +67,37 @@ def to_json(reading: Reading) -> dict[str, Any]:
 
 def from_json(fields: Mapping[str, Any]) -> Reading:
     since = datetime.datetime.fromisoformat(fields['since']) if fields['since'] else None
-    return Reading(fields['state'], fields['reason'], fields['data'], since=since)
+    try:
+        return Reading(fields['state'], fields['reason'], fields['data'], since=since)
+    except ValueError as error:  # During a refresh, the daemon is one with other limits.
+        return Reading('unknown', str(error), since=since)
 
 
 def _as_json(data: Mapping[str, Any]) -> dict[str, Any]:
     """Copy the data as a hook will see it, so that it compares the same on both sides."""
     if not data:
         return {}
-    data = dict(data)
-    if _is_deeper(data, _MAX_DATA_DEPTH):
-        raise ValueError(f'cannot make a reading: its data is over {_MAX_DATA_DEPTH} levels deep')
+    too_deep = f'cannot make a reading: its data is over {_MAX_DATA_DEPTH} levels deep'
     try:
-        text = json.dumps(data, allow_nan=False, separators=(',', ':'))
+        text = json.dumps(dict(data), allow_nan=False, separators=(',', ':'))
+        copy = json.loads(text)
     except (TypeError, ValueError) as error:
         raise ValueError(f'cannot make a reading: its data is not JSON: {error}') from None
+    except RecursionError:
+        raise ValueError(too_deep) from None
     if len(text) > MAX_DATA_BYTES:
         raise ValueError(f'cannot make a reading: its data is over {MAX_DATA_BYTES // 1024} KiB')
-    return json.loads(text)
+    if _depth(copy) > _MAX_DATA_DEPTH:
+        raise ValueError(too_deep)
+    return copy
 
 
-def _is_deeper(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list | tuple):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
+def _depth(data: object) -> int:
+    depth, level = 0, [data]
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        depth += 1
+        level = [v for each in level for v in (each.values() if isinstance(each, dict) else each)]
+    return depth
 
 
 UNREAD = Reading('unknown', 'not probed yet')

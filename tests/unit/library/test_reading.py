@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kicker import Reading
+from kicker._reading import from_json
 from kicker._text import MAX_LINE, one_line
 
 
@@ -42,8 +43,13 @@ def nested(depth):
 
 
 def test_data_may_be_deep_or_wide():
-    data = {'deep': nested(99), 'wide': [[]] * 1000}
+    data = {'deep': nested(255), 'wide': [[]] * 1000}
     assert Reading('ready', data=data).data == data
+
+
+def test_data_that_an_older_daemon_allowed_fails_no_hook():
+    fields = {'state': 'ready', 'reason': '', 'data': {'x': nested(300)}, 'since': None}
+    assert from_json(fields).state == 'unknown'
 
 
 def test_data_is_what_it_will_be_after_json():
@@ -56,8 +62,8 @@ def test_data_is_what_it_will_be_after_json():
         (('up',), "state 'up'"),
         (('ready', '', {'x': {1}}), 'not JSON'),
         (('ready', '', {'x': 'x' * 70000}), 'over 64 KiB'),
-        (('ready', '', {'x': nested(100)}), 'over 100 levels deep'),
-        (('ready', '', {'x': nested(100_000)}), 'over 100 levels deep'),
+        (('ready', '', {'x': nested(256)}), 'over 256 levels deep'),
+        (('ready', '', {'x': nested(100_000)}), 'over 256 levels deep'),
     ],
 )
 def test_a_bad_reading_is_refused(arguments, message):
