@@ -16,7 +16,7 @@ from .._watches.specs import to_spec
 
 logger = logging.getLogger(__name__)
 
-_NUMBER = r'\w*\d\w*'
+_NUMBER = r'0x[0-9a-f]+|\b[0-9a-f]{4,}\b|\d+'
 
 Definition = Watch | Callable[[], Watch | None] | None
 Watches = Mapping[str, Definition] | Callable[[], Mapping[str, Definition] | None] | None
@@ -33,7 +33,14 @@ class Undefined(NamedTuple):
 
     def resembles(self, reason: str) -> bool:
         """Say whether the two differ only in what may be times, addresses and identifiers."""
-        return re.sub(_NUMBER, '', self.reason) == re.sub(_NUMBER, '', reason)
+        ours, theirs = (
+            re.sub(_NUMBER, '', re.sub(r'\w*…$', '…', r)) for r in (self.reason, reason)
+        )
+        # Where a long one is cut depends on the width of its numbers.
+        return ours == theirs or any(
+            one.endswith('…') and other.startswith(one[:-1])
+            for one, other in ((ours, theirs), (theirs, ours))
+        )
 
 
 NOT_CONFIGURED = Undefined('not configured')

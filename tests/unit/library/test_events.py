@@ -202,11 +202,18 @@ def test_a_daemon_that_never_knew_a_dropped_watch_still_brings_changed():
     assert seen == [('late', {})]
 
 
-def test_a_definition_that_fails_anew_in_each_kick_earns_another_only_for_a_new_cause():
-    causes = iter(['at 0x7f01 after 0.2 s', 'at 0x7fa2 after 1.31 s', 'with no route'])
+@pytest.mark.parametrize('tail', ['', ' and so on' * 40], ids=['short', 'cut'])
+def test_a_definition_that_fails_anew_in_each_kick_earns_another_only_for_a_new_cause(tail):
+    causes = iter(
+        [
+            'k8s at 0x7f01, id 12ab, in 0.2 s',
+            'k8s at 0x7fa2, id abcd, in 100.3125 s',
+            's3 at 0x7f01, id 12ab, in 0.2 s',
+        ]
+    )
 
     def define():
-        raise ConnectionError(next(causes))
+        raise ConnectionError(next(causes) + tail)
 
     ctx = context(lambda charm: Kicker(charm, {'db': define}))
     with kicker.testing.Daemon(ctx) as daemon:
