@@ -12,7 +12,7 @@ SECRET_NAME = r'pass|token|secret|key|credential|signature'
 # Compiled only when needed, since every hook imports this.
 _TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))'
 # A password may hold a slash. What follows the colon is one, unless it looks like a port.
-_URL_CREDENTIALS = r'(?<=://)([^/\s:\[]*:(?!\d+/)\S*|[^/\s]*)@'
+_URL_CREDENTIALS = r'(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+/)[^\s@"\',]*)@'
 _SECRET_IN_QUERY = rf'(?i)([?&][\w.-]{{0,40}}(?:{SECRET_NAME})[\w.-]{{0,40}}=)[^&\s\'"…]+'
 
 

@@ -10,15 +10,16 @@ hold() {
 
 # As `one_line` does, for what reaches Juju's log without passing the daemon.
 without_secrets() {
-  sed -E -e 's,://([^/ ]*|[^/ :[]*:[0-9]*[^0-9/ ][^ ]*|[^/ :[]*:/[^ ]*)@,://***@,g' \
-    -e 's,([?&][^ =&]*(pass|token|secret|key|credential|signature)[^ =&]*=)[^& ]+,\1***,gI'
+  LC_ALL=C sed -E -e 's#://([^/ ]*|[^/ :[]*:([0-9]*[^0-9/ @",]|/)[^ @",]*)@#://***@#g' \
+    -e 's#([?&][^ =&]*(pass|token|secret|key|credential|signature)[^ =&]*=)[^& ]+#\1***#gI'
 }
 
 # Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,
 # so the reason goes back beside the ticket.
 fail() {
-  local reason=${1:0:2000} # First, since bash takes seconds to edit a long line.
-  reason=$(without_secrets <<<"${reason//[^[:print:]]/?}")
+  local reason
+  reason=$(without_secrets <<<"${1:0:2000}") # Cut first: bash takes seconds to edit a long line.
+  reason=${reason//[^[:print:]]/?}
   echo "kicker-failed: ${reason:0:400}" >"$ticket.begun"
   juju-log --log-level ERROR -- "kicker: ${reason:0:400}"
   kill -KILL $$

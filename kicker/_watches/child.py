@@ -45,7 +45,9 @@ def _scrub(message: str, options: dict[str, Any]) -> str:
     # An exception may quote a secret with its line breaks escaped, so each line counts as one.
     lines = {line.strip() for secret in _secrets(options) for line in secret.splitlines()}
     for line in sorted(lines - {''}, key=lambda line: (-len(line), line)):
-        message = message.replace(line, '***').replace(repr(line)[1:-1], '***')
+        forms = f'{re.escape(line)}|{re.escape(repr(line)[1:-1])}'
+        # A few letters would be found in every other word.
+        message = re.sub(forms if len(line) > 3 else rf'(?<!\w)({forms})(?!\w)', '***', message)
     return re.sub(r' at 0x[0-9a-f]+', '', message)
 
 

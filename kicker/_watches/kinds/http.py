@@ -14,6 +14,8 @@ from ..probe import Host, Probe
 # Each may take a thread while it hangs. Few clusters have more members.
 _MAX_URLS = 16
 
+_SURELY_A_HOST = r'(localhost|\d+(\.\d+){3}|\[.+\])(:\d+)?'
+
 
 class HTTP(Watch):
     """Ready when a GET is answered with success. No proxy is used and no redirect followed.
@@ -148,6 +150,7 @@ def public_url(url: str) -> str:
     """Return the URL without the parts that may be secret: its user, password and query."""
     scheme, _, rest = re.split(r'[?#]', url)[0].partition('://')
     authority, slash, path = rest.partition('/')
-    if ':' in authority and '@' in path:  # This may be the rest of a password with a slash in it.
-        path = '***'
-    return f'{scheme}://{authority.rpartition("@")[2]}{slash}{path}'
+    host = authority.rpartition('@')[2]
+    if ':' in authority and '@' in path and not re.fullmatch(_SURELY_A_HOST, host):
+        path = '***'  # It may be the rest of a password that holds a slash.
+    return f'{scheme}://{host}{slash}{path}'

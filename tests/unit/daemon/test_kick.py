@@ -43,6 +43,10 @@ def test_a_start_and_a_change_each_earn_one_kick(rig):
             'echo "db://me:a/b@db/x, http://db:80/@me?a=1&Api_Key=b&c=2"; exit 1',
             'the charm exited with status 1: db://***@db/x, http://db:80/@me?a=1&Api_Key=***&c=2',
         ),
+        (
+            r"printf 'db://me:a@db/x@y\tport'; exit 1",
+            'the charm exited with status 1: db://***@db/x@y?port',
+        ),
         ('echo "kicker-failed: KeyError: 1"; exit 1', 'KeyError: 1'),
         (
             r"""printf '$(touch $ROOT/ran) %%n \e[2J\377"'; exit 1""",

@@ -171,6 +171,10 @@ def test_a_password_that_should_have_been_percent_encoded_is_not_shown(password)
     assert 'hush' not in repr(HTTP(f'http://admin:{password}@db.test/health'))
 
 
+def test_an_at_sign_in_the_path_of_an_address_is_shown():
+    assert '/units/db@1' in repr(HTTP('http://127.0.0.1:8080/units/db@1'))
+
+
 def test_a_client_certificate(start, serve, ca, other_ca):
     server = serve(ok, tls=ca.server(clients=other_ca))
     cert, key = other_ca.client('me')

@@ -122,7 +122,7 @@ def test_a_custom_probe_gets_its_options_privately_and_may_print_or_leave_thread
         {'key': 'hush\nhush\n'},
         {'db': [{'password': 'hush'}]},
         {'credentials': {'value': 'hush'}},
-        {'password': 'h', 'token': 'hush'},
+        {'keys': ['3', 'us'], 'token': 'hush'},
         {'url': 'https://db.test/?token=hush'},
     ],
 )
