@@ -67,12 +67,16 @@ def freezing_code(unit: Unit) -> str:
 
 @fault
 def daemon_frozen_for_good(unit: Unit) -> Lasting:
-    """This one ends when something else, such as systemd's watchdog, ends the process."""
+    """This one ends when something else, such as systemd's watchdog, ends the process.
+
+    A broken unit file has no watchdog. That is left to the hook which is to repair the file.
+    """
     frozen = unit.show('MainPID')
     unit.sh.succeeds('[ $1 != 0 ] && kill -STOP $1', frozen)
     yield
     # By its id, since one that was frozen as systemd started it does not have its name yet.
-    wait_for('the frozen daemon to go', lambda: not unit.sh.succeeds('test -e /proc/$1', frozen))
+    doomed = 'test -e /proc/$1 && test $(systemctl show --value -p LoadState $2) = loaded'
+    wait_for('the frozen daemon to go', lambda: not unit.sh.succeeds(doomed, frozen, unit.service))
 
 
 def _for_next_hook_to_repair(unit: Unit, damage: str) -> Lasting:

@@ -102,6 +102,22 @@ def test_damage_done_during_an_install_is_repaired_too(unit):
     unit.settle()
 
 
+def test_the_next_hook_ends_a_frozen_daemon_that_systemd_no_longer_times(unit):
+    # A unit file that breaks during a start leaves that start with no timeout and no watchdog.
+    with faults.drop_in(unit, 'mute', 'UnsetEnvironment=NOTIFY_SOCKET\nTimeoutStartSec=infinity'):
+        unit.sh('systemctl restart --no-block $1', unit.service)
+        wait_for('its first kick to end', lambda: any(kick.ended for kick in unit.kicks()))
+        [frozen] = unit.daemons()
+        unit.sh('kill -STOP $1; truncate --size=200 $2', frozen, unit.unit_file)
+    assert (unit.show('ActiveState'), unit.show('LoadState')) == ('activating', 'bad-setting')
+    unit.change()
+
+    unit.hook()
+    unit.settle()
+
+    assert unit.daemons() == [unit.show('MainPID')] != [frozen]
+
+
 def test_many_hooks_leave_the_one_daemon_alone(unit):
     daemons = unit.daemons()
 
