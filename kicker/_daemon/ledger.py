@@ -67,11 +67,10 @@ class Ledger:
         self.timers: dict[str, Timer] = {}
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
-        self.doubts = 0  # Counts the calls of `owe_everything`.
         self.edits = 0  # Rises whenever something changes that must outlive the process.
         # Nobody knows what the daemon before this one still owed.
         self.request_leader_work(EVERY_KEY)
-        self._doubted_in = self.generation
+        self.doubted_in = self.generation  # Rises with each `owe_everything`.
 
     def define(self, name: str, *, jitter: float = 0.0) -> None:
         """Add a watch, or drop the reading of one whose definition changed."""
@@ -93,11 +92,10 @@ class Ledger:
 
     def owe_everything(self) -> None:
         """Count every watch as changed, because the charm may have published anything."""
-        self.doubts += 1
         for name in self.readings:
             self._owe('watch', name)
         self.request_leader_work(EVERY_KEY)
-        self._doubted_in = self.generation
+        self.doubted_in = self.generation
 
     def request_leader_work(self, key: str) -> None:
         self._owe('leader-work', key)
@@ -204,7 +202,7 @@ class Ledger:
                 n: _reading.to_json(r) for n, r in self.readings.items() if r is not None
             },
             'changed': self.owed('watch'),
-            'in_doubt': self._doubted_in > self.acknowledged,
+            'in_doubt': self.doubted_in > self.acknowledged,
             'armed': sorted(self.timers),
             'fired': sorted(self.owed('timer')),
             'notices': {key: notice._asdict() for key, notice in self.notices.items()},

@@ -45,7 +45,7 @@ class Relay:
         self.courier = Courier(self.ledger, self._route, uptime, rng, self._landed)
         self._own = own
         self._history = history
-        self._doubts = own.doubts
+        self._doubted_in = own.doubted_in
         self._recheck_gap = FIRST_RECHECK
         self._held_since = math.inf
         self._last_delivery: Reading | None = None
@@ -69,8 +69,8 @@ class Relay:
             self.ledger.resume()
         elif self.ledger.paused_until is None:
             self.ledger.pause()
-        if self._own.doubts != self._doubts:
-            self._doubts = self._own.doubts
+        if self._own.doubted_in != self._doubted_in:
+            self._doubted_in = self._own.doubted_in
             self.ledger.owe_everything()
         self.ledger.advance()
         wake_at = min(self.courier.step(), self.ledger.next_due())
