@@ -14,6 +14,8 @@ WORKER = f'{WORKERS}/0'
 
 _DROP = 'iptables {0} INPUT ! -i lo -j DROP; iptables {0} OUTPUT ! -o lo -j DROP'
 
+_PROXY_ENDPOINTS = '/var/snap/k8s/common/args/conf.d/k8s-apiserver-proxy.json'
+
 _LIST_ETCD_MEMBERS = """python3 - <<EOF
 import ssl, urllib.request
 pki = "/etc/kubernetes/pki/"
@@ -57,6 +59,16 @@ class ControlPlanes:
         primary = agreed(self._cluster.wait(agreed))
         assert primary is not None
         return primary
+
+    def await_workers_proxy(self) -> None:
+        """Wait until it knows every control plane. It can hear of one only through another."""
+        addresses = {self.address(unit) for unit in self.others()}
+
+        def knows_all() -> bool:
+            saved = json.loads(self._cluster.sh(WORKER, f'cat {_PROXY_ENDPOINTS}'))
+            return addresses <= set(saved['endpoints'])
+
+        self._cluster.eventually("the worker's proxy to know every control plane", knows_all)
 
     def make_the_leader_primary(self) -> str:
         """Leave the leader as the only one that serves, until it has taken over."""

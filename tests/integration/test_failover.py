@@ -166,6 +166,7 @@ def test_a_dead_unit_is_removed_by_force_and_replaced(cluster, planes):
 
 def test_it_shrinks_to_one_unit_the_primary_first(cluster, planes):
     cluster.assert_never_updated_or_failed()
+    planes.await_workers_proxy()
 
     for _ in range(2):
         leaving = planes.agreed_primary()
