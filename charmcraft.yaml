@@ -95,5 +95,5 @@ parts:
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
         --constraints "$CRAFT_PART_BUILD/requirements/charm.txt" \
-        "$CRAFT_PART_BUILD[kubernetes,systemd]" charmlibs-snap
+        "$CRAFT_PART_BUILD[kubernetes,systemd]" charmlibs-snap pynacl
       craftctl default
