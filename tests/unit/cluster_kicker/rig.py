@@ -3,11 +3,14 @@
 import contextlib
 import dataclasses
 import functools
+import json
 import pathlib
+import shutil
+import tempfile
 from unittest import mock
 
 import yaml
-from cluster_kicker import ClusterKicker, goal, k8sd, machine
+from cluster_kicker import ClusterKicker, goal, k8sd, machine, ownership, snapd
 from cluster_kicker.retries import StepError
 from ops import testing
 
@@ -65,10 +68,26 @@ def _charmcraft():
     )
 
 
+class Machine:
+    """What the units on one machine share. Its files are real, under `root`."""
+
+    def __init__(self):
+        self._folder = tempfile.TemporaryDirectory()
+        self.root = pathlib.Path(self._folder.name)
+        self.has_snap = False
+        self.role = ''
+        """The role in which k8sd is initialised, if it is."""
+        for folder in ('agents', 'common', 'kubernetes'):
+            (self.root / folder).mkdir()
+
+    def agent_folder(self, unit):
+        return self.root / 'agents' / f'unit-{unit.replace("/", "-")}'
+
+
 class Unit:
     """`calls` lists what the charm did to the machine. A call named in `failing` fails."""
 
-    def __init__(self, app, number=0, *, leader=False, **config):
+    def __init__(self, app, number=0, *, leader=False, on=None, **config):
         meta = dict(_charmcraft())
         options, actions = meta.pop('config'), meta.pop('actions')
         self.ctx = testing.Context(
@@ -78,7 +97,8 @@ class Unit:
         self.name, self.host = f'{app}/{number}', f'{app}{number}'
         self.staying = {self.name}
         self.calls, self.failing = [], {}
-        self.initialised = False
+        self.machine = on or Machine()
+        self.machine.agent_folder(self.name).mkdir()
         self.daemon = kicker.testing.Daemon(self.ctx)
         self.daemon['snap'] = NO_SNAP
         address = testing.BindAddress([testing.Address(f'192.0.2.{number + 10}')])
@@ -96,6 +116,14 @@ class Unit:
 
     def change(self, **fields):
         self.state = dataclasses.replace(self.state, **fields)
+
+    def remember(self, memory):
+        """Replace what the charm has stored."""
+        content = {'memory': json.dumps(memory)}
+        self.change(
+            stored_states=[testing.StoredState(owner_path='ClusterKicker', content=content)]
+        )
+        return self
 
     def configure(self, **options):
         self.change(config={**self.state.config, **options})
@@ -165,19 +193,29 @@ class Unit:
 
     @contextlib.contextmanager
     def _running(self):
+        root = self.machine.root
         with (
             self.daemon,
             mock.patch.object(goal, 'staying_units', return_value=self.staying),
             mock.patch.multiple(
                 machine,
                 node_name=lambda: self.host,
+                node_role=lambda: self.machine.role,
+                KUBERNETES=root / 'kubernetes',
+                SNAP_COMMON=root / 'common',
+            ),
+            mock.patch.multiple(ownership, RECORD=root / 'owner.json', AGENTS=root / 'agents'),
+            mock.patch.multiple(
+                snapd,
+                is_installed=lambda: self.machine.has_snap,
                 install_channel=lambda channel: self._install(channel),
                 install_file=lambda path: self._install(path.read_text()),
-                purge=self._purge,
+                remove=self._remove_snap,
+                disable_services=lambda: self._call('disable services'),
             ),
             mock.patch.multiple(
                 k8sd,
-                is_initialised=lambda: self.initialised,
+                is_initialised=lambda: bool(self.machine.role),
                 bootstrap=lambda *args: self._enter('bootstrap', *args),
                 join=lambda *args: self._enter('join', *args),
                 create_token=self._create_token,
@@ -194,17 +232,18 @@ class Unit:
 
     def _install(self, source):
         self._call('install', source)
+        self.machine.has_snap = True
         self.daemon['snap'] = SNAP
-        self.daemon['k8sd'] = K8SD if self.initialised else BLANK_K8SD
+        self.daemon['k8sd'] = K8SD if self.machine.role else BLANK_K8SD
 
-    def _purge(self):
-        self._call('purge')
-        self.initialised = False
+    def _remove_snap(self, *, snapshot):
+        self._call('remove with snapshot' if snapshot else 'purge')
+        self.machine.has_snap, self.machine.role = False, ''
         self.daemon['snap'] = NO_SNAP
 
     def _enter(self, verb, *args):
         self._call(verb, *args)
-        self.initialised = True
+        self.machine.role = self.state.config['role']
         self.daemon['k8sd'] = K8SD
 
     def _create_token(self, name, *, worker):
@@ -222,7 +261,9 @@ def offer_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
 def _resume(unit, fresh, **readings):
     """Go on from where a shared unit stands, which saves each test half a dozen dispatches."""
     fresh.change(relations=unit.state.relations, stored_states=unit.state.stored_states)
-    fresh.initialised, fresh.staying = True, set(unit.staying)
+    shutil.copytree(unit.machine.root, fresh.machine.root, dirs_exist_ok=True)
+    fresh.machine.has_snap, fresh.machine.role = True, unit.machine.role
+    fresh.staying = set(unit.staying)
     return fresh.kick(snap=SNAP, k8sd=K8SD, **readings)
 
 

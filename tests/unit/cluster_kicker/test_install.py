@@ -1,5 +1,6 @@
 """The options, the snap, and what is the same in both roles."""
 
+import ops
 import pytest
 from ops import testing
 
@@ -32,6 +33,24 @@ def test_a_resource_is_installed_once_for_each_content(tmp_path):
     unit.hook(unit.on.upgrade_charm())
 
     assert unit.calls == [('install', 'first'), ('install', 'second')]
+
+
+@pytest.mark.parametrize(
+    ('error', 'calls'),
+    [
+        ('ERROR resource "k8s-snap" not found\n', [('install', '1.35-classic/stable')]),
+        ('ERROR resource#cp/k8s-snap not found\n', [('install', '1.35-classic/stable')]),
+        ('ERROR unexpected size for stored resource\n', []),
+        ('ERROR resource "k8s-snap": blob not found in the object store\n', []),
+    ],
+)
+def test_only_not_found_means_that_no_resource_is_attached(error, calls, mocker):
+    mocker.patch.object(ops.Resources, 'fetch', side_effect=ops.ModelError(error))
+
+    unit = Unit('cp').deploy()
+
+    assert unit.calls == calls
+    assert unit.status[1].startswith('no workers' if calls else 'cannot fetch the k8s-snap')
 
 
 def test_a_failed_install_blocks_and_is_retried_only_by_its_timer():
@@ -78,7 +97,7 @@ def test_a_retry_timer_lost_with_a_refused_commit_is_set_again():
 
 def test_a_machine_in_someone_elses_cluster_is_left_alone():
     unit = Unit('cp', leader=True)
-    unit.initialised = True
+    unit.machine.has_snap, unit.machine.role = True, 'control-plane'
 
     unit.deploy().kick().hears('peers').fire('retry-install')
 

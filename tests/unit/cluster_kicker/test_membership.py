@@ -146,4 +146,4 @@ def test_a_primary_that_is_being_removed_evicts_only_itself():
 
     unit.kick().hook(unit.on.stop()).hook(unit.on.remove())
 
-    assert unit.calls == [('remove', 'cp1'), ('purge',)]
+    assert unit.calls == [('remove', 'cp1'), ('remove with snapshot',)]

@@ -9,7 +9,7 @@ import ops
 
 import kicker
 
-from . import config, k8sd, machine, status
+from . import config, k8sd, machine, snapd, status
 from .control_plane import ControlPlane
 from .memory import Memory
 from .node import Node
@@ -17,7 +17,7 @@ from .retries import StepError
 from .worker import Worker
 
 # The slowest kick installs the snap and then joins the cluster.
-HANDLER_TIMEOUT = machine.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
+HANDLER_TIMEOUT = snapd.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
 
 
 class ClusterKicker(ops.CharmBase):

@@ -35,7 +35,7 @@ class ControlPlane:
         self._kicker = node.kicker
         self._retries = node.retries
         self._peers = Peers(node.model, node.kicker)
-        self._founding = founding.Founding(node.model, self._peers)
+        self._founding = founding.Founding(node.model, self._peers, node.memory)
 
     @functools.cached_property
     def _workers(self) -> list[Applicant]:
@@ -77,7 +77,7 @@ class ControlPlane:
     def leave(self) -> None:
         """Give up etcd membership while still running: of two members, one alone has no quorum."""
         try:
-            if self._memory.member and goal.staying_units() != set() and k8sd.is_initialised():
+            if self._node.is_member and goal.staying_units() != set() and k8sd.is_initialised():
                 k8sd.remove(machine.node_name())
         except StepError as error:
             # k8sd may hang up on a node that removes itself, and the primary removes it too.

@@ -30,6 +30,8 @@ class Node(NamedTuple):
     """The long step that is about to run."""
     failures: Mapping[str, str]
     """The cause, by step."""
+    blockers: Sequence[str]
+    """Those of the causes that only an operator can cure."""
 
     @property
     def app(self) -> str:

@@ -9,12 +9,14 @@ from __future__ import annotations
 import ops
 
 from . import databags, goal
+from .memory import Memory
 from .peers import Peers
 
 
 class Founding:
-    def __init__(self, model: ops.Model, peers: Peers) -> None:
+    def __init__(self, model: ops.Model, peers: Peers, memory: Memory) -> None:
         self._model = model
+        self._memory = memory
         self._peers = peers
 
     @property
@@ -37,15 +39,22 @@ class Founding:
         """What the leader has yet to write to the peer application data."""
         if self.cluster_exists:
             return {} if self._peers.app_data('bootstrapped') else {'bootstrapped': 'true'}
-        if not self.bootstrapper:
-            return {'bootstrapper': self._model.unit.name}
-        if self.bootstrapper not in self._in_view() and self.no_peer_is_member():
-            return {'bootstrapper': self._model.unit.name}  # The first was removed too early.
-        return {}
+        # Another is named only if the first was removed too early.
+        if self.bootstrapper and (
+            self.bootstrapper in self._in_view() or not self.no_peer_is_member()
+        ):
+            return {}
+        return {'bootstrapper': unit} if (unit := self._candidate()) else {}
 
     def lead(self) -> None:
         if self._peers.relation:
             databags.write(self._peers.relation.data[self._model.app], self.pending())
+
+    def _candidate(self) -> str:
+        """A unit that owns its machine's snap, which a peer shows by naming its node."""
+        if self._memory.owner:
+            return self._model.unit.name
+        return next((peer.said.unit for peer in self._peers.units if peer.said.node), '')
 
     def _all_in_view(self) -> bool:
         """Whether relation-joined has run here for every unit. leader-elected can come first."""

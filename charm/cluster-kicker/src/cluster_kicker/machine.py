@@ -1,4 +1,4 @@
-"""The k8s snap and its files. Few dispatches change them, so the imports wait until one does."""
+"""This machine, and the files that the k8s snap keeps on it."""
 
 from __future__ import annotations
 
@@ -6,20 +6,29 @@ import pathlib
 import shutil
 import socket
 import subprocess
+from collections.abc import Sequence
 
+from .config import CONTROL_PLANE, WORKER
 from .retries import StepError
 
-SNAP = 'k8s'
 KUBERNETES = pathlib.Path('/etc/kubernetes')
 ADMIN_CONF = KUBERNETES / 'admin.conf'
 KUBELET_CONF = KUBERNETES / 'kubelet.conf'
+SNAP_COMMON = pathlib.Path('/var/snap/k8s/common')
 
-# Room for snapd to fetch the base snap at 1 Mbit/s.
-INSTALL_TIMEOUT = 900.0
+# Longer than the 5 minutes that containerd's unit may take to start.
+_COMMAND_TIMEOUT = 330.0
 
 
 def node_name() -> str:
     return socket.gethostname().lower()
+
+
+def node_role() -> str:
+    """The role in which this machine is in a cluster, if it is. k8sd need not be running."""
+    if not (SNAP_COMMON / 'var/lib/k8sd/state/daemon.yaml').exists():
+        return ''
+    return WORKER if (SNAP_COMMON / 'lock/worker').exists() else CONTROL_PLANE
 
 
 def digest(path: pathlib.Path) -> str:
@@ -32,39 +41,17 @@ def digest(path: pathlib.Path) -> str:
     return f'sha256:{sha256.hexdigest()}'
 
 
-def install_channel(channel: str) -> None:
-    from charmlibs import snap
-
-    try:
-        snap.ensure_installed(SNAP, channel, classic=True, update=False)
-    except (snap.Error, ValueError) as error:
-        raise StepError(f'cannot install the k8s snap from {channel}: {error}') from None
-
-
-def install_file(path: pathlib.Path) -> None:
-    # charmlibs-snap installs only from the store. With --name, snapd refuses any other snap.
-    command = ['snap', 'install', '--classic', '--dangerous', '--name', SNAP, str(path)]
-    try:
-        subprocess.run(
-            command, check=True, capture_output=True, errors='replace', timeout=INSTALL_TIMEOUT
-        )
-    except (OSError, subprocess.SubprocessError) as error:
-        said = error.stderr if isinstance(error, subprocess.CalledProcessError) else ''
-        cause = said.removeprefix('error: ') or error
-        raise StepError(f'cannot install the k8s snap from the resource: {cause}') from None
+def copy_credentials_into_snap() -> None:
+    """A snapshot holds only the snap's own folders, and etcd's data is no use without the keys."""
+    if KUBERNETES.exists() and SNAP_COMMON.exists():
+        try:
+            shutil.copytree(KUBERNETES, SNAP_COMMON / 'etc-kubernetes', dirs_exist_ok=True)
+        except OSError as error:
+            raise StepError(f'cannot save {KUBERNETES} for the snapshot: {error}') from None
 
 
-def purge() -> None:
-    """Remove the snap and the credentials that it leaves behind."""
-    from charmlibs import snap
-
-    try:
-        snap.remove(SNAP, purge=True)
-    except snap.Error as error:
-        raise StepError(f'cannot remove the k8s snap: {error}') from None
+def delete_credentials() -> None:
     shutil.rmtree(KUBERNETES, ignore_errors=True)
-    # systemd kills an API server that has watches open, and goes on listing it as failed.
-    subprocess.run(['systemctl', 'reset-failed', f'snap.{SNAP}.*'], capture_output=True)
 
 
 def kubeconfig(server: str) -> str:
@@ -83,3 +70,25 @@ def kubeconfig(server: str) -> str:
     except (yaml.YAMLError, ValueError, KeyError, TypeError):  # These may quote the key.
         raise StepError(f'cannot read {ADMIN_CONF}: it is not a kubeconfig') from None
     return yaml.safe_dump(config)
+
+
+def write_file(path: pathlib.Path, text: str) -> None:
+    """Replace a file in one step, with one that only root may read."""
+    draft = path.with_name(f'.{path.name}.new')
+    try:
+        path.parent.mkdir(exist_ok=True)
+        draft.touch(0o600)
+        draft.write_text(text)
+        draft.replace(path)
+    except OSError as error:
+        raise StepError(f'cannot write {path}: {error.strerror}') from None
+
+
+def run(doing: str, command: Sequence[str], *, timeout: float = _COMMAND_TIMEOUT) -> str:
+    try:
+        return subprocess.run(
+            command, check=True, capture_output=True, errors='replace', timeout=timeout
+        ).stdout
+    except (OSError, subprocess.SubprocessError) as error:
+        said = error.stderr if isinstance(error, subprocess.CalledProcessError) else ''
+        raise StepError(f'cannot {doing}: {said.removeprefix("error: ") or error}') from None

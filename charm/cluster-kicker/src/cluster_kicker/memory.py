@@ -15,6 +15,7 @@ class Failure(TypedDict):
     cause: str
     count: int
     held: bool  # Until its timer fires.
+    blocks: bool  # Absent if an older revision recorded the failure.
 
 
 @dataclasses.dataclass
@@ -27,6 +28,8 @@ class Memory:
     """Before `start`, it is no fault that the kicker does not run."""
     leaving: bool = False
 
+    owner: bool = False
+    """Whether this unit owns the machine's snap."""
     install_due: bool = True
     source: str = ''
     """The channel or the resource's digest from which this unit installed the snap."""

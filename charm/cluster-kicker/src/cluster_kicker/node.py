@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import pathlib
 from collections.abc import Callable, Iterator
 
 import ops
 
 import kicker
 
-from . import facts, k8sd, machine
+from . import facts, k8sd, machine, snapd
 from .config import CONTROL_PLANE, Config
 from .databags import Said
+from .installer import Installer
 from .memory import Memory
-from .retries import Retries, StepError
+from .retries import BlockingError, Retries, StepError
 
 logger = logging.getLogger(__name__)
 
-RESOURCE = 'k8s-snap'
 API_PORT = 6443
 
 
@@ -38,11 +37,12 @@ class Node:
         self.memory = memory
         self.kicker = watches
         self.retries = Retries(memory, watches)
+        self._installer = Installer(model, config, memory)
         self._announce = announce
         self._activity = ''
 
     def watches(self) -> dict[str, kicker.Watch | None]:
-        return {'snap': kicker.Snap(machine.SNAP), 'k8sd': kicker.K8sd()}
+        return {'snap': kicker.Snap(snapd.SNAP), 'k8sd': kicker.K8sd()}
 
     def facts(self, *, related: bool, stray_relation: ops.Relation | None = None) -> facts.Node:
         return facts.Node(
@@ -59,18 +59,23 @@ class Node:
             member=self.memory.member,
             activity=self._activity,
             failures=self.retries.causes(),
+            blockers=self.retries.blocking_causes(),
         )
 
     def said(self, *, wants_token: bool) -> Said:
         """What to tell the control plane about this node."""
         return Said(
             unit=self.model.unit.name,
-            node=machine.node_name(),
+            node=machine.node_name() if self.memory.owner else '',
             request=str(self.memory.request) if wants_token else '',
             rejoin=wants_token and self.memory.rejoin,
             joined=self.memory.member,
             healthy=self.memory.member and self.kicker['snap'].ready,
         )
+
+    @property
+    def is_member(self) -> bool:
+        return self._installer.owns() and self.memory.member
 
     @property
     def endpoint(self) -> str:
@@ -81,6 +86,11 @@ class Node:
         """Install the snap, and notice when the node has been reset behind the charm's back."""
         if self.memory.install_due and self.config.role and self.config.channel:
             self.retries.attempt('install', self._install)
+        if not self._installer.owns():
+            return
+        if self.memory.source and self.kicker['snap'].data.get('installed') is False:
+            with contextlib.suppress(StepError):  # The next dispatch looks again.
+                self._installer.disown_if_removed()
         version = self.kicker['snap'].data.get('version')
         if version and version != self.memory.version:
             self.model.unit.set_workload_version(version)
@@ -128,40 +138,34 @@ class Node:
 
     def reset(self) -> None:
         """Return to a fresh snap. k8sd has no call that takes a worker out of its cluster."""
+        if not self._installer.owns():
+            return
         with self._doing('leaving the cluster'):
-            machine.purge()
+            if not self._installer.remove():
+                raise BlockingError(
+                    'cannot leave the cluster, as the charm did not install the k8s snap: '
+                    'run `snap remove k8s` on the machine'
+                )
         self._forget_cluster()
         self.memory.source, self.memory.install_due = '', True
 
     def remove(self) -> None:
-        """Undo everything, but leave alone a snap that this unit did not install."""
-        if self.memory.source:
+        """Undo everything, but leave a snap that the charm did not install."""
+        if self._installer.owns():
             try:
-                machine.purge()
+                self._installer.give_up_machine()
             except StepError as error:
                 logger.error('%s', error)
 
     def _install(self) -> None:
-        if not self.memory.source and k8sd.is_initialised():
-            raise StepError('cannot install the k8s snap: this machine is already in a cluster')
-        file = self._resource()
+        self._installer.claim()
+        file = self._installer.resource()
         source = machine.digest(file) if file else self.config.channel
         if source != self.memory.source or self.kicker['snap'].data.get('installed') is False:
             with self._doing('installing the k8s snap'):
-                machine.install_file(file) if file else machine.install_channel(source)
-            self.memory.source = source
+                self._installer.install(source, file)
             self._look_again()
         self.memory.install_due = False
-
-    def _resource(self) -> pathlib.Path | None:
-        try:
-            path = self.model.resources.fetch(RESOURCE)
-        except (ops.ModelError, NameError) as error:
-            # Juju fails alike when none is attached, so tell the two apart by what came before.
-            if self.memory.source.startswith('sha256:'):
-                raise StepError(f'cannot fetch the {RESOURCE} resource: {error}') from None
-            return None
-        return path if path.stat().st_size else None
 
     def _enter(self, activity: str, call: Callable[[str, str], None]) -> None:
         self.memory.address = self._address()

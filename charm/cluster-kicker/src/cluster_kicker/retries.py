@@ -24,6 +24,10 @@ class StepError(Exception):
     """A step failed for a reason outside the charm. The message is fit for a status."""
 
 
+class BlockingError(StepError):
+    """Only an operator can cure the cause, and the message says how."""
+
+
 class Retries:
     def __init__(self, memory: Memory, timers: kicker.Kicker) -> None:
         self._failures = memory.failures
@@ -31,6 +35,9 @@ class Retries:
 
     def causes(self) -> dict[str, str]:
         return {step: failure['cause'] for step, failure in self._failures.items()}
+
+    def blocking_causes(self) -> list[str]:
+        return [failure['cause'] for failure in self._failures.values() if failure.get('blocks')]
 
     def has_failed(self, step: str) -> bool:
         return step in self._failures
@@ -52,7 +59,12 @@ class Retries:
     def fail(self, step: str, error: StepError) -> None:
         count = self._failures[step]['count'] + 1 if step in self._failures else 1
         logger.warning('%s (try %d)', error, count)
-        self._failures[step] = {'cause': _one_line(str(error)), 'count': count, 'held': True}
+        self._failures[step] = {
+            'cause': one_line(str(error)),
+            'count': count,
+            'held': True,
+            'blocks': isinstance(error, BlockingError),
+        }
         self._arm(step)
 
     def forget(self, step: str) -> None:
@@ -82,7 +94,7 @@ class Retries:
         self._timers.schedule(_TIMER_PREFIX + step, every=delay)
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Make a cause printable and short. Go puts the root of an error last, so keep both ends."""
     text = ''.join(c for c in ' '.join(text.split()) if c.isprintable())
     if len(text) > _MAX_CAUSE:

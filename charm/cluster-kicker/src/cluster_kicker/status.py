@@ -36,7 +36,7 @@ def app_status(known: facts.ControlPlane) -> StatusBase:
 
 def _blocked(node: facts.Node) -> StatusBase | None:
     """What only an operator can cure."""
-    return _misconfigured(node) or _snap_missing(node) or _unrelated(node)
+    return _misconfigured(node) or _step_blocked(node) or _snap_missing(node) or _unrelated(node)
 
 
 def _misconfigured(node: facts.Node) -> StatusBase | None:
@@ -48,6 +48,10 @@ def _misconfigured(node: facts.Node) -> StatusBase | None:
             f'run `juju remove-relation {node.stray_relation}`, or correct `role`'
         )
     return None
+
+
+def _step_blocked(node: facts.Node) -> StatusBase | None:
+    return BlockedStatus(node.blockers[0]) if node.blockers and not node.activity else None
 
 
 def _snap_missing(node: facts.Node) -> StatusBase | None:

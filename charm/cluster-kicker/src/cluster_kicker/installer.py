@@ -1,0 +1,108 @@
+"""Put the k8s snap on the machine and take it off again, if it is this unit's to touch."""
+
+from __future__ import annotations
+
+import pathlib
+import re
+
+import ops
+
+from . import machine, ownership, snapd
+from .config import CONTROL_PLANE, Config
+from .memory import Memory
+from .ownership import Owner
+from .retries import BlockingError, StepError
+
+RESOURCE = 'k8s-snap'
+
+_NOT_ATTACHED = re.compile(rf'resource\W.*{RESOURCE}"? not found\s*$')
+
+
+class Installer:
+    def __init__(self, model: ops.Model, config: Config, memory: Memory) -> None:
+        self._model = model
+        self._unit = model.unit.name
+        self._config = config
+        self._memory = memory
+
+    def claim(self) -> None:
+        """Become the one unit that may touch this machine's snap, or raise."""
+        memory = self._memory
+        if memory.owner:
+            return
+        owner = ownership.read()
+        try:
+            self._check_vacant(owner)
+        except BlockingError:
+            memory.source, memory.member = '', False  # An older revision took it for its own.
+            raise
+        # Older revisions kept no record, and counted any snap that they used as theirs.
+        ownership.write(Owner(self._unit, owner.installed_snap or bool(memory.source)))
+        memory.owner = True
+
+    def owns(self) -> bool:
+        """For hooks that install nothing, and may be the first to run after a refresh."""
+        if self._memory.source:
+            try:
+                self.claim()
+            except StepError:
+                return False
+        return self._memory.owner
+
+    def resource(self) -> pathlib.Path | None:
+        try:
+            path = self._model.resources.fetch(RESOURCE)
+        except ops.ModelError as error:
+            # Juju cannot detach a resource, so one that has been seen is never rightly missing.
+            if _NOT_ATTACHED.search(str(error)) and not self._memory.source.startswith('sha256:'):
+                return None
+            raise StepError(f'cannot fetch the {RESOURCE} resource: {error}') from None
+        return path if path.stat().st_size else None
+
+    def install(self, source: str, file: pathlib.Path | None) -> None:
+        absent = not snapd.is_installed()
+        if absent:  # Beforehand, since the hook may not live to see the end.
+            ownership.write(Owner(self._unit, installed_snap=True))
+        try:
+            snapd.install_file(file) if file else snapd.install_channel(source)
+        except StepError:
+            self.disown_if_removed()
+            raise
+        self._memory.source = source
+
+    def disown_if_removed(self) -> None:
+        """If the snap is gone, the next one is the charm's only if the charm installs it."""
+        if ownership.read().installed_snap and not snapd.is_installed():
+            ownership.write(Owner(self._unit, installed_snap=False))
+
+    def remove(self) -> bool:
+        """Remove the snap and its credentials if the charm installed it. Say if it is gone."""
+        if not ownership.read().installed_snap:
+            return not snapd.is_installed()
+        snapshot = self._config.role == CONTROL_PLANE
+        if snapshot:
+            machine.copy_credentials_into_snap()
+        snapd.remove(snapshot=snapshot)
+        machine.delete_credentials()
+        ownership.write(Owner(self._unit, installed_snap=False))
+        return True
+
+    def give_up_machine(self) -> None:
+        if not self.remove() and self._memory.member:
+            snapd.disable_services()  # Or its kubelet would register again at the next boot.
+        ownership.release()
+        self._memory.owner, self._memory.source = False, ''
+
+    def _check_vacant(self, owner: Owner) -> None:
+        if owner.unit != self._unit and owner.exists:
+            raise BlockingError(
+                f'{owner.unit} owns the k8s snap on this machine: run '
+                f'`juju remove-unit {self._unit}`, and add a unit on a machine of its own'
+            )
+        entered = self._memory.member or self._memory.failures.keys() & {'bootstrap', 'join'}
+        role = machine.node_role()
+        if role and not (entered and role == self._config.role):
+            raise BlockingError(
+                f'this machine is already in a cluster: run `juju remove-unit {self._unit}`, '
+                'or `snap remove k8s` on the machine if that node is no longer wanted'
+            )

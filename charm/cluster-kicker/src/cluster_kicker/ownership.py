@@ -1,0 +1,40 @@
+"""Which unit owns this machine's k8s snap. Juju runs one hook at a time here, so no two race."""
+
+from __future__ import annotations
+
+import json
+import pathlib
+from typing import NamedTuple
+
+from . import machine
+
+RECORD = pathlib.Path('/var/lib/cluster-kicker.json')
+AGENTS = pathlib.Path('/var/lib/juju/agents')
+
+
+class Owner(NamedTuple):
+    unit: str = ''
+    installed_snap: bool = False
+    """Whether the charm put the snap here, and so may remove it."""
+
+    @property
+    def exists(self) -> bool:
+        """A unit that was removed without its `remove` hook leaves its record behind."""
+        return bool(self.unit) and (AGENTS / f'unit-{self.unit.replace("/", "-")}').exists()
+
+
+def read() -> Owner:
+    try:
+        record = json.loads(RECORD.read_text())
+        return Owner(record['unit'], record['installed-snap'])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return Owner()
+
+
+def write(owner: Owner) -> None:
+    record = {'unit': owner.unit, 'installed-snap': owner.installed_snap}
+    machine.write_file(RECORD, json.dumps(record))
+
+
+def release() -> None:
+    RECORD.unlink(missing_ok=True)
