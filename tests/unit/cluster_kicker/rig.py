@@ -120,9 +120,8 @@ class Unit:
     def remember(self, memory):
         """Replace what the charm has stored."""
         content = {'memory': json.dumps(memory)}
-        self.change(
-            stored_states=[testing.StoredState(owner_path='ClusterKicker', content=content)]
-        )
+        stored = testing.StoredState(owner_path='ClusterKicker', content=content)
+        self.change(stored_states=[stored])
         return self
 
     def configure(self, **options):

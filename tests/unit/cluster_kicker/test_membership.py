@@ -2,6 +2,7 @@
 
 from tests.unit.cluster_kicker.rig import (
     REFUSED,
+    Unit,
     claim,
     founder,
     joined,
@@ -81,20 +82,59 @@ def test_rejoining_frees_the_name_unless_another_unit_has_it():
     assert unit.calls == [('force', 'w0'), ('worker token', 'w0'), ('worker token', 'w2')]
 
 
+def newcomer(number):
+    return Unit('cp', number).deploy().hears('peers', {0: member(0, **claim(1, 0))})
+
+
 def test_the_primary_admits_peers_one_at_a_time_and_needs_no_leadership():
     unit = founder()
     unit.change(leader=False)
+    first, second = newcomer(1), newcomer(2)
 
-    unit.hears('peers', {1: asking('cp1'), 2: asking('cp2')}).fire('members').kick()
+    unit.hears('peers', {1: first.bag('peers'), 2: second.bag('peers')}).fire('members').kick()
 
-    (secret,) = unit.state.secrets
     assert unit.calls == [('peer token', 'cp1')]
-    assert (secret.owner, unit.bag('peers')['token-cp/1']) == ('unit', secret.id)
+    assert not unit.state.secrets  # Juju 4.0 would refuse to grant one.
+    assert 'token 1' not in str(unit.bag('peers'))
+    assert first.hears('peers', {0: unit.bag('peers')}).calls[-1][-1] == 'token 1'
 
-    unit.hears('peers', {1: member(1), 2: asking('cp2')}).fire('members')
+    unit.hears('peers', {1: first.bag('peers'), 2: second.bag('peers')}).fire('members')
 
     assert unit.calls[1:] == [('peer token', 'cp2')]
-    assert len(unit.state.secrets) == 1
+    assert [key for key in unit.bag('peers') if key.startswith('token-')] == ['token-cp/2']
+
+
+def test_a_sealed_token_is_of_no_use_to_another_unit():
+    unit = founder().hears('peers', {1: newcomer(1).bag('peers')}).fire('members')
+    misdirected = {**unit.bag('peers'), 'token-cp/2': unit.bag('peers')['token-cp/1']}
+
+    other = newcomer(2).hears('peers', {0: misdirected})
+
+    assert other.status[0] == 'blocked'
+    assert [call[0] for call in other.calls] == ['install']
+    assert other.bag('peers')['request'] == '1'
+
+
+def test_a_peer_on_the_released_charm_is_admitted_once_it_has_been_refreshed():
+    unit = founder().hears('peers', {1: asking('cp1')}).kick()
+    assert unit.calls == []
+
+    unit.hears('peers', {1: newcomer(1).bag('peers')}).fire('members')
+
+    assert unit.calls == [('peer token', 'cp1')]
+
+
+def test_a_worker_in_another_model_finds_its_token_under_its_own_name():
+    units = {0: asking('w0', unit='w/0'), 1: {}}
+    unit = founder().relate('workers', 'remote-5f3a', units).kick()
+    unit.hears('workers', {**units, 1: asking('w1', unit='w/1')}).kick()
+
+    relation = unit.relation('workers')
+    grants = {secret.id: secret.remote_grants[relation.id] for secret in unit.state.secrets}
+    assert {key: grants[secret] for key, secret in relation.local_app_data.items()} == {
+        'token-w/0': {'remote-5f3a/0'},
+        'token-w/1': {'remote-5f3a/1'},
+    }
 
 
 def test_departed_workers_are_evicted():

@@ -14,6 +14,7 @@ from tests.unit.cluster_kicker.rig import (
 )
 
 CONTROL_PLANE = {0: {'endpoint': url(0)}}
+REJOINING = {'unit': 'w/0', 'node': 'w0', 'request': '2', 'rejoin': 'true'}
 UNREAD = Reading('unknown', 'cannot reach the API server')
 
 
@@ -27,7 +28,7 @@ def test_from_blocked_to_active():
 
     unit.hears('control-plane', CONTROL_PLANE)
     assert unit.status == ('waiting', 'waiting for a join token')
-    assert unit.bag('control-plane') == {'node': 'w0', 'request': '1'}
+    assert unit.bag('control-plane') == {'unit': 'w/0', 'node': 'w0', 'request': '1'}
 
     unit.hears('control-plane', remote_app_data=offer_token(unit))
     assert unit.calls[-1] == ('join', 'w0', '192.0.2.10:6400', 't1')
@@ -129,7 +130,7 @@ def test_without_the_relation_it_resets_and_can_join_again():
 
     unit.relate('control-plane', 'cp', CONTROL_PLANE)
 
-    assert unit.bag('control-plane') == {'node': 'w0', 'request': '2', 'rejoin': 'true'}
+    assert unit.bag('control-plane') == REJOINING
 
 
 def test_a_failed_reset_is_retried_before_it_joins_again():
@@ -149,4 +150,4 @@ def test_a_failed_reset_is_retried_before_it_joins_again():
 def test_a_node_reset_by_hand_asks_to_rejoin():
     unit = worker().kick(k8sd=BLANK_K8SD)
 
-    assert unit.bag('control-plane') == {'node': 'w0', 'request': '2', 'rejoin': 'true'}
+    assert unit.bag('control-plane') == REJOINING

@@ -16,7 +16,7 @@ from .node import Node
 from .peers import PROBE_PERIOD, Peers
 from .retries import StepError
 from .roster import Roster
-from .tokens import Applicant, Tokens
+from .tokens import Applicant, PeerTokens, Tokens, WorkerTokens
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class ControlPlane:
         desk = self._worker_tokens(self._peers.relation)
         desk.remove_spent()
         if self._can_serve() and desk.owed():
-            self._issue('worker-tokens', desk, limit=tokens.BATCH, worker=True)
+            self._issue('worker-tokens', desk, limit=tokens.BATCH)
 
     def leave(self) -> None:
         """Give up etcd membership while still running: of two members, one alone has no quorum."""
@@ -110,9 +110,9 @@ class ControlPlane:
             if self._node.may_enter('bootstrap'):
                 self._node.bootstrap()
         else:
-            for secret in self._peers.token_secrets():
+            for delivery in self._peers.tokens():
                 if self._node.may_enter('join'):
-                    self._node.join(secret)
+                    self._node.join(delivery)
         if self._wants_token() or self._memory.member:
             self._retries.forget('bootstrap')
 
@@ -156,10 +156,9 @@ class ControlPlane:
     ) -> None:
         """As the primary, remove departed nodes and admit new control planes, now or soon.
 
-        It waits for a kick of its own. A removal can take a minute, which would hold back a new
-        claim, and Juju refuses a grant to a unit that has just gone, which would fail a hook.
+        It waits for a kick of its own: a removal can take a minute, and would hold back a claim.
         """
-        desk = Tokens(self._model, peers, self._model.unit, self._peers.units)
+        desk = PeerTokens(self._model, peers, self._peers.units)
         desk.remove_spent()
         is_primary = claim is not None and claim.unit == self._model.unit.name
         if not is_primary:
@@ -178,7 +177,7 @@ class ControlPlane:
         if evict:
             self._retries.attempt('evict', self._evict)
         if admit:
-            self._issue('peer-tokens', desk, limit=1, worker=False)
+            self._issue('peer-tokens', desk, limit=1)
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Judge from the peer relation alone, which a deposed leader may still read."""
@@ -198,14 +197,12 @@ class ControlPlane:
         if self._model.unit.name in staying:
             self._roster.evict()
 
-    def _issue(self, step: str, desk: Tokens, *, limit: int, worker: bool) -> None:
+    def _issue(self, step: str, desk: Tokens, *, limit: int) -> None:
         in_use = self._roster.nodes_in_use
-        self._retries.attempt(
-            step, lambda: desk.issue(limit=limit, worker=worker, nodes_in_use=in_use)
-        )
+        self._retries.attempt(step, lambda: desk.issue(limit=limit, nodes_in_use=in_use))
 
     def _worker_tokens(self, peers: ops.Relation) -> Tokens:
-        return Tokens(self._model, peers, self._model.app, self._workers)
+        return WorkerTokens(self._model, peers, self._workers)
 
     def _can_serve(self) -> bool:
         return self._memory.member and self._kicker['api'].ready

@@ -15,9 +15,13 @@ class Said(NamedTuple):
     """What a worker tells the control plane about its node, and a control plane its peers."""
 
     unit: str
+    """The unit's name here. In another model it has another, which is `own_name`."""
+    own_name: str = ''
     node: str = ''
     request: str = ''
     """Set while the unit wants a join token, and different for each new token."""
+    public_key: str = ''
+    """From a control plane that wants a token: the key to seal it with."""
     rejoin: bool = False
     joined: bool = False
     healthy: bool = False
@@ -25,13 +29,27 @@ class Said(NamedTuple):
 
     @classmethod
     def read(cls, unit: str, bag: Mapping[str, str]) -> Said:
-        flags = [bag.get(key) == 'true' for key in ('rejoin', 'joined', 'healthy')]
-        return cls(unit, bag.get('node', ''), bag.get('request', ''), *flags)
+        return cls(
+            unit=unit,
+            own_name=bag.get('unit', unit),
+            node=bag.get('node', ''),
+            request=bag.get('request', ''),
+            public_key=bag.get('public-key', ''),
+            rejoin=bag.get('rejoin') == 'true',
+            joined=bag.get('joined') == 'true',
+            healthy=bag.get('healthy') == 'true',
+        )
 
     def fields(self) -> dict[str, str]:
         flags = {'rejoin': self.rejoin, 'joined': self.joined, 'healthy': self.healthy}
         flagged = {key: 'true' if value else '' for key, value in flags.items()}
-        return {'node': self.node, 'request': self.request, **flagged}
+        return {
+            'unit': self.own_name,
+            'node': self.node,
+            'request': self.request,
+            'public-key': self.public_key,
+            **flagged,
+        }
 
 
 def everyone(relation: ops.Relation) -> list[Said]:
@@ -72,7 +90,7 @@ def endpoints(relation: ops.Relation) -> dict[str, str]:
 
 
 def token_key(unit: str) -> str:
-    """The key under which a unit finds the ID of the secret that holds its join token."""
+    """The key under which a unit finds its sealed join token, or the ID of its secret."""
     return f'token-{unit}'
 
 

@@ -39,6 +39,9 @@ class Memory:
     address: str = ''
     request: int = 1
     """Numbers this unit's requests for a join token. Each token is tried once."""
+    private_key: str = ''
+    public_key: str = ''
+    """On a control plane that has yet to join: the keys for its sealed token."""
     rejoin: bool = False
     """Whether the unit has been a member, so that the cluster may still hold its name."""
 

@@ -10,7 +10,7 @@ import ops
 
 import kicker
 
-from . import facts, k8sd, machine, snapd
+from . import facts, k8sd, machine, sealing, snapd, tokens
 from .config import CONTROL_PLANE, Config
 from .databags import Said
 from .installer import Installer
@@ -66,8 +66,10 @@ class Node:
         """What to tell the control plane about this node."""
         return Said(
             unit=self.model.unit.name,
+            own_name=self.model.unit.name if wants_token else '',
             node=machine.node_name() if self.memory.owner else '',
             request=str(self.memory.request) if wants_token else '',
+            public_key=self._public_key() if wants_token else '',
             rejoin=wants_token and self.memory.rejoin,
             joined=self.memory.member,
             healthy=self.memory.member and self.kicker['snap'].ready,
@@ -118,14 +120,12 @@ class Node:
             'bootstrap', lambda: self._enter('bootstrapping the cluster', k8sd.bootstrap)
         )
 
-    def join(self, secret_id: str) -> None:
-        """Join with the token in the secret, if that answers this unit's latest request."""
+    def join(self, delivery: str) -> None:
+        """Join with the token that was delivered, if it answers this unit's latest request."""
         try:
-            content = self.model.get_secret(id=secret_id).get_content(refresh=True)
-        except ops.SecretNotFoundError:
-            return  # It held an earlier token. The next secret's ID will replace this one.
-        except ops.ModelError as error:
-            self.retries.fail('join', StepError(f'cannot read the join token: {error}'))
+            content = tokens.receive(self.model, delivery, self.memory.private_key)
+        except StepError as error:
+            self.retries.fail('join', error)
             return
         if content.get('request') != str(self.memory.request):
             return
@@ -172,11 +172,17 @@ class Node:
         with self._doing(activity):
             call(machine.node_name(), f'{self.memory.address}:{k8sd.PORT}')
         self.memory.member, self.memory.rejoin = True, False
+        self.memory.private_key = self.memory.public_key = ''
         if self.config.role == CONTROL_PLANE:
             self.model.unit.set_ports(API_PORT)
             self._look_again('api', 'nodes')
         else:
             self._look_again('node')
+
+    def _public_key(self) -> str:
+        if self.config.role == CONTROL_PLANE and not self.memory.public_key:
+            self.memory.private_key, self.memory.public_key = sealing.new_key_pair()
+        return self.memory.public_key
 
     def _address(self) -> str:
         try:

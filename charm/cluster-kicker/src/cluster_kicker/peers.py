@@ -38,8 +38,8 @@ class Peers:
     def app_data(self, key: str) -> str:
         return self.relation.data[self._model.app].get(key, '') if self.relation else ''
 
-    def token_secrets(self) -> list[str]:
-        """The IDs of the secrets in which peers have put a join token for this unit."""
+    def tokens(self) -> list[str]:
+        """What peers have left for this unit under its token key."""
         if self.relation is None:
             return []
         key = databags.token_key(self._model.unit.name)

@@ -1,4 +1,4 @@
-"""What the charm asks of snapd. Few dispatches ask anything, so the imports wait until one does."""
+"""What the charm asks of snapd. Few dispatches ask, so the imports wait until one does."""
 
 from __future__ import annotations
 
