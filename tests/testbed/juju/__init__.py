@@ -1,4 +1,4 @@
-"""A stand-in for Juju 3.6 that runs packed machine charms in the test bed's containers.
+"""A stand-in for Juju 3.6 and 4.0 that runs packed machine charms in the test bed's containers.
 
 It is faithful where a charm or its daemon could tell the difference, implements only what the
 tests and the demo call, and refuses everything else.

@@ -15,6 +15,7 @@ class Unit:
         self.view = {
             'name': 'app/0',
             'dying': False,
+            'skips_stop': False,
             'charm': {'version': 1, 'forced': False},
             'config': {},
             'relations': {'0': {'dying': False, 'members': {'db/0': 1}, 'app_version': 0}},
@@ -81,6 +82,11 @@ def test_a_command_sent_during_install_runs_before_start(leader, middle):
 def test_a_command_sent_during_stop_runs_before_remove(unit):
     unit.view['dying'] = True
     assert unit.run(command_during='stop') == ['departed', 'broken', 'stop', 'command', 'remove']
+
+
+def test_juju_4_removes_a_unit_without_stop_or_remove(unit):
+    unit.view |= {'dying': True, 'skips_stop': True}
+    assert unit.run() == ['departed', 'broken']
 
 
 def test_a_command_sent_during_remove_never_runs(unit):

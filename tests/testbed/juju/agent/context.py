@@ -6,7 +6,7 @@ import dataclasses
 import os
 from pathlib import Path
 
-from ..common import VERSION, JujuError, UsageError
+from ..common import JujuError, UsageError
 from ..common.link import Json
 from . import AGENTS, TOOLS
 from .api import UnitApi
@@ -122,7 +122,7 @@ class Context:
             'JUJU_MODEL_UUID': view['model_uuid'],
             'JUJU_PRINCIPAL_UNIT': view['principal'],
             'JUJU_UNIT_NAME': self.name,
-            'JUJU_VERSION': VERSION,
+            'JUJU_VERSION': view['version'],
             'LANG': 'C.UTF-8',
             'PATH': f'{TOOLS / view["tag"]}:{_PATH}',
             **view['proxies'],

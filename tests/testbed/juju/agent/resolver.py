@@ -61,7 +61,7 @@ def next_operation(state: State, view: Json, signals: Signals) -> Operation | No
         return state.hook
     if view['dying']:
         last = Hook('stop' if state.started and not state.stopped else 'remove')
-        return _relation_operation(state, view) or last
+        return _relation_operation(state, view) or (Step.TERMINATE if view['skips_stop'] else last)
     if state.charm_version != view['charm']['version']:
         return Step.UNPACK
     if state.config != view['config']:

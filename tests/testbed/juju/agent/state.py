@@ -26,6 +26,7 @@ class Relation:
     remote_app: str
     implicit: bool
     """Over a `juju-info` endpoint that the charm does not declare, and so without hooks."""
+    remote_model: str = ''
     skips_broken: bool = False
     created: bool = False
     members: dict[str, int] = dataclasses.field(default_factory=dict)

@@ -1,7 +1,7 @@
 """What the controller and the machine agent share. It is copied to each machine with the agent."""
 
-VERSION = '3.6.26'
-"""Where Juju 3.6 and 4.0 differ, the stand-in follows this one."""
+VERSIONS = ('3.6.26', '4.0.14')
+"""A model follows the first, unless its `agent-version` names the other."""
 
 
 class JujuError(Exception):

@@ -101,6 +101,8 @@ class Unit:
     ports: dict[str, list[str]] = field(default_factory=dict)
     tasks: dict[str, Task] = field(default_factory=dict)
     resolved: str = ''
+    half_stored: set[str] = field(default_factory=set)
+    """The resources that have just been attached, which the next `resource-get` finds so."""
     dying: bool = False
     forced: bool = False
     """Its removal is not to wait for a failed hook or a lost agent."""
@@ -147,7 +149,12 @@ class Relation:
     bags: dict[str, Bag] = field(default_factory=dict)
     """By the name of the unit or application. A departed unit's bag stays readable."""
     in_scope: list[Unit] = field(default_factory=list)
+    never_departed: list[Unit] = field(default_factory=list)
+    """Units that are gone, and that their counterparts go on seeing."""
     dying: bool = False
+    consumer: Application | None = None
+    """Across models, the application that the offering side knows only as `alias`."""
+    alias: str = ''
 
     @property
     def is_peer(self) -> bool:
@@ -160,6 +167,16 @@ class Relation:
     def other(self, app: Application) -> Application:
         return next((other for other in self.ends if other is not app), app)
 
+    def name_for(self, viewer: Application, name: str) -> str:
+        """The name of a unit or an application, as `viewer` sees it."""
+        app, slash, number = name.partition('/')
+        hidden = self.consumer and viewer is not self.consumer and app == self.consumer.name
+        return self.alias + slash + number if hidden else name
+
+    def real_name(self, name: str) -> str:
+        app, slash, number = name.partition('/')
+        return self.consumer.name + slash + number if self.consumer and app == self.alias else name
+
     def involves(self, unit: Unit) -> bool:
         if unit.app not in self.ends:
             return False
@@ -169,12 +186,12 @@ class Relation:
 
     def counterparts(self, unit: Unit) -> list[Unit]:
         """The units that `unit` sees. One that is dying departs at once, before it has left."""
+        staying = [other for other in self.in_scope if not other.dying]
         return [
             other
-            for other in self.in_scope
+            for other in staying + self.never_departed
             if other is not unit
             and other.app is self.other(unit.app)
-            and not other.dying
             and (
                 not self.container_scope or (other.principal or other) is (unit.principal or unit)
             )

@@ -77,9 +77,11 @@ class UnitFacade:
         )
         if unit not in relation.in_scope:
             relation.in_scope.append(unit)
+        other = relation.other(unit.app)
         return {
             'endpoint': relation.ends[unit.app].name,
-            'remote_app': relation.other(unit.app).name,
+            'remote_app': relation.name_for(unit.app, other.name),
+            'remote_model': self._model.model_of(other).uuid,
             'implicit': relation.ends[unit.app].implicit,
             # Juju only sometimes breaks a leaving unit's peer relation, so tests meet both ways.
             'skips_broken': relation.is_peer and unit.number % 2 == 0,
@@ -89,6 +91,7 @@ class UnitFacade:
         unit, relation = self._unit, self._model.relations.by_id.get(number)
         if not relation:
             raise JujuError('permission denied')
+        owner = relation.real_name(owner)
         is_own_side = owner.partition('/')[0] == unit.app.name and not relation.is_peer
         if is_own_side and owner != unit.name and not (owner == unit.app.name and unit.is_leader):
             raise JujuError('permission denied')
@@ -103,6 +106,11 @@ class UnitFacade:
         for write in secrets:
             known = store.by_id.get(write['secret'])
             owners.append(known.owner if known else write.get('owner'))
+            granted_over = self._model.relations.by_id.get(write.get('relation', ''))
+            if self._model.is_juju_4 and granted_over and granted_over.is_peer:
+                raise JujuError(
+                    'granting access to a secret over a peer relation is not supported'
+                )
         if unit.app.name in owners and not unit.is_leader:
             deposed = f'"{unit.name}" is not leader of "{unit.app.name}"'
             raise JujuError(f'checking leadership continuity: {deposed}')
@@ -114,6 +122,9 @@ class UnitFacade:
         unit.ports = merged(unit.ports, ports)
 
     def ask_secrets(self, writes: list[Json], leader: bool, query: str, args: Json) -> Any:
+        for store, name in self._model.secret_stores(self._unit)[1:]:
+            if args.get('secret') in store.by_id:
+                return getattr(store.draft(name, (), leader=False), query)(**args)
         draft = self._model.secrets.draft(self._unit.name, writes, leader=leader)
         return getattr(draft, query)(**args)
 
@@ -136,6 +147,9 @@ class UnitFacade:
         return self._unit.charm_state
 
     def resource(self, name: str) -> Json | None:
+        if name in self._unit.half_stored:
+            self._unit.half_stored.remove(name)
+            raise JujuError('could not download resource: unexpected size for stored resource')
         return self._unit.app.resources.get(name)
 
     def goal_state(self) -> Json:
@@ -145,7 +159,8 @@ class UnitFacade:
             if not relation.is_peer:
                 other = relation.other(app)
                 goals = relations.setdefault(relation.ends[app].name, {})
-                goals[other.name] = _goal(Status('joined'), relation.dying)
+                goals[relation.name_for(app, other.name)] = _goal(Status('joined'), relation.dying)
+                # None, if it is in another model.
                 goals.update(_unit_goals(model.units_of(other)))
         return {'units': _unit_goals(model.units_of(app)), 'relations': relations}
 

@@ -16,7 +16,7 @@ from .charm import Charm
 from .entities import Application, Machine, Unit
 from .log import Log
 from .provisioner import Provisioner
-from .relations import Relations
+from .relations import Relations, Side
 from .secrets import Secrets
 
 LEASE = 60.0  # Juju's. Agents renew it every 30 s.
@@ -38,9 +38,19 @@ class Model:
         self.relations = Relations()
         self.secrets = Secrets()
         self.log = Log()
+        self.offers: dict[str, Side] = {}
+        self.related_models: set[Model] = set()
         self._provisioner = provisioner
         self._sequences: collections.Counter[str] = collections.Counter()
         self._releases: list[asyncio.Task[None]] = []
+
+    @property
+    def version(self) -> str:
+        return self.config['agent-version']
+
+    @property
+    def is_juju_4(self) -> bool:
+        return self.version.startswith('4.')
 
     def next_number(self, sequence: str) -> int:
         self._sequences[sequence] += 1
@@ -65,6 +75,19 @@ class Model:
 
     def subordinates_of(self, principal: Unit) -> list[Unit]:
         return [unit for unit in self.units.values() if unit.principal is principal]
+
+    def model_of(self, app: Application) -> Model:
+        """The model of an application at either end of one of this model's relations."""
+        return next((m for m in self.related_models if m.apps.get(app.name) is app), self)
+
+    def secret_stores(self, unit: Unit) -> list[tuple[Secrets, str]]:
+        """The secrets of each model that can grant to the unit, with its name in that model."""
+        stores = [(self.secrets, unit.name)]
+        for relation in self.relations.of_app(unit.app):
+            if relation.consumer is unit.app:
+                offer = relation.other(unit.app)
+                stores.append((self.model_of(offer).secrets, relation.name_for(offer, unit.name)))
+        return stores
 
     def add_machine(self, base: str) -> Machine:
         number = str(self.next_number('machine'))
@@ -100,6 +123,10 @@ class Model:
 
     def remove_unit(self, unit: Unit, *, force: bool, no_wait: bool) -> None:
         unit.dying = True
+        if force and self.is_juju_4 and (no_wait or not unit.machine.link):
+            for relation in self.relations.of_unit(unit):
+                if unit in relation.in_scope:
+                    relation.never_departed.append(unit)
         if force:
             for doomed in (unit, *self.subordinates_of(unit)):
                 doomed.forced = True
@@ -125,6 +152,10 @@ class Model:
         await asyncio.gather(*self._releases)
 
     def settle(self) -> None:
+        for model in (self, *self.related_models):
+            model._settle_alone()
+
+    def _settle_alone(self) -> None:
         self._settle_subordinates()
         # Subordinates are younger than their principals, and must go first.
         for unit in reversed(list(self.units.values())):

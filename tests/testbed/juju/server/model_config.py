@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ..common import JujuError, UsageError
+from ..common import VERSIONS, JujuError, UsageError
 from ..common.link import Json
 from .log import parse_levels
 
 DEFAULTS: Json = {
+    'agent-version': VERSIONS[0],
     'automatically-retry-hooks': True,
     'juju-http-proxy': '',
     'juju-https-proxy': '',
@@ -32,8 +33,11 @@ def parse(settings: Mapping[str, str]) -> Json:
             parsed[key] = text.lower() == 'true'
         elif key == 'logging-config':
             parse_levels(text)
-        elif key == 'update-status-hook-interval' and not seconds(text):
-            raise JujuError(f'{key} must be more than zero')
+        elif key == 'agent-version' and text not in VERSIONS:
+            raise UsageError(f'the test bed has only the versions {" and ".join(VERSIONS)}')
+        # Juju means to refuse these, and lets them through only by a bug.
+        elif key == 'update-status-hook-interval' and not 60 <= seconds(text) <= 3600:
+            raise JujuError(f'{key} must be from 1m to 60m')
     return parsed
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import uuid
 from collections.abc import Collection
 
 from ..common import JujuError, UsageError
@@ -25,7 +26,7 @@ class Relations:
     def of_unit(self, unit: Unit) -> list[Relation]:
         return [relation for relation in self.by_id.values() if relation.involves(unit)]
 
-    def integrate(self, first: Side, second: Side) -> None:
+    def integrate(self, first: Side, second: Side) -> Relation:
         ends = _infer(first, second)
         refusal = f'cannot add relation "{_key(ends)}"'
         if existing := self._with_ends(ends):
@@ -43,7 +44,17 @@ class Relations:
         subordinates = sum(app.charm.subordinate for app in ends)
         if any(endpoint.container_scope for endpoint in ends.values()) and subordinates != 1:
             raise UsageError(f'{refusal}: container scope needs a subordinate and a principal')
-        self._add(ends)
+        return self._add(ends)
+
+    def integrate_with_offer(self, consumer: Side, offer: Side, offering: Relations) -> None:
+        """Make one relation that stands in both models, under a number that neither has used."""
+        if consumer[0].name == offer[0].name:
+            raise UsageError('the test bed cannot relate two applications of the same name')
+        number = max(next(self._ids), next(offering._ids))
+        self._ids, offering._ids = itertools.count(number), itertools.count(number + 1)
+        relation = self.integrate(consumer, offer)
+        relation.consumer, relation.alias = consumer[0], f'remote-{uuid.uuid4().hex}'
+        offering.by_id[relation.id] = relation
 
     def find(self, first: Side, second: Side) -> Relation:
         ends = _infer(first, second)
@@ -81,9 +92,10 @@ class Relations:
             if not unit.principal and not unit.dying
         ]
 
-    def _add(self, ends: Ends) -> None:
+    def _add(self, ends: Ends) -> Relation:
         number = str(next(self._ids))
         self.by_id[number] = Relation(number, ends, {app.name: Bag() for app in ends})
+        return self.by_id[number]
 
     def _with_ends(self, ends: Ends) -> Relation | None:
         return next((each for each in self.by_id.values() if each.ends == ends), None)

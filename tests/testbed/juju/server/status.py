@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-from ..common import VERSION
 from ..common.link import Json
 from .controller import NAME
 from .entities import Application, Machine, Status, Unit
@@ -33,7 +32,7 @@ def report(model: Model) -> Json:
             'controller': NAME,
             'cloud': 'localhost',
             'region': 'localhost',
-            'version': VERSION,
+            'version': model.version,
             'model-status': {'current': 'available'},
         },
         'machines': {number: _machine(machine) for number, machine in model.machines.items()},
@@ -69,7 +68,7 @@ def _app(model: Model, app: Application) -> Json:
     for relation in relations:
         related.setdefault(relation.ends[app].name, []).append(
             {
-                'related-application': relation.other(app).name,
+                'related-application': relation.name_for(app, relation.other(app).name),
                 'interface': relation.ends[app].interface,
                 'scope': 'container' if relation.container_scope else 'global',
             }
@@ -107,7 +106,7 @@ def _unit(model: Model, unit: Unit) -> Json:
     return _unless_empty(
         {
             'workload-status': _status(workload),
-            'juju-status': _status(agent, version=VERSION, life=unit.dying and 'dying'),
+            'juju-status': _status(agent, version=model.version, life=unit.dying and 'dying'),
             'leader': unit.is_leader,
             'upgrading-from': unit.charm_url != unit.app.charm.url and unit.charm_url,
             'machine': not unit.principal and unit.machine.id,

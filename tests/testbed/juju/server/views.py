@@ -19,10 +19,12 @@ def view_of(model: Model, unit: Unit) -> Json:
         'tag': unit.tag,
         'model': model.name,
         'model_uuid': model.uuid,
+        'version': model.version,
         'machine': unit.machine.id,
         'address': unit.machine.address,
         'principal': unit.principal.name if unit.principal else '',
         'dying': unit.dying,
+        'skips_stop': model.is_juju_4,  # Juju 4.0 often skips `stop` and `remove`.
         'charm': {
             'url': app.charm.url,
             'blob': app.charm.blob,
@@ -33,7 +35,9 @@ def view_of(model: Model, unit: Unit) -> Json:
         'config': app.config,
         'has_leader': app.leader is not None,
         'relations': {each.id: _relation(each, unit) for each in model.relations.of_unit(unit)},
-        'outdated_secrets': model.secrets.outdated(unit.name),
+        'outdated_secrets': [
+            each for store, name in model.secret_stores(unit) for each in store.outdated(name)
+        ],
         'obsolete_secrets': model.secrets.obsolete(unit.name, leader=unit.is_leader),
         'tasks': [task.request for task in unit.tasks.values() if not task.begun],
         'ports': unit.ports,
@@ -50,6 +54,9 @@ def _relation(relation: Relation, unit: Unit) -> Json:
     members = relation.counterparts(unit)
     return {
         'dying': relation.dying,
-        'members': {other.name: relation.bags[other.name].version for other in members},
+        'members': {
+            relation.name_for(unit.app, other.name): relation.bags[other.name].version
+            for other in members
+        },
         'app_version': relation.bags[relation.other(unit.app).name].version,
     }

@@ -68,8 +68,8 @@ async def relation_set(
 
 @TOOLS.add('relation-model-get', r='relation')
 def relation_model_get(call: ToolCall, *, relation: str = '') -> Json:
-    call.context.find_relation(relation)
-    return {'uuid': call.context.view['model_uuid']}
+    number = call.context.find_relation(relation)
+    return {'uuid': call.context.unit.state.relations[number].remote_model}
 
 
 @TOOLS.add('network-get', r='relation')

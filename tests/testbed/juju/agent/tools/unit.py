@@ -67,6 +67,13 @@ async def application_version_set(call: ToolCall, version: str) -> None:
     await call.context.api.call('set_workload_version', version=version)
 
 
+@TOOLS.add('unit-get')
+def unit_get(call: ToolCall, setting: str) -> str:
+    if setting not in ('private-address', 'public-address'):
+        raise UsageError(f'unknown setting "{setting}"')
+    return call.context.view['address']
+
+
 @TOOLS.add('goal-state')
 async def goal_state(call: ToolCall) -> Json:
     return await call.context.api.call('goal_state')
@@ -120,7 +127,7 @@ async def resource_get(call: ToolCall, name: str) -> str:
     context = call.context
     resource = await context.api.call('resource', name=name)
     if not resource:
-        missing = f'resource#{context.app}/{name} not found'
+        missing = f'resource "{name}" not found'
         raise JujuError(f'could not download resource: HTTP request failed: {missing}')
     path = context.unit.folder / 'resources' / name / resource['filename']
     mark = context.unit.folder / 'state' / f'resource-{name}'

@@ -77,8 +77,12 @@ async def refresh(
 @JUJU.add('attach-resource')
 async def attach_resource(request: Request, name: str, resource: str) -> None:
     app = request.model.app(name)
-    app.resources.update(await _upload_resources(request, app.charm, (resource,)))
+    attached = await _upload_resources(request, app.charm, (resource,))
+    app.resources.update(attached)
     app.charm_version += 1
+    if request.model.is_juju_4:
+        for unit in request.model.units_of(app):
+            unit.half_stored.update(attached)
 
 
 @JUJU.add('config')
@@ -142,10 +146,31 @@ def remove_application(
             model.remove_unit(unit, force=force, no_wait=no_wait)
 
 
+@JUJU.add('offer')
+def offer(request: Request, what: str) -> None:
+    """Take `model.app:endpoint`, and name the offer after the application."""
+    model_name, _, side = what.rpartition('.')
+    model = request.controller.find_model(model_name or request.model_name)
+    name, _, endpoint = side.partition(':')
+    model.offers[name] = model.app(name), endpoint
+
+
 @JUJU.add('relate')
 @JUJU.add('integrate')
 def integrate(request: Request, first: str, second: str) -> None:
-    request.model.relations.integrate(_side(request, first), _side(request, second))
+    """The second may be an offer, as `model.name`."""
+    model, (model_name, _, name) = request.model, second.rpartition('.')
+    if not model_name:
+        model.relations.integrate(_side(request, first), _side(request, second))
+        return
+    other = request.controller.find_model(model_name)
+    if name not in other.offers:
+        raise JujuError(f'offer "{second}" not found')
+    model.relations.integrate_with_offer(
+        _side(request, first), other.offers[name], other.relations
+    )
+    model.related_models.add(other)
+    other.related_models.add(model)
 
 
 @JUJU.add('remove-relation')

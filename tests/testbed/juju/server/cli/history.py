@@ -6,7 +6,7 @@ import datetime
 import fnmatch
 import time
 
-from ...common import UsageError
+from ...common import JujuError, UsageError
 from ...common.link import Json
 from ..entities import History
 from ..log import Record, rank
@@ -14,6 +14,7 @@ from .registry import JUJU, Request, table
 
 _DEFAULT_LINES = 10  # Juju's, for debug-log.
 _DEFAULT_ENTRIES = 20  # Juju's, for show-status-log.
+_JUJU_4_LAG = 1.8  # By which its show-status-log trails `juju status`.
 
 
 @JUJU.add('debug-log', i='include', x='exclude', l='level', n='lines')
@@ -23,7 +24,7 @@ async def debug_log(
     replay: bool = False,
     tail: bool = False,
     no_tail: bool = False,
-    lines: int = _DEFAULT_LINES,
+    lines: int = -1,
     limit: int = -1,
     level: str = 'TRACE',
     include: tuple[str, ...] = (),
@@ -33,6 +34,9 @@ async def debug_log(
     ms: bool = False,
     utc: bool = False,
 ) -> None:
+    if no_tail and lines >= 0:
+        raise JujuError('setting --no-tail and --lines not valid')
+    lines = _DEFAULT_LINES if lines < 0 else lines
     lowest, log = rank(level), request.model.log
 
     def wanted(record: Record) -> bool:
@@ -93,11 +97,15 @@ def show_status_log(
         ),
         key=lambda pair: pair[0].since,
     )
+    stamp = '%Y-%m-%dT%H:%M:%S.%fZ'
+    if request.model.is_juju_4:
+        entries = [pair for pair in entries if pair[0].since < time.time() - _JUJU_4_LAG]
+        stamp = '%Y-%m-%dT%H:%M:%SZ'
     rows = [
         {
             'status': entry.current,
             **({'message': entry.message} if entry.message else {}),
-            'since': _moment(entry.since).strftime('%Y-%m-%dT%H:%M:%S.%fZ'),
+            'since': _moment(entry.since).strftime(stamp),
             'type': kind,
         }
         for entry, kind in (entries if days else entries[-(n or _DEFAULT_ENTRIES) :])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 from typing import Any
 
-from ...common import VERSION, UsageError
+from ...common import VERSIONS, UsageError
 from ...common.commands import key_values
 from ...common.link import Json
 from .. import model_config
@@ -15,7 +15,7 @@ from .registry import JUJU, Request
 @JUJU.add('version')
 def version(request: Request, *, all: bool = False) -> Json | str:
     architecture = {'x86_64': 'amd64', 'aarch64': 'arm64'}[platform.machine()]
-    text = f'{VERSION}-genericlinux-{architecture}'
+    text = f'{VERSIONS[0]}-genericlinux-{architecture}'
     return {'version': text} if all else text
 
 
