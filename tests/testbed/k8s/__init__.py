@@ -1,8 +1,8 @@
-"""A test snap named ``k8s`` that behaves like Canonical Kubernetes 1.36, with no store.
+"""A test snap named ``k8s`` that behaves like Canonical Kubernetes, with no store.
 
 etcd, the API server, controller manager, scheduler, kubelet and containerd are the real programs.
 k8sd and the workers' API proxy are stand-ins: see the ``k8sd`` folder, which ships in the snap.
-No image can be pulled, so no pod ever runs.
+No image can be pulled, so no pod ever runs, and kube-proxy's service only stays up.
 """
 
 from tests.testbed.k8s._build import build_snap

@@ -27,15 +27,16 @@ _KUBERNETES = {
 _ETCD = {'etcd-server': 'etcd', 'etcd-client': 'etcdctl'}
 
 
-def build_snap() -> Path:
+def build_snap(version: str = _VERSION) -> Path:
     """Return the snap for this host's architecture, building it if the cache lacks it.
 
-    Install it with ``snap install --classic --dangerous``.
+    Install it with ``snap install --classic --dangerous``. Every version holds the same programs.
     """
-    return cached('k8s-snap', [_HERE, RELEASE, platform.machine()], _pack) / _SNAP
+    inputs = [_HERE, RELEASE, platform.machine()]
+    return cached(f'k8s-snap-{version}', inputs, lambda folder: _pack(folder, version)) / _SNAP
 
 
-def _pack(folder: Path) -> None:
+def _pack(folder: Path, version: str) -> None:
     require_packages('squashfs-tools')
     machine = platform.machine()
     kubernetes = cached('kubernetes', [_VERSION, repr(_KUBERNETES), machine], _fetch_kubernetes)
@@ -43,6 +44,8 @@ def _pack(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, 'root')
         shutil.copytree(_HERE / 'snap', root)
+        meta = root / 'meta/snap.yaml'
+        meta.write_text(meta.read_text().replace(f'v{_VERSION}', f'v{version}'))
         for programs in (kubernetes, etcd):
             shutil.copytree(programs, root / 'bin', dirs_exist_ok=True)
         shutil.copytree(

@@ -1,6 +1,7 @@
 """The endpoints that change who is in the cluster."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ _TIMEOUT = 3600
 _TOKEN_TTL = 24 * 3600
 # Covers an election, and the 5 s for which etcd refuses to shrink after a member connects.
 _ETCD_REMOVAL_TIMEOUT = 20.0
+# A control plane that fails to join is reset after the answer, through another member.
+_LATE_RESET = 8.0
 
 
 def bootstrap(daemon: Daemon, request: Request) -> dict[str, Any]:
@@ -33,13 +36,17 @@ def join(daemon: Daemon, request: Request) -> dict[str, Any]:
     node = Member(clean_hostname(body.get('name', '')), body.get('address', ''))
     encoded = body.get('token', '')
     if tokens.is_for_worker(encoded):
-        role, shape, enter = 'worker', schema.WORKER_CONFIG, lifecycle.join_worker
+        role, shape, reset_after = 'worker', schema.WORKER_CONFIG, 0.0
+        enter = lifecycle.join_worker
     else:
-        role, shape = 'control plane', schema.CONTROL_PLANE_CONFIG
+        role, shape, reset_after = 'control plane', schema.CONTROL_PLANE_CONFIG, _LATE_RESET
         enter = lifecycle.join_control_plane
     config = schema.parse_join_config(body.get('config', ''), shape)
     refusal = Error(f'node "{node.name}" is part of the cluster', 521)
-    with _entering(daemon, request, refusal), failing_as(f'failed to join k8sd cluster as {role}'):
+    with (
+        _entering(daemon, request, refusal, reset_after),
+        failing_as(f'failed to join k8sd cluster as {role}'),
+    ):
         enter(daemon, node, encoded, config, _deadline(request, body))
     return {}
 
@@ -101,8 +108,16 @@ def _deadline(request: Request, body: dict[str, Any]) -> Deadline:
 
 
 @contextlib.contextmanager
-def _entering(daemon: Daemon, request: Request, refusal: Error) -> Iterator[None]:
+def _entering(
+    daemon: Daemon, request: Request, refusal: Error, reset_after: float = 0.0
+) -> Iterator[None]:
     """Guard a bootstrap or join: only one may run, and if it fails the node is reset."""
+
+    def reset_late() -> None:
+        time.sleep(reset_after)
+        lifecycle.reset()
+        daemon.re_execute()
+
     if not daemon.started:
         raise Error('Daemon is not ready yet', 503)
     if daemon.database is not Database.NOT_INITIALIZED:
@@ -112,7 +127,8 @@ def _entering(daemon: Daemon, request: Request, refusal: Error) -> Iterator[None
     try:
         yield
     except Exception:
-        request.after_reply = daemon.re_execute
-        lifecycle.reset()
+        request.after_reply = reset_late if reset_after else daemon.re_execute
+        if not reset_after:
+            lifecycle.reset()
         raise
     request.after_reply = features.start

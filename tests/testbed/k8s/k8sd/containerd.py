@@ -17,13 +17,14 @@ _FOLDERS = {
     'containerd-root-dir': Path('/var/lib/containerd'),
     'containerd-cni-bin-dir': _CNI_PLUGINS,
 }
-# overlayfs and AppArmor may be out of a container's reach.
+# overlayfs and AppArmor may be out of a container's reach, and so is every registry.
 _CONFIG_TEXT = f"""\
 version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
 disable_apparmor = true
 restrict_oom_score_adj = true
+sandbox_image = "localhost/pause"
 containerd.snapshotter = "native"
 cni.bin_dir = "{_CNI_PLUGINS}"
 cni.conf_dir = "{CNI_CONFIG.parent}"

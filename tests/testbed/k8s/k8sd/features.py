@@ -9,7 +9,7 @@ from typing import Any
 
 from . import arguments, containerd, files, members, services
 from .errors import Deadline, Error
-from .kube import Kube
+from .kube import VERSION_ANNOTATION, Kube
 from .node import Cluster, Member, is_worker
 
 # A published log of the real snap shows the cluster ready about 5 s after bootstrap.
@@ -20,7 +20,9 @@ _ROLE = 'node-role.kubernetes.io'
 
 
 def start() -> None:
-    jobs = [_set_up_node] if is_worker() else [_set_up_node, _deploy_dns, _label_nodes, _heartbeat]
+    jobs = [_set_up_node, _report_version]
+    if not is_worker():
+        jobs += [_deploy_dns, _label_nodes, _heartbeat]
     for job in jobs:
         threading.Thread(target=_until_done, args=[job], daemon=True).start()
 
@@ -61,6 +63,11 @@ def _set_up_node() -> None:
         kube.call('GET', f'nodes/{Member.local().name}')
         time.sleep(_CNI_DELAY)
         containerd.install_cni(cluster.pod_cidr)
+
+
+def _report_version() -> None:
+    patch = {'metadata': {'annotations': {VERSION_ANNOTATION: services.VERSION}}}
+    Kube('kubelet.conf').call('PATCH', f'nodes/{Member.local().name}', patch)
 
 
 def _use_dns(cluster: Cluster, kube: Kube) -> None:

@@ -14,6 +14,8 @@ from .errors import Error
 
 # Just over the API server's --request-timeout: with etcd down, k8sd blocks for that long.
 PATIENT = 310.0
+# Every version of the test snap has the same kubelet, so a Node's own report would not differ.
+VERSION_ANNOTATION = 'test-snap/version'
 
 
 class Kube:
@@ -64,6 +66,11 @@ class Kube:
     def dns_ip(self) -> str | None:
         service = self.call_if_present('GET', 'namespaces/kube-system/services/coredns')
         return service and service['spec']['clusterIP']
+
+    def node_versions(self) -> set[str]:
+        nodes = self.call('GET', 'nodes')['items']
+        annotations = (node['metadata'].get('annotations', {}) for node in nodes)
+        return {each[VERSION_ANNOTATION] for each in annotations if VERSION_ANNOTATION in each}
 
     def has_ready_node(self) -> bool:
         return any(

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import arguments, containerd, credentials, etcd, files, members, pki, services, tokens
 from .daemon import Daemon
-from .errors import Deadline, failing_as
+from .errors import Deadline, Error, failing_as
 from .kube import Kube
 from .node import Cluster, Member
 
@@ -59,6 +59,7 @@ def join_control_plane(
         with failing_as('failed to promote etcd member'):
             deadline.retry(lambda: etcd.Etcd(others).promote(node))
         _start_control_plane(deadline)
+        _check_version(node)
     except Exception:
         _withdraw(node, others)
         raise
@@ -117,6 +118,14 @@ def _start_control_plane(deadline: Deadline) -> None:
     services.start([name for name in services.CONTROL_PLANE if name != 'etcd'], deadline)
     with failing_as('kube-apiserver did not become ready in time'):
         deadline.retry(Kube(timeout=5.0).api_servers)
+
+
+def _check_version(node: Member) -> None:
+    """As in k8sd this comes last, when the node already votes in etcd."""
+    kube = Kube()
+    if others := sorted(kube.node_versions() - {services.VERSION}):
+        kube.call_if_present('DELETE', f'nodes/{node.name}')
+        raise Error(f'the joining node has {services.VERSION}, and cluster nodes have {others[0]}')
 
 
 def _withdraw(node: Member, others: list[Member]) -> None:

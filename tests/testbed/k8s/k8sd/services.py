@@ -1,20 +1,17 @@
 """Start and stop the snap's services through snapd, as k8sd does."""
 
+import os
 import socket
 import subprocess
 import time
 
 from .errors import Deadline, Error
 
-WORKER = ['containerd', 'k8s-apiserver-proxy', 'kubelet']
-CONTROL_PLANE = [
-    'containerd',
-    'etcd',
-    'kube-apiserver',
-    'kube-controller-manager',
-    'kube-scheduler',
-    'kubelet',
-]
+VERSION = os.environ['SNAP_VERSION']
+# From 1.36 the network feature takes kube-proxy's place.
+_NODE = ['containerd', 'kubelet', *(['kube-proxy'] if int(VERSION.split('.')[1]) < 36 else [])]
+WORKER = [*_NODE, 'k8s-apiserver-proxy']
+CONTROL_PLANE = [*_NODE, 'etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler']
 # k8sd's own retries: snapd refuses while another change of the snap is in progress.
 _TRIES = 5
 _PAUSE = 5.0

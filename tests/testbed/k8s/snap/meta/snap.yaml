@@ -44,9 +44,8 @@ apps:
     command: wrappers/kubelet
     daemon: simple
     install-mode: disable
-  # Listed, as in the real snap, but never started: the program is not packed.
   kube-proxy:
-    command: wrappers/service kube-proxy
+    command: wrappers/kube-proxy
     daemon: simple
     install-mode: disable
   k8s-apiserver-proxy:
