@@ -40,7 +40,7 @@ def main() -> int:
     print(f'seed {options.seed}: {len(bursts)} bursts on {machines} machines', flush=True)
     revisions.without_library()
     outcomes = []
-    with jubilant.temp_model(config={'update-status-hook-interval': '5h'}) as juju:
+    with jubilant.temp_model(config={'update-status-hook-interval': '60m'}) as juju:
         units = [Unit(juju, f'subject{n}', *add_machine(juju)) for n in range(machines)]
         for outcome in _play(units, bursts):
             outcomes.append(outcome)

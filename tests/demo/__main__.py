@@ -23,7 +23,7 @@ def main() -> None:
         juju.wait_timeout = WAIT_TIMEOUT
         stage = Stage(juju)
         stage.title(str(scene.__doc__).splitlines()[0])
-        stage.say('update-status comes every 5 hours. Times are counted from each cause.')
+        stage.say('update-status comes every 60 minutes. Times are counted from each cause.')
         scene.play(stage)
 
 

@@ -21,7 +21,7 @@ CP = 'control-plane'
 WORKERS = 'workers'
 
 MODEL_CONFIG = {
-    'update-status-hook-interval': '5h',
+    'update-status-hook-interval': '60m',
     'automatically-retry-hooks': False,  # A failed hook must stay in sight.
 }
 # Only what is about to fail waits this long. Real machines take minutes to start.

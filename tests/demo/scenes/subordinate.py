@@ -24,7 +24,7 @@ def play(stage: Stage) -> None:
         stage.cause(f'stop nginx on {unit}', nginx(cluster, unit, 'stop'))
     cluster.settle(quiet=5.0)
     cluster.expect(dict.fromkeys(UNITS, UP))
-    stage.say('    Both still say "nginx is up", and would for 5 hours.')
+    stage.say('    Both still say "nginx is up", and would for up to an hour.')
 
     stage.title('3. With status-kicker they tell the truth')
     stage.cause(f"juju deploy {KICKER} --config watches='{WATCH_NGINX}', and integrate it")

@@ -6,7 +6,7 @@ import pytest
 from tests.chaos.unit import Unit, add_machine
 
 MODEL_CONFIG = {
-    'update-status-hook-interval': '5h',  # No hook may cover for a kick that was lost.
+    'update-status-hook-interval': '60m',  # No hook may cover for a kick that was lost.
     'automatically-retry-hooks': False,
 }
 
