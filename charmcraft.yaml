@@ -97,3 +97,5 @@ parts:
         --constraints "$CRAFT_PART_BUILD/requirements/charm.txt" \
         "$CRAFT_PART_BUILD[kubernetes,systemd]" charmlibs-snap pynacl
       craftctl default
+      # Before 4.5, charmcraft looks for src/ only at the top of the source, and packs without it.
+      cp --archive src "$CRAFT_PART_INSTALL"
