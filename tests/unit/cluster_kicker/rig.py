@@ -7,10 +7,21 @@ import json
 import pathlib
 import shutil
 import tempfile
+import time
 from unittest import mock
 
 import yaml
-from cluster_kicker import ClusterKicker, goal, k8sd, machine, ownership, snapd
+from cluster_kicker import (
+    ClusterKicker,
+    control_plane,
+    drain,
+    goal,
+    k8sd,
+    machine,
+    ownership,
+    roster,
+    snapd,
+)
 from cluster_kicker.retries import StepError
 from ops import testing
 
@@ -68,6 +79,22 @@ def _charmcraft():
     )
 
 
+class Clock:
+    """Stands for the `time` module. It moves only when it is told to, or slept on."""
+
+    def __init__(self):
+        self.elapsed = 0.0
+
+    def sleep(self, seconds):
+        self.elapsed += seconds
+
+    def monotonic(self):
+        return self.elapsed
+
+    def time(self):
+        return time.time() + self.elapsed
+
+
 class Machine:
     """What the units on one machine share. Its files are real, under `root`."""
 
@@ -96,7 +123,12 @@ class Unit:
         self.on = self.ctx.on
         self.name, self.host = f'{app}/{number}', f'{app}{number}'
         self.staying = {self.name}
+        self.removed_by_force = set()
+        """Units that goal-state no longer lists, though they are still in a relation."""
         self.calls, self.failing = [], {}
+        self.pods, self.drained = {}, []
+        """By node, the pods that will not go; and the nodes that were cordoned and drained."""
+        self.clock = Clock()
         self.machine = on or Machine()
         self.machine.agent_folder(self.name).mkdir()
         self.daemon = kicker.testing.Daemon(self.ctx)
@@ -195,7 +227,11 @@ class Unit:
         root = self.machine.root
         with (
             self.daemon,
-            mock.patch.object(goal, 'staying_units', return_value=self.staying),
+            mock.patch.object(goal, 'read', self._goal),
+            mock.patch.object(drain, 'evict_pods', self._evict_pods),
+            mock.patch.object(drain, 'time', self.clock),
+            mock.patch.object(control_plane, 'time', self.clock),
+            mock.patch.object(roster, 'time', self.clock),
             mock.patch.multiple(
                 machine,
                 node_name=lambda: self.host,
@@ -214,11 +250,10 @@ class Unit:
             ),
             mock.patch.multiple(
                 k8sd,
-                is_initialised=lambda: bool(self.machine.role),
                 bootstrap=lambda *args: self._enter('bootstrap', *args),
                 join=lambda *args: self._enter('join', *args),
                 create_token=self._create_token,
-                remove=lambda name, force=False: self._call('force' if force else 'remove', name),
+                remove=self._remove_node,
             ),
         ):
             yield
@@ -228,6 +263,24 @@ class Unit:
         if cause := self.failing.get(verb) or self.failing.get((verb, *args)):
             error = k8sd.K8sdError(verb, cause, 500)
             raise StepError(str(error)) if verb in ('install', 'purge') else error
+
+    def _goal(self):
+        listed = {*self.staying, *(f'cp/{n}' for n in self.relation('peers').peers_data)}
+        for relation in self.state.get_relations('workers'):
+            if relation.remote_model_uuid is None:
+                listed |= {f'{relation.remote_app_name}/{n}' for n in relation.remote_units_data}
+        return goal.Goal(self.staying - self.removed_by_force, listed - self.removed_by_force)
+
+    def _evict_pods(self, kubeconfig, node):
+        self.drained.append(node)
+        if cause := self.failing.get('drain'):
+            raise StepError(cause)
+        return self.pods.get(node, [])
+
+    def _remove_node(self, name, *, force=False):
+        self._call('force' if force else 'remove', name)
+        if name == self.host:
+            self.machine.role = ''
 
     def _install(self, source):
         self._call('install', source)

@@ -59,7 +59,7 @@ def test_a_refused_token_is_shown_and_retried_and_holds_up_no_one():
     unit.fire('retry-worker-tokens')
 
     assert len(unit.state.secrets) == 2
-    assert unit.daemon.timers == {}
+    assert list(unit.daemon.timers) == ['goal-state']  # Until their Nodes are Ready.
 
 
 def test_a_deposed_leader_writes_nothing_and_the_next_finishes_the_work():

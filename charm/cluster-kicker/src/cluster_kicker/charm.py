@@ -9,15 +9,15 @@ import ops
 
 import kicker
 
-from . import config, k8sd, machine, snapd, status
+from . import config, drain, goal, k8sd, machine, snapd, status
 from .control_plane import ControlPlane
 from .memory import Memory
 from .node import Node
 from .retries import StepError
 from .worker import Worker
 
-# The slowest kick installs the snap and then joins the cluster.
-HANDLER_TIMEOUT = snapd.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
+# The slowest kick drains the node, installs the snap anew and then joins a cluster.
+HANDLER_TIMEOUT = drain.DEADLINE + snapd.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
 
 
 class ClusterKicker(ops.CharmBase):
@@ -38,7 +38,7 @@ class ClusterKicker(ops.CharmBase):
             framework.observe(events.relation_created, self._reconcile)
             framework.observe(events.relation_changed, self._reconcile)
             framework.observe(events.relation_departed, self._on_departed)
-            framework.observe(events.relation_broken, self._reconcile)
+            framework.observe(events.relation_broken, self._on_broken)
         framework.observe(self.kicker.on.changed, self._reconcile)
         framework.observe(self.kicker.on.timer, self._on_timer)
         framework.observe(self.kicker.on.leader_work, self._on_leader_work)
@@ -82,11 +82,26 @@ class ClusterKicker(ops.CharmBase):
         # A unit that is being removed sees everyone else depart, and must not act on that.
         if event.departing_unit == self.unit:
             self._memory.leaving = True
+            self._leave_early()
         self._reconcile(event)
+
+    def _on_broken(self, event: ops.RelationBrokenEvent) -> None:
+        if event.relation.name == 'peers':
+            self._leave_early()
+        self._reconcile(event)
+
+    def _leave_early(self) -> None:
+        """Do the work of `stop` and `remove` now, since Juju 4.0 often skips both."""
+        if self._memory.left_early or not goal.is_being_removed(self.unit.name):
+            return
+        self._memory.leaving = self._memory.left_early = True
+        self._announce()
+        if self._role is None or self._role.leave():
+            self._node.remove()
 
     def _on_timer(self, event: kicker.TimerEvent) -> None:
         self._node.retries.on_timer(event.name)
-        if isinstance(self._role, Worker):
+        if self._role:
             self._role.on_timer(event.name)
         self._reconcile(event)
 
@@ -100,7 +115,7 @@ class ClusterKicker(ops.CharmBase):
 
     def _on_stop(self, _: ops.StopEvent) -> None:
         self._memory.leaving = True
-        if isinstance(self._role, ControlPlane):
+        if self._role:
             self._role.leave()
 
     def _on_remove(self, _: ops.RemoveEvent) -> None:

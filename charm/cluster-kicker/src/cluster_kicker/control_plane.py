@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import datetime
-import functools
 import logging
+import time
 
 import ops
 
 import kicker
 
-from . import databags, facts, founding, goal, k8sd, machine, primary, tokens
+from . import databags, drain, facts, founding, goal, k8sd, machine, primary, tokens
 from .config import CONTROL_PLANE
+from .members import GOAL_TIMER, Members
 from .node import Node
 from .peers import PROBE_PERIOD, Peers
 from .retries import StepError
-from .roster import Roster
-from .tokens import Applicant, PeerTokens, Tokens, WorkerTokens
+from .tokens import WorkerTokens
 
 logger = logging.getLogger(__name__)
 
 # Seconds of jitter by number of workers, for a mean of at most 100 kicks a second up to 10,000.
 # The steps are coarse because each new value wakes every worker.
 _JITTER = ((1000, 100), (100, 10), (10, 1))
-# Longer than the gap between the hooks of one departure, so that the status is right first.
-_HOOK_BURST = 1.0
+# Long enough for an election, and for another member that is leaving to finish first.
+_LEAVE_TIMEOUT = 90.0
+_LEAVE_PAUSE = 2.0
 
 
 class ControlPlane:
@@ -34,17 +35,10 @@ class ControlPlane:
         self._memory = node.memory
         self._kicker = node.kicker
         self._retries = node.retries
-        self._peers = Peers(node.model, node.kicker)
+        self._peers = Peers(node.model, node.kicker, node.memory)
         self._founding = founding.Founding(node.model, self._peers, node.memory)
-
-    @functools.cached_property
-    def _workers(self) -> list[Applicant]:
-        relations = self._model.relations['workers']
-        return [Applicant(r, said) for r in relations for said in databags.everyone(r)]
-
-    @functools.cached_property
-    def _roster(self) -> Roster:
-        return Roster(self._memory.roster, [*self._peers.units, *self._workers])
+        self._members = Members(node, self._peers)
+        self._goal_state_due = False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._memory.member:
@@ -56,14 +50,18 @@ class ControlPlane:
         relation = self._peers.relation
         if relation is None:
             return
+        self._members.follow_goal_state(due=self._goal_state_due)
         if self._founding.bootstrapper:
             self._memory.role = CONTROL_PLANE
         self._enter_cluster()
         before = self._peers.best_claim()
         claim = self._choose_primary(before)
         self._publish(relation, claim)
-        self._tend_members(relation, claim, now=self._kicker.in_kick and claim == before)
+        self._members.tend(relation, claim, now=self._kicker.in_kick and claim == before)
         self._ask_for_leader_work(relation)
+
+    def on_timer(self, name: str) -> None:
+        self._goal_state_due = name == GOAL_TIMER
 
     def lead(self) -> None:
         if self._peers.relation is None:
@@ -71,17 +69,32 @@ class ControlPlane:
         self._founding.lead()
         desk = self._worker_tokens(self._peers.relation)
         desk.remove_spent()
-        if self._can_serve() and desk.owed():
-            self._issue('worker-tokens', desk, limit=tokens.BATCH)
+        if self._members.can_serve and desk.owed():
+            in_use = self._members.roster.nodes_in_use
+            self._retries.attempt(
+                'worker-tokens', lambda: desk.issue(limit=tokens.BATCH, nodes_in_use=in_use)
+            )
 
-    def leave(self) -> None:
-        """Give up etcd membership while still running: of two members, one alone has no quorum."""
-        try:
-            if self._node.is_member and goal.staying_units() != set() and k8sd.is_initialised():
+    def leave(self) -> bool:
+        """Give up etcd membership while still running: of two members, one alone has no quorum.
+
+        Return whether the node can now stop with no harm to the units that stay.
+        """
+        if not self._node.is_member or not self._others_need_it_gone():
+            return True
+        drain.until_empty(machine.ADMIN_CONF, machine.node_name())
+        deadline = time.monotonic() + _LEAVE_TIMEOUT
+        while True:
+            try:
                 k8sd.remove(machine.node_name())
-        except StepError as error:
-            # k8sd may hang up on a node that removes itself, and the primary removes it too.
-            logger.info('%s', error)
+            except StepError as error:
+                logger.info('%s', error)  # k8sd may hang up on a node that removes itself.
+            if not self._others_need_it_gone():
+                return True
+            if time.monotonic() >= deadline:
+                logger.warning('this node is still a member of the cluster')
+                return False
+            time.sleep(_LEAVE_PAUSE)
 
     def facts(self) -> facts.ControlPlane:
         member = self._memory.member
@@ -100,7 +113,7 @@ class ControlPlane:
             peers={unit: self._peers.last(unit) for unit in self._peers.endpoints if member},
             primary=self._peers.best_claim(),
             healthy_endpoints=self._healthy_endpoints(),
-            workers=[worker.said for worker in self._workers],
+            workers=[worker.said for worker in self._members.workers],
         )
 
     def _enter_cluster(self) -> None:
@@ -127,7 +140,7 @@ class ControlPlane:
             unit=self._model.unit.name,
             endpoint=self._node.endpoint,
             peers=self._peers.endpoints,
-            departed=self._roster.departed_units(),
+            departed=self._members.roster.departed_units(),
             probes=self._peers,
             now=datetime.datetime.now(datetime.timezone.utc),
         )
@@ -145,39 +158,12 @@ class ControlPlane:
         databags.write(peers.data[unit], fields)  # Peers probe, so they need no word on health.
         mine = claim if claim and claim.unit == unit.name else None
         offer = databags.offer_fields(mine, self._healthy_endpoints())
-        jitter = next((str(s) for least, s in _JITTER if len(self._workers) > least), '')
+        workers = len(self._members.workers)
+        jitter = next((str(seconds) for least, seconds in _JITTER if workers > least), '')
         for relation in self._model.relations['workers']:
             databags.write(relation.data[unit], {**offer, **endpoint, 'jitter': jitter})
         for relation in self._model.relations['api']:
             databags.write(relation.data[unit], offer)
-
-    def _tend_members(
-        self, peers: ops.Relation, claim: primary.Claim | None, *, now: bool
-    ) -> None:
-        """As the primary, remove departed nodes and admit new control planes, now or soon.
-
-        It waits for a kick of its own: a removal can take a minute, and would hold back a claim.
-        """
-        desk = PeerTokens(self._model, peers, self._peers.units)
-        desk.remove_spent()
-        is_primary = claim is not None and claim.unit == self._model.unit.name
-        if not is_primary:
-            self._roster.forget_evicted(self._kicker['nodes'], keep=claim.unit if claim else '')
-        evict = is_primary and bool(self._roster.departed_units())
-        admit = is_primary and bool(desk.owed())
-        for step, needed in (('evict', evict), ('peer-tokens', admit)):
-            if not needed:
-                self._retries.forget(step)
-        admit = admit and not desk.any_in_use()  # etcd takes one new member at a time.
-        if not (evict or admit) or not self._can_serve():
-            return
-        if not now:
-            self._kicker.schedule('members', after=_HOOK_BURST)
-            return
-        if evict:
-            self._retries.attempt('evict', self._evict)
-        if admit:
-            self._issue('peer-tokens', desk, limit=1)
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Judge from the peer relation alone, which a deposed leader may still read."""
@@ -185,27 +171,16 @@ class ControlPlane:
         leads, owed = self._model.unit.is_leader(), desk.owed()
         if not leads or not owed:
             self._retries.forget('worker-tokens')
-        can_issue = self._can_serve() and not self._retries.is_held('worker-tokens')
+        can_issue = self._members.can_serve and not self._retries.is_held('worker-tokens')
         if leads and (self._founding.pending() or desk.spent() or (owed and can_issue)):
             self._kicker.request_leader_work()
 
-    def _evict(self) -> None:
-        # To a unit that is being removed, everyone else seems to depart. Make doubly sure.
-        staying = goal.staying_units()
-        if staying is None:
-            raise StepError('cannot remove departed nodes: Juju did not list the units')
-        if self._model.unit.name in staying:
-            self._roster.evict()
+    def _worker_tokens(self, peers: ops.Relation) -> WorkerTokens:
+        return WorkerTokens(self._model, peers, self._members.workers)
 
-    def _issue(self, step: str, desk: Tokens, *, limit: int) -> None:
-        in_use = self._roster.nodes_in_use
-        self._retries.attempt(step, lambda: desk.issue(limit=limit, nodes_in_use=in_use))
-
-    def _worker_tokens(self, peers: ops.Relation) -> Tokens:
-        return WorkerTokens(self._model, peers, self._workers)
-
-    def _can_serve(self) -> bool:
-        return self._memory.member and self._kicker['api'].ready
+    def _others_need_it_gone(self) -> bool:
+        """When the whole application goes, the data stays where it is, for the snapshots."""
+        return bool(machine.node_role()) and goal.staying_units() != set()
 
     def _healthy_endpoints(self) -> list[str]:
         if not self._memory.member:

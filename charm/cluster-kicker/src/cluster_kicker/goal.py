@@ -1,19 +1,41 @@
-"""What the controller knows now, which a unit's relations may show only later."""
+"""What the controller knows now, which a unit's relations may show only later, or never."""
 
 from __future__ import annotations
 
 import logging
+from collections.abc import Set
+from typing import NamedTuple
 
 logger = logging.getLogger(__name__)
 
 
-def staying_units() -> set[str] | None:
-    """Return the application's units that are not being removed, or None if Juju will not say."""
+class Goal(NamedTuple):
+    staying: Set[str]
+    """This application's units that are not being removed."""
+    listed: Set[str]
+    """Every unit of this application and of related ones in this model, leaving or not."""
+
+
+def read() -> Goal | None:
+    """Return None if Juju will not say."""
     from ops import hookcmds
 
     try:
-        units = hookcmds.goal_state().units
+        state = hookcmds.goal_state()
     except hookcmds.Error as error:
         logger.warning('cannot list the units: %s', error)
         return None
-    return {name for name, goal in units.items() if goal.status != 'dying'}
+    return Goal(
+        staying={name for name, goal in state.units.items() if goal.status != 'dying'},
+        listed=set(state.units).union(*state.relations.values()),
+    )
+
+
+def staying_units() -> Set[str] | None:
+    goal = read()
+    return goal and goal.staying
+
+
+def is_being_removed(unit: str) -> bool:
+    staying = staying_units()
+    return staying is not None and unit not in staying

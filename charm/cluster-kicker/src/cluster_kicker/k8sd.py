@@ -17,8 +17,6 @@ CHANGE_TIMEOUT = 180.0
 # k8sd waits 30 s for a silent member, up to three times in a removal. With force it does not
 # report that time ran out, so this must be ample.
 _CALL_TIMEOUT = 120.0
-# k8sd answers this call from memory.
-_STATUS_TIMEOUT = 10.0
 
 _ALREADY_JOINED = 521
 _FEATURES = ('network', 'dns', 'gateway', 'local-storage')  # As `k8s bootstrap` enables them.
@@ -28,14 +26,6 @@ class K8sdError(StepError):
     def __init__(self, doing: str, cause: str, code: int = 0) -> None:
         super().__init__(f'cannot {doing}: {cause}')
         self.code = code
-
-
-def is_initialised() -> bool:
-    """Whether a k8sd runs here and says that it is part of a cluster."""
-    try:
-        return _call('ask k8sd', 'GET', '/core/1.0', None, _STATUS_TIMEOUT).get('ready') is True
-    except K8sdError:
-        return False
 
 
 def bootstrap(name: str, address: str) -> None:
@@ -80,7 +70,7 @@ def _call(doing: str, method: str, path: str, request: object, timeout: float) -
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(timeout)
         connection.sock.connect(SOCKET)
-        body = None if request is None else json.dumps(request)
+        body = json.dumps(request)
         connection.request(method, path, body, {'Content-Type': 'application/json'})
         response = connection.getresponse()
         text = response.read()

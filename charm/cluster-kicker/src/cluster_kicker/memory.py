@@ -27,6 +27,8 @@ class Memory:
     started: bool = False
     """Before `start`, it is no fault that the kicker does not run."""
     leaving: bool = False
+    left_early: bool = False
+    """Whether it has done the work of `stop` and `remove` ahead of them."""
 
     owner: bool = False
     """Whether this unit owns the machine's snap."""
@@ -49,6 +51,10 @@ class Memory:
 
     roster: dict[str, str] = dataclasses.field(default_factory=dict)
     """On a control plane: the node name of each unit seen, until the node is known to be gone."""
+    departed_at: dict[str, float] = dataclasses.field(default_factory=dict)
+    """On a control plane: when each of those was found to have departed."""
+    vanished: list[str] = dataclasses.field(default_factory=list)
+    """On a control plane: the units that were removed, but that Juju still shows in a relation."""
     app_status: str = ''
     """On a control plane: the application status that this unit last set."""
 

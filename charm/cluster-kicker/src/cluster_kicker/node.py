@@ -140,12 +140,11 @@ class Node:
         """Return to a fresh snap. k8sd has no call that takes a worker out of its cluster."""
         if not self._installer.owns():
             return
-        with self._doing('leaving the cluster'):
-            if not self._installer.remove():
-                raise BlockingError(
-                    'cannot leave the cluster, as the charm did not install the k8s snap: '
-                    'run `snap remove k8s` on the machine'
-                )
+        if not self._installer.remove():
+            raise BlockingError(
+                'cannot leave the cluster, as the charm did not install the k8s snap: '
+                'run `snap remove k8s` on the machine'
+            )
         self._forget_cluster()
         self.memory.source, self.memory.install_due = '', True
 
@@ -162,14 +161,14 @@ class Node:
         file = self._installer.resource()
         source = machine.digest(file) if file else self.config.channel
         if source != self.memory.source or self.kicker['snap'].data.get('installed') is False:
-            with self._doing('installing the k8s snap'):
+            with self.doing('installing the k8s snap'):
                 self._installer.install(source, file)
             self._look_again()
         self.memory.install_due = False
 
     def _enter(self, activity: str, call: Callable[[str, str], None]) -> None:
         self.memory.address = self._address()
-        with self._doing(activity):
+        with self.doing(activity):
             call(machine.node_name(), f'{self.memory.address}:{k8sd.PORT}')
         self.memory.member, self.memory.rejoin = True, False
         self.memory.private_key = self.memory.public_key = ''
@@ -204,7 +203,7 @@ class Node:
             self.kicker.check(name)
 
     @contextlib.contextmanager
-    def _doing(self, activity: str) -> Iterator[None]:
+    def doing(self, activity: str) -> Iterator[None]:
         self._activity = activity
         try:
             if activity:

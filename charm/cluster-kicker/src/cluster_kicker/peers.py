@@ -7,6 +7,7 @@ import ops
 import kicker
 
 from . import databags, machine
+from .memory import Memory
 from .primary import Claim
 from .tokens import Applicant
 
@@ -21,14 +22,24 @@ OWN_THRESHOLD = 2
 
 
 class Peers:
-    def __init__(self, model: ops.Model, watches: kicker.Kicker) -> None:
+    def __init__(self, model: ops.Model, watches: kicker.Kicker, memory: Memory) -> None:
         self._model = model
         self._kicker = watches
+        self._memory = memory
         self.relation = relation = model.get_relation('peers')  # Absent during install.
-        self.units = (
+        self.related = (
             [Applicant(relation, s) for s in databags.everyone(relation)] if relation else []
         )
-        self.endpoints = databags.endpoints(relation) if relation else {}
+        self._endpoints = databags.endpoints(relation) if relation else {}
+
+    @property
+    def units(self) -> list[Applicant]:
+        return [peer for peer in self.related if peer.key not in self._memory.vanished]
+
+    @property
+    def endpoints(self) -> dict[str, str]:
+        present = {peer.said.unit for peer in self.units}
+        return {unit: url for unit, url in self._endpoints.items() if unit in present}
 
     def best_claim(self) -> Claim | None:
         if self.relation is None:

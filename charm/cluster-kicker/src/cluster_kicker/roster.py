@@ -7,11 +7,13 @@ So each control plane keeps its own list, and a unit has departed only if it was
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
 
 import kicker
 
-from . import k8sd, machine
+from . import drain, k8sd, machine
+from .memory import Memory
 from .retries import StepError
 from .tokens import Applicant
 
@@ -19,27 +21,35 @@ logger = logging.getLogger(__name__)
 
 
 class Roster:
-    def __init__(self, seen: dict[str, str], present: Sequence[Applicant]) -> None:
-        seen.update({unit.key: unit.said.node for unit in present if unit.said.node})
-        self._seen = seen
-        self._present = {unit.key for unit in present}
-        self.nodes_in_use = {unit.said.node for unit in present if unit.said.joined}
-        self.nodes_in_use.add(machine.node_name())
+    def __init__(self, memory: Memory, present: Sequence[Applicant], own_node: str) -> None:
+        self._seen = memory.roster
+        self._seen.update({unit.key: unit.said.node for unit in present if unit.said.node})
+        departed, now = self._seen.keys() - {unit.key for unit in present}, time.time()
+        memory.departed_at = {key: memory.departed_at.get(key, now) for key in sorted(departed)}
+        self._departed_at = memory.departed_at
+        self.nodes_in_use = {own_node, *(unit.said.node for unit in present if unit.said.joined)}
+        # Such a name is freed when its token is issued, and is then the new Node's.
+        self._rejoining = {unit.said.node for unit in present if unit.said.rejoin}
 
-    def departed_units(self) -> set[str]:
-        return {key.partition(':')[0] for key in self._departed()}
+    def departed_units(self) -> dict[str, float]:
+        """When each unit whose node may still be in the cluster was found to have departed."""
+        return {key.partition(':')[0]: at for key, at in self._departed_at.items()}
 
-    def evict(self) -> None:
-        """On the primary: remove the nodes. One that fails does not keep the others waiting."""
+    def evict(self, ready_nodes: Collection[str]) -> None:
+        """On the primary: remove the nodes that are drained. None keeps another waiting."""
         errors: list[StepError] = []
-        for key, node in self._departed().items():
+        for key, departed_at in list(self._departed_at.items()):
+            node = self._seen[key]
             try:
-                if node not in self.nodes_in_use:
+                if node not in self.nodes_in_use | self._rejoining:
+                    # The pods of a node that is not Ready would never finish going.
+                    if node in ready_nodes and _is_draining(node, departed_at):
+                        continue
                     _remove(node)
             except StepError as error:
                 errors.append(error)
             else:
-                del self._seen[key]
+                self._forget(key)
         if errors:
             raise errors[0]
 
@@ -48,16 +58,23 @@ class Roster:
 
         `keep` is the primary's unit, which must still count as departed until it is replaced.
         """
-        departed = self._departed()
-        if not departed or 'ready' not in nodes.data:
+        if not self._departed_at or 'ready' not in nodes.data:
             return
         left_over = {*nodes.data['ready'], *nodes.data['not_ready']} - self.nodes_in_use
-        for key, node in departed.items():
-            if node not in left_over and key.partition(':')[0] != keep:
-                del self._seen[key]
+        for key in list(self._departed_at):
+            if self._seen[key] not in left_over and key.partition(':')[0] != keep:
+                self._forget(key)
 
-    def _departed(self) -> dict[str, str]:
-        return {key: node for key, node in self._seen.items() if key not in self._present}
+    def _forget(self, key: str) -> None:
+        del self._seen[key], self._departed_at[key]
+
+
+def _is_draining(node: str, since: float) -> bool:
+    """Run one round only, so that this unit's hooks get their turn meanwhile."""
+    if time.time() - since >= drain.DEADLINE:
+        logger.warning('node %s leaves without being drained', node)
+        return False
+    return bool(drain.evict_pods(machine.ADMIN_CONF, node))
 
 
 def _remove(node: str) -> None:

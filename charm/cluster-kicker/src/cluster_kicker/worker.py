@@ -8,7 +8,7 @@ import ops
 
 import kicker
 
-from . import databags, facts, machine
+from . import databags, drain, facts, machine
 from .config import WORKER
 from .node import Node
 
@@ -53,7 +53,7 @@ class Worker:
     def reconcile(self) -> None:
         relation = self._relation
         if self._memory.joined_through not in (None, relation and relation.id):
-            self._node.retries.attempt('reset', self._leave)
+            self._node.retries.attempt('reset', self._reset)
         self._node.reconcile()
         if relation is None or self._node.retries.has_failed('reset'):
             return
@@ -73,6 +73,12 @@ class Worker:
             self._kicker.cancel(GRACE_TIMER)
             self._memory.node_was_ready = False
 
+    def leave(self) -> bool:
+        """The primary drains it too, but only a hook here can keep the machine up meanwhile."""
+        if self._node.is_member:
+            drain.until_empty(machine.KUBELET_CONF, machine.node_name())
+        return True
+
     def facts(self) -> facts.Worker:
         relation = self._relation
         strays = self._model.relations['workers']
@@ -84,9 +90,12 @@ class Worker:
             primary=databags.best_claim(relation, relation.units) if relation else None,
         )
 
-    def _leave(self) -> None:
+    def _reset(self) -> None:
         if self._memory.member or self._kicker.check('k8sd').ready:
-            self._node.reset()
+            with self._node.doing('leaving the cluster'):
+                if not self._node.retries.has_failed('reset'):
+                    self.leave()
+                self._node.reset()
         self._node.retries.forget('join')
         self._memory.joined_through = None
 

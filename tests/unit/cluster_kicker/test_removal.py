@@ -1,0 +1,153 @@
+"""Units that go: drained first, and forgotten by the cluster whichever hooks Juju runs."""
+
+from cluster_kicker import drain
+
+from tests.unit.cluster_kicker.rig import (
+    REFUSED,
+    Unit,
+    claim,
+    founder,
+    joined,
+    member,
+    nodes,
+    standby,
+    worker,
+)
+
+
+def see_own_departure(unit, endpoint, remote_unit):
+    unit.staying.discard(unit.name)
+    number = int(unit.name.partition('/')[2])
+    departed = unit.on.relation_departed(
+        unit.relation(endpoint), remote_unit=remote_unit, departing_unit=number
+    )
+    return unit.hook(departed)
+
+
+def primary_of_three():
+    unit = standby().hears('peers', {0: member(0), 2: member(2, **claim(2, 1))})
+    assert unit.bag('peers')['primary-unit'] == unit.name
+    return unit
+
+
+def test_a_control_plane_needs_neither_stop_nor_remove_to_leave():
+    unit = see_own_departure(standby(), 'peers', 0)
+
+    assert unit.drained == ['cp1']
+    assert unit.calls == [('remove', 'cp1'), ('remove with snapshot',)]
+
+    see_own_departure(unit, 'peers', 2).hook(unit.on.stop()).hook(unit.on.remove())
+    assert (len(unit.drained), len(unit.calls)) == (1, 2)
+
+
+def test_a_worker_needs_neither_stop_nor_remove_to_leave():
+    unit = worker()
+    unit.staying.clear()
+
+    unit.hook(unit.on.relation_broken(unit.relation('peers')))
+
+    assert (unit.drained, unit.calls) == (['w0'], [('purge',)])
+    assert unit.status == ('maintenance', 'leaving the cluster')
+
+
+def test_nothing_is_removed_early_unless_the_controller_says_that_the_unit_is_going():
+    unit = standby()
+
+    unit.hook(unit.on.relation_broken(unit.relation('peers')))
+
+    assert (unit.drained, unit.calls, unit.status[0]) == ([], [], 'active')
+
+
+def test_a_control_plane_that_cannot_leave_etcd_keeps_running_as_long_as_it_can():
+    unit = standby()
+    unit.failing['remove'] = 'no leader'
+
+    see_own_departure(unit, 'peers', 0)
+
+    assert len(unit.calls) > 1
+    assert set(unit.calls) == {('remove', 'cp1')}
+    assert unit.hook(unit.on.remove()).calls[-1] == ('remove with snapshot',)
+
+
+def test_a_pod_that_will_not_go_holds_its_node_until_the_deadline():
+    unit = worker()
+    unit.pods['w0'] = ['default/stuck']
+
+    unit.unrelate('control-plane')
+
+    assert unit.clock.elapsed == drain.DEADLINE
+    assert unit.calls[0] == ('purge',)
+
+
+def test_a_worker_does_not_wait_out_the_deadline_for_a_control_plane_that_is_gone():
+    unit = worker()
+    unit.failing['drain'] = 'connection refused'
+
+    unit.unrelate('control-plane')
+
+    assert (len(unit.drained), unit.calls[0]) == (3, ('purge',))
+
+
+def test_the_primary_deletes_a_node_once_it_is_drained_or_its_time_is_up():
+    workers = {n: joined(n) for n in range(3)}
+    unit = founder().relate('workers', 'w', workers)
+    unit.kick(nodes=nodes('cp0', 'w0', 'w1', not_ready=['w2']))
+    unit.pods = {name: ['default/pod'] for name in ('w0', 'w1', 'w2')}
+
+    assert unit.hears('workers', {}).fire('members').calls == [('remove', 'w2')]
+    assert unit.drained == ['w0', 'w1']
+
+    del unit.pods['w0']
+    assert unit.fire('members').calls[1:] == [('remove', 'w0')]
+
+    unit.clock.sleep(drain.DEADLINE)
+    assert unit.fire('members').calls[2:] == [('remove', 'w1')]
+    assert unit.daemon.timers == {}
+
+
+def test_the_node_of_a_worker_that_is_related_again_is_left_to_its_new_token():
+    unit = founder().relate('workers', 'w', {0: joined(0)}).kick(nodes=nodes('cp0', 'w0'))
+    unit.pods['w0'] = ['default/pod']
+    unit.unrelate('workers')
+
+    unit.relate('workers', 'w', {0: {'node': 'w0', 'request': '2', 'rejoin': 'true'}})
+
+    assert unit.fire('members').calls == [('force', 'w0'), ('worker token', 'w0')]
+
+
+def test_a_dead_peer_that_leaves_only_goal_state_is_evicted():
+    unit = primary_of_three().kick(api_0=REFUSED)
+    assert unit.fire('goal-state').calls == []
+    assert unit.status[1].endswith('cp/0 is down')
+
+    unit.removed_by_force.add('cp/0')
+
+    assert unit.fire('goal-state').calls == [('remove', 'cp0')]
+    assert unit.status[1] == 'primary 192.0.2.11:6443, standby 192.0.2.12:6443'
+    assert 'api-0' not in unit.daemon.watches
+    assert unit.kick().daemon.timers == {}
+
+
+def test_such_a_peer_is_evicted_before_a_newcomer_gets_a_token():
+    unit = primary_of_three().kick(api_0=REFUSED)
+    unit.removed_by_force.add('cp/0')
+    unit.failing = {'remove': 'no route', 'force': 'busy'}
+    newcomer = Unit('cp', 3).deploy().hears('peers', {1: unit.bag('peers')})
+
+    unit.hears('peers', {**unit.relation('peers').peers_data, 3: newcomer.bag('peers')})
+    assert unit.fire('members').calls == [('remove', 'cp0'), ('force', 'cp0')]
+
+    unit.failing.clear()
+    assert unit.fire('retry-evict').calls[2:] == [('remove', 'cp0'), ('peer token', 'cp3')]
+
+
+def test_a_dead_worker_that_leaves_only_goal_state_is_evicted_unless_it_is_in_another_model():
+    unit = founder().relate('workers', 'w', {0: joined(0), 1: joined(1)})
+    elsewhere = '0' * 8 + '-0000-4000-8000-' + '0' * 12
+    unit.relate('workers', 'remote-5f3a', {0: joined(2)}, remote_model_uuid=elsewhere)
+    unit.removed_by_force.add('w/0')
+
+    unit.kick(nodes=nodes('cp0', not_ready=['w0', 'w1', 'w2'])).fire('goal-state')
+
+    assert unit.calls == [('remove', 'w0')]
+    assert unit.status[1].startswith('0/2 workers ready')
