@@ -20,6 +20,7 @@ from cluster_kicker import (
     machine,
     ownership,
     roster,
+    services,
     snapd,
 )
 from cluster_kicker.retries import StepError
@@ -28,6 +29,8 @@ from ops import testing
 import kicker
 import kicker.testing
 from kicker import Reading
+
+NO_ANSWER = 'no answer from k8sd'
 
 READY = Reading('ready')
 REFUSED = Reading('not-ready', 'connection refused')
@@ -104,8 +107,14 @@ class Machine:
         self.has_snap = False
         self.role = ''
         """The role in which k8sd is initialised, if it is."""
-        for folder in ('agents', 'common', 'kubernetes'):
-            (self.root / folder).mkdir()
+        for folder in ('agents', 'common/args/conf.d', 'kubernetes'):
+            (self.root / folder).mkdir(parents=True)
+        self.kubelet_args = self.root / 'common/args/kubelet'
+        self.kubelet_args.write_text('--node-ip="192.0.2.10"\n')
+        self.proxy_servers = self.root / 'common/args/conf.d/k8s-apiserver-proxy.json'
+        self.proxy_servers.write_text(
+            json.dumps({'endpoints': [f'192.0.2.1{n}:6443' for n in range(3)]})
+        )
 
     def agent_folder(self, unit):
         return self.root / 'agents' / f'unit-{unit.replace("/", "-")}'
@@ -234,11 +243,13 @@ class Unit:
             mock.patch.object(roster, 'time', self.clock),
             mock.patch.multiple(
                 machine,
-                node_name=lambda: self.host,
+                host_name=lambda: self.host,
+                run=self._run,
                 node_role=lambda: self.machine.role,
                 KUBERNETES=root / 'kubernetes',
                 SNAP_COMMON=root / 'common',
             ),
+            mock.patch.object(services, 'UNITS', root / 'systemd'),
             mock.patch.multiple(ownership, RECORD=root / 'owner.json', AGENTS=root / 'agents'),
             mock.patch.multiple(
                 snapd,
@@ -261,8 +272,12 @@ class Unit:
     def _call(self, verb, *args):
         self.calls.append((verb, *args))
         if cause := self.failing.get(verb) or self.failing.get((verb, *args)):
-            error = k8sd.K8sdError(verb, cause, 500)
+            error = k8sd.K8sdError(verb, cause, 0 if cause == NO_ANSWER else 500)
             raise StepError(str(error)) if verb in ('install', 'purge') else error
+
+    def _run(self, doing, command, **_):
+        self._call(*command)
+        return ''
 
     def _goal(self):
         listed = {*self.staying, *(f'cp/{n}' for n in self.relation('peers').peers_data)}

@@ -2,7 +2,8 @@
 
 import datetime
 
-from cluster_kicker.primary import SETTLE, Claim, best, decide
+import pytest
+from cluster_kicker.primary import RANK_DELAY, SETTLE, Claim, View, best, decide
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -15,15 +16,19 @@ STALE_READYZ = datetime.timedelta(seconds=3)
 
 
 class World:
-    """Each unit is 'up', 'api down', 'cut off' (but in touch with Juju) or 'dead'."""
+    """Each unit is 'up', 'api down', 'cut off' (but in touch with Juju) or 'dead'.
+
+    A broken link is one between two units that both reach the rest.
+    """
 
     def __init__(self, size):
         self.units = UNITS[:size]
         self.now = START
         self.condition = dict.fromkeys(self.units, 'up')
-        self.cut_at = {}
+        self.cut_at, self.broken_links = {}, set()
         first = Claim(1, 'cp/0', 'cp/0')
-        self.published = {unit: [first] for unit in self.units}
+        self.published = {unit: [(first, False)] for unit in self.units}
+        self.reached = dict.fromkeys(self.units, first)
         self.heard = {(a, b): 0 for a in self.units for b in self.units}
         self.readings = dict.fromkeys(self.heard, Reading('ready', since=START))
 
@@ -34,6 +39,8 @@ class World:
     def answers(self, asker, unit):
         if self.condition[asker] == 'cut off':
             return asker == unit and self.now - self.cut_at[unit] < STALE_READYZ
+        if {asker, unit} in self.broken_links:
+            return False
         return self.condition[unit] == 'up' and self.has_quorum()
 
     def become(self, unit, condition):
@@ -60,9 +67,15 @@ class World:
         latest = len(self.published[speaker]) - 1
         self.heard[listener, speaker] = min(self.heard[listener, speaker] + 1, latest)
 
+    def bags(self, unit):
+        """Each peer's claim, and whether it doubts that claim, as far as the unit has heard."""
+        return {u: self.published[u][self.heard[unit, u]] for u in self.units if u != unit}
+
     def view(self, unit):
-        others = [self.published[u][self.heard[unit, u]] for u in self.units if u != unit]
-        return best([self.published[unit][-1], *others])
+        return best(claim for claim, _ in [self.published[unit][-1], *self.bags(unit).values()])
+
+    def claims(self):
+        return {claim for versions in self.published.values() for claim, _ in versions}
 
     def dispatch(self, unit, commits=True):
         if self.condition[unit] == 'dead':
@@ -76,34 +89,49 @@ class World:
             def fresh(self, other):
                 return world.probe(unit, other)
 
-        peers = [other for other in self.units if other != unit]
-        claim, _ = decide(
-            current,
+        if self.readings[unit, current.unit].ready and self.answers(unit, current.unit):
+            self.reached[unit] = current
+        bags = self.bags(unit)
+        view = View(
             unit=unit,
             endpoint=unit,
-            peers=peers,
-            departed=(),
-            probes=Probes(),
+            claim=current,
+            peers=list(bags),
+            departed={},
+            has_reached_primary=self.reached[unit] == current,
+            doubters=[peer for peer, bag in bags.items() if bag == (current, True)],
             now=self.now,
         )
+        claim, _, doubts = decide(view, Probes())
         if claim != current:
             assert claim == Claim(current.epoch + 1, unit, unit)
             assert self.answers(unit, unit), 'a unit that does not serve took the primary'
             assert not self.answers(unit, current.unit), 'a primary that answers was replaced'
             if self.condition[unit] == 'cut off':  # Only if the primary had failed beforehand.
                 assert self.readings[unit, current.unit].since < self.cut_at[unit]
-        if commits and claim != self.published[unit][-1]:
-            self.published[unit].append(claim)
+        if commits and (claim, doubts) != self.published[unit][-1]:
+            self.published[unit].append((claim, doubts))
+
+    def run(self, seconds, *, delay):
+        """Each second every unit probes and dispatches. A databag takes `delay` to arrive."""
+        for second in range(seconds):
+            self.now += datetime.timedelta(seconds=1)
+            for asker, unit in self.heard:
+                self.probe(asker, unit)
+                if second % delay == 0:
+                    self.heard[asker, unit] = len(self.published[unit]) - 1
+            for unit in reversed(self.units):
+                self.dispatch(unit)
 
     def calm(self):
         """Let every probe, databag and dispatch catch up, and return what each live unit shows."""
-        for _ in range(2 * len(self.units)):
+        for _ in range(3 * len(self.units)):
             self.now += SETTLE
             before = [claims[-1] for claims in self.published.values()]
             for asker, unit in self.heard:
                 self.heard[asker, unit] = len(self.published[unit]) - 1
                 self.probe(asker, unit)
-            self.now += SETTLE
+            self.now += RANK_DELAY * len(self.units)
             for unit in self.units:
                 self.dispatch(unit)
             if before == [claims[-1] for claims in self.published.values()]:
@@ -159,6 +187,43 @@ def test_all_come_to_agree_on_a_primary_that_serves_and_it_stays(history):
         world.dispatch(unit)  # Those who return act first on what they knew when they left.
 
     assert world.calm() == {agreed}
+
+
+@pytest.mark.parametrize('size', [3, 5])
+def test_the_lowest_survivor_claims_at_once_and_alone_though_databags_are_slow(size):
+    world = World(size)
+    world.become('cp/0', 'dead')
+
+    world.run(1, delay=5)
+    assert world.view('cp/1') == Claim(2, 'cp/1', 'cp/1')
+
+    world.run(60, delay=5)
+    assert {claim.unit for claim in world.claims()} == {'cp/0', 'cp/1'}
+
+
+def test_the_next_survivor_claims_if_the_lowest_does_not():
+    world = World(3)
+    world.become('cp/0', 'dead')
+    play(world, 'react', 'cp/2')
+    assert world.view('cp/2').epoch == 1
+
+    world.now += RANK_DELAY
+    world.dispatch('cp/2')
+
+    assert world.view('cp/2') == Claim(2, 'cp/2', 'cp/2')
+
+
+@pytest.mark.parametrize(('size', 'other'), [(2, 'cp/1'), (3, 'cp/1'), (3, 'cp/2'), (5, 'cp/9')])
+def test_two_that_cannot_reach_each_other_do_not_trade_it_and_a_real_failure_counts(size, other):
+    world = World(size)
+    world.broken_links.add(frozenset({'cp/0', other}))
+
+    world.run(120, delay=2)
+    assert best(world.claims()) == Claim(2, other, other)
+
+    world.become(other, 'api down' if size == 2 else 'dead')
+    world.run(120, delay=2)
+    assert best(world.claims()).epoch == 3
 
 
 def test_of_two_claims_to_one_epoch_the_lower_unit_number_wins():

@@ -1,7 +1,10 @@
-from kicker import Reading
+import json
+
+from kicker import Kicker, Reading
 from tests.unit.cluster_kicker.rig import (
     BLANK_K8SD,
     K8SD,
+    NO_ANSWER,
     READY,
     REFUSED,
     SNAP,
@@ -65,7 +68,7 @@ def test_a_failed_join_is_retried_with_a_new_token():
 
 def test_a_join_whose_answer_was_lost_counts():
     unit = Unit('w').deploy()
-    unit.failing['join'] = 'timed out'
+    unit.failing['join'] = NO_ANSWER
     unit.relate('control-plane', 'cp', CONTROL_PLANE, remote_app_data=offer_token(unit))
     unit.daemon['k8sd'] = K8SD
 
@@ -151,3 +154,37 @@ def test_a_node_reset_by_hand_asks_to_rejoin():
     unit = worker().kick(k8sd=BLANK_K8SD)
 
     assert unit.bag('control-plane') == REJOINING
+
+
+def test_when_its_node_stream_closes_it_does_not_wait_for_the_next_probe(mocker):
+    unit = worker()
+    check = mocker.patch('kicker.Kicker.check', autospec=True, side_effect=Kicker.check)
+
+    unit.kick(snap=SNAP)
+    assert check.call_args_list == []
+
+    unit.kick(node=UNREAD)
+    assert [call.args[1] for call in check.call_args_list] == ['api-0']
+
+
+def test_a_proxy_that_knows_only_departed_control_planes_is_given_the_new_one():
+    unit = worker(control_planes=3)
+    unit.hears('control-plane', {3: {'endpoint': url(3)}}).kick(node=UNREAD, api_3=REFUSED)
+    assert unit.calls == []
+
+    unit.failing['systemctl'] = 'busy'
+    unit.kick(api_3=READY)
+    unit.failing.clear()
+    unit.fire('retry-proxy').kick()
+
+    assert json.loads(unit.machine.proxy_servers.read_text()) == {'endpoints': ['192.0.2.13:6443']}
+    assert unit.calls == [('systemctl', 'try-restart', 'snap.k8s.k8s-apiserver-proxy.service')] * 2
+
+
+def test_a_proxy_that_can_fail_over_by_itself_is_left_alone():
+    unit = worker(control_planes=3)
+
+    unit.hears('control-plane', {n: {'endpoint': url(n)} for n in (0, 2, 3)})
+    unit.kick(node=UNREAD, api_0=REFUSED, api_3=READY)
+
+    assert unit.calls == []

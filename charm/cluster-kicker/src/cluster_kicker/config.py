@@ -29,7 +29,8 @@ def parse(options: Mapping[str, object], *, app: str, fixed_role: str) -> Config
     problems: list[str] = []
     if fixed_role and role != fixed_role:
         problems.append(
-            f'role cannot change in a cluster: run `juju config {app} role={fixed_role}`'
+            f'role cannot change in a cluster: run `juju config {app} role={fixed_role}`, '
+            f'or remove {app} and deploy it again in the other role'
         )
         role = fixed_role
     elif role not in (CONTROL_PLANE, WORKER):

@@ -12,9 +12,10 @@ import kicker
 
 from . import databags, drain, facts, founding, goal, k8sd, machine, primary, tokens
 from .config import CONTROL_PLANE
+from .joining import Joining
 from .members import GOAL_TIMER, Members
 from .node import Node
-from .peers import PROBE_PERIOD, Peers
+from .peers import Peers
 from .retries import StepError
 from .tokens import WorkerTokens
 
@@ -34,6 +35,7 @@ class ControlPlane:
         self._model = node.model
         self._memory = node.memory
         self._kicker = node.kicker
+        self._joining = Joining(node)
         self._retries = node.retries
         self._peers = Peers(node.model, node.kicker, node.memory)
         self._founding = founding.Founding(node.model, self._peers, node.memory)
@@ -55,8 +57,8 @@ class ControlPlane:
             self._memory.role = CONTROL_PLANE
         self._enter_cluster()
         before = self._peers.best_claim()
-        claim = self._choose_primary(before)
-        self._publish(relation, claim)
+        claim, _, doubts = self._choose_primary(before)
+        self._publish(relation, claim, doubts=doubts)
         self._members.tend(relation, claim, now=self._kicker.in_kick and claim == before)
         self._ask_for_leader_work(relation)
 
@@ -82,11 +84,11 @@ class ControlPlane:
         """
         if not self._node.is_member or not self._others_need_it_gone():
             return True
-        drain.until_empty(machine.ADMIN_CONF, machine.node_name())
+        drain.until_empty(machine.ADMIN_CONF, self._node.name)
         deadline = time.monotonic() + _LEAVE_TIMEOUT
         while True:
             try:
-                k8sd.remove(machine.node_name())
+                k8sd.remove(self._node.name)
             except StepError as error:
                 logger.info('%s', error)  # k8sd may hang up on a node that removes itself.
             if not self._others_need_it_gone():
@@ -104,7 +106,7 @@ class ControlPlane:
                 related=bool(self._model.relations['workers']),
                 stray_relation=next(iter(self._model.relations['control-plane']), None),
             ),
-            name=machine.node_name(),
+            name=self._node.name,
             bootstrapper=self._founding.bootstrapper,
             cluster_exists=exists,
             cluster_lost=exists and not member and self._founding.no_peer_is_member(),
@@ -120,41 +122,47 @@ class ControlPlane:
         if self._memory.member:
             return
         if self._founding.is_mine():
-            if self._node.may_enter('bootstrap'):
-                self._node.bootstrap()
+            if self._joining.may_enter('bootstrap'):
+                self._joining.bootstrap()
         else:
             for delivery in self._peers.tokens():
-                if self._node.may_enter('join'):
-                    self._node.join(delivery)
+                if self._joining.may_enter('join'):
+                    self._joining.join(delivery)
         if self._wants_token() or self._memory.member:
             self._retries.forget('bootstrap')
 
     def _wants_token(self) -> bool:
-        return bool(self._peers.endpoints) and self._node.may_enter('join')
+        return bool(self._peers.endpoints) and self._joining.may_enter('join')
 
-    def _choose_primary(self, current: primary.Claim | None) -> primary.Claim | None:
+    def _choose_primary(self, current: primary.Claim | None) -> primary.Decision:
         if not self._memory.member:
-            return current
-        claim, look_again = primary.decide(
-            current,
+            return primary.Decision(current)
+        departed = self._members.roster.departed_units()
+        view = primary.View(
             unit=self._model.unit.name,
             endpoint=self._node.endpoint,
+            claim=current,
             peers=self._peers.endpoints,
-            departed=self._members.roster.departed_units(),
-            probes=self._peers,
-            now=datetime.datetime.now(datetime.timezone.utc),
+            departed={unit: _utc(at) for unit, at in departed.items()},
+            has_reached_primary=bool(current) and self._peers.has_reached(current),
+            doubters=self._peers.doubters(current) if current else (),
+            now=_utc(time.time()),
         )
-        if look_again:
-            self._kicker.schedule('primary', after=PROBE_PERIOD)
-        if claim and claim != current:
-            logger.info('claiming the primary endpoint, epoch %d', claim.epoch)
-        return claim
+        decision = primary.decide(view, self._peers)
+        if decision.look_again:
+            # Often, since a unit that is ahead may turn out to be down too.
+            after = min(decision.look_again, primary.SETTLE / 2)
+            self._kicker.schedule('primary', after=after)
+        if decision.claim and decision.claim != current:
+            logger.info('claiming the primary endpoint, epoch %d', decision.claim.epoch)
+        return decision
 
-    def _publish(self, peers: ops.Relation, claim: primary.Claim | None) -> None:
+    def _publish(self, peers: ops.Relation, claim: primary.Claim | None, *, doubts: bool) -> None:
         unit = self._model.unit
-        said = self._node.said(wants_token=self._wants_token())
+        said = self._joining.said(wants_token=self._wants_token())
         endpoint = {'endpoint': self._node.endpoint}
         fields = {**said.fields(), 'healthy': '', **endpoint, **databags.claim_fields(claim)}
+        fields['doubts'] = claim.key if claim and doubts else ''
         databags.write(peers.data[unit], fields)  # Peers probe, so they need no word on health.
         mine = claim if claim and claim.unit == unit.name else None
         offer = databags.offer_fields(mine, self._healthy_endpoints())
@@ -190,3 +198,7 @@ class ControlPlane:
         if self._kicker['api'].ready and not stopped:
             healthy.append(self._node.endpoint)
         return sorted(healthy)
+
+
+def _utc(seconds: float) -> datetime.datetime:
+    return datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)

@@ -26,6 +26,7 @@ class Node(NamedTuple):
     snap: Reading
     k8sd: Reading
     member: bool
+    role_is_fixed: bool
     activity: str
     """The long step that is about to run."""
     failures: Mapping[str, str]

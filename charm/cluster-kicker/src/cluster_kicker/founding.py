@@ -44,6 +44,8 @@ class Founding:
             self.bootstrapper in self._in_view() or not self.no_peer_is_member()
         ):
             return {}
+        if self._model.relations['control-plane']:  # Meant as workers: leave `role` open.
+            return {}
         return {'bootstrapper': unit} if (unit := self._candidate()) else {}
 
     def lead(self) -> None:

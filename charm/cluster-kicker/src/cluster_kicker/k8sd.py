@@ -25,7 +25,9 @@ _FEATURES = ('network', 'dns', 'gateway', 'local-storage')  # As `k8s bootstrap`
 class K8sdError(StepError):
     def __init__(self, doing: str, cause: str, code: int = 0) -> None:
         super().__init__(f'cannot {doing}: {cause}')
+        self.cause = cause
         self.code = code
+        """The HTTP status, or 0 if no answer came."""
 
 
 def bootstrap(name: str, address: str) -> None:
@@ -38,11 +40,12 @@ def bootstrap(name: str, address: str) -> None:
 
 
 def join(name: str, address: str, token: str) -> None:
+    doing = 'join the cluster'
     try:
-        _change('join the cluster', '/join', {'name': name, 'address': address, 'token': token})
+        _change(doing, '/join', {'name': name, 'address': address, 'token': token})
     except K8sdError as error:
         if error.code != _ALREADY_JOINED:
-            raise StepError(str(error).replace(token, '***')) from None
+            raise K8sdError(doing, error.cause.replace(token, '***'), error.code) from None
 
 
 def create_token(name: str, *, worker: bool) -> str:

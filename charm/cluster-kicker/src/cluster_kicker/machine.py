@@ -16,17 +16,28 @@ ADMIN_CONF = KUBERNETES / 'admin.conf'
 KUBELET_CONF = KUBERNETES / 'kubelet.conf'
 SNAP_COMMON = pathlib.Path('/var/snap/k8s/common')
 
+_DAEMON_YAML = 'var/lib/k8sd/state/daemon.yaml'
 # Longer than the 5 minutes that containerd's unit may take to start.
 _COMMAND_TIMEOUT = 330.0
 
 
-def node_name() -> str:
+def host_name() -> str:
     return socket.gethostname().lower()
+
+
+def joined_name() -> str:
+    """The name under which this machine is in a cluster, if it is."""
+    import yaml
+
+    try:
+        return str(yaml.safe_load((SNAP_COMMON / _DAEMON_YAML).read_text())['name'])
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        return ''
 
 
 def node_role() -> str:
     """The role in which this machine is in a cluster, if it is. k8sd need not be running."""
-    if not (SNAP_COMMON / 'var/lib/k8sd/state/daemon.yaml').exists():
+    if not (SNAP_COMMON / _DAEMON_YAML).exists():
         return ''
     return WORKER if (SNAP_COMMON / 'lock/worker').exists() else CONTROL_PLANE
 

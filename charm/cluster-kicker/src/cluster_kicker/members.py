@@ -7,7 +7,7 @@ import functools
 
 import ops
 
-from . import databags, drain, goal, machine
+from . import databags, drain, goal
 from .node import Node
 from .peers import Peers
 from .primary import Claim
@@ -42,7 +42,7 @@ class Members:
 
     @property
     def roster(self) -> Roster:
-        return Roster(self._memory, [*self._peers.units, *self.workers], machine.node_name())
+        return Roster(self._memory, [*self._peers.units, *self.workers], self._node.name)
 
     @property
     def can_serve(self) -> bool:

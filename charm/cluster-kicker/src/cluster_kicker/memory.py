@@ -38,9 +38,13 @@ class Memory:
     version: str = ''
 
     member: bool = False
+    node: str = ''
     address: str = ''
     request: int = 1
     """Numbers this unit's requests for a join token. Each token is tried once."""
+    refusal: str = ''
+    """The error with which k8sd answered a bootstrap or a join, until it has reset the node."""
+    looks_for_reset: int = 0
     private_key: str = ''
     public_key: str = ''
     """On a control plane that has yet to join: the keys for its sealed token."""
@@ -55,6 +59,8 @@ class Memory:
     """On a control plane: when each of those was found to have departed."""
     vanished: list[str] = dataclasses.field(default_factory=list)
     """On a control plane: the units that were removed, but that Juju still shows in a relation."""
+    reached: str = ''
+    """On a control plane: the last claim whose unit has answered this one."""
     app_status: str = ''
     """On a control plane: the application status that this unit last set."""
 

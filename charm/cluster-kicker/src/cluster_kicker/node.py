@@ -1,4 +1,4 @@
-"""This machine's life as a node, in either role: install, bootstrap or join, reset, remove."""
+"""This machine's life as a node, in either role: its snap, its name, its reset and removal."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import ops
 
 import kicker
 
-from . import facts, k8sd, machine, sealing, snapd, tokens
-from .config import CONTROL_PLANE, Config
-from .databags import Said
+from . import facts, machine, services, snapd
+from .config import Config
 from .installer import Installer
 from .memory import Memory
 from .retries import BlockingError, Retries, StepError
@@ -42,7 +41,10 @@ class Node:
         self._activity = ''
 
     def watches(self) -> dict[str, kicker.Watch | None]:
-        return {'snap': kicker.Snap(snapd.SNAP), 'k8sd': kicker.K8sd()}
+        # Named, since a service that has been disabled would otherwise not be missed.
+        memory = self.memory
+        named = services.required(self.config.role, memory.version) if memory.member else None
+        return {'snap': kicker.Snap(snapd.SNAP, services=named), 'k8sd': kicker.K8sd()}
 
     def facts(self, *, related: bool, stray_relation: ops.Relation | None = None) -> facts.Node:
         return facts.Node(
@@ -57,23 +59,18 @@ class Node:
             snap=self.kicker['snap'],
             k8sd=self.kicker['k8sd'],
             member=self.memory.member,
+            role_is_fixed=bool(self.memory.role),
             activity=self._activity,
             failures=self.retries.causes(),
             blockers=self.retries.blocking_causes(),
         )
 
-    def said(self, *, wants_token: bool) -> Said:
-        """What to tell the control plane about this node."""
-        return Said(
-            unit=self.model.unit.name,
-            own_name=self.model.unit.name if wants_token else '',
-            node=machine.node_name() if self.memory.owner else '',
-            request=str(self.memory.request) if wants_token else '',
-            public_key=self._public_key() if wants_token else '',
-            rejoin=wants_token and self.memory.rejoin,
-            joined=self.memory.member,
-            healthy=self.memory.member and self.kicker['snap'].ready,
-        )
+    @property
+    def name(self) -> str:
+        """The Node's name, which outlasts a renaming of the host."""
+        if self.memory.member and not self.memory.node:  # An older revision did not record it.
+            self.memory.node = machine.joined_name()
+        return self.memory.node or machine.host_name()
 
     @property
     def is_member(self) -> bool:
@@ -104,37 +101,13 @@ class Node:
         ):
             logger.warning('k8sd has been reset: this node is no longer in the cluster')
             self._forget_cluster()
-
-    def may_enter(self, step: str) -> bool:
-        """Whether the node is outside any cluster, and can take this step into one now."""
-        if self.memory.member or not self.memory.source or self.retries.is_held(step):
-            return False
-        if self.retries.has_failed(step) and self.kicker.check('k8sd').ready:
-            # Only the answer was lost, for after a real failure k8sd resets the node.
-            self.retries.attempt(step, lambda: self._enter('', lambda name, address: None))
-            return False
-        return 'initialised' in self.kicker['k8sd'].data
-
-    def bootstrap(self) -> None:
-        self.retries.attempt(
-            'bootstrap', lambda: self._enter('bootstrapping the cluster', k8sd.bootstrap)
-        )
-
-    def join(self, delivery: str) -> None:
-        """Join with the token that was delivered, if it answers this unit's latest request."""
-        try:
-            content = tokens.receive(self.model, delivery, self.memory.private_key)
-        except StepError as error:
-            self.retries.fail('join', error)
-            return
-        if content.get('request') != str(self.memory.request):
-            return
-
-        def call(name: str, address: str) -> None:
-            self.memory.request += 1  # Even a failed join may spend its token.
-            k8sd.join(name, address, content['token'])
-
-        self.retries.attempt('join', lambda: self._enter('joining the cluster', call))
+        if self.memory.member and self.name != machine.host_name():
+            again = self.retries.has_failed('name')
+            self.retries.attempt(
+                'name', lambda: services.name_kubelet(self.name, restart_anyway=again)
+            )
+        else:
+            self.retries.forget('name')
 
     def reset(self) -> None:
         """Return to a fresh snap. k8sd has no call that takes a worker out of its cluster."""
@@ -163,41 +136,14 @@ class Node:
         if source != self.memory.source or self.kicker['snap'].data.get('installed') is False:
             with self.doing('installing the k8s snap'):
                 self._installer.install(source, file)
-            self._look_again()
+            self.look_again()
         self.memory.install_due = False
-
-    def _enter(self, activity: str, call: Callable[[str, str], None]) -> None:
-        self.memory.address = self._address()
-        with self.doing(activity):
-            call(machine.node_name(), f'{self.memory.address}:{k8sd.PORT}')
-        self.memory.member, self.memory.rejoin = True, False
-        self.memory.private_key = self.memory.public_key = ''
-        if self.config.role == CONTROL_PLANE:
-            self.model.unit.set_ports(API_PORT)
-            self._look_again('api', 'nodes')
-        else:
-            self._look_again('node')
-
-    def _public_key(self) -> str:
-        if self.config.role == CONTROL_PLANE and not self.memory.public_key:
-            self.memory.private_key, self.memory.public_key = sealing.new_key_pair()
-        return self.memory.public_key
-
-    def _address(self) -> str:
-        try:
-            binding = self.model.get_binding('peers')
-            address = binding and binding.network.bind_address
-        except ops.ModelError as error:
-            raise StepError(f"cannot find this machine's address: {error}") from None
-        if not address:
-            raise StepError("cannot find this machine's address: Juju knows of none")
-        return f'[{address}]' if ':' in str(address) else str(address)
 
     def _forget_cluster(self) -> None:
         self.memory.rejoin = self.memory.rejoin or self.memory.member
         self.memory.member = self.memory.node_was_ready = False
 
-    def _look_again(self, *more: str) -> None:
+    def look_again(self, *more: str) -> None:
         """Keep this dispatch from publishing what was true before the step that it just took."""
         for name in ('snap', 'k8sd', *more):
             self.kicker.check(name)

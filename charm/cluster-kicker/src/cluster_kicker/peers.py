@@ -46,6 +46,23 @@ class Peers:
             return None
         return databags.best_claim(self.relation, [self._model.unit, *self.relation.units])
 
+    def has_reached(self, claim: Claim) -> bool:
+        """The last reading may be older than the claim, so confirm it once."""
+        unit = claim.unit
+        if self._memory.reached != claim.key and self.last(unit).ready and self.fresh(unit).ready:
+            self._memory.reached = claim.key
+        return self._memory.reached == claim.key
+
+    def doubters(self, claim: Claim) -> list[str]:
+        return [unit for unit, doubt in self.published('doubts').items() if doubt == claim.key]
+
+    def published(self, key: str) -> dict[str, str]:
+        """What each peer that is in the cluster has under this key, by unit."""
+        if self.relation is None:
+            return {}
+        bags = self.relation.data
+        return {unit: bags[self._model.get_unit(unit)].get(key, '') for unit in self.endpoints}
+
     def app_data(self, key: str) -> str:
         return self.relation.data[self._model.app].get(key, '') if self.relation else ''
 

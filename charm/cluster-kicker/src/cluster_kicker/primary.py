@@ -8,6 +8,10 @@ primary fails a direct probe. So:
 - A primary that answers is never replaced, not even by a former one that has returned.
 - A unit that is cut off has no etcd quorum, so it is not ready, so it claims nothing.
 
+Survivors claim in the order of their numbers, so that clients see one move. A unit needs the word
+of others to replace a primary that it has never reached, so that two which cannot reach each other
+do not trade it.
+
 The primary is only advice on where to connect. etcd, not this, keeps the cluster consistent, so
 two units that each believe themselves primary for a moment do no harm.
 """
@@ -15,7 +19,7 @@ two units that each believe themselves primary for a moment do no harm.
 from __future__ import annotations
 
 import datetime
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 import kicker
@@ -23,12 +27,19 @@ import kicker
 # /readyz repeats etcd's last answer while a new question is out, so it can pass for 3 s after the
 # machine was cut off.
 SETTLE = datetime.timedelta(seconds=4)
+# Room for a busy unit to notice, confirm, commit its claim and have it heard.
+RANK_DELAY = datetime.timedelta(seconds=8)
+_SOON = datetime.timedelta(seconds=1)
 
 
 class Claim(NamedTuple):
     epoch: int
     unit: str
     endpoint: str
+
+    @property
+    def key(self) -> str:
+        return f'{self.epoch}:{self.unit}'
 
 
 class Probes(Protocol):
@@ -39,40 +50,91 @@ class Probes(Protocol):
     def fresh(self, unit: str) -> kicker.Reading: ...
 
 
+class View(NamedTuple):
+    """What one unit knows."""
+
+    unit: str
+    endpoint: str
+    claim: Claim | None
+    """The best one."""
+    peers: Collection[str]
+    departed: Mapping[str, datetime.datetime]
+    has_reached_primary: bool
+    """Whether the claim's unit has answered this one since it made the claim."""
+    doubters: Collection[str]
+    """The peers that say that the claim's unit fails them."""
+    now: datetime.datetime
+
+
 class Decision(NamedTuple):
     claim: Claim | None
-    look_again: bool = False
-    """The evidence was mixed, and no watch need change when it stops being so."""
+    look_again: datetime.timedelta | None = None
+    """When, if no watch need change for the answer to."""
+    doubts: bool = False
+    """Whether to tell the peers that the primary fails here."""
 
 
 def best(claims: Iterable[Claim]) -> Claim | None:
-    return max(claims, key=lambda c: (c.epoch, -int(c.unit.rpartition('/')[2])), default=None)
+    return max(claims, key=lambda claim: (claim.epoch, -_number(claim.unit)), default=None)
 
 
-def decide(
-    current: Claim | None,
-    *,
-    unit: str,
-    endpoint: str,
-    peers: Collection[str],
-    departed: Collection[str],
-    probes: Probes,
-    now: datetime.datetime,
-) -> Decision:
-    """Return the claim that `unit` should publish, given the best one that it knows."""
-    if (current and current.unit == unit) or not probes.last(unit).ready:
-        return Decision(current)
-    if current and current.unit not in departed:
+def decide(view: View, probes: Probes) -> Decision:
+    """Return what the unit should publish."""
+    current = view.claim
+    keep = Decision(current, doubts=_doubts(view, probes))
+    if (current and current.unit == view.unit) or not probes.last(view.unit).ready:
+        return keep
+    if current and current.unit in view.departed:
+        if wait := _wait_for_rank(view, probes, current, view.departed[current.unit]):
+            return keep._replace(look_again=wait)
+    elif current:
         seen = probes.last(current.unit)
-        if seen.state != 'not-ready':
-            return Decision(current)
-        settled = seen.since is None or abs(now - seen.since) >= SETTLE
-        witnesses = (peer for peer in peers if peer != current.unit and probes.last(peer).ready)
-        if not settled and not any(probes.fresh(peer).ready for peer in witnesses):
-            return Decision(current, look_again=True)
+        if seen.state != 'not-ready' or not _may_depose(view, current):
+            return keep
+        if wait := _wait_for_rank(view, probes, current, seen.since):
+            return keep._replace(look_again=wait)
+        witnesses = (p for p in view.peers if p != current.unit and probes.last(p).ready)
+        if _age(view, seen.since) < SETTLE and not any(probes.fresh(p).ready for p in witnesses):
+            return keep._replace(look_again=_SOON)
         # The reading may date from a time when it was this unit that was away.
         if probes.fresh(current.unit).state != 'not-ready':
-            return Decision(current, look_again=True)
-    if not probes.fresh(unit).ready:
-        return Decision(current, look_again=True)
-    return Decision(Claim(current.epoch + 1 if current else 1, unit, endpoint))
+            return keep._replace(look_again=_SOON)
+    if not probes.fresh(view.unit).ready:
+        return keep._replace(look_again=_SOON)
+    return Decision(Claim(current.epoch + 1 if current else 1, view.unit, view.endpoint))
+
+
+def _may_depose(view: View, claim: Claim) -> bool:
+    """A primary that has never answered here may be behind a broken link, so ask the others."""
+    majority = 2 * (len(view.doubters) + 1) > len(view.peers) + 1
+    return view.has_reached_primary or majority or claim.unit in view.doubters
+
+
+def _doubts(view: View, probes: Probes) -> bool:
+    """Said only when someone needs to hear it, which an ordinary failover does not."""
+    claim = view.claim
+    if not claim or probes.last(claim.unit).state != 'not-ready':
+        return False
+    if claim.unit == view.unit:
+        return bool(view.doubters)
+    cut_off = not any(probes.last(unit).ready for unit in (view.unit, *view.peers))
+    return not cut_off and (bool(view.doubters) or not view.has_reached_primary)
+
+
+def _wait_for_rank(
+    view: View, probes: Probes, claim: Claim, failed: datetime.datetime | None
+) -> datetime.timedelta:
+    """How much longer to leave the claim to the survivors with lower numbers."""
+    lower = [p for p in view.peers if p != claim.unit and _number(p) < _number(view.unit)]
+    # While etcd elects a leader, every probe can fail for a moment.
+    ahead = sum(r.ready or _age(view, r.since) < SETTLE for r in map(probes.last, lower))
+    waited = min(_age(view, failed), _age(view, probes.last(view.unit).since))
+    return max(ahead * RANK_DELAY - waited, datetime.timedelta())
+
+
+def _age(view: View, since: datetime.datetime | None) -> datetime.timedelta:
+    return abs(view.now - since) if since else datetime.timedelta.max
+
+
+def _number(unit: str) -> int:
+    return int(unit.rpartition('/')[2])

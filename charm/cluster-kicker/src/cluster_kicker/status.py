@@ -9,7 +9,7 @@ from ops import ActiveStatus, BlockedStatus, MaintenanceStatus, StatusBase, Wait
 from kicker import Reading
 
 from . import facts
-from .config import WORKER
+from .config import CONTROL_PLANE, WORKER
 
 
 def unit_status(known: facts.Node | facts.Worker | facts.ControlPlane) -> StatusBase:
@@ -40,14 +40,16 @@ def _blocked(node: facts.Node) -> StatusBase | None:
 
 
 def _misconfigured(node: facts.Node) -> StatusBase | None:
-    if node.config.problem:
-        return BlockedStatus(node.config.problem)
-    if node.stray_relation:
+    if node.stray_relation:  # First, since changing `role` is the obvious thing to try.
+        other = CONTROL_PLANE if node.config.role == WORKER else WORKER
+        cure = f'run `juju config {node.app} role={other}`'
+        if node.role_is_fixed:
+            cure = f'remove {node.app} and deploy it again with `--config role={other}`'
         return BlockedStatus(
-            f'a {node.config.role} has no use for this relation: '
-            f'run `juju remove-relation {node.stray_relation}`, or correct `role`'
+            f'a {node.config.role} is related as a {other}: to make it one, {cure}; '
+            f'or else run `juju remove-relation {node.stray_relation}`'
         )
-    return None
+    return BlockedStatus(node.config.problem) if node.config.problem else None
 
 
 def _step_blocked(node: facts.Node) -> StatusBase | None:

@@ -8,8 +8,9 @@ import ops
 
 import kicker
 
-from . import databags, drain, facts, machine
+from . import api_proxy, databags, drain, facts, machine
 from .config import WORKER
+from .joining import Joining
 from .node import Node
 
 # A thousand workers then ask each API server 200 times a second.
@@ -25,6 +26,7 @@ class Worker:
         self._model = node.model
         self._memory = node.memory
         self._kicker = node.kicker
+        self._joining = Joining(node)
 
     @functools.cached_property
     def _relation(self) -> ops.Relation | None:
@@ -57,15 +59,17 @@ class Worker:
         self._node.reconcile()
         if relation is None or self._node.retries.has_failed('reset'):
             return
-        if self._node.may_enter('join'):
+        if self._joining.may_enter('join'):
             self._memory.role, self._memory.joined_through = WORKER, relation.id
             if secret := relation.data[relation.app].get(
                 databags.token_key(self._model.unit.name)
             ):
-                self._node.join(secret)
-        said = self._node.said(wants_token=self._node.may_enter('join'))
+                self._joining.join(secret)
+        said = self._joining.said(wants_token=self._joining.may_enter('join'))
         databags.write(relation.data[self._model.unit], said.fields())
         if self._memory.member:
+            self._confirm_last_control_plane()
+            self._repair_proxy()
             self._remember_node()
 
     def on_timer(self, name: str) -> None:
@@ -76,7 +80,7 @@ class Worker:
     def leave(self) -> bool:
         """The primary drains it too, but only a hook here can keep the machine up meanwhile."""
         if self._node.is_member:
-            drain.until_empty(machine.KUBELET_CONF, machine.node_name())
+            drain.until_empty(machine.KUBELET_CONF, self._node.name)
         return True
 
     def facts(self) -> facts.Worker:
@@ -97,7 +101,23 @@ class Worker:
                     self.leave()
                 self._node.reset()
         self._node.retries.forget('join')
+        self._node.retries.forget('proxy')
         self._memory.joined_through = None
+
+    def _confirm_last_control_plane(self) -> None:
+        """The Node's stream closes the moment that its server dies. The probes take seconds."""
+        ready = [unit for unit, probe in self._probes().items() if probe.ready]
+        if len(ready) == 1 and self._kicker['node'].state == 'unknown':
+            self._kicker.check(_probe(ready[0]))
+
+    def _repair_proxy(self) -> None:
+        retries = self._node.retries
+        if self._kicker['node'].state != 'unknown':
+            retries.forget('proxy')
+            return
+        probes = {self._endpoints[unit]: probe for unit, probe in self._probes().items()}
+        again = retries.has_failed('proxy')
+        retries.attempt('proxy', lambda: api_proxy.repair(probes, restart_anyway=again))
 
     def _remember_node(self) -> None:
         """Let the Node's last state stand for a while, if other control planes can take over."""

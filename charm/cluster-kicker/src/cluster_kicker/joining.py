@@ -1,0 +1,120 @@
+"""Take this machine into a cluster, by a bootstrap or a join, and recover when that fails."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+
+from . import addresses, k8sd, machine, sealing, tokens
+from .config import CONTROL_PLANE
+from .databags import Said
+from .node import API_PORT, Node
+from .retries import StepError
+
+# By the retry timer, which makes it 75 s or more in all.
+_LOOKS_FOR_RESET = 4
+
+
+class Joining:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._memory = node.memory
+        self._kicker = node.kicker
+        self._retries = node.retries
+
+    def said(self, *, wants_token: bool) -> Said:
+        """What to tell the control plane about this node."""
+        memory, unit = self._memory, self._node.model.unit.name
+        return Said(
+            unit=unit,
+            own_name=unit if wants_token else '',
+            node=self._node.name if memory.owner else '',
+            request=str(memory.request) if wants_token else '',
+            public_key=self._public_key() if wants_token else '',
+            rejoin=wants_token and memory.rejoin,
+            joined=memory.member,
+            healthy=memory.member and self._kicker['snap'].ready,
+        )
+
+    def may_enter(self, step: str) -> bool:
+        """Whether the node is outside any cluster, and can take this step into one now."""
+        if self._memory.member or not self._memory.source or self._retries.is_held(step):
+            return False
+        if self._memory.refusal:
+            return self._is_reset(step)
+        if self._retries.has_failed(step) and self._kicker.check('k8sd').ready:
+            self._retries.attempt(step, self._entered)  # Only the answer was lost.
+            return False
+        return 'initialised' in self._kicker['k8sd'].data
+
+    def bootstrap(self) -> None:
+        self._retries.attempt(
+            'bootstrap', lambda: self._enter('bootstrapping the cluster', k8sd.bootstrap)
+        )
+
+    def join(self, delivery: str) -> None:
+        """Join with the token that was delivered, if it answers this unit's latest request."""
+        try:
+            content = tokens.receive(self._node.model, delivery, self._memory.private_key)
+        except StepError as error:
+            self._retries.fail('join', error)
+            return
+        if content.get('request') != str(self._memory.request):
+            return
+
+        def call(name: str, address: str) -> None:
+            self._memory.request += 1  # Even a failed join may spend its token.
+            k8sd.join(name, address, content['token'])
+
+        self._retries.attempt('join', lambda: self._enter('joining the cluster', call))
+
+    def _enter(self, activity: str, call: Callable[[str, str], None]) -> None:
+        memory = self._memory
+        memory.node, memory.address = self._node.name, addresses.own(self._node.model)
+        try:
+            with self._node.doing(activity):
+                call(memory.node, f'{memory.address}:{k8sd.PORT}')
+        except k8sd.K8sdError as error:
+            if error.code:
+                memory.refusal, memory.looks_for_reset = str(error), 0
+            raise
+        self._entered()
+
+    def _entered(self) -> None:
+        memory = self._memory
+        memory.member, memory.rejoin = True, False
+        memory.private_key = memory.public_key = ''
+        if self._node.config.role == CONTROL_PLANE:
+            self._node.model.unit.set_ports(API_PORT)
+            self._node.look_again('api', 'nodes')
+        else:
+            self._node.look_again('node')
+
+    def _is_reset(self, step: str) -> bool:
+        """After it has refused, k8sd reads as initialised until it resets. It may never do so."""
+        memory = self._memory
+        if self._kicker.check('k8sd').data.get('initialised') is False:
+            memory.refusal = ''
+            return True
+        memory.looks_for_reset += 1
+        try:
+            if memory.looks_for_reset >= _LOOKS_FOR_RESET and machine.node_role():
+                self._reset(step)
+            raise StepError(memory.refusal)
+        except StepError as error:
+            self._retries.fail(step, error)
+        return False
+
+    def _reset(self, step: str) -> None:
+        with self._node.doing(f'undoing a failed {step}'):
+            if step == 'join' and self._node.config.role == CONTROL_PLANE:
+                with contextlib.suppress(StepError):  # It may have a vote in etcd by now.
+                    k8sd.remove(self._node.name, force=True)
+            self._node.reset()
+        self._memory.rejoin = True
+
+    def _public_key(self) -> str:
+        memory = self._memory
+        if self._node.config.role == CONTROL_PLANE and not memory.public_key:
+            memory.private_key, memory.public_key = sealing.new_key_pair()
+        return memory.public_key

@@ -1,0 +1,59 @@
+"""The k8s snap's services: which ones a node needs, and their arguments."""
+
+from __future__ import annotations
+
+import pathlib
+
+from . import machine
+from .config import CONTROL_PLANE, WORKER
+from .releases import numbers
+from .retries import StepError
+
+API_PROXY = 'k8s-apiserver-proxy'
+UNITS = pathlib.Path('/etc/systemd/system')
+
+_NODE = ('k8sd', 'containerd', 'kubelet')
+_BY_ROLE = {
+    CONTROL_PLANE: (*_NODE, 'etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'),
+    WORKER: (*_NODE, API_PROXY),
+}
+# From this version the network feature can take kube-proxy's place.
+_OPTIONAL_KUBE_PROXY = (1, 36)
+
+
+def required(role: str, version: str) -> tuple[str, ...]:
+    enabled = (UNITS / 'multi-user.target.wants' / unit_name('kube-proxy')).is_symlink()
+    needed = (0,) < numbers(version) < _OPTIONAL_KUBE_PROXY
+    return (*_BY_ROLE[role], *(['kube-proxy'] if needed or enabled else []))
+
+
+def unit_name(service: str) -> str:
+    return f'snap.k8s.{service}.service'
+
+
+def restart(service: str) -> None:
+    """One that has been stopped stays so."""
+    machine.run(f'restart {service}', ['systemctl', 'try-restart', unit_name(service)])
+
+
+def kubelet_flags() -> dict[str, str]:
+    path = _kubelet_args()
+    try:
+        lines = [line.partition('=') for line in path.read_text().splitlines()]
+    except OSError as error:
+        raise StepError(f'cannot read {path}: {error.strerror}') from None
+    return {flag: value.strip('"') for flag, _, value in lines}
+
+
+def name_kubelet(node: str, *, restart_anyway: bool) -> None:
+    """Keep it from registering under a new host name, for which it has no certificate."""
+    if '--hostname-override' not in kubelet_flags():
+        lines = [*_kubelet_args().read_text().splitlines(), f'--hostname-override="{node}"']
+        machine.write_file(_kubelet_args(), ''.join(f'{line}\n' for line in sorted(lines)))
+    elif not restart_anyway:
+        return
+    restart('kubelet')
+
+
+def _kubelet_args() -> pathlib.Path:
+    return machine.SNAP_COMMON / 'args/kubelet'

@@ -1,0 +1,120 @@
+"""What a member watches, the name that it keeps, and what it takes for having joined."""
+
+import json
+
+import pytest
+
+from kicker import Reading
+from tests.unit.cluster_kicker.rig import (
+    BLANK_K8SD,
+    K8SD,
+    SNAP,
+    Unit,
+    claim,
+    founder,
+    member,
+    offer_token,
+    worker,
+)
+
+NODE = {'k8sd', 'containerd', 'kubelet', 'kube-proxy'}
+CONTROL_PLANE = {'etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'}
+
+
+def watched(unit):
+    return set(unit.daemon.watches['snap'].services)
+
+
+def test_each_role_names_its_services():
+    assert watched(founder()) == NODE | CONTROL_PLANE
+    assert watched(worker()) == NODE | {'k8s-apiserver-proxy'}
+
+
+def test_from_1_36_kube_proxy_counts_only_if_it_is_enabled():
+    unit = worker().kick(snap=Reading('ready', data={**SNAP.data, 'version': 'v1.36.0'}))
+    assert 'kube-proxy' not in watched(unit)
+
+    wanted = unit.machine.root / 'systemd/multi-user.target.wants'
+    wanted.mkdir(parents=True)
+    (wanted / 'snap.k8s.kube-proxy.service').symlink_to('../snap.k8s.kube-proxy.service')
+
+    assert 'kube-proxy' in watched(unit.kick())
+
+
+def test_a_node_and_its_kubelet_keep_their_name_when_the_host_is_renamed():
+    unit = worker()
+    unit.host = 'renamed'
+
+    unit.hook(unit.on.update_status()).kick()
+
+    assert unit.bag('control-plane')['node'] == 'w0'
+    assert unit.machine.kubelet_args.read_text().splitlines() == [
+        '--hostname-override="w0"',
+        '--node-ip="192.0.2.10"',
+    ]
+    assert unit.calls == [('systemctl', 'try-restart', 'snap.k8s.kubelet.service')]
+
+
+def test_a_member_from_the_released_charm_learns_its_name_from_k8sd():
+    unit = founder(**{'min-workers': 0})
+    memory = json.loads(
+        unit.state.get_stored_state('_stored', owner_path='ClusterKicker').content['memory']
+    )
+    del memory['node']
+    unit.remember(memory).host = 'renamed'
+    state = unit.machine.root / 'common/var/lib/k8sd/state'
+    state.mkdir(parents=True)
+    (state / 'daemon.yaml').write_text('name: cp0\naddress: 192.0.2.10:6400\n')
+
+    unit.hook(unit.on.upgrade_charm())
+
+    assert (unit.bag('peers')['node'], unit.status[0]) == ('cp0', 'active')
+
+
+@pytest.fixture
+def refused():
+    """A control plane whose join has failed, and whose k8sd has yet to reset."""
+    unit = Unit('cp', 1, **{'min-workers': 0}).deploy()
+    unit.failing['join'] = 'versions differ'
+    unit.hears('peers', {0: member(0, **claim(1, 0), **offer_token(unit))})
+    unit.daemon['k8sd'], unit.machine.role = K8SD, 'control-plane'
+    unit.calls.clear()
+    return unit
+
+
+def test_a_join_that_was_refused_is_no_success_while_k8sd_has_yet_to_reset(refused):
+    refused.fire('retry-join')
+
+    assert refused.status == ('waiting', 'cannot join: versions differ (retrying)')
+    assert refused.bag('peers').keys().isdisjoint({'joined', 'endpoint', 'request'})
+
+    refused.daemon['k8sd'], refused.machine.role = BLANK_K8SD, ''
+
+    assert refused.fire('retry-join').bag('peers')['request'] == '2'
+    assert refused.calls == []
+
+
+def test_a_k8sd_that_never_resets_leaves_etcd_and_is_installed_anew(refused):
+    for _ in range(5):
+        refused.fire('retry-join')
+
+    assert [call[0] for call in refused.calls] == ['force', 'remove with snapshot', 'install']
+    assert (refused.bag('peers')['request'], refused.bag('peers')['rejoin']) == ('2', 'true')
+
+
+def test_a_forgotten_role_can_be_set_if_the_relation_came_before_the_bootstrap():
+    unit = Unit('cp', leader=True).relate('control-plane', 'real').deploy().kick().hears('peers')
+    assert unit.status[0] == 'blocked'
+    assert 'to make it one, run `juju config cp role=worker`' in unit.status[1]
+
+    unit.configure(role='worker')
+
+    assert unit.status == ('waiting', 'waiting for a control plane that has a cluster')
+
+
+def test_after_the_bootstrap_the_cure_for_a_forgotten_role_is_to_deploy_again():
+    unit = founder().relate('control-plane', 'real')
+    shown = unit.status
+
+    assert 'remove cp and deploy it again with `--config role=worker`' in shown[1]
+    assert unit.configure(role='worker').status == shown
