@@ -23,14 +23,22 @@ config:
       type: string
       default: 1.35-classic/stable
       description: |
-        The channel from which to install the k8s snap. Changing it refreshes the snap. It is not
-        used while the k8s-snap resource is attached and not empty.
+        The channel from which to install the k8s snap. The snap is held, so it stays on its revision
+        until you change this or run the upgrade action. Units then upgrade in turn, control planes
+        first. It is not used while the k8s-snap resource is attached and not empty.
     min-workers:
       type: int
       default: 1
       description: |
         How many workers must be ready for the control plane to be active. With 0, the control
         plane needs no workers relation. Workers ignore it.
+    bootstrap-config:
+      type: string
+      default: ""
+      description: |
+        YAML as for `k8s bootstrap --file`, with keys such as pod-cidr, service-cidr, extra-sans
+        and cluster-config. Set it when you deploy: it cannot change after the bootstrap. Workers
+        ignore it.
 
 peers:
   peers:
@@ -63,6 +71,18 @@ actions:
     description: |
       Return an administrator's kubeconfig for the primary API endpoint, with that endpoint and
       all healthy ones. Run it on any unit of the control plane.
+    params:
+      server:
+        type: string
+        description: |
+          A host, host:port or https URL to use in place of the primary's, such as a public
+          address or a load balancer. The API servers' certificates must hold it.
+    additionalProperties: false
+  upgrade:
+    description: |
+      Upgrade to the channel's newest revision, one control plane at a time and then the workers
+      on the same channel. Run it on any unit of the control plane. On a unit whose upgrade has
+      failed, it tries again.
     additionalProperties: false
 
 platforms:
@@ -70,6 +90,8 @@ platforms:
   ubuntu@22.04:arm64:
   ubuntu@24.04:amd64:
   ubuntu@24.04:arm64:
+  ubuntu@26.04:amd64:
+  ubuntu@26.04:arm64:
 
 parts:
   # From PyPI rather than from the snap store, which not every builder can reach.

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
+import os
 import pathlib
 import shutil
 import tempfile
@@ -19,10 +20,13 @@ from cluster_kicker import (
     k8sd,
     machine,
     ownership,
+    releases,
     roster,
     services,
     snapd,
+    upgrade,
 )
+from cluster_kicker.releases import Release
 from cluster_kicker.retries import StepError
 from ops import testing
 
@@ -30,13 +34,24 @@ import kicker
 import kicker.testing
 from kicker import Reading
 
+CHANNEL = '1.35-classic/stable'
+RELEASE = Release(CHANNEL, 'v1.35.7', '350')
+REVISIONS = {
+    '340': 'v1.34.9',
+    '350': 'v1.35.7',
+    '351': 'v1.35.8',
+    '360': 'v1.36.0',
+    '370': 'v1.37.0',
+}
 NO_ANSWER = 'no answer from k8sd'
 
 READY = Reading('ready')
 REFUSED = Reading('not-ready', 'connection refused')
 NO_ETCD = Reading('not-ready', 'etcd failed', {'failed': ['etcd']})
 NO_SNAP = Reading('not-ready', 'snap k8s is not installed', {'installed': False})
-SNAP = Reading('ready', data={'installed': True, 'version': 'v1.35.7', 'stopped': []})
+SNAP = Reading(
+    'ready', data={'installed': True, 'version': 'v1.35.7', 'revision': '350', 'stopped': []}
+)
 BLANK_K8SD = Reading('not-ready', 'k8sd is not initialised', {'initialised': False})
 K8SD = Reading('ready', data={'initialised': True})
 
@@ -59,12 +74,14 @@ def claim(epoch, number):
 
 def member(number, **more):
     """What a control plane that has joined tells its peers."""
-    return {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number), **more}
+    said = {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number)}
+    return {**said, 'release': releases.dumps(RELEASE), **more}
 
 
 def joined(number):
     """What a worker that has joined tells the control plane."""
-    return {'node': f'w{number}', 'joined': 'true', 'healthy': 'true'}
+    said = {'node': f'w{number}', 'joined': 'true', 'healthy': 'true'}
+    return {**said, 'release': releases.dumps(RELEASE)}
 
 
 @functools.cache
@@ -137,6 +154,12 @@ class Unit:
         self.calls, self.failing = [], {}
         self.pods, self.drained = {}, []
         """By node, the pods that will not go; and the nodes that were cordoned and drained."""
+        self.store = {f'1.{n}-classic/stable': f'{n}0' for n in range(34, 38)}
+        """Each channel's newest revision."""
+        self.held = False
+        self.configs = []
+        """What k8sd was given at each bootstrap or join."""
+        self.environ = {}
         self.clock = Clock()
         self.machine = on or Machine()
         self.machine.agent_folder(self.name).mkdir()
@@ -164,6 +187,16 @@ class Unit:
         stored = testing.StoredState(owner_path='ClusterKicker', content=content)
         self.change(stored_states=[stored])
         return self
+
+    def attach(self, version):
+        """Attach a snap file, which here holds only its version."""
+        path = self.machine.root / 'agents/k8s.snap'
+        path.write_text(version)
+        self.change(resources=[testing.Resource(name='k8s-snap', path=path)])
+        return self
+
+    def act(self, action, **params):
+        return self.hook(self.on.action(action, params=params)).ctx.action_results
 
     def configure(self, **options):
         self.change(config={**self.state.config, **options})
@@ -240,6 +273,8 @@ class Unit:
             mock.patch.object(drain, 'evict_pods', self._evict_pods),
             mock.patch.object(drain, 'time', self.clock),
             mock.patch.object(control_plane, 'time', self.clock),
+            mock.patch.object(upgrade, 'time', self.clock),
+            mock.patch.dict(os.environ, self.environ),
             mock.patch.object(roster, 'time', self.clock),
             mock.patch.multiple(
                 machine,
@@ -254,8 +289,11 @@ class Unit:
             mock.patch.multiple(
                 snapd,
                 is_installed=lambda: self.machine.has_snap,
-                install_channel=lambda channel: self._install(channel),
-                install_file=lambda path: self._install(path.read_text()),
+                newest=self._newest,
+                version_of=lambda path: path.read_text(),
+                install_channel=self._install_channel,
+                install_file=lambda path: self._install(path.read_text(), 'x1', path.read_text()),
+                hold=lambda: setattr(self, 'held', True),
                 remove=self._remove_snap,
                 disable_services=lambda: self._call('disable services'),
             ),
@@ -276,6 +314,8 @@ class Unit:
             raise StepError(str(error)) if verb in ('install', 'purge') else error
 
     def _run(self, doing, command, **_):
+        if command == ['unit-get', 'public-address']:
+            return '203.0.113.7\n'
         self._call(*command)
         return ''
 
@@ -297,10 +337,21 @@ class Unit:
         if name == self.host:
             self.machine.role = ''
 
-    def _install(self, source):
-        self._call('install', source)
-        self.machine.has_snap = True
-        self.daemon['snap'] = SNAP
+    def _newest(self, channel):
+        if channel not in self.store:
+            raise StepError(f'cannot look up {channel}')
+        return Release(channel, REVISIONS[self.store[channel]], self.store[channel])
+
+    def _install_channel(self, channel, revision=''):
+        chosen = revision or self.store.get(channel, '350')
+        self._install(f'{channel} {revision}'.strip(), chosen, REVISIONS[chosen])
+
+    def _install(self, what, revision, version):
+        self._call('install', what)
+        self.machine.has_snap, self.held = True, False
+        self.daemon['snap'] = Reading(
+            'ready', data={**SNAP.data, 'version': version, 'revision': revision}
+        )
         self.daemon['k8sd'] = K8SD if self.machine.role else BLANK_K8SD
 
     def _remove_snap(self, *, snapshot):
@@ -309,7 +360,8 @@ class Unit:
         self.daemon['snap'] = NO_SNAP
 
     def _enter(self, verb, *args):
-        self._call(verb, *args)
+        self.configs.append(args[-1])
+        self._call(verb, *args[:-1])
         self.machine.role = self.state.config['role']
         self.daemon['k8sd'] = K8SD
 

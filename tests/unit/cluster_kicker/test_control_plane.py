@@ -156,7 +156,8 @@ def test_a_survivor_claims_the_primary_and_tells_everyone_with_no_leader():
 
     offer = {'epoch': '2', 'primary': url(1), 'endpoints': json.dumps([url(1), url(2)])}
     assert unit.bag('peers') == member(1, **claim(2, 1))
-    assert (unit.bag('workers'), unit.bag('api')) == ({'endpoint': url(1), **offer}, offer)
+    assert unit.bag('workers') == {'endpoint': url(1), 'release': member(1)['release'], **offer}
+    assert unit.bag('api') == offer
     assert unit.status[0] == 'active'
     assert unit.status[1].endswith(
         'primary 192.0.2.11:6443, standby 192.0.2.12:6443; cp/0 is down'

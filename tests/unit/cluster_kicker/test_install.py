@@ -2,16 +2,10 @@
 
 import ops
 import pytest
-from ops import testing
 
 from kicker import Reading
 from kicker.testing import Timer
 from tests.unit.cluster_kicker.rig import NO_SNAP, SNAP, Unit, founder, worker
-
-
-def attach(unit, path, text):
-    path.write_text(text)
-    unit.change(resources=[testing.Resource(name='k8s-snap', path=path)])
 
 
 def test_an_empty_resource_means_the_channel():
@@ -25,12 +19,10 @@ def test_an_empty_resource_means_the_channel():
     assert unit.calls[1:] == [('install', '1.36-classic/edge')]
 
 
-def test_a_resource_is_installed_once_for_each_content(tmp_path):
-    unit = Unit('cp')
-    attach(unit, tmp_path / 'k8s.snap', 'first')
+def test_a_resource_is_installed_once_for_each_content():
+    unit = Unit('cp').attach('first')
     unit.deploy().configure(channel='latest/edge').hook(unit.on.upgrade_charm())
-    attach(unit, tmp_path / 'k8s.snap', 'second')
-    unit.hook(unit.on.upgrade_charm())
+    unit.attach('second').hook(unit.on.upgrade_charm())
 
     assert unit.calls == [('install', 'first'), ('install', 'second')]
 

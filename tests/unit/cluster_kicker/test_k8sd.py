@@ -7,7 +7,7 @@ import tempfile
 import threading
 
 import pytest
-from cluster_kicker import k8sd
+from cluster_kicker import bootstrap_config, k8sd
 from cluster_kicker.retries import StepError
 
 
@@ -33,7 +33,7 @@ def server(monkeypatch):
 
 
 def test_bootstrap_enables_the_network_and_gives_its_timeout_in_nanoseconds(server):
-    k8sd.bootstrap('cp0', '192.0.2.10:6400')
+    k8sd.bootstrap('cp0', '192.0.2.10:6400', bootstrap_config.for_bootstrap('{}', []))
 
     ((path, request),) = server.requests
     assert path == '/1.0/k8sd/cluster'
@@ -43,9 +43,9 @@ def test_bootstrap_enables_the_network_and_gives_its_timeout_in_nanoseconds(serv
 
 def test_being_in_the_cluster_already_is_success(server):
     server.reply = 400, {'error': 'cluster is already bootstrapped'}
-    k8sd.bootstrap('cp0', '192.0.2.10:6400')
+    k8sd.bootstrap('cp0', '192.0.2.10:6400', {})
     server.reply = 521, {'error': 'node "w0" is part of the cluster'}
-    k8sd.join('w0', '192.0.2.20:6400', 'TOKEN')
+    k8sd.join('w0', '192.0.2.20:6400', 'TOKEN', {})
 
     assert len(server.requests) == 2
 
@@ -63,7 +63,7 @@ def test_a_failure_carries_its_cause_and_never_the_token(server, reply, cause):
     server.reply = reply
 
     with pytest.raises(StepError, match=f'^cannot join the cluster: {cause}'):
-        k8sd.join('w0', '192.0.2.20:6400', 'TOKEN')
+        k8sd.join('w0', '192.0.2.20:6400', 'TOKEN', {})
 
 
 def test_a_reply_without_a_token_is_a_failure(server):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.unit.cluster_kicker.rig import (
     BLANK_K8SD,
+    CHANNEL,
     K8SD,
     NO_SNAP,
     SNAP,
@@ -14,8 +15,6 @@ from tests.unit.cluster_kicker.rig import (
     url,
     worker,
 )
-
-CHANNEL = '1.35-classic/stable'
 
 
 def remove(unit):

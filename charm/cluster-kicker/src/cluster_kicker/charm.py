@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import json
+from collections.abc import Callable
 
 import ops
 
 import kicker
 
-from . import config, drain, goal, k8sd, machine, snapd, status
+from . import actions, config, drain, goal, k8sd, snapd, status
 from .control_plane import ControlPlane
 from .memory import Memory
 from .node import Node
@@ -46,13 +46,20 @@ class ClusterKicker(ops.CharmBase):
         framework.observe(self.on.stop, self._on_stop)
         framework.observe(self.on.remove, self._on_remove)
         framework.observe(self.on['get-kubeconfig'].action, self._on_get_kubeconfig)
+        framework.observe(self.on['upgrade'].action, self._on_upgrade)
         framework.observe(self.on.collect_unit_status, self._on_collect_unit_status)
         framework.observe(self.on.collect_app_status, self._on_collect_app_status)
         framework.observe(framework.on.pre_commit, self._on_pre_commit)
 
     @functools.cached_property
     def _node(self) -> Node:
-        options = config.parse(self.config, app=self.app.name, fixed_role=self._memory.role)
+        memory = self._memory
+        options = config.parse(
+            self.config,
+            app=self.app.name,
+            fixed_role=memory.role,
+            fixed_bootstrap=memory.bootstrap_config if memory.member else '',
+        )
         return Node(self.model, options, self._memory, self.kicker, self._announce)
 
     @functools.cached_property
@@ -123,23 +130,21 @@ class ClusterKicker(ops.CharmBase):
         self._node.remove()
 
     def _on_get_kubeconfig(self, event: ops.ActionEvent) -> None:
-        if not isinstance(self._role, ControlPlane) or self._memory.leaving:
-            event.fail('cannot make a kubeconfig here: run this on a unit of the control plane')
-            return
-        known = self._role.facts()
-        if not known.primary or known.primary.endpoint not in known.healthy_endpoints:
-            why = status.unit_status(known).message
-            event.fail(f'cannot make a kubeconfig: this unit knows of no healthy primary: {why}')
-            return
+        server = event.params.get('server', '')
+        self._act(event, lambda role: actions.get_kubeconfig(role, server))
+
+    def _on_upgrade(self, event: ops.ActionEvent) -> None:
+        self._act(event, lambda role: actions.start_upgrade(self._node, role))
+
+    def _act(
+        self,
+        event: ops.ActionEvent,
+        action: Callable[[ControlPlane | Worker | None], dict[str, str]],
+    ) -> None:
         try:
-            kubeconfig = machine.kubeconfig(known.primary.endpoint)
+            event.set_results(action(None if self._memory.leaving else self._role))
         except StepError as error:
             event.fail(str(error))
-            return
-        endpoints = json.dumps(known.healthy_endpoints)
-        event.set_results(
-            {'kubeconfig': kubeconfig, 'primary': known.primary.endpoint, 'endpoints': endpoints}
-        )
 
     def _unit_status(self) -> ops.StatusBase:
         if self._memory.leaving:

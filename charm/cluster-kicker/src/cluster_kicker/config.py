@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from . import bootstrap_config
+
 CONTROL_PLANE = 'control-plane'
 WORKER = 'worker'
 
@@ -18,12 +20,16 @@ class Config(NamedTuple):
     role: str
     channel: str
     min_workers: int
+    bootstrap: str
+    """`bootstrap-config`, as JSON."""
     problem: str
     """What is wrong with the options and how to cure it, or nothing."""
 
 
-def parse(options: Mapping[str, object], *, app: str, fixed_role: str) -> Config:
-    """Check the options. `fixed_role` is the role that the unit can no longer leave, if any."""
+def parse(
+    options: Mapping[str, object], *, app: str, fixed_role: str, fixed_bootstrap: str
+) -> Config:
+    """Check the options. The `fixed_` ones are what can no longer change, if anything."""
     role, channel = str(options['role']), str(options['channel'])
     min_workers = int(str(options['min-workers']))
     problems: list[str] = []
@@ -47,4 +53,15 @@ def parse(options: Mapping[str, object], *, app: str, fixed_role: str) -> Config
         channel = ''
     if min_workers < 0 and role != WORKER:
         problems.append(f'min-workers is negative: run `juju config {app} min-workers=0`, or more')
-    return Config(role, channel, max(min_workers, 0), '; '.join(problems))
+    bootstrap = ''
+    if role == CONTROL_PLANE:
+        try:
+            bootstrap = bootstrap_config.parse(str(options['bootstrap-config']))
+        except ValueError as error:
+            problems.append(f'bootstrap-config is wrong: {error}')
+    if bootstrap and fixed_bootstrap and bootstrap != fixed_bootstrap:
+        keys = ', '.join(bootstrap_config.changed_keys(fixed_bootstrap, bootstrap))
+        problems.append(
+            f'bootstrap-config cannot change after the bootstrap: restore {keys[:100]!a}'
+        )
+    return Config(role, channel, max(min_workers, 0), bootstrap, '; '.join(problems))

@@ -10,14 +10,27 @@ import ops
 
 import kicker
 
-from . import databags, drain, facts, founding, goal, k8sd, machine, primary, tokens
+from . import (
+    bootstrap_config,
+    databags,
+    drain,
+    facts,
+    founding,
+    goal,
+    k8sd,
+    machine,
+    primary,
+    tokens,
+)
 from .config import CONTROL_PLANE
+from .control_plane_upgrade import ControlPlaneUpgrade
 from .joining import Joining
 from .members import GOAL_TIMER, Members
 from .node import Node
 from .peers import Peers
 from .retries import StepError
 from .tokens import WorkerTokens
+from .upgrade import Upgrade
 
 logger = logging.getLogger(__name__)
 
@@ -40,12 +53,15 @@ class ControlPlane:
         self._peers = Peers(node.model, node.kicker, node.memory)
         self._founding = founding.Founding(node.model, self._peers, node.memory)
         self._members = Members(node, self._peers)
+        self.upgrade = Upgrade(node)
+        self._rollout = ControlPlaneUpgrade(node, self.upgrade, self._peers, self._members)
         self._goal_state_due = False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._memory.member:
             return {'api': None, 'nodes': None}
-        return {'nodes': kicker.KubeNodes(machine.ADMIN_CONF), **self._peers.watches()}
+        nodes = kicker.KubeNodes(machine.ADMIN_CONF)
+        return {'nodes': nodes, **self._peers.watches(), **self.upgrade.watches()}
 
     def reconcile(self) -> None:
         self._node.reconcile()
@@ -55,6 +71,7 @@ class ControlPlane:
         self._members.follow_goal_state(due=self._goal_state_due)
         if self._founding.bootstrapper:
             self._memory.role = CONTROL_PLANE
+        self._rollout.reconcile()
         self._enter_cluster()
         before = self._peers.best_claim()
         claim, _, doubts = self._choose_primary(before)
@@ -106,6 +123,8 @@ class ControlPlane:
                 related=bool(self._model.relations['workers']),
                 stray_relation=next(iter(self._model.relations['control-plane']), None),
             ),
+            upgrade=self._rollout.facts(),
+            upgrade_failure=self._rollout.failure(),
             name=self._node.name,
             bootstrapper=self._founding.bootstrapper,
             cluster_exists=exists,
@@ -122,17 +141,21 @@ class ControlPlane:
         if self._memory.member:
             return
         if self._founding.is_mine():
-            if self._joining.may_enter('bootstrap'):
-                self._joining.bootstrap()
+            if self._node.config.bootstrap and self._joining.may_enter('bootstrap'):
+                self._joining.bootstrap(self._node.config.bootstrap)
         else:
             for delivery in self._peers.tokens():
-                if self._joining.may_enter('join'):
-                    self._joining.join(delivery)
+                if self._may_join():
+                    config = max(self._peers.published('bootstrap-config').values(), default='')
+                    self._joining.join(delivery, config or bootstrap_config.EMPTY)
         if self._wants_token() or self._memory.member:
             self._retries.forget('bootstrap')
 
     def _wants_token(self) -> bool:
-        return bool(self._peers.endpoints) and self._joining.may_enter('join')
+        return bool(self._peers.endpoints) and self._may_join()
+
+    def _may_join(self) -> bool:
+        return self._joining.may_enter('join') and not self._rollout.mismatch()
 
     def _choose_primary(self, current: primary.Claim | None) -> primary.Decision:
         if not self._memory.member:
@@ -159,17 +182,20 @@ class ControlPlane:
 
     def _publish(self, peers: ops.Relation, claim: primary.Claim | None, *, doubts: bool) -> None:
         unit = self._model.unit
-        said = self._joining.said(wants_token=self._wants_token())
+        said = self._joining.said(self.upgrade.progress(), wants_token=self._wants_token())
         endpoint = {'endpoint': self._node.endpoint}
         fields = {**said.fields(), 'healthy': '', **endpoint, **databags.claim_fields(claim)}
         fields['doubts'] = claim.key if claim and doubts else ''
+        if said.joined and self._memory.bootstrap_config != bootstrap_config.EMPTY:
+            fields['bootstrap-config'] = self._memory.bootstrap_config
         databags.write(peers.data[unit], fields)  # Peers probe, so they need no word on health.
         mine = claim if claim and claim.unit == unit.name else None
         offer = databags.offer_fields(mine, self._healthy_endpoints())
         workers = len(self._members.workers)
         jitter = next((str(seconds) for least, seconds in _JITTER if workers > least), '')
+        turns = self._rollout.offer(primary=bool(mine))
         for relation in self._model.relations['workers']:
-            databags.write(relation.data[unit], {**offer, **endpoint, 'jitter': jitter})
+            databags.write(relation.data[unit], {**offer, **endpoint, **turns, 'jitter': jitter})
         for relation in self._model.relations['api']:
             databags.write(relation.data[unit], offer)
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import ops
 
+from . import releases
 from .primary import Claim, best
+from .rollout import Progress
 
 
 class Said(NamedTuple):
@@ -26,6 +28,7 @@ class Said(NamedTuple):
     joined: bool = False
     healthy: bool = False
     """Whether all of its services run. Its Node stays Ready for 50 s after they stop."""
+    progress: Progress = Progress()
 
     @classmethod
     def read(cls, unit: str, bag: Mapping[str, str]) -> Said:
@@ -38,16 +41,26 @@ class Said(NamedTuple):
             rejoin=bag.get('rejoin') == 'true',
             joined=bag.get('joined') == 'true',
             healthy=bag.get('healthy') == 'true',
+            progress=Progress(
+                release=releases.loads(bag.get('release', '')),
+                target=releases.loads(bag.get('target', '')),
+                settling=bag.get('settling') == 'true',
+                error=bag.get('upgrade-error', ''),
+            ),
         )
 
     def fields(self) -> dict[str, str]:
         flags = {'rejoin': self.rejoin, 'joined': self.joined, 'healthy': self.healthy}
+        flags['settling'] = self.progress.settling
         flagged = {key: 'true' if value else '' for key, value in flags.items()}
         return {
             'unit': self.own_name,
             'node': self.node,
             'request': self.request,
             'public-key': self.public_key,
+            'release': releases.dumps(self.progress.release),
+            'target': releases.dumps(self.progress.target),
+            'upgrade-error': self.progress.error,
             **flagged,
         }
 

@@ -29,6 +29,7 @@ class Node(NamedTuple):
     role_is_fixed: bool
     activity: str
     """The long step that is about to run."""
+    installing: bool
     failures: Mapping[str, str]
     """The cause, by step."""
     blockers: Sequence[str]
@@ -39,8 +40,20 @@ class Node(NamedTuple):
         return self.unit.partition('/')[0]
 
 
+class Upgrade(NamedTuple):
+    blocker: str
+    """Why this unit's upgrade was refused or failed, and the cure."""
+    settling_on: str
+    """The version to which it has been upgraded, until it has stayed Ready."""
+    kubelet: Reading | None
+    note: str
+    mismatch: str
+    """Why its version keeps it from joining."""
+
+
 class Worker(NamedTuple):
     node: Node
+    upgrade: Upgrade
     kube_node: Reading
     node_was_ready: bool
     control_planes: Mapping[str, Reading]
@@ -50,6 +63,9 @@ class Worker(NamedTuple):
 
 class ControlPlane(NamedTuple):
     node: Node
+    upgrade: Upgrade
+    upgrade_failure: str
+    """That of any control plane."""
     name: str
     bootstrapper: str
     cluster_exists: bool

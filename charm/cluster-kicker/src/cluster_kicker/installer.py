@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import pathlib
 import re
 
 import ops
 
-from . import machine, ownership, snapd
+from . import machine, ownership, releases, snapd
 from .config import CONTROL_PLANE, Config
 from .memory import Memory
 from .ownership import Owner
+from .releases import Release
 from .retries import BlockingError, StepError
 
 RESOURCE = 'k8s-snap'
@@ -49,26 +51,31 @@ class Installer:
                 return False
         return self._memory.owner
 
-    def resource(self) -> pathlib.Path | None:
-        try:
-            path = self._model.resources.fetch(RESOURCE)
-        except ops.ModelError as error:
-            # Juju cannot detach a resource, so one that has been seen is never rightly missing.
-            if _NOT_ATTACHED.search(str(error)) and not self._memory.source.startswith('sha256:'):
-                return None
-            raise StepError(f'cannot fetch the {RESOURCE} resource: {error}') from None
-        return path if path.stat().st_size else None
+    @functools.cached_property
+    def wanted_source(self) -> str:
+        file = self._resource
+        return machine.digest(file) if file else self._config.channel
 
-    def install(self, source: str, file: pathlib.Path | None) -> None:
+    def describe(self, source: str) -> Release:
+        if file := self._file(source):
+            return Release(source, snapd.version_of(file))
+        return snapd.newest(source)
+
+    def install(self, source: str, revision: str = '') -> None:
+        file = self._file(source)
         absent = not snapd.is_installed()
         if absent:  # Beforehand, since the hook may not live to see the end.
             ownership.write(Owner(self._unit, installed_snap=True))
         try:
-            snapd.install_file(file) if file else snapd.install_channel(source)
+            snapd.install_file(file) if file else snapd.install_channel(source, revision)
         except StepError:
             self.disown_if_removed()
             raise
-        self._memory.source = source
+        self._memory.source, self._memory.held = source, False
+
+    def hold(self) -> None:
+        snapd.hold()
+        self._memory.held = True
 
     def disown_if_removed(self) -> None:
         """If the snap is gone, the next one is the charm's only if the charm installs it."""
@@ -92,6 +99,24 @@ class Installer:
             snapd.disable_services()  # Or its kubelet would register again at the next boot.
         ownership.release()
         self._memory.owner, self._memory.source = False, ''
+
+    @functools.cached_property
+    def _resource(self) -> pathlib.Path | None:
+        try:
+            path = self._model.resources.fetch(RESOURCE)
+        except ops.ModelError as error:
+            # Juju cannot detach a resource, so one that has been seen is never rightly missing.
+            if _NOT_ATTACHED.search(str(error)) and not releases.is_file(self._memory.source):
+                return None
+            raise StepError(f'cannot fetch the {RESOURCE} resource: {error}') from None
+        return path if path.stat().st_size else None
+
+    def _file(self, source: str) -> pathlib.Path | None:
+        if not releases.is_file(source):
+            return None
+        if self.wanted_source != source:  # Juju has yet to run upgrade-charm here.
+            raise StepError(f'cannot install the {RESOURCE} resource: it has changed again')
+        return self._resource
 
     def _check_vacant(self, owner: Owner) -> None:
         if owner.unit != self._unit and owner.exists:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from . import addresses, k8sd, machine, sealing, tokens
+from . import addresses, bootstrap_config, k8sd, machine, sealing, tokens
 from .config import CONTROL_PLANE
 from .databags import Said
 from .node import API_PORT, Node
-from .retries import StepError
+from .retries import BlockingError, StepError
+from .rollout import Progress
 
 # By the retry timer, which makes it 75 s or more in all.
 _LOOKS_FOR_RESET = 4
@@ -22,7 +23,7 @@ class Joining:
         self._kicker = node.kicker
         self._retries = node.retries
 
-    def said(self, *, wants_token: bool) -> Said:
+    def said(self, progress: Progress, *, wants_token: bool) -> Said:
         """What to tell the control plane about this node."""
         memory, unit = self._memory, self._node.model.unit.name
         return Said(
@@ -34,6 +35,7 @@ class Joining:
             rejoin=wants_token and memory.rejoin,
             joined=memory.member,
             healthy=memory.member and self._kicker['snap'].ready,
+            progress=progress,
         )
 
     def may_enter(self, step: str) -> bool:
@@ -47,13 +49,27 @@ class Joining:
             return False
         return 'initialised' in self._kicker['k8sd'].data
 
-    def bootstrap(self) -> None:
-        self._retries.attempt(
-            'bootstrap', lambda: self._enter('bootstrapping the cluster', k8sd.bootstrap)
-        )
+    def bootstrap(self, config: str) -> None:
+        def call(name: str, address: str) -> None:
+            self._memory.bootstrap_config = config
+            names = addresses.for_clients(self._node.model)
+            k8sd.bootstrap(name, address, bootstrap_config.for_bootstrap(config, names))
 
-    def join(self, delivery: str) -> None:
-        """Join with the token that was delivered, if it answers this unit's latest request."""
+        def enter() -> None:
+            try:
+                self._enter('bootstrapping the cluster', call)
+            except k8sd.K8sdError as error:
+                if not error.blames_config or config == bootstrap_config.EMPTY:
+                    raise
+                raise BlockingError(f'k8sd refuses bootstrap-config: {error.cause}') from None
+
+        self._retries.attempt('bootstrap', enter)
+
+    def join(self, delivery: str, config: str | None = None) -> None:
+        """Join with the token that was delivered, if it answers this unit's latest request.
+
+        A control plane passes the `config` that its cluster was bootstrapped with.
+        """
         try:
             content = tokens.receive(self._node.model, delivery, self._memory.private_key)
         except StepError as error:
@@ -64,7 +80,13 @@ class Joining:
 
         def call(name: str, address: str) -> None:
             self._memory.request += 1  # Even a failed join may spend its token.
-            k8sd.join(name, address, content['token'])
+            options = {}
+            if config is not None:
+                self._memory.bootstrap_config = config
+                options = bootstrap_config.for_join(
+                    config, addresses.for_clients(self._node.model)
+                )
+            k8sd.join(name, address, content['token'], options)
 
         self._retries.attempt('join', lambda: self._enter('joining the cluster', call))
 
@@ -83,6 +105,9 @@ class Joining:
     def _entered(self) -> None:
         memory = self._memory
         memory.member, memory.rejoin = True, False
+        if memory.wanted != memory.source:  # It took the cluster's release in order to join.
+            memory.install_due = True
+        self._retries.forget('match')
         memory.private_key = memory.public_key = ''
         if self._node.config.role == CONTROL_PLANE:
             self._node.model.unit.set_ports(API_PORT)
@@ -100,7 +125,7 @@ class Joining:
         try:
             if memory.looks_for_reset >= _LOOKS_FOR_RESET and machine.node_role():
                 self._reset(step)
-            raise StepError(memory.refusal)
+            raise self._retries.last_error(step) or StepError(memory.refusal)
         except StepError as error:
             self._retries.fail(step, error)
         return False

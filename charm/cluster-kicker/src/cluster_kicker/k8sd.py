@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import http.client
 import json
-import socket
 from typing import Any
 
+from . import unix_http
 from .retries import StepError
 
 SOCKET = '/var/snap/k8s/common/var/lib/k8sd/state/control.socket'
@@ -19,7 +18,11 @@ CHANGE_TIMEOUT = 180.0
 _CALL_TIMEOUT = 120.0
 
 _ALREADY_JOINED = 521
-_FEATURES = ('network', 'dns', 'gateway', 'local-storage')  # As `k8s bootstrap` enables them.
+_BAD_CONFIG = (
+    'failed to parse request',
+    'invalid cluster configuration',
+    'invalid bootstrap config',
+)
 
 
 class K8sdError(StepError):
@@ -29,9 +32,12 @@ class K8sdError(StepError):
         self.code = code
         """The HTTP status, or 0 if no answer came."""
 
+    @property
+    def blames_config(self) -> bool:
+        return any(text in self.cause for text in _BAD_CONFIG)
 
-def bootstrap(name: str, address: str) -> None:
-    config = {'cluster-config': {feature: {'enabled': True} for feature in _FEATURES}}
+
+def bootstrap(name: str, address: str, config: dict[str, Any]) -> None:
     try:
         _change('bootstrap the cluster', '', {'name': name, 'address': address, 'config': config})
     except K8sdError as error:
@@ -39,10 +45,15 @@ def bootstrap(name: str, address: str) -> None:
             raise
 
 
-def join(name: str, address: str, token: str) -> None:
+def join(name: str, address: str, token: str, config: dict[str, Any]) -> None:
+    import yaml
+
     doing = 'join the cluster'
+    request = {'name': name, 'address': address, 'token': token}
+    if config:
+        request['config'] = yaml.safe_dump(config)  # Unlike a bootstrap's, it is text.
     try:
-        _change(doing, '/join', {'name': name, 'address': address, 'token': token})
+        _change(doing, '/join', request)
     except K8sdError as error:
         if error.code != _ALREADY_JOINED:
             raise K8sdError(doing, error.cause.replace(token, '***'), error.code) from None
@@ -68,24 +79,15 @@ def _change(doing: str, path: str, request: dict[str, Any], limit: float = CHANG
 
 
 def _call(doing: str, method: str, path: str, request: object, timeout: float) -> dict[str, Any]:
-    connection = http.client.HTTPConnection('k8sd')
     try:
-        connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(timeout)
-        connection.sock.connect(SOCKET)
-        body = json.dumps(request)
-        connection.request(method, path, body, {'Content-Type': 'application/json'})
-        response = connection.getresponse()
-        text = response.read()
-    except (OSError, http.client.HTTPException) as error:
+        status, text = unix_http.request(SOCKET, method, path, json.dumps(request), timeout)
+    except OSError as error:
         raise K8sdError(doing, f'no answer from k8sd: {error}') from None
-    finally:
-        connection.close()
     try:
         reply = json.loads(text)
         cause, metadata = reply.get('error'), dict(reply.get('metadata') or {})
     except (ValueError, TypeError, AttributeError):
-        raise K8sdError(doing, f'k8sd sent HTTP {response.status} with a bad body') from None
-    if response.status != 200:
-        raise K8sdError(doing, str(cause or f'HTTP {response.status}'), response.status)
+        raise K8sdError(doing, f'k8sd sent HTTP {status} with a bad body') from None
+    if status != 200:
+        raise K8sdError(doing, str(cause or f'HTTP {status}'), status)
     return metadata

@@ -83,12 +83,12 @@ def kubeconfig(server: str) -> str:
     return yaml.safe_dump(config)
 
 
-def write_file(path: pathlib.Path, text: str) -> None:
-    """Replace a file in one step, with one that only root may read."""
+def write_file(path: pathlib.Path, text: str, *, mode: int = 0o600) -> None:
+    """Replace a file in one step, by default with one that only root may read."""
     draft = path.with_name(f'.{path.name}.new')
     try:
-        path.parent.mkdir(exist_ok=True)
-        draft.touch(0o600)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(mode)
         draft.write_text(text)
         draft.replace(path)
     except OSError as error:

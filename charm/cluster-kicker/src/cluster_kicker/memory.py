@@ -36,6 +36,17 @@ class Memory:
     source: str = ''
     """The channel or the resource's digest from which this unit installed the snap."""
     version: str = ''
+    revision: str = ''
+    held: bool = False
+    wanted: str = ''
+    """The source that the options ask for."""
+
+    target: str = ''
+    """On a member: the release to upgrade to, as JSON."""
+    upgrade_error: str = ''
+    upgraded_from: str = ''
+    """The version before the last upgrade, until the node has stayed Ready on the new one."""
+    upgraded_at: float = 0.0
 
     member: bool = False
     node: str = ''
@@ -61,6 +72,10 @@ class Memory:
     """On a control plane: the units that were removed, but that Juju still shows in a relation."""
     reached: str = ''
     """On a control plane: the last claim whose unit has answered this one."""
+    upgrading: list[str] = dataclasses.field(default_factory=list)
+    """On the primary: the workers' nodes whose turn it is to upgrade."""
+    bootstrap_config: str = '{}'
+    """On a control plane: what its cluster was bootstrapped with, as JSON."""
     app_status: str = ''
     """On a control plane: the application status that this unit last set."""
 

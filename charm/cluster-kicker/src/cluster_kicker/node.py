@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 from collections.abc import Callable, Iterator
 
@@ -10,7 +11,7 @@ import ops
 
 import kicker
 
-from . import facts, machine, services, snapd
+from . import containerd_proxy, facts, machine, releases, services, snapd
 from .config import Config
 from .installer import Installer
 from .memory import Memory
@@ -38,7 +39,7 @@ class Node:
         self.retries = Retries(memory, watches)
         self._installer = Installer(model, config, memory)
         self._announce = announce
-        self._activity = ''
+        self._activity, self._installing = '', False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         # Named, since a service that has been disabled would otherwise not be missed.
@@ -61,6 +62,7 @@ class Node:
             member=self.memory.member,
             role_is_fixed=bool(self.memory.role),
             activity=self._activity,
+            installing=self._installing,
             failures=self.retries.causes(),
             blockers=self.retries.blocking_causes(),
         )
@@ -83,31 +85,38 @@ class Node:
 
     def reconcile(self) -> None:
         """Install the snap, and notice when the node has been reset behind the charm's back."""
-        if self.memory.install_due and self.config.role and self.config.channel:
-            self.retries.attempt('install', self._install)
-        if not self._installer.owns():
+        memory = self.memory
+        if memory.install_due and self.config.role and self.config.channel:
+            self.retries.attempt('install', self._apply_source)
+        if not self._installer.owns() or not memory.source:
             return
-        if self.memory.source and self.kicker['snap'].data.get('installed') is False:
+        self._note_version()
+        if self._snap_is_missing():
             with contextlib.suppress(StepError):  # The next dispatch looks again.
                 self._installer.disown_if_removed()
-        version = self.kicker['snap'].data.get('version')
-        if version and version != self.memory.version:
-            self.model.unit.set_workload_version(version)
-            self.memory.version = version
+            return
+        self._hold()
+        self.retries.repair('containerd-proxy', containerd_proxy.apply)
         if (
-            self.memory.member
+            memory.member
             and self.kicker['k8sd'].data.get('initialised') is False
             and self.kicker.check('k8sd').data.get('initialised') is False
         ):
             logger.warning('k8sd has been reset: this node is no longer in the cluster')
             self._forget_cluster()
-        if self.memory.member and self.name != machine.host_name():
-            again = self.retries.has_failed('name')
-            self.retries.attempt(
-                'name', lambda: services.name_kubelet(self.name, restart_anyway=again)
-            )
+        if memory.member and self.name != machine.host_name():
+            self.retries.repair('name', functools.partial(services.name_kubelet, self.name))
         else:
             self.retries.forget('name')
+
+    def install(self, activity: str, source: str, revision: str = '') -> None:
+        try:
+            with self.doing(activity, installs=True):
+                self._installer.install(source, revision)
+        finally:
+            self.look_again()
+        self._note_version()
+        self._hold()
 
     def reset(self) -> None:
         """Return to a fresh snap. k8sd has no call that takes a worker out of its cluster."""
@@ -125,23 +134,10 @@ class Node:
         """Undo everything, but leave a snap that the charm did not install."""
         if self._installer.owns():
             try:
+                containerd_proxy.remove()
                 self._installer.give_up_machine()
             except StepError as error:
                 logger.error('%s', error)
-
-    def _install(self) -> None:
-        self._installer.claim()
-        file = self._installer.resource()
-        source = machine.digest(file) if file else self.config.channel
-        if source != self.memory.source or self.kicker['snap'].data.get('installed') is False:
-            with self.doing('installing the k8s snap'):
-                self._installer.install(source, file)
-            self.look_again()
-        self.memory.install_due = False
-
-    def _forget_cluster(self) -> None:
-        self.memory.rejoin = self.memory.rejoin or self.memory.member
-        self.memory.member = self.memory.node_was_ready = False
 
     def look_again(self, *more: str) -> None:
         """Keep this dispatch from publishing what was true before the step that it just took."""
@@ -149,15 +145,53 @@ class Node:
             self.kicker.check(name)
 
     @contextlib.contextmanager
-    def doing(self, activity: str) -> Iterator[None]:
-        self._activity = activity
+    def doing(self, activity: str, *, installs: bool = False) -> Iterator[None]:
+        self._activity, self._installing = activity, installs
         try:
-            if activity:
-                logger.info('%s', activity)
-                self._announce()
+            logger.info('%s', activity)
+            self._announce()
             yield
         finally:
-            self._activity = ''
+            self._activity, self._installing = '', False
+
+    def _apply_source(self) -> None:
+        """Install what the options ask for. A member only aims at it, and waits for its turn."""
+        memory = self.memory
+        self._installer.claim()
+        source = memory.wanted = self._installer.wanted_source
+        target, memory.upgrade_error = releases.loads(memory.target), ''
+        if target is None or target.source != source:
+            memory.target = ''
+        if self._snap_is_missing() or (source != memory.source and not memory.member):
+            self.install('installing the k8s snap', source)
+        elif source != memory.source and not memory.target:
+            memory.target = releases.dumps(self._installer.describe(source))
+        memory.install_due = False
+
+    def _hold(self) -> None:
+        if self.memory.held or releases.is_file(self.memory.source):
+            self.retries.forget('hold')
+        else:
+            self.retries.attempt('hold', self._installer.hold)
+
+    def _snap_is_missing(self) -> bool:
+        return self.kicker['snap'].data.get('installed') is False
+
+    def _note_version(self) -> None:
+        snap = self.kicker['snap'].data
+        if version := snap.get('version'):
+            if version != self.memory.version:
+                self.model.unit.set_workload_version(version)
+            revision = snap['revision'] if snap['revision'].isdecimal() else ''  # Or x1, a file's.
+            self.memory.version, self.memory.revision = version, revision
+
+    def _forget_cluster(self) -> None:
+        memory = self.memory
+        memory.rejoin = memory.rejoin or memory.member
+        memory.member = memory.node_was_ready = False
+        memory.install_due = memory.install_due or bool(memory.target)
+        memory.target = memory.upgraded_from = memory.upgrade_error = ''
+        self.retries.forget('look-up')
 
 
 def _both_ends(model: ops.Model, relation: ops.Relation) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from typing import Protocol
 
 import kicker
 
@@ -28,6 +29,10 @@ class BlockingError(StepError):
     """Only an operator can cure the cause, and the message says how."""
 
 
+class Repair(Protocol):
+    def __call__(self, *, restart_anyway: bool) -> None: ...
+
+
 class Retries:
     def __init__(self, memory: Memory, timers: kicker.Kicker) -> None:
         self._failures = memory.failures
@@ -38,6 +43,11 @@ class Retries:
 
     def blocking_causes(self) -> list[str]:
         return [failure['cause'] for failure in self._failures.values() if failure.get('blocks')]
+
+    def last_error(self, step: str) -> StepError | None:
+        if failure := self._failures.get(step):
+            return (BlockingError if failure.get('blocks') else StepError)(failure['cause'])
+        return None
 
     def has_failed(self, step: str) -> bool:
         return step in self._failures
@@ -55,6 +65,10 @@ class Retries:
             self.fail(step, error)
         else:
             self.forget(step)
+
+    def repair(self, step: str, action: Repair) -> None:
+        """Attempt a step that edits a file and restarts a service. The restart alone may fail."""
+        self.attempt(step, lambda: action(restart_anyway=self.has_failed(step)))
 
     def fail(self, step: str, error: StepError) -> None:
         count = self._failures[step]['count'] + 1 if step in self._failures else 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pathlib
 
 from . import machine
@@ -43,6 +44,14 @@ def kubelet_flags() -> dict[str, str]:
     except OSError as error:
         raise StepError(f'cannot read {path}: {error.strerror}') from None
     return {flag: value.strip('"') for flag, _, value in lines}
+
+
+def kubelet_health_url() -> str:
+    """Return nothing if the kubelet has been told to serve none."""
+    port = '10248'
+    with contextlib.suppress(StepError):
+        port = kubelet_flags().get('--healthz-port', port)
+    return f'http://127.0.0.1:{port}/healthz' if port.isdecimal() and int(port) else ''
 
 
 def name_kubelet(node: str, *, restart_anyway: bool) -> None:

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import pathlib
+import re
 from collections.abc import Iterator
 
-from . import machine
+from . import machine, unix_http
+from .releases import Release, numbers
 from .retries import StepError
 
 SNAP = 'k8s'
+SOCKET = '/run/snapd.socket'
 
 # Room for snapd to fetch the base snap at 1 Mbit/s.
 INSTALL_TIMEOUT = 900.0
+# snapd itself gives up on the store within this.
+_TIMEOUT = 120.0
+_RISKS = ('edge', 'beta', 'candidate', 'stable')
 
 
 def is_installed() -> bool:
@@ -26,11 +33,53 @@ def is_installed() -> bool:
     return True
 
 
-def install_channel(channel: str) -> None:
+def newest(channel: str) -> Release:
+    """Ask the store. It lists no branches, so for one only the track's version is known."""
+    parts = channel.split('/')
+    track, risk, branch = (*(['latest'] if parts[0] in _RISKS else []), *parts, '', '')[:3]
+    doing = f'look up {channel} in the store'
+    if branch and (version := numbers(track)):
+        return Release(channel, f'v{version[0]}.{version[1]}')
+    try:
+        status, text = unix_http.request(SOCKET, 'GET', f'/v2/find?name={SNAP}', None, _TIMEOUT)
+        result = json.loads(text)['result']
+        if status != 200:
+            raise StepError(f'cannot {doing}: {result["message"]}')
+        # A closed risk serves what the next safer one does.
+        risks = _RISKS[_RISKS.index(risk or 'stable') :] if risk in ('', *_RISKS) else ()
+        for each in () if branch else risks:
+            if found := result[0]['channels'].get(f'{track}/{each}'):
+                return Release(channel, str(found['version']), str(int(found['revision'])))
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise StepError(f'cannot {doing}: no usable answer from snapd: {error}') from None
+    raise StepError(f'cannot {doing}: it lists no such channel')
+
+
+def version_of(path: pathlib.Path) -> str:
+    doing = 'read the k8s-snap resource'
+    text = machine.run(doing, ['snap', 'info', str(path)])
+    fields = dict(re.findall(r'^(name|version): +(\S+)', text, re.MULTILINE))
+    if fields.get('name') != SNAP or 'version' not in fields:
+        raise StepError(f'cannot {doing}: it is not the k8s snap')
+    return fields['version']
+
+
+def install_channel(channel: str, revision: str = '') -> None:
+    """charmlibs-snap never sends `amend`, without which a snap that came from a file stays so."""
+    verb = ['refresh', '--amend'] if is_installed() else ['install']
+    which = f'--revision={revision}' if revision else f'--channel={channel}'
+    doing = f'install the k8s snap from {channel}'
+    machine.run(doing, ['snap', *verb, '--classic', which, SNAP], timeout=INSTALL_TIMEOUT)
+    if revision:
+        machine.run(doing, ['snap', 'switch', f'--channel={channel}', SNAP])
+
+
+def hold() -> None:
+    """Or snapd would restart etcd on every control plane, whenever it liked."""
     from charmlibs import snap
 
-    with _failing_as(f'install the k8s snap from {channel}'):
-        snap.ensure_installed(SNAP, channel, classic=True, update=False)
+    with _failing_as('hold the k8s snap'):
+        snap.hold(SNAP)
 
 
 def install_file(path: pathlib.Path) -> None:

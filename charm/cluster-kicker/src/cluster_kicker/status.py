@@ -17,8 +17,10 @@ def unit_status(known: facts.Node | facts.Worker | facts.ControlPlane) -> Status
     if isinstance(known, facts.Node):
         return BlockedStatus(known.config.problem)
     if isinstance(known, facts.Worker):
-        return _blocked(known.node) or _not_working(known.node) or _worker(known)
-    return _lost(known) or _blocked(known.node) or _control_plane(known)
+        working = _not_working(known.node) or _worker(known)
+        return _blocked(known.node) or _upgrading(known.node, known.upgrade, working)
+    blocked = _lost(known) or _blocked(known.node)
+    return blocked or _upgrading(known.node, known.upgrade, _control_plane(known))
 
 
 def app_status(known: facts.ControlPlane) -> StatusBase:
@@ -26,6 +28,8 @@ def app_status(known: facts.ControlPlane) -> StatusBase:
     node = known.node
     if blocked := _lost(known) or _misconfigured(node) or _unrelated(node):
         return blocked
+    if known.upgrade_failure:
+        return BlockedStatus(known.upgrade_failure)
     if node.health.ready and known.primary and known.primary.endpoint in known.healthy_endpoints:
         return _serving(known)
     own = unit_status(known)
@@ -90,16 +94,31 @@ def _lost(known: facts.ControlPlane) -> StatusBase | None:
     )
 
 
+def _upgrading(node: facts.Node, upgrade: facts.Upgrade, otherwise: StatusBase) -> StatusBase:
+    if node.activity:
+        return otherwise
+    if upgrade.blocker:
+        return BlockedStatus(upgrade.blocker)
+    if not upgrade.settling_on:
+        return otherwise
+    upgraded = f'upgraded to {upgrade.settling_on}'
+    if isinstance(otherwise, ActiveStatus):
+        if upgrade.kubelet is None or upgrade.kubelet.ready:
+            return MaintenanceStatus(f'{upgraded}; checking that it stays Ready')
+        otherwise = WaitingStatus(f'waiting for the kubelet: {upgrade.kubelet.reason}')
+    return WaitingStatus(f'{upgraded}; {otherwise.message}')
+
+
 def _not_working(node: facts.Node) -> StatusBase | None:
     """What is under way, or wrong, on this machine."""
     if node.activity:
-        kind = WaitingStatus if node.installed else MaintenanceStatus
+        kind = MaintenanceStatus if node.installing else WaitingStatus
         return kind(node.activity)
     if not node.health.ready:
         return WaitingStatus(f'status may be stale: {node.health.reason}')
     if not node.installed:
         return MaintenanceStatus('installing the k8s snap')
-    if node.failures.keys() & {'bootstrap', 'join', 'reset'}:
+    if node.failures.keys() & {'bootstrap', 'join', 'match', 'reset'}:
         return WaitingStatus(_join(_retrying(node)))
     if not node.snap.ready:
         return _waiting_for('the k8s snap', node.snap)
@@ -114,7 +133,7 @@ def _worker(known: facts.Worker) -> StatusBase:
     if not probes:
         return WaitingStatus('waiting for a control plane that has a cluster')
     if not known.node.member:
-        return WaitingStatus('waiting for a join token')
+        return WaitingStatus(known.upgrade.mismatch or 'waiting for a join token')
     if all(probe.state == 'not-ready' for probe in probes):
         return WaitingStatus(f'the control plane is down: {next(iter(probes)).reason}')
     # The Node is read through the local proxy, which takes a while to give up on a dead server.
@@ -122,7 +141,9 @@ def _worker(known: facts.Worker) -> StatusBase:
     if not known.kube_node.ready and not failing_over:
         return _waiting_for('the Node', known.kube_node)
     primary = f'primary {_short(known.primary.endpoint)}' if known.primary else ''
-    return ActiveStatus(_join(['Node is Ready', primary]))
+    return ActiveStatus(
+        _join(['Node is Ready', primary, known.upgrade.note, *_retrying(known.node)])
+    )
 
 
 def _control_plane(known: facts.ControlPlane) -> StatusBase:
@@ -133,7 +154,7 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
         return trouble
     if not known.node.member:
         if known.cluster_exists:
-            return WaitingStatus('waiting for a join token')
+            return WaitingStatus(known.upgrade.mismatch or 'waiting for a join token')
         who = known.bootstrapper or 'the leader to choose a unit'
         return WaitingStatus(f'waiting for {who} to bootstrap the cluster')
     if not known.api.ready:
@@ -149,7 +170,7 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
 
 
 def _serving(known: facts.ControlPlane) -> StatusBase:
-    notes = [_endpoints(known), _down(known), *_retrying(known.node)]
+    notes = [_endpoints(known), _down(known), known.upgrade.note, *_retrying(known.node)]
     wanted = known.node.config.min_workers
     if 'ready' not in known.nodes.data:  # Only for the application, when the leader cannot look.
         if sum(worker.healthy for worker in known.workers) < wanted:

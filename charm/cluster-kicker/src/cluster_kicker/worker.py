@@ -12,6 +12,9 @@ from . import api_proxy, databags, drain, facts, machine
 from .config import WORKER
 from .joining import Joining
 from .node import Node
+from .primary import Claim
+from .upgrade import Upgrade
+from .worker_upgrade import WorkerUpgrade
 
 # A thousand workers then ask each API server 200 times a second.
 PROBE_PERIOD = 5.0
@@ -27,6 +30,7 @@ class Worker:
         self._memory = node.memory
         self._kicker = node.kicker
         self._joining = Joining(node)
+        self.upgrade = Upgrade(node)
 
     @functools.cached_property
     def _relation(self) -> ops.Relation | None:
@@ -37,6 +41,17 @@ class Worker:
     @functools.cached_property
     def _endpoints(self) -> dict[str, str]:
         return databags.endpoints(self._relation) if self._relation else {}
+
+    @functools.cached_property
+    def _primary(self) -> Claim | None:
+        relation = self._relation
+        return databags.best_claim(relation, relation.units) if relation else None
+
+    @functools.cached_property
+    def _rollout(self) -> WorkerUpgrade:
+        relation, primary = self._relation, self._primary
+        offer = relation.data[self._model.get_unit(primary.unit)] if relation and primary else {}
+        return WorkerUpgrade(self._node, self.upgrade, offer)
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._memory.member:
@@ -50,7 +65,7 @@ class Worker:
             )
             for unit, url in self._endpoints.items()
         }
-        return {'node': kicker.KubeNode(conf, jitter=jitter), **probes}
+        return {'node': kicker.KubeNode(conf, jitter=jitter), **probes, **self.upgrade.watches()}
 
     def reconcile(self) -> None:
         relation = self._relation
@@ -59,13 +74,14 @@ class Worker:
         self._node.reconcile()
         if relation is None or self._node.retries.has_failed('reset'):
             return
-        if self._joining.may_enter('join'):
+        self._rollout.reconcile()
+        if self._may_join():
             self._memory.role, self._memory.joined_through = WORKER, relation.id
             if secret := relation.data[relation.app].get(
                 databags.token_key(self._model.unit.name)
             ):
                 self._joining.join(secret)
-        said = self._joining.said(wants_token=self._joining.may_enter('join'))
+        said = self._joining.said(self._rollout.progress(), wants_token=self._may_join())
         databags.write(relation.data[self._model.unit], said.fields())
         if self._memory.member:
             self._confirm_last_control_plane()
@@ -88,11 +104,15 @@ class Worker:
         strays = self._model.relations['workers']
         return facts.Worker(
             node=self._node.facts(related=bool(relation), stray_relation=next(iter(strays), None)),
+            upgrade=self._rollout.facts(),
             kube_node=self._kicker['node'],
             node_was_ready=self._memory.node_was_ready,
             control_planes=self._probes(),
-            primary=databags.best_claim(relation, relation.units) if relation else None,
+            primary=self._primary,
         )
+
+    def _may_join(self) -> bool:
+        return self._joining.may_enter('join') and not self._rollout.mismatch()
 
     def _reset(self) -> None:
         if self._memory.member or self._kicker.check('k8sd').ready:
@@ -116,8 +136,7 @@ class Worker:
             retries.forget('proxy')
             return
         probes = {self._endpoints[unit]: probe for unit, probe in self._probes().items()}
-        again = retries.has_failed('proxy')
-        retries.attempt('proxy', lambda: api_proxy.repair(probes, restart_anyway=again))
+        retries.repair('proxy', functools.partial(api_proxy.repair, probes))
 
     def _remember_node(self) -> None:
         """Let the Node's last state stand for a while, if other control planes can take over."""

@@ -1,0 +1,104 @@
+"""The option `bootstrap-config`, which is k8sd's own. It is kept and compared as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+EMPTY = '{}'
+# Room for every certificate and key that k8sd takes.
+MAX_SIZE = 1 << 17
+
+_FEATURES = ('network', 'dns', 'gateway', 'local-storage')  # As `k8s bootstrap` enables them.
+# The charm probes this port, and watches this datastore's service.
+_FIXED = {'secure-port': 6443, 'datastore-type': 'etcd'}
+_FOR_EACH_NODE = ('extra-sans', 'extra-node-', 'containerd-base-dir', 'disable-system-tuning')
+
+
+def parse(text: str) -> str:
+    """Return the option as JSON, or raise `ValueError`. k8sd checks what the charm need not."""
+    if not text.strip():
+        return EMPTY
+    if len(text) > MAX_SIZE:
+        raise ValueError(f'it is longer than {MAX_SIZE} characters')
+    try:
+        config = yaml.safe_load(text)
+        if config is None:
+            return EMPTY
+        _check(config)
+        _keep_as_typed(config, yaml.load(text, yaml.BaseLoader))
+        return _dumps({key: value for key, value in config.items() if value is not None})
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a key.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ValueError(f'line {line} is not YAML: {error.problem}') from None
+    except (yaml.YAMLError, RecursionError, TypeError):
+        raise ValueError('it is not plain YAML with text for keys') from None
+
+
+def changed_keys(before: str, after: str) -> list[str]:
+    old, new = json.loads(before), json.loads(after)
+    return sorted(key for key in {*old, *new} if old.get(key) != new.get(key))
+
+
+def for_bootstrap(config: str, names: Iterable[str]) -> dict[str, Any]:
+    request = _with_names(json.loads(config), names)
+    features = request.setdefault('cluster-config', {})
+    for name in _FEATURES:
+        default = name != 'gateway' or features['network']['enabled']  # It needs the network.
+        features[name] = {'enabled': default, **(features.get(name) or {})}
+    return request
+
+
+def for_join(config: str, names: Iterable[str]) -> dict[str, Any]:
+    """What k8sd applies to one control plane only, and so must be told at each join."""
+    own = {k: value for k, value in json.loads(config).items() if k.startswith(_FOR_EACH_NODE)}
+    return _with_names(own, names)
+
+
+def _with_names(config: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {**config, 'extra-sans': list(dict.fromkeys([*config.get('extra-sans', ()), *names]))}
+
+
+def _check(config: Any) -> None:
+    if not isinstance(config, dict):
+        raise ValueError('it must be a mapping, such as `pod-cidr: 10.1.0.0/16`')
+    for key, only in _FIXED.items():
+        if config.get(key) not in (None, only):
+            raise ValueError(f'the charm supports only `{key}: {only}`')
+    names = config.get('extra-sans')
+    if names is not None and not (
+        isinstance(names, list) and all(isinstance(n, str) for n in names)
+    ):
+        raise ValueError('extra-sans must be a list of names and addresses')
+    features = config.get('cluster-config')
+    if not isinstance(features, dict | None):
+        raise ValueError('cluster-config must be a mapping')
+    for name in _FEATURES:
+        if not isinstance((features or {}).get(name), dict | None):
+            raise ValueError(f'{name} must be a mapping, such as `{name}: {{enabled: false}}`')
+
+
+def _keep_as_typed(config: dict[str, Any], typed: dict[str, Any]) -> None:
+    """k8sd wants text for flags and annotations, where people write `--v: 2`."""
+    for key, value in config.items():
+        if not isinstance(value, dict) or key not in typed:
+            continue
+        if key == 'cluster-config':
+            _keep_as_typed(value, typed[key])
+        elif key == 'annotations' or str(key).endswith('-args'):
+            value.update(
+                {k: typed[key][k] for k in value.keys() & typed[key] if value[k] is not None}
+            )
+
+
+def _dumps(config: dict[str, Any]) -> str:
+    """YAML's aliases let a short text stand for a huge one."""
+    text = ''
+    for chunk in json.JSONEncoder(sort_keys=True).iterencode(config):
+        text += chunk
+        if len(text) > 2 * MAX_SIZE:
+            raise ValueError('its aliases make it too long')
+    return text

@@ -1,0 +1,65 @@
+"""Whose turn it is to upgrade: control planes one at a time, and then workers in batches.
+
+Control planes need no leader for this. Each waits until all have published the same target, and
+until those with lower numbers have published that they are done. Late data can only delay a unit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from .releases import Release
+
+# The share of the workers that upgrade together. Each new batch wakes every worker.
+_BATCHES = 10
+
+
+class Progress(NamedTuple):
+    """What a member publishes about its snap. An older revision of the charm publishes nothing."""
+
+    release: Release | None = None
+    target: Release | None = None
+    settling: bool = False
+    """It has been upgraded, and has yet to stay Ready."""
+    error: str = ''
+
+    @property
+    def under_way(self) -> bool:
+        return bool(self.target or self.settling or self.error)
+
+
+def control_plane_holdup(
+    unit: str, own: Progress, peers: Mapping[str, Progress], unready: Collection[str]
+) -> str:
+    """Say what keeps this control plane from upgrading to its target now, if anything does."""
+    if failed := next((peer for peer, theirs in peers.items() if theirs.error), None):
+        return f'is stopped by {failed}'
+    for peer, theirs in sorted(peers.items(), key=lambda item: _place(*item)):
+        aim = theirs.target or theirs.release
+        if aim is None:
+            return f'waits for {peer} to run this revision of the charm'
+        if own.target and not aim.is_same_as(own.target):
+            return f'waits for {peer} to have the same target'
+        if theirs.under_way and _place(peer, theirs) < _place(unit, own):
+            return f'waits for {peer}'
+    return f'waits for {min(unready)} to be Ready' if unready else ''
+
+
+def next_workers(
+    current: Sequence[str], workers: Mapping[str, Progress], ready: Collection[str], *, begin: bool
+) -> list[str]:
+    """Return the nodes whose turn it is. `begin` allows a new batch after the current one."""
+    unfinished = {node for node, theirs in workers.items() if theirs.settling or theirs.error}
+    if unfinished or any(node in workers and workers[node].target for node in current):
+        return sorted({*current, *unfinished})
+    # One that is down goes last, since it would hold its turn.
+    waiting = sorted(
+        (node for node in workers if workers[node].target), key=lambda n: n not in ready
+    )
+    return sorted(waiting[: max(1, len(workers) // _BATCHES)]) if begin else []
+
+
+def _place(unit: str, progress: Progress) -> tuple[bool, int]:
+    """A unit that an upgrade has left unwell goes first, so that another upgrade can cure it."""
+    return not progress.settling, int(unit.rpartition('/')[2])

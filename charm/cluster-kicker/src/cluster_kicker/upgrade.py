@@ -1,0 +1,150 @@
+"""This node's version: the cluster's when it joins, and a newer one when its turn comes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+
+import kicker
+
+from . import facts, releases, services, snapd
+from .node import Node
+from .releases import Release, numbers
+from .retries import StepError, one_line
+from .rollout import Progress
+
+TIMER = 'upgrade'
+# A service that cannot start is `active` for a moment at a time.
+STEADY = 10.0
+
+
+class Upgrade:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._memory = node.memory
+        self._kicker = node.kicker
+        self._retries = node.retries
+
+    @property
+    def installed(self) -> Release | None:
+        memory = self._memory
+        if not memory.source or not memory.version:
+            return None
+        return Release(memory.source, memory.version, memory.revision)
+
+    @property
+    def target(self) -> Release | None:
+        return releases.loads(self._memory.target)
+
+    @property
+    def refusal(self) -> str:
+        return self._refusal(target) if (target := self.target) else ''
+
+    def progress(self) -> Progress:
+        if not self._memory.member:
+            return Progress()
+        error = self.refusal or self._memory.upgrade_error
+        return Progress(self.installed, self.target, bool(self._memory.upgraded_from), error)
+
+    def watches(self) -> dict[str, kicker.Watch | None]:
+        """A Node stays Ready for 50 s after its kubelet stops, so ask the kubelet too."""
+        url = self._memory.upgraded_from and services.kubelet_health_url()
+        return {'kubelet': kicker.HTTP(url, period=1.0)} if url else {}
+
+    def facts(self, *, note: str, mismatch: str) -> facts.Upgrade:
+        error, unit = self._memory.upgrade_error, self._node.model.unit.name
+        failure = error and f'{error}; to try again, run `juju run {unit} upgrade`'
+        settling = bool(self._memory.upgraded_from)
+        return facts.Upgrade(
+            blocker=self.refusal or failure,
+            settling_on=self._memory.version if settling else '',
+            kubelet=self._kicker['kubelet'] if self.watches() else None,
+            note=note,
+            mismatch=mismatch,
+        )
+
+    def match(self, cluster: Iterable[Release]) -> None:
+        """Before joining, take the cluster's revision: the channel may have moved on since."""
+        own = self.installed
+        usable = [r for r in cluster if r.revision and r.architecture == releases.ARCHITECTURE]
+        wanted = max(usable, key=lambda release: release.rank, default=None)
+        if own and own.revision and wanted and wanted.revision != own.revision:
+            activity = f"installing the cluster's k8s {wanted.version}"
+            self._retries.attempt(
+                'match', lambda: self._node.install(activity, wanted.source, wanted.revision)
+            )
+        else:
+            self._retries.forget('match')
+
+    def follow(self, others: Iterable[Release], *, no_further: bool = False) -> None:
+        """Aim at the newest revision of this unit's channel that another unit has chosen."""
+        installed = self.installed
+        if installed is None:
+            return
+        chosen = [r for r in others if r.revision and r.source == self._memory.wanted]
+        least = installed if no_further else self.target or installed
+        usable = [r for r in chosen if r.architecture == least.architecture]
+        newest = max(usable, key=lambda release: release.rank, default=least)
+        if newest != least and newest.rank >= least.rank:
+            self._memory.target = releases.dumps(newest)
+        have = numbers((self.target or installed).version)
+        if ahead := [other.version for other in chosen if numbers(other.version) > have]:
+            self._retries.attempt('look-up', lambda: self._aim_at_version(max(ahead, key=numbers)))
+        else:
+            self._retries.forget('look-up')
+
+    def aim_at_newest(self) -> Release | None:
+        """Return the channel's newest revision if it is to be installed. Raise if it cannot be."""
+        installed, newest = self.installed, snapd.newest(self._memory.wanted)
+        if not newest.revision:
+            raise StepError(f'cannot look up {newest.source}: the store lists no branches')
+        if newest == installed:
+            return self.target
+        if refusal := self._refusal(newest):
+            raise StepError(refusal)
+        if installed and newest.source == installed.source and newest.rank < installed.rank:
+            raise StepError(
+                f'cannot go back from revision {installed.revision} to {newest.revision}'
+            )
+        self._memory.target = releases.dumps(newest)
+        return newest
+
+    def run(self) -> None:
+        """Install the target. A failure is not retried, since each try stops every service."""
+        memory, target = self._memory, self.target
+        if target is None or self.progress().error or self._retries.has_failed('install'):
+            return
+        before = memory.upgraded_from or memory.version
+        try:
+            self._node.install(
+                f'upgrading to k8s {target.version}', target.source, target.revision
+            )
+        except StepError as error:
+            memory.upgrade_error = one_line(f'the upgrade to {target.version} failed: {error}')
+        else:
+            memory.target, memory.upgraded_from, memory.upgraded_at = '', before, time.time()
+
+    def confirm(self, *readings: kicker.Reading, node_is_ready: bool) -> None:
+        """End the upgrade once these readings, and the services, have stayed ready."""
+        memory = self._memory
+        if not memory.upgraded_from:
+            return
+        readings = (*readings, *(self._kicker[name] for name in ('snap', *self.watches())))
+        if not node_is_ready or not all(reading.ready for reading in readings):
+            return
+        since = max(memory.upgraded_at, *(r.since.timestamp() if r.since else 0 for r in readings))
+        if (left := STEADY - abs(time.time() - since)) > 0:
+            self._kicker.schedule(TIMER, after=left)
+        else:
+            memory.upgraded_from = ''
+
+    def _refusal(self, target: Release) -> str:
+        """An upgrade that never became Ready may be undone."""
+        return releases.refusal(self._memory.upgraded_from or self._memory.version, target.version)
+
+    def _aim_at_version(self, version: str) -> None:
+        """For a unit of another architecture, which must find its own revision."""
+        newest = snapd.newest(self._memory.wanted)
+        if numbers(newest.version) < numbers(version):
+            raise StepError(f'cannot upgrade: {newest.source} has no {version} for this machine')
+        self._memory.target = releases.dumps(newest)

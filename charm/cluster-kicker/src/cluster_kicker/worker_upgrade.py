@@ -1,0 +1,70 @@
+"""A worker's part in an upgrade: never ahead of the control plane, and only in its turn."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+from . import facts, releases
+from .node import Node
+from .releases import numbers
+from .rollout import Progress
+from .upgrade import Upgrade
+
+
+class WorkerUpgrade:
+    def __init__(self, node: Node, own: Upgrade, offer: Mapping[str, str]) -> None:
+        """`offer` is the primary's data, which is empty while there is no primary."""
+        self._node = node
+        self._memory = node.memory
+        self._own = own
+        self._offer = offer
+        self._cluster = releases.loads(offer.get('release', ''))
+
+    def reconcile(self) -> None:
+        cluster = [self._cluster] if self._cluster else []
+        if not self._memory.member:
+            # One on an older channel of its own keeps to it, and upgrades with its peers.
+            ahead = self._is_ahead(self._memory.version)
+            self._own.match(
+                each for each in cluster if ahead or each.source == self._memory.wanted
+            )
+            return
+        self._own.follow(cluster, no_further=True)
+        node = self._node.kicker['node']
+        self._own.confirm(node, node_is_ready=node.ready)
+        if self._own.target and not self._holdup():
+            self._own.run()
+            self._node.look_again('node')
+
+    def progress(self) -> Progress:
+        """Ask for a turn only when it could be used. A refusal holds up no other worker."""
+        own = self._own.progress()
+        if own.target and (self._own.refusal or self._is_ahead(own.target.version)):
+            return own._replace(target=None, error='')
+        return own
+
+    def mismatch(self) -> str:
+        if self._memory.member or not self._cluster or not self._is_ahead(self._memory.version):
+            return ''
+        return (
+            f'cannot join with a newer version than the control plane: this unit has '
+            f'{self._memory.version}, and the control plane has {self._cluster.version}'
+        )
+
+    def facts(self) -> facts.Upgrade:
+        target = self._own.target
+        note = f'the upgrade to {target.version} {self._holdup() or "is due"}' if target else ''
+        return self._own.facts(note=note, mismatch=self.mismatch())
+
+    def _is_ahead(self, version: str) -> bool:
+        return self._cluster is not None and numbers(version) > numbers(self._cluster.version)
+
+    def _holdup(self) -> str:
+        target = self._own.target
+        if not self._offer or (target and self._is_ahead(target.version)):
+            return 'waits for the control plane'
+        if self._cluster is None:  # An older revision of the charm gives no turns.
+            return ''
+        turn = json.loads(self._offer.get('upgrading', '[]'))
+        return '' if self._node.name in turn else 'waits for its turn'
