@@ -1,5 +1,11 @@
 """Packing this tree's charms with the real charmcraft."""
 
-from tests.testbed.packing._pack import FOR_UBUNTU, pack, pack_for_ubuntu, shipped_charms
+from tests.testbed.packing._pack import (
+    FOR_UBUNTU,
+    pack,
+    pack_for_ubuntu,
+    pack_from_history,
+    shipped_charms,
+)
 
-__all__ = ['FOR_UBUNTU', 'pack', 'pack_for_ubuntu', 'shipped_charms']
+__all__ = ['FOR_UBUNTU', 'pack', 'pack_for_ubuntu', 'pack_from_history', 'shipped_charms']

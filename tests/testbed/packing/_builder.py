@@ -9,7 +9,8 @@ from tests.testbed.cache import cache_folder, cached
 from tests.testbed.debian import root_file_system
 from tests.testbed.host import CHECKOUT, IN_PRIVATE, run
 
-PINS = CHECKOUT / 'requirements/charmcraft.txt'
+NEWEST = CHECKOUT / 'requirements/charmcraft.txt'
+OLDEST = CHECKOUT / 'requirements/charmcraft-oldest.txt'
 ARCHITECTURE = {'x86_64': 'amd64', 'aarch64': 'arm64'}.get(platform.machine(), platform.machine())
 BASE = 'ubuntu@24.04'  # What builder.sh claims to be.
 
@@ -26,16 +27,16 @@ python3 -m pip install --target /tmp/uv --constraint "$0" uv
 /tmp/uv/bin/uv pip install --python "$PWD/venv" --compile-bytecode --requirement "$0"
 """
 
-INPUTS = (PINS, _SCRIPT, _PACKAGES)
-"""The files that decide what a packed charm holds, besides its own."""
+INPUTS = (_SCRIPT, _PACKAGES)
+"""The files that decide what a packed charm holds, besides its own and charmcraft's pins."""
 
 
-def charmcraft(arguments: Sequence[str], *, project: Path) -> None:
+def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> None:
     def install(folder: Path) -> None:
-        (folder / PINS.name).write_bytes(PINS.read_bytes())
-        _run_in_builder(['sh', '-c', _INSTALL, PINS.name], folder)
+        (folder / pins.name).write_bytes(pins.read_bytes())
+        _run_in_builder(['sh', '-c', _INSTALL, pins.name], folder)
 
-    tools = cached('charmcraft', INPUTS, install) / 'venv/bin'
+    tools = cached(pins.stem, [pins, *INPUTS], install) / 'venv/bin'
     # Last, so that charms are built with the system's python3 and not with charmcraft's.
     _run_in_builder([f'PATH=/usr/sbin:/usr/bin:{tools}', 'charmcraft', *arguments], project)
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import yaml
 
 from tests.testbed.cache import cache_folder, cached
-from tests.testbed.host import CHECKOUT, BedError
+from tests.testbed.host import CHECKOUT, BedError, run
 from tests.testbed.packing import _builder
 
 FOR_UBUNTU = 'KICKER_PACK_FOR_UBUNTU'
@@ -32,30 +32,26 @@ def shipped_charms() -> dict[str, Path]:
     return {'cluster-kicker': CHECKOUT} | {file.parent.name: file.parent for file in others}
 
 
-def pack(project_dir: Path | str) -> Path:
+def pack(project_dir: Path | str, *, oldest_charmcraft: bool = False) -> Path:
     """Return this project's charm, packed for Ubuntu 24.04 as the bed's machines stand in for it.
 
     A relative path starts at the top of the checkout. The file is cached: do not change it.
     """
-    for_ubuntu = bool(os.environ.get(FOR_UBUNTU))
     with _copy_of(project_dir) as copy:
-        recipe = yaml.safe_load((copy / 'charmcraft.yaml').read_text())
-        name = f'{recipe["name"]}.charm'
-        arguments = ['--platform', _platform(recipe)]
+        return _pack_copy(copy, _builder.OLDEST if oldest_charmcraft else _builder.NEWEST)
 
-        def build(folder: Path) -> None:
-            project = copy.rename(folder / 'project')  # Where an interrupted build is pruned.
-            _add_readme(project)
-            if for_ubuntu:
-                _host_charmcraft(arguments, project)
-            else:
-                _drop_build_snaps(recipe, project)
-                _builder.charmcraft(['pack', '--destructive-mode', *arguments], project=project)
-            shutil.move(next(project.glob('*.charm')), folder / name)
-            shutil.rmtree(project)
 
-        inputs = [copy, Path(__file__), *_builder.INPUTS, f'{for_ubuntu=}']
-        return cached(name, inputs, build) / name
+def pack_from_history(commit: str) -> Path | None:
+    """Return cluster-kicker as it was at this commit, or None if this clone lacks the commit."""
+    git = ['git', '-C', CHECKOUT, '-c', f'safe.directory={CHECKOUT}']  # The bed runs as root.
+    if subprocess.run([*git, 'cat-file', '-e', commit], capture_output=True).returncode:
+        return None
+    with _scratch_project() as copy:
+        archive = copy.with_suffix('.tar')
+        run([*git, 'archive', '--output', archive, commit, *_LIBRARY, *_ROOT_CHARM])
+        copy.mkdir()
+        run(['tar', '--extract', '--file', archive, '--directory', copy])
+        return _pack_copy(copy, _builder.NEWEST, label=f'-{commit}')
 
 
 def pack_for_ubuntu(project_dir: Path, output: Path) -> list[Path]:
@@ -64,6 +60,28 @@ def pack_for_ubuntu(project_dir: Path, output: Path) -> list[Path]:
         _add_readme(project)
         _host_charmcraft([], project)
         return [Path(shutil.move(file, output / file.name)) for file in project.glob('*.charm')]
+
+
+def _pack_copy(copy: Path, pins: Path, label: str = '') -> Path:
+    for_ubuntu = bool(os.environ.get(FOR_UBUNTU))
+    recipe = yaml.safe_load((copy / 'charmcraft.yaml').read_text())
+    name = f'{recipe["name"]}{label}.charm'
+    arguments = ['--platform', _platform(recipe)]
+
+    def build(folder: Path) -> None:
+        project = copy.rename(folder / 'project')  # Where an interrupted build is pruned.
+        _add_readme(project)
+        if for_ubuntu:
+            _host_charmcraft(arguments, project)
+        else:
+            _drop_build_snaps(recipe, project)
+            command = ['pack', '--destructive-mode', *arguments]
+            _builder.charmcraft(command, project=project, pins=pins)
+        shutil.move(next(project.glob('*.charm')), folder / name)
+        shutil.rmtree(project)
+
+    inputs = [copy, Path(__file__), pins, *_builder.INPUTS, f'{for_ubuntu=}']
+    return cached(name, inputs, build) / name
 
 
 def _host_charmcraft(arguments: list[str], project: Path) -> None:
@@ -83,9 +101,7 @@ def _copy_of(project_dir: Path | str) -> Iterator[Path]:
         source = CHECKOUT
     if not (source / 'charmcraft.yaml').exists():
         raise BedError(f'cannot pack {source}: it has no charmcraft.yaml')
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix='packing-', dir=cache_folder()) as scratch:
-        project = Path(scratch, 'project')
+    with _scratch_project() as project:
         if source == CHECKOUT:
             _copy_from_checkout((*_LIBRARY, *_ROOT_CHARM), project)
         else:
@@ -93,6 +109,14 @@ def _copy_of(project_dir: Path | str) -> Iterator[Path]:
             if './charm-kicker' in (project / 'charmcraft.yaml').read_text():
                 _copy_from_checkout(_LIBRARY, project / 'charm-kicker')
         yield project
+
+
+@contextmanager
+def _scratch_project() -> Iterator[Path]:
+    """Yield a path that does not exist yet, from which a folder can be moved into the cache."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix='packing-', dir=cache_folder()) as scratch:
+        yield Path(scratch, 'project')
 
 
 def _copy_from_checkout(names: tuple[str, ...], destination: Path) -> None:
