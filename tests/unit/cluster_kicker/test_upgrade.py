@@ -14,6 +14,7 @@ from tests.unit.cluster_kicker.rig import (
     READY,
     REFUSED,
     RELEASE,
+    SNAP,
     Unit,
     claim,
     founder,
@@ -268,3 +269,15 @@ def test_many_workers_go_in_ten_batches_and_one_that_is_down_goes_last():
 
     assert [len(batch) for batch in batches] == [100] * 10
     assert 'w0' in batches[-1]
+
+
+def test_a_released_unit_that_has_yet_to_read_its_revision_does_not_install_it_again():
+    unit = worker()
+    memory = {'role': 'worker', 'source': CHANNEL, 'version': 'v1.35.7', 'member': True}
+    unit.remember({**memory, 'joined_through': unit.relation('control-plane').id})
+    unit.edit('control-plane', remote_units_data=offer())
+    unit.daemon['snap'] = Reading('unknown', 'not probed yet')
+
+    unit.hook(unit.on.upgrade_charm()).kick(snap=SNAP)
+
+    assert 'target' not in unit.bag('control-plane')

@@ -79,7 +79,8 @@ class Upgrade:
     def follow(self, others: Iterable[Release], *, no_further: bool = False) -> None:
         """Aim at the newest revision of this unit's channel that another unit has chosen."""
         installed = self.installed
-        if installed is None:
+        # Just after a refresh from an older charm, it may have that very revision and not know.
+        if installed is None or not (installed.revision or releases.is_file(installed.source)):
             return
         chosen = [r for r in others if r.revision and r.source == self._memory.wanted]
         least = installed if no_further else self.target or installed
