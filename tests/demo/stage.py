@@ -61,7 +61,7 @@ class Stage:
 
     def _new_entries(self, unit: str) -> list[Entry]:
         try:
-            history = self.cluster.history(unit)
+            history = self.cluster.status_log(unit)
         except jubilant.CLIError:
             return []  # The unit has just been removed.
         entries: list[Entry] = []

@@ -5,20 +5,24 @@ It knows only the `juju` and `lxc` commands, so it works alike on the test bed a
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import json
+import math
 import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import jubilant
 
 CP = 'control-plane'
 WORKERS = 'workers'
+
+JUJU_3, JUJU_4 = '3.6.26', '4.0.14'
 
 MODEL_CONFIG = {
     'update-status-hook-interval': '60m',
@@ -27,6 +31,7 @@ MODEL_CONFIG = {
 # Only what is about to fail waits this long. Real machines take minutes to start.
 WAIT_TIMEOUT = 600.0
 _POLL = 0.3
+_ADMIN_CONF = '/etc/kubernetes/admin.conf'
 
 _LIST_TRACES = r"""
 systemctl list-units --all --plain --no-legend "kicker-*" "snap.k8s.*"
@@ -63,12 +68,22 @@ class Cluster:
         self.on_status: Callable[[jubilant.Status], None] = lambda _: None
         """Called with each status that is fetched while waiting."""
 
-    def deploy(self, app: str, *, units: int = 1, snap: str | None = None, **config: Any) -> None:
+    def deploy(
+        self,
+        app: str,
+        *,
+        units: int = 1,
+        to: str | None = None,
+        charm: os.PathLike[str] | None = None,
+        snap: str | None = None,
+        **config: Any,
+    ) -> None:
         snap = snap or os.environ.get('K8S_SNAP')
         self.juju.deploy(
-            os.path.abspath(os.environ['CLUSTER_KICKER_CHARM']),
+            os.path.abspath(charm or os.environ['CLUSTER_KICKER_CHARM']),
             app,
             num_units=units,
+            to=to,
             config={'role': 'control-plane' if app == CP else 'worker', **config},
             resources={'k8s-snap': snap} if snap else None,
         )
@@ -132,12 +147,25 @@ class Cluster:
         return next((name for name, unit in units.items() if unit.leader), None)
 
     def history(self, unit: str, *, since: float = 0.0) -> list[Entry]:
+        """Wait for the log to catch up with `juju status`. Juju 4.0's lags, in whole seconds."""
+        shown = self.juju.status().get_units(unit.partition('/')[0])[unit]
+        latest = max(_status_time(each) for each in (shown.juju_status, shown.workload_status))
+
+        def caught_up() -> list[Entry] | None:
+            entries = self.status_log(unit)
+            return entries if any(entry.at >= latest for entry in entries) else None
+
+        entries = self.eventually(f'the status log of {unit}', caught_up)
+        if all(entry.at.is_integer() for entry in entries):
+            since = math.floor(since)
+        return [entry for entry in entries if entry.at >= since]
+
+    def status_log(self, unit: str) -> list[Entry]:
         text = self.juju.cli('show-status-log', unit, '--days', '1', '--format', 'json', '--utc')
-        entries = [
+        return [
             Entry(_time(e['since']), e['type'] == 'juju-unit', e['status'], e.get('message', ''))
             for e in json.loads(text)
         ]
-        return [entry for entry in entries if entry.at >= since]
 
     def log(self, unit: str) -> list[str]:
         return self.juju.cli('debug-log', '--replay', '--no-tail', '-i', unit).splitlines()
@@ -154,18 +182,36 @@ class Cluster:
         """Stop or start one of the snap's services, and return the time just before."""
         return float(self.sh(unit, f'date +%s.%N; systemctl {verb} snap.k8s.{name}.service'))
 
+    @contextlib.contextmanager
+    def packet_filter(self, unit: str, *rules: str) -> Iterator[float]:
+        """Yield the time just before. The rules are lifted whatever happens, and need no ssh."""
+
+        def iptables(flag: str) -> float:
+            script = '; '.join(f'iptables {flag} {rule}' for rule in rules)
+            return self.lxc('exec', unit, '--', 'sh', '-ec', script)
+
+        began = iptables('-I')
+        try:
+            yield began
+        finally:
+            iptables('-D')
+
+    def kubectl(self, unit: str, arguments: str, kubeconfig: str = _ADMIN_CONF) -> str:
+        return self.sh(
+            unit, f'/snap/k8s/current/bin/kubectl --kubeconfig {kubeconfig} {arguments}'
+        )
+
     def node_name(self, unit: str) -> str:
         return self.sh(unit, 'hostname').lower()
 
-    def nodes(self, unit: str, kubeconfig: str = '/etc/kubernetes/admin.conf') -> dict[str, bool]:
+    def nodes(self, unit: str, kubeconfig: str = _ADMIN_CONF) -> dict[str, bool]:
         """Ask Kubernetes itself which Nodes there are, and whether each is Ready."""
-        command = f'/snap/k8s/current/bin/kubectl --kubeconfig {kubeconfig} get nodes -o json'
         return {
             node['metadata']['name']: any(
                 (c['type'], c['status']) == ('Ready', 'True')
                 for c in node['status'].get('conditions', [])
             )
-            for node in json.loads(self.sh(unit, command))['items']
+            for node in json.loads(self.kubectl(unit, 'get nodes -o json', kubeconfig))['items']
         }
 
     def machine(self, unit: str) -> str:
@@ -198,6 +244,10 @@ def _shown(status: jubilant.Status, name: str) -> list[jubilant.statustypes.Stat
     if '/' in name:
         return [units[name].workload_status if name in units else absent]
     return [app.app_status, *(unit.workload_status for unit in units.values())]
+
+
+def _status_time(status: jubilant.statustypes.StatusInfo) -> float:
+    return datetime.datetime.strptime(status.since, '%d %b %Y %H:%M:%S%z').timestamp()
 
 
 def _time(text: str) -> float:

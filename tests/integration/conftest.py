@@ -2,20 +2,33 @@
 
 `CLUSTER_KICKER_CHARM` names the packed charm. `K8S_SNAP`, if set, names a k8s snap file to attach
 as its resource; otherwise the charm installs the snap from the store.
+
+In the test bed, a module runs on the version of Juju that its `JUJU_VERSION` names, or on 3.6.
+`KICKER_JUJU_VERSION` overrides that for every module.
 """
+
+import os
 
 import jubilant
 import pytest
 
-from tests.integration.cluster import MODEL_CONFIG, WAIT_TIMEOUT, Cluster
+from tests.integration.cluster import JUJU_3, MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 
 LOG_LINES = 300
 
 
 @pytest.fixture(scope='module')
-def juju():
+def model_config(request):
+    if os.environ.get('JUJU_CONTROLLER'):
+        return MODEL_CONFIG
+    version = getattr(request.module, 'JUJU_VERSION', JUJU_3)
+    return {**MODEL_CONFIG, 'agent-version': os.environ.get('KICKER_JUJU_VERSION', version)}
+
+
+@pytest.fixture(scope='module')
+def juju(model_config):
     """A temporary model for the module, in which update-status never comes."""
-    with jubilant.temp_model(config=MODEL_CONFIG) as juju:
+    with jubilant.temp_model(config=model_config) as juju:
         juju.wait_timeout = WAIT_TIMEOUT
         yield juju
 
@@ -26,8 +39,8 @@ def cluster(juju):
 
 
 def pytest_collection_modifyitems(items):
-    """Start the longest module first, so that the others run beside it."""
-    items.sort(key=lambda item: item.path.name != 'test_failover.py')
+    """Start the longest modules first, so that the others run beside them."""
+    items.sort(key=lambda item: item.path.name not in ('test_failover.py', 'test_upgrade.py'))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,7 +49,7 @@ def pytest_runtest_makereport(item):
     report = yield
     juju = getattr(item, 'funcargs', {}).get('juju')
     if report.failed and report.when != 'teardown' and juju is not None:
-        for command in (['status'], ['debug-log', '--no-tail', '--lines', str(LOG_LINES)]):
+        for command in (['status'], ['debug-log', '--limit', str(LOG_LINES)]):
             try:
                 text = juju.cli(*command)
             except jubilant.CLIError as error:

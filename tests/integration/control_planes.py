@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import time
+from collections.abc import Iterator
 
 import jubilant
 
 from tests.integration.cluster import CP, WORKERS, Cluster
 
 WORKER = f'{WORKERS}/0'
-
-_DROP = 'iptables {0} INPUT ! -i lo -j DROP; iptables {0} OUTPUT ! -o lo -j DROP'
-
-_PROXY_ENDPOINTS = '/var/snap/k8s/common/args/conf.d/k8s-apiserver-proxy.json'
 
 _LIST_ETCD_MEMBERS = """python3 - <<EOF
 import ssl, urllib.request
@@ -60,16 +58,6 @@ class ControlPlanes:
         assert primary is not None
         return primary
 
-    def await_workers_proxy(self) -> None:
-        """Wait until it knows every control plane. It can hear of one only through another."""
-        addresses = {self.address(unit) for unit in self.others()}
-
-        def knows_all() -> bool:
-            saved = json.loads(self._cluster.sh(WORKER, f'cat {_PROXY_ENDPOINTS}'))
-            return addresses <= set(saved['endpoints'])
-
-        self._cluster.eventually("the worker's proxy to know every control plane", knows_all)
-
     def make_the_leader_primary(self) -> str:
         """Leave the leader as the only one that serves, until it has taken over."""
         leader = self._cluster.eventually('a leader', lambda: self._cluster.leader(CP))
@@ -94,11 +82,16 @@ class ControlPlanes:
     def power_on(self, unit: str) -> float:
         return self._cluster.lxc('start', unit)
 
-    def drop_packets(self, unit: str) -> float:
-        return self._cluster.lxc('exec', unit, '--', 'sh', '-ec', _DROP.format('-I'))
+    @contextlib.contextmanager
+    def powered_off(self, unit: str) -> Iterator[float]:
+        began = self.power_off(unit)
+        try:
+            yield began
+        finally:
+            self.power_on(unit)
 
-    def pass_packets(self, unit: str) -> float:
-        return self._cluster.lxc('exec', unit, '--', 'sh', '-ec', _DROP.format('-D'))
+    def dropping_packets(self, unit: str) -> contextlib.AbstractContextManager[float]:
+        return self._cluster.packet_filter(unit, 'INPUT ! -i lo -j DROP', 'OUTPUT ! -o lo -j DROP')
 
     def signal(self, unit: str, service: str, signal: str) -> float:
         began = time.time()
@@ -131,3 +124,11 @@ class ControlPlanes:
     def etcd_members(self, unit: str) -> list[str]:
         reply = json.loads(self._cluster.sh(unit, _LIST_ETCD_MEMBERS))
         return sorted(member.get('name', '') for member in reply['members'])
+
+    def assert_members_are_the_units(self) -> None:
+        cluster = self._cluster
+        units = cluster.units(CP)
+        names = sorted(cluster.node_name(unit) for unit in units)
+        everyone = sorted([*names, *map(cluster.node_name, cluster.units(WORKERS))])
+        cluster.eventually('etcd to match the units', lambda: self.etcd_members(units[0]) == names)
+        assert sorted(cluster.nodes(units[0])) == everyone

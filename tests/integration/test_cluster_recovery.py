@@ -1,11 +1,15 @@
 """An install, a bootstrap and a join that fail and recover. Each test follows the last."""
 
+import json
 import os
 import time
 
 import jubilant
 
-from tests.integration.cluster import CP, WORKERS
+from tests.integration import bystander
+from tests.integration.cluster import CP, JUJU_4, WORKERS
+
+JUJU_VERSION = JUJU_4
 
 CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
 
@@ -14,6 +18,12 @@ ALL_ACTIVE = {CP: ('active', '^1/1 workers ready'), WORKERS: ('active', '^Node i
 # k8sd refuses to bootstrap or join while the API server's port is taken.
 TAKE_PORT = 'systemd-run --unit squatter python3 -m http.server --directory /nonexistent 6443'
 FREE_PORT = 'systemctl stop squatter'
+
+# It stays until its finalizer is taken off, as a pod does that takes its time to stop.
+SLOW_POD = {
+    'metadata': {'finalizers': ['example.test/slow']},
+    'spec': {'terminationGracePeriodSeconds': 0},
+}
 
 
 def test_a_failed_install_blocks_with_its_cause_and_is_retried(cluster, tmp_path):
@@ -40,6 +50,7 @@ def test_a_failed_bootstrap_says_why_and_recovers_by_itself(cluster, tmp_path):
     cluster.sh(CP0, FREE_PORT)
 
     cluster.expect({CP: ('waiting', '^0/1 workers ready')})
+    assert not cluster.count_in_log(CP0, 'cannot install the k8s snap from 1.')  # The store.
 
 
 def test_a_failed_join_says_why_and_recovers_with_a_new_token(cluster):
@@ -73,9 +84,25 @@ def test_a_worker_can_be_related_again(cluster):
     cluster.assert_never_updated_or_failed()
 
 
-def test_a_removed_worker_leaves_no_node(cluster):
+def test_a_removed_worker_is_drained_and_leaves_nothing(cluster, tmp_path):
+    node, machine = cluster.node_name(WORKER0), cluster.machine(WORKER0)
+    bystander.deploy(cluster.juju, tmp_path, [machine])
+    pod = {**SLOW_POD, 'spec': {**SLOW_POD['spec'], 'nodeName': node}}
+    cluster.kubectl(CP0, f"run slow --image localhost/none --overrides '{json.dumps(pod)}'")
+
     cluster.juju.remove_unit(WORKER0)
+
+    cluster.eventually(
+        'the eviction',
+        lambda: cluster.kubectl(CP0, 'get pod slow -o jsonpath={.metadata.deletionTimestamp}'),
+    )
+    assert cluster.kubectl(CP0, f'get node {node} -o jsonpath={{.spec.unschedulable}}') == 'true'
+    assert cluster.sh(machine, 'systemctl is-active snap.k8s.kubelet') == 'active'
+
+    cluster.kubectl(CP0, """patch pod slow --patch '{"metadata": {"finalizers": null}}'""")
 
     cluster.expect({CP: ('waiting', '^0/0 workers ready')})
     alone = [cluster.node_name(CP0)]
     cluster.eventually("the worker's Node to go", lambda: list(cluster.nodes(CP0)) == alone)
+    cluster.wait(lambda status: not status.get_units(WORKERS))
+    cluster.eventually('the kicker to remove itself', lambda: not cluster.traces(machine))

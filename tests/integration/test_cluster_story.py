@@ -4,6 +4,7 @@ import re
 import time
 
 import jubilant
+import pytest
 
 from tests.integration import bystander
 from tests.integration.cluster import CP, WORKERS
@@ -46,19 +47,18 @@ def test_unrelated_both_sides_are_blocked(cluster):
 
 
 def test_integrated_all_turn_active_after_their_last_hook(cluster):
-    for worker in (WORKER0, WORKER1):
-        cluster.sh(worker, f'iptables -I {HOLD_KUBELET}')
-    began = time.time()
-    cluster.integrate()
-    cluster.expect(
-        {CP: ('waiting', '^0/2 workers ready, need 2'), WORKERS: ('waiting', '(?i)node')}
-    )
-    cluster.settle()
-    assert cluster.nodes(CP0) == {cluster.node_name(CP0): True}
+    with (
+        cluster.packet_filter(WORKER0, HOLD_KUBELET),
+        cluster.packet_filter(WORKER1, HOLD_KUBELET) as began,
+    ):
+        cluster.integrate()
+        cluster.expect(
+            {CP: ('waiting', '^0/2 workers ready, need 2'), WORKERS: ('waiting', '(?i)node')}
+        )
+        cluster.settle()
+        assert cluster.nodes(CP0) == {cluster.node_name(CP0): True}
+        released = time.time()
 
-    released = time.time()
-    for worker in (WORKER0, WORKER1):
-        cluster.sh(worker, f'iptables -D {HOLD_KUBELET}')
     cluster.expect(ALL_ACTIVE)
 
     assert list(cluster.nodes(CP0).values()) == [True] * 3
@@ -97,11 +97,48 @@ def test_a_stopped_kubelet_is_named_and_counted_out(cluster):
     assert cluster.history(WORKER1, since=began) == []  # The other worker was never woken.
 
 
+@pytest.mark.parametrize(
+    ('unit', 'service'),
+    [(CP0, 'kube-scheduler'), (CP0, 'kube-controller-manager'), (WORKER0, 'kubelet')],
+)
+def test_a_service_that_is_stopped_and_disabled_is_missed(cluster, unit, service):
+    cluster.sh(unit, f'snap stop --disable k8s.{service}')
+    cluster.settle()
+
+    assert cluster.juju.status().get_units(unit.split('/')[0])[unit].is_waiting
+    cluster.expect({unit: ('waiting', f'{service} is not running')})
+
+    cluster.sh(unit, f'snap start --enable k8s.{service}')
+    cluster.expect(ALL_ACTIVE)
+
+
+def test_a_node_keeps_its_name_when_its_host_is_renamed(cluster):
+    names = sorted(cluster.nodes(CP0))
+    healthy = 'curl --silent http://127.0.0.1:10248/healthz || true'
+
+    cluster.sh(WORKER1, 'hostname renamed; echo 127.0.1.1 renamed >> /etc/hosts')
+    cluster.juju.config(WORKERS, {'min-workers': 5})  # Any hook.
+    cluster.eventually(
+        'the kubelet to be told its name',
+        lambda: '--hostname-override' in cluster.sh(WORKER1, 'pgrep -af bin/kubelet || true'),
+    )
+    cluster.eventually('the kubelet', lambda: cluster.sh(WORKER1, healthy) == 'ok')
+    cluster.settle()
+
+    cluster.expect(ALL_ACTIVE)
+    assert cluster.nodes(CP0) == dict.fromkeys(names, True)
+
+
 def test_a_stopped_api_server_is_seen_from_both_sides(cluster):
-    cluster.service(CP0, 'stop', 'kube-apiserver')
+    cluster.settle()
+    began = cluster.service(CP0, 'stop', 'kube-apiserver')
     cluster.expect(
         {CP: ('waiting', 'kube-apiserver'), WORKERS: ('waiting', '^the control plane is down')}
     )
+
+    for worker in (WORKER0, WORKER1):  # Whichever watch noticed, its first kick had the cause.
+        first = next(e for e in cluster.history(worker, since=began) if e.status == 'waiting')
+        assert first.message.startswith('the control plane is down')
 
     cluster.service(CP0, 'start', 'kube-apiserver')
     cluster.expect(ALL_ACTIVE)
@@ -128,7 +165,7 @@ def test_update_status_never_ran_and_no_hook_failed(cluster):
     cluster.assert_never_updated_or_failed()
 
 
-def test_removal_leaves_nothing(cluster, tmp_path):
+def test_removal_leaves_nothing_but_the_control_planes_snapshot(cluster, tmp_path):
     machines = [cluster.machine(unit) for unit in cluster.units()]
     bystander.deploy(cluster.juju, tmp_path, machines)  # Or Juju would remove the machines too.
     cluster.wait(lambda status: jubilant.all_active(status, bystander.NAME))
@@ -141,3 +178,5 @@ def test_removal_leaves_nothing(cluster, tmp_path):
     assert {machine: cluster.traces(machine) for machine in machines} == dict.fromkeys(
         machines, ''
     )
+    saved = [' k8s ' in cluster.sh(machine, 'snap saved') for machine in machines]
+    assert saved == [True, False, False]

@@ -6,8 +6,14 @@ import re
 import pytest
 
 from tests.integration import bystander
-from tests.integration.cluster import CP, WORKERS
+from tests.integration.cluster import CP, JUJU_4, WORKERS
 from tests.integration.control_planes import WORKER, ControlPlanes
+
+JUJU_VERSION = JUJU_4
+
+PROXY_SERVERS = '/var/snap/k8s/common/args/conf.d/k8s-apiserver-proxy.json'
+PROXY_SERVICE = 'snap.k8s.k8s-apiserver-proxy.service'
+LONGER_THAN_A_WAIT_FOR_RANK = 12.0
 
 
 @pytest.fixture(scope='module')
@@ -21,14 +27,6 @@ def offer_to_clients(cluster):
     offers = {unit: said.data for unit, said in relation.related_units.items()}
     ranks = {u: (int(o.get('epoch', 0)), -int(u.split('/')[1])) for u, o in offers.items()}
     return offers[max(ranks, key=ranks.get)]
-
-
-def assert_members_are_the_units(cluster, planes):
-    units = cluster.units(CP)
-    names = sorted(cluster.node_name(unit) for unit in units)
-    everyone = sorted([*names, cluster.node_name(WORKER)])
-    cluster.eventually('etcd to match the units', lambda: planes.etcd_members(units[0]) == names)
-    assert sorted(cluster.nodes(units[0])) == everyone
 
 
 def test_three_units_form_one_cluster_though_leadership_moves_in_the_bootstrap(cluster, planes):
@@ -62,22 +60,25 @@ def test_the_next_leader_finishes_a_stalled_leaders_work(cluster, planes):
     cluster.expect({CP: ('active', '^1/1 workers ready')})
     cluster.settle()
     assert heir != stalled
-    assert planes.tokens_issued(stalled) == 1
-    assert planes.tokens_issued(heir) == cluster.count_in_log(WORKER, 'joining the cluster') > 0
+    assert planes.tokens_issued(stalled) == planes.tokens_issued(heir) == 1
+    assert cluster.count_in_log(WORKER, 'joining the cluster') == 1
     assert cluster.juju.secrets() == []
-    assert_members_are_the_units(cluster, planes)
+    planes.assert_members_are_the_units()
 
 
 def test_the_primary_moves_when_only_its_api_server_stops(cluster, planes, tmp_path):
     bystander.deploy(cluster.juju, tmp_path, [cluster.machine(WORKER)])
     cluster.juju.integrate(f'{CP}:api', f'{bystander.NAME}:api')
     old = planes.agreed_primary()
+    claims = {unit: cluster.count_in_log(unit, 'claiming the') for unit in planes.others(old)}
 
     cluster.service(old, 'stop --no-block', 'kube-apiserver')
 
     new = planes.agreed_primary(without=(old,))
     cluster.expect({old: ('waiting', 'kube-apiserver'), new: ('active', f'{old} is down')})
     cluster.settle()
+    claimed = [u for u, count in claims.items() if cluster.count_in_log(u, 'claiming the') > count]
+    assert claimed == [new] == planes.others(old)[:1]
     offer = offer_to_clients(cluster)
     assert offer['primary'] == f'https://{planes.address(new)}'
     healthy = [f'https://{planes.address(unit)}' for unit in planes.others(old)]
@@ -87,30 +88,25 @@ def test_the_primary_moves_when_only_its_api_server_stops(cluster, planes, tmp_p
     assert planes.agreed_primary() == new
 
 
-@pytest.mark.parametrize(
-    ('fault', 'cure'), [('power_off', 'power_on'), ('drop_packets', 'pass_packets')]
-)
-def test_losing_the_leader_and_primary_needs_no_election(cluster, planes, fault, cure):
+@pytest.mark.parametrize('fault', ['powered_off', 'dropping_packets'])
+def test_losing_the_leader_and_primary_needs_no_election(cluster, planes, fault):
     old = planes.make_the_leader_primary()
-
-    began = getattr(planes, fault)(old)
-
-    new = planes.agreed_primary(without=(old,))
     survivors = planes.others(old)
-    told = next(
-        e for e in cluster.history(WORKER, since=began) if planes.address(new) in e.message
-    )
-    for unit in survivors:
-        before = [e.message for e in cluster.history(unit, since=began) if e.at <= told.at]
-        assert 'running leader-elected hook' not in before
-    cluster.expect(dict.fromkeys(survivors, ('active', f'{old} is down')))
-    for unit in survivors:
-        server, nodes = planes.nodes_through_kubeconfig(unit)
-        assert (server, len(nodes)) == (f'https://{planes.address(new)}', 4)
-    shown = {e.status for e in cluster.history(WORKER, since=began) if not e.by_agent}
-    assert shown == {'active'}
 
-    getattr(planes, cure)(old)
+    with getattr(planes, fault)(old) as began:
+        new = planes.agreed_primary(without=(old,))
+        told = next(
+            e for e in cluster.history(WORKER, since=began) if planes.address(new) in e.message
+        )
+        for unit in survivors:
+            before = [e.message for e in cluster.history(unit, since=began) if e.at <= told.at]
+            assert 'running leader-elected hook' not in before
+        cluster.expect(dict.fromkeys(survivors, ('active', f'{old} is down')))
+        for unit in survivors:
+            server, nodes = planes.nodes_through_kubeconfig(unit)
+            assert (server, len(nodes)) == (f'https://{planes.address(new)}', 4)
+        shown = {e.status for e in cluster.history(WORKER, since=began) if not e.by_agent}
+        assert shown == {'active'}
 
     assert planes.agreed_primary() == new
     cluster.expect({CP: ('active', f'primary {re.escape(planes.address(new))}, standby')})
@@ -121,14 +117,32 @@ def test_a_unit_cut_off_from_its_peers_but_not_from_juju_claims_nothing(cluster,
     epoch = offer_to_clients(cluster)['epoch']
     lonely = planes.others(primary)[0]
     peers = ','.join(planes.address(unit).partition(':')[0] for unit in planes.others(lonely))
-    rules = f'iptables {{0}} INPUT -s {peers} -j DROP; iptables {{0}} OUTPUT -d {peers} -j REJECT'
 
-    cluster.sh(lonely, rules.format('-I'))
-    cluster.expect({lonely: ('waiting', 'lost its quorum'), primary: ('active', 'is down')})
-    cluster.sh(lonely, rules.format('-D'))
+    with cluster.packet_filter(
+        lonely, f'INPUT -s {peers} -j DROP', f'OUTPUT -d {peers} -j REJECT'
+    ):
+        cluster.expect({lonely: ('waiting', 'lost its quorum'), primary: ('active', 'is down')})
 
     assert planes.agreed_primary() == primary
     assert offer_to_clients(cluster)['epoch'] == epoch
+
+
+def test_two_that_cannot_reach_each_other_do_not_trade_the_primary(cluster, planes):
+    old = planes.agreed_primary()
+    epoch = int(offer_to_clients(cluster)['epoch'])
+    rival = planes.others(old)[0]
+    address = planes.address(rival).partition(':')[0]
+    reject = '-p tcp --dport 6443 -j REJECT --reject-with tcp-reset'
+
+    with cluster.packet_filter(
+        old, f'INPUT -s {address} {reject}', f'OUTPUT -d {address} {reject}'
+    ):
+        cluster.expect({old: ('active', f'primary {planes.address(rival)}.*{rival} is down')})
+        cluster.settle(LONGER_THAN_A_WAIT_FOR_RANK)
+
+        assert int(offer_to_clients(cluster)['epoch']) == epoch + 1
+
+    assert planes.agreed_primary() == rival
 
 
 def test_losing_two_of_three_is_shown_and_heals_by_itself(cluster, planes):
@@ -161,18 +175,36 @@ def test_a_dead_unit_is_removed_by_force_and_replaced(cluster, planes):
     cluster.juju.add_unit(CP)
 
     cluster.expect({CP: ('active', r'standby \S+ \S+$')})
-    assert_members_are_the_units(cluster, planes)
+    planes.assert_members_are_the_units()
 
 
-def test_it_shrinks_to_one_unit_the_primary_first(cluster, planes):
+def test_it_shrinks_to_its_newest_unit(cluster, planes):
     cluster.assert_never_updated_or_failed()
-    planes.await_workers_proxy()
+    newest = cluster.units(CP)[-1]
 
     for _ in range(2):
-        leaving = planes.agreed_primary()
+        primary = planes.agreed_primary()
+        leaving = planes.others(newest)[0] if primary == newest else primary
         cluster.juju.remove_unit(leaving)
         cluster.wait(lambda status, unit=leaving: unit not in status.apps[CP].units)
-        assert_members_are_the_units(cluster, planes)
+        planes.assert_members_are_the_units()
 
     assert [planes.agreed_primary()] == cluster.units(CP)
     cluster.assert_never_updated_or_failed()
+
+
+def test_a_workers_proxy_that_knows_only_a_departed_server_is_repaired(cluster, planes):
+    """As when the older units go before the proxy has next asked them, which is every 30 s."""
+    (only,) = cluster.units(CP)
+    cluster.settle()
+    repairs = cluster.count_in_log(WORKER, 'pointing the API proxy')
+    gone = json.dumps({'endpoints': ['127.0.0.1:1']})
+
+    cluster.sh(WORKER, f"echo '{gone}' > {PROXY_SERVERS}; systemctl restart {PROXY_SERVICE}")
+
+    cluster.eventually(
+        'the repair', lambda: cluster.count_in_log(WORKER, 'pointing the API proxy') > repairs
+    )
+    cluster.expect({WORKER: ('active', ''), CP: ('active', '^1/1 workers ready')})
+    saved = json.loads(cluster.sh(WORKER, f'cat {PROXY_SERVERS}'))
+    assert saved == {'endpoints': [planes.address(only)]}

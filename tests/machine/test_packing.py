@@ -1,4 +1,4 @@
-"""A packed charm holds its code, whichever of the charmcrafts that the docs allow has packed it."""
+"""A packed charm holds its code, with the oldest charmcraft that the docs allow and the newest."""
 
 import re
 import zipfile

@@ -64,14 +64,15 @@ def _lose_the_leader(stage: Stage, planes: ControlPlanes, *, power: bool) -> Non
     if planes.agreed_primary() != cluster.leader(CP):
         stage.cause("first move the primary to the leader, by stopping the others' API servers")
     old = planes.make_the_leader_primary()
-    if power:
-        stage.cause(f'power off {old}', planes.power_off(old))
-    else:
-        stage.cause(f'drop the packets of {old}', planes.drop_packets(old))
-    new = planes.agreed_primary(without=(old,))
-    stage.say(f'    The primary is {new}. Juju has {cluster.leader(CP) or "no one"} as leader.')
-    server, nodes = planes.nodes_through_kubeconfig(new)
-    stage.say(f'    A fresh kubeconfig for {server} lists {len(nodes)} Nodes.')
-    stage.cause('bring it back', planes.power_on(old) if power else planes.pass_packets(old))
+    fault = planes.powered_off(old) if power else planes.dropping_packets(old)
+    with fault as began:
+        stage.cause(f'power off {old}' if power else f'drop the packets of {old}', began)
+        new = planes.agreed_primary(without=(old,))
+        stage.say(
+            f'    The primary is {new}. Juju has {cluster.leader(CP) or "no one"} as leader.'
+        )
+        server, nodes = planes.nodes_through_kubeconfig(new)
+        stage.say(f'    A fresh kubeconfig for {server} lists {len(nodes)} Nodes.')
+        stage.cause('bring it back')
     stage.say(f'    The primary is {planes.agreed_primary()}.')
     cluster.settle()

@@ -5,7 +5,7 @@ k8sd and the workers' API proxy are stand-ins: see the ``k8sd`` folder, which sh
 No image can be pulled, so no pod ever runs, and kube-proxy's service only stays up.
 """
 
-from tests.testbed.k8s._build import build_snap
+from tests.testbed.k8s._build import build_empty_snap, build_snap
 from tests.testbed.k8s._client import (
     K8sdError,
     await_k8sd,
@@ -20,6 +20,7 @@ __all__ = [
     'K8sdError',
     'await_k8sd',
     'bootstrap',
+    'build_empty_snap',
     'build_snap',
     'call_k8sd',
     'install',

@@ -36,6 +36,18 @@ def build_snap(version: str = _VERSION) -> Path:
     return cached(f'k8s-snap-{version}', inputs, lambda folder: _pack(folder, version)) / _SNAP
 
 
+def build_empty_snap(version: str) -> Path:
+    """Return a snap that has the name and a version, for a test in which it must be refused."""
+
+    def pack(folder: Path) -> None:
+        require_packages('squashfs-tools')
+        (folder / 'root/meta').mkdir(parents=True)
+        (folder / 'root/meta/snap.yaml').write_text(f'name: k8s\nversion: v{version}\n')
+        run(['mksquashfs', folder / 'root', folder / _SNAP, '-all-root', '-no-xattrs'])
+
+    return cached(f'empty-snap-{version}', [Path(__file__)], pack) / _SNAP
+
+
 def _pack(folder: Path, version: str) -> None:
     require_packages('squashfs-tools')
     machine = platform.machine()

@@ -1,0 +1,117 @@
+"""Cluster options, shared machines, and workers in another model. Each test follows the last."""
+
+import os
+
+import jubilant
+import pytest
+
+from tests.integration import bystander
+from tests.integration.cluster import CP, WAIT_TIMEOUT, WORKERS, Cluster
+
+CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
+
+BOOTSTRAP_CONFIG = """
+service-cidr: 10.77.0.0/24
+extra-sans: [api.example.test]
+extra-node-kubelet-args: {--max-pods: 77}
+"""
+PROXY = 'http://user:p%24"$x@127.0.0.1:9'
+CONTAINERDS_ENVIRONMENT = (
+    'pid=$(systemctl show --value --property MainPID snap.k8s.containerd); '
+    'tr "\\0" "\\n" < /proc/$pid/environ || true'
+)
+
+
+@pytest.fixture(scope='module')
+def elsewhere(model_config):
+    with jubilant.temp_model(config=model_config) as juju:
+        juju.wait_timeout = WAIT_TIMEOUT
+        yield Cluster(juju)
+
+
+def test_a_bootstrap_config_that_k8sd_refuses_blocks_with_the_cause(cluster):
+    cluster.deploy(CP, **{'min-workers': 0, 'bootstrap-config': 'service-cidr: 10.77.0.0/33'})
+
+    cluster.expect({CP: ('blocked', '^k8sd refuses bootstrap-config: .*invalid CIDR')})
+
+
+def test_a_second_unit_on_the_machine_is_blocked_and_its_removal_touches_nothing(cluster):
+    cluster.deploy(WORKERS, to=cluster.machine(CP0))
+    cluster.expect({WORKERS: ('blocked', f'^{CP0} owns the k8s snap')})
+    cluster.juju.config(CP, {'bootstrap-config': BOOTSTRAP_CONFIG})
+    cluster.expect({CP: ('active', '^primary')})
+
+    cluster.juju.remove_application(WORKERS)
+    cluster.wait(lambda status: WORKERS not in status.apps)
+
+    assert cluster.nodes(CP0) == {cluster.node_name(CP0): True}
+
+
+def test_the_bootstrap_config_holds_and_cannot_change(cluster):
+    assert (
+        cluster.kubectl(CP0, 'get service kubernetes -o jsonpath={.spec.clusterIP}') == '10.77.0.1'
+    )
+    assert cluster.kubectl(CP0, 'get nodes -o jsonpath={..capacity.pods}') == '77'
+
+    cluster.juju.config(CP, {'bootstrap-config': BOOTSTRAP_CONFIG.replace('10.77', '10.78')})
+    cluster.expect({CP: ('blocked', 'cannot change after the bootstrap: .*service-cidr')})
+
+    cluster.juju.config(CP, {'bootstrap-config': BOOTSTRAP_CONFIG})
+    cluster.expect({CP: ('active', '')})
+
+
+def test_a_kubeconfig_for_another_name_works(cluster):
+    results = cluster.juju.run(CP0, 'get-kubeconfig', {'server': 'api.example.test'}).results
+    assert 'server: https://api.example.test:6443' in results['kubeconfig']
+
+    cluster.sh(CP0, 'echo 127.0.0.1 api.example.test >> /etc/hosts')
+    cluster.sh(CP0, f'cat > /root/named.conf <<EOF\n{results["kubeconfig"]}\nEOF')
+
+    assert list(cluster.nodes(CP0, '/root/named.conf')) == [cluster.node_name(CP0)]
+
+
+def test_the_models_proxy_reaches_containerd_and_no_other_user(cluster):
+    def in_use():
+        return f'HTTPS_PROXY={PROXY}' in cluster.sh(CP0, CONTAINERDS_ENVIRONMENT).splitlines()
+
+    cluster.juju.model_config({'juju-https-proxy': PROXY})
+    cluster.juju.config(CP, {'min-workers': 1})  # Juju runs no hook for the model's settings.
+    cluster.eventually('containerd to have the proxy', in_use)
+    assert 'user:' not in cluster.sh(CP0, 'systemctl show snap.k8s.containerd')
+
+    cluster.juju.model_config({'juju-https-proxy': ''})
+    cluster.juju.config(CP, {'min-workers': 0})
+    cluster.eventually('containerd to lose the proxy', lambda: not in_use())
+    cluster.expect({CP: ('active', '')})
+
+
+def test_a_worker_in_another_model_whose_role_was_forgotten_joins_after_the_cure(
+    cluster, elsewhere
+):
+    elsewhere.juju.cli('add-machine')
+    elsewhere.wait(lambda status: status.machines['0'].juju_status.current == 'started')
+    if snap := os.environ.get('K8S_SNAP'):
+        elsewhere.juju.scp(snap, '0:/tmp/k8s.snap')
+    source = '--dangerous /tmp/k8s.snap' if snap else 'k8s --channel 1.35-classic/stable'
+    elsewhere.sh('0', f'snap install --classic {source}')
+    cluster.juju.cli('offer', f'{cluster.juju.model}.{CP}:workers', include_model=False)
+
+    elsewhere.deploy(WORKERS, to='0', role='control-plane')
+    elsewhere.juju.integrate(f'{WORKERS}:control-plane', f'{cluster.juju.model}.{CP}')
+    elsewhere.expect({WORKER0: ('blocked', f'run `juju config {WORKERS} role=worker`')})
+    elsewhere.settle()
+    elsewhere.juju.config(WORKERS, {'role': 'worker'})
+
+    elsewhere.expect({WORKERS: ('active', '^Node is Ready')})
+    cluster.expect({CP: ('active', '^1/1 workers ready')})
+
+
+def test_a_snap_that_the_charm_did_not_install_stays(cluster, elsewhere, tmp_path):
+    bystander.deploy(elsewhere.juju, tmp_path, ['0'])
+
+    elsewhere.juju.remove_application(WORKERS)
+    elsewhere.wait(lambda status: WORKERS not in status.apps)
+
+    assert 'k8s' in elsewhere.sh('0', 'snap list').split()
+    alone = [cluster.node_name(CP0)]
+    cluster.eventually("the worker's Node to go", lambda: list(cluster.nodes(CP0)) == alone)
