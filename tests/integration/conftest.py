@@ -39,8 +39,9 @@ def cluster(juju):
 
 
 def pytest_collection_modifyitems(items):
-    """Start the longest modules first, so that the others run beside them."""
-    items.sort(key=lambda item: item.path.name not in ('test_failover.py', 'test_upgrade.py'))
+    """Keep the two heaviest modules apart: one runs beside the others, and one after them."""
+    place = {'test_failover.py': -1, 'test_upgrade.py': 1}
+    items.sort(key=lambda item: place.get(item.path.name, 0))
 
 
 @pytest.hookimpl(wrapper=True)

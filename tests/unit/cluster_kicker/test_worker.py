@@ -169,7 +169,8 @@ def test_when_its_node_stream_closes_it_does_not_wait_for_the_next_probe(mocker)
 
 def test_a_proxy_that_knows_only_departed_control_planes_is_given_the_new_one():
     unit = worker(control_planes=3)
-    unit.hears('control-plane', {3: {'endpoint': url(3)}}).kick(node=UNREAD, api_3=REFUSED)
+    unit.hears('control-plane', {n: {'endpoint': url(n)} for n in (2, 3)})
+    unit.kick(node=UNREAD, api_2=REFUSED, api_3=REFUSED)  # On Juju 4.0 a dead one may linger.
     assert unit.calls == []
 
     unit.failing['systemctl'] = 'busy'

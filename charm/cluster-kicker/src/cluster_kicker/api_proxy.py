@@ -19,12 +19,13 @@ _SERVERS = 'args/conf.d/k8s-apiserver-proxy.json'
 
 
 def repair(probes: Mapping[str, Reading], *, restart_anyway: bool) -> None:
-    """Give it the control planes, whose probes are given by URL, if it knows none that serves."""
+    """If it knows no control plane that serves, give it those that do. `probes` is by URL."""
     states = {url.removeprefix('https://'): probe.state for url, probe in probes.items()}
     lost = all(states.get(server, 'not-ready') == 'not-ready' for server in _servers())
-    if lost and 'ready' in states.values():
-        logger.warning('pointing the API proxy at %s', ', '.join(states))
-        machine.write_file(machine.SNAP_COMMON / _SERVERS, json.dumps({'endpoints': [*states]}))
+    serving = [server for server, state in states.items() if state == 'ready']
+    if lost and serving:
+        logger.warning('pointing the API proxy at %s', ', '.join(serving))
+        machine.write_file(machine.SNAP_COMMON / _SERVERS, json.dumps({'endpoints': serving}))
     elif not restart_anyway:
         return
     services.restart(services.API_PROXY)
