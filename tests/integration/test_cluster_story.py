@@ -120,7 +120,7 @@ def test_a_node_keeps_its_name_when_its_host_is_renamed(cluster):
     cluster.juju.config(WORKERS, {'min-workers': 5})  # Any hook.
     cluster.eventually(
         'the kubelet to be told its name',
-        lambda: '--hostname-override' in cluster.sh(WORKER1, 'pgrep -af bin/kubelet || true'),
+        lambda: '--hostname-override' in cluster.sh(WORKER1, 'pgrep -ax kubelet || true'),
     )
     cluster.eventually('the kubelet', lambda: cluster.sh(WORKER1, healthy) == 'ok')
     cluster.settle()
