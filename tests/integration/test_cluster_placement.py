@@ -11,7 +11,7 @@ from tests.integration.cluster import CP, WAIT_TIMEOUT, WORKERS, Cluster
 CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
 
 BOOTSTRAP_CONFIG = """
-service-cidr: 10.77.0.0/24
+service-cidr: 10.96.0.0/24
 extra-sans: [api.example.test]
 extra-node-kubelet-args: {--max-pods: 77}
 """
@@ -30,7 +30,7 @@ def elsewhere(model_config):
 
 
 def test_a_bootstrap_config_that_k8sd_refuses_blocks_with_the_cause(cluster):
-    cluster.deploy(CP, **{'min-workers': 0, 'bootstrap-config': 'service-cidr: 10.77.0.0/33'})
+    cluster.deploy(CP, **{'min-workers': 0, 'bootstrap-config': 'service-cidr: 10.96.0.0/33'})
 
     cluster.expect({CP: ('blocked', '^k8sd refuses bootstrap-config: .*invalid CIDR')})
 
@@ -49,11 +49,11 @@ def test_a_second_unit_on_the_machine_is_blocked_and_its_removal_touches_nothing
 
 def test_the_bootstrap_config_holds_and_cannot_change(cluster):
     assert (
-        cluster.kubectl(CP0, 'get service kubernetes -o jsonpath={.spec.clusterIP}') == '10.77.0.1'
+        cluster.kubectl(CP0, 'get service kubernetes -o jsonpath={.spec.clusterIP}') == '10.96.0.1'
     )
     assert cluster.kubectl(CP0, 'get nodes -o jsonpath={..capacity.pods}') == '77'
 
-    cluster.juju.config(CP, {'bootstrap-config': BOOTSTRAP_CONFIG.replace('10.77', '10.78')})
+    cluster.juju.config(CP, {'bootstrap-config': BOOTSTRAP_CONFIG.replace('10.96', '10.97')})
     cluster.expect({CP: ('blocked', 'cannot change after the bootstrap: .*service-cidr')})
 
     cluster.juju.config(CP, {'bootstrap-config': BOOTSTRAP_CONFIG})
