@@ -149,11 +149,11 @@ class Cluster:
     def history(self, unit: str, *, since: float = 0.0) -> list[Entry]:
         """Wait for the log to catch up with `juju status`. Juju 4.0's lags, in whole seconds."""
         shown = self.juju.status().get_units(unit.partition('/')[0])[unit]
-        latest = max(_status_time(each) for each in (shown.juju_status, shown.workload_status))
+        latest = (shown.juju_status, shown.workload_status)
 
         def caught_up() -> list[Entry] | None:
             entries = self.status_log(unit)
-            return entries if any(entry.at >= latest for entry in entries) else None
+            return entries if all(_is_logged(each, entries) for each in latest) else None
 
         entries = self.eventually(f'the status log of {unit}', caught_up)
         if all(entry.at.is_integer() for entry in entries):
@@ -246,8 +246,11 @@ def _shown(status: jubilant.Status, name: str) -> list[jubilant.statustypes.Stat
     return [app.app_status, *(unit.workload_status for unit in units.values())]
 
 
-def _status_time(status: jubilant.statustypes.StatusInfo) -> float:
-    return datetime.datetime.strptime(status.since, '%d %b %Y %H:%M:%S%z').timestamp()
+def _is_logged(status: jubilant.statustypes.StatusInfo, entries: list[Entry]) -> bool:
+    """One second can hold several entries, so its time alone does not tell."""
+    since = datetime.datetime.strptime(status.since, '%d %b %Y %H:%M:%S%z').timestamp()
+    shown = (status.current, status.message)
+    return any(e.at >= since + (0 if (e.status, e.message) == shown else 1) for e in entries)
 
 
 def _time(text: str) -> float:
