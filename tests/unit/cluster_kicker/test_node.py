@@ -7,6 +7,7 @@ import pytest
 from kicker import Reading
 from tests.unit.cluster_kicker.rig import (
     BLANK_K8SD,
+    CHANNEL,
     K8SD,
     SNAP,
     Unit,
@@ -28,6 +29,16 @@ def watched(unit):
 def test_each_role_names_its_services():
     assert watched(founder()) == NODE | CONTROL_PLANE
     assert watched(worker()) == NODE | {'k8s-apiserver-proxy'}
+
+
+def test_a_cluster_on_k8s_dqlite_needs_that_in_place_of_etcd():
+    unit = founder()
+    socket = 'unix:///var/snap/k8s/common/var/lib/k8s-dqlite/k8s-dqlite.sock'
+    (unit.machine.root / 'common/args/kube-apiserver').write_text(f'--etcd-servers="{socket}"\n')
+
+    unit.hook(unit.on.upgrade_charm())
+
+    assert watched(unit) ^ (NODE | CONTROL_PLANE) == {'etcd', 'k8s-dqlite'}
 
 
 def test_from_1_36_kube_proxy_counts_only_if_it_is_enabled():
@@ -100,6 +111,37 @@ def test_a_k8sd_that_never_resets_leaves_etcd_and_is_installed_anew(refused):
 
     assert [call[0] for call in refused.calls] == ['force', 'remove with snapshot', 'install']
     assert (refused.bag('peers')['request'], refused.bag('peers')['rejoin']) == ('2', 'true')
+
+
+def test_a_join_that_the_released_charm_saw_refused_is_no_success(refused):
+    failure = {'cause': 'cannot join the cluster: versions differ', 'count': 1, 'held': True}
+    refused.remember({'source': CHANNEL, 'request': 2, 'failures': {'join': failure}})
+
+    refused.hook(refused.on.upgrade_charm())
+
+    assert 'joined' not in refused.bag('peers')
+
+
+def test_a_host_whose_name_was_refused_can_be_renamed():
+    unit = Unit('cp', leader=True)
+    unit.host, unit.failing['bootstrap'] = 'bad_name', 'invalid hostname'
+    unit.deploy().kick().hears('peers')
+    unit.host = 'good-name'
+
+    assert unit.fire('retry-bootstrap').calls[-1][:2] == ('bootstrap', 'good-name')
+
+
+def test_a_cluster_made_by_hand_after_a_failed_bootstrap_is_left_alone():
+    unit = Unit('cp', leader=True)
+    unit.failing['bootstrap'] = 'port in use'
+    unit.deploy().kick().hears('peers').calls.clear()
+    unit.daemon['k8sd'], unit.machine.role = K8SD, 'control-plane'
+
+    for _ in range(6):
+        unit.fire('retry-bootstrap')
+
+    assert (unit.calls, unit.status[0]) == ([], 'blocked')
+    assert unit.status[1].startswith('this machine is already in a cluster')
 
 
 def test_a_forgotten_role_can_be_set_if_the_relation_came_before_the_bootstrap():

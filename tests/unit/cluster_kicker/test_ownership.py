@@ -22,8 +22,8 @@ def remove(unit):
 
 
 def join(unit):
-    data = offer_token(unit)
-    return unit.relate('control-plane', 'cp', {0: {'endpoint': url(0)}}, remote_app_data=data)
+    primary = {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}
+    return unit.relate('control-plane', 'cp', {0: primary}, remote_app_data=offer_token(unit))
 
 
 def verbs(unit):

@@ -2,6 +2,7 @@
 
 from cluster_kicker import drain
 
+from kicker import Reading
 from tests.unit.cluster_kicker.rig import (
     REFUSED,
     Unit,
@@ -38,6 +39,19 @@ def test_a_control_plane_needs_neither_stop_nor_remove_to_leave():
 
     see_own_departure(unit, 'peers', 2).hook(unit.on.stop()).hook(unit.on.remove())
     assert (len(unit.drained), len(unit.calls)) == (1, 2)
+
+
+def test_the_last_member_keeps_its_data_for_the_snapshot_though_a_newcomer_stays():
+    unit = founder().hears('peers', {1: {'node': 'cp1'}})
+    unit.staying.add('cp/1')
+    truststore = unit.machine.root / 'common/var/lib/k8sd/state/truststore'
+    truststore.mkdir(parents=True)
+    (truststore / 'cp0.yaml').touch()
+    unit.staying.discard(unit.name)
+
+    unit.hook(unit.on.relation_broken(unit.relation('peers')))
+
+    assert (unit.drained, unit.calls) == ([], [('remove with snapshot',)])
 
 
 def test_a_worker_needs_neither_stop_nor_remove_to_leave():
@@ -151,3 +165,11 @@ def test_a_dead_worker_that_leaves_only_goal_state_is_evicted_unless_it_is_in_an
 
     assert unit.calls == [('remove', 'w0')]
     assert unit.status[1].startswith('0/2 workers ready')
+
+
+def test_no_worker_is_taken_for_dead_while_the_nodes_cannot_be_read():
+    unit = founder().relate('workers', 'w', {0: joined(0)})
+    unit.removed_by_force.add('w/0')
+    unit.daemon['nodes'] = Reading('unknown', 'timed out')
+
+    assert unit.fire('goal-state').calls == []

@@ -10,7 +10,9 @@ from ops import testing
 from kicker import Reading
 from tests.unit.cluster_kicker.fleet import Fleet
 from tests.unit.cluster_kicker.rig import (
+    BLANK_K8SD,
     CHANNEL,
+    NO_SNAP,
     READY,
     REFUSED,
     RELEASE,
@@ -20,6 +22,7 @@ from tests.unit.cluster_kicker.rig import (
     founder,
     joined,
     member,
+    offer_token,
     standby,
     url,
     worker,
@@ -47,6 +50,42 @@ def test_a_snap_from_the_store_is_held_and_so_is_that_of_a_released_unit():
     assert Unit('w').deploy().held
     assert not Unit('w').attach('v1.35.7').deploy().held
     assert Fleet(1, 0).units[0].held
+
+
+@pytest.mark.parametrize('seen_missing', [True, False])
+def test_a_snap_that_is_installed_again_by_hand_is_held_again(seen_missing):
+    unit = worker()
+    if seen_missing:
+        unit.kick(snap=NO_SNAP)
+
+    unit.kick(snap=SNAP, k8sd=BLANK_K8SD).hook(unit.on.update_status())
+
+    assert unit.held
+
+
+def test_no_unit_follows_one_that_was_refreshed_by_hand_to_another_minor_version():
+    fleet = Fleet(2, 1)
+    by_hand = {**SNAP.data, 'version': 'v1.36.0', 'revision': '360'}
+    fleet.units[1].daemon['snap'] = Reading('ready', data=by_hand)
+
+    assert fleet.exchange().wait(LATER).upgraded == []
+
+
+def test_a_bad_revision_of_the_channel_is_undone_with_the_old_one_as_a_file():
+    fleet = Fleet(2, 0)
+    first = fleet.units[0]
+    first.store[CHANNEL], first.daemon['kubelet'] = '351', REFUSED
+    first.act('upgrade')
+    assert versions(fleet.exchange()) == ['v1.35.8', 'v1.35.7']
+
+    for unit in fleet.units:
+        unit.attach('v1.35.7').hook(unit.on.upgrade_charm())
+    fleet.exchange()
+    first.daemon['kubelet'] = READY
+    fleet.wait(LATER).wait(LATER)
+
+    assert versions(fleet) == ['v1.35.7'] * 2
+    assert [unit.status[0] for unit in fleet.units] == ['active'] * 2
 
 
 def test_control_planes_go_first_one_at_a_time_and_then_the_workers():
@@ -224,6 +263,24 @@ def test_a_control_plane_asks_for_no_token_while_any_node_has_another_version():
     assert unit.status[1].endswith('this one has v1.35.7, and w/0 has v1.35.6')
     assert 'request' not in unit.bag('peers')
     assert unit.hears('workers', {0: joined(0)}).bag('peers')['request'] == '1'
+
+
+def test_the_version_of_a_worker_in_another_model_is_left_to_k8sd():
+    dead = {**joined(0), 'release': releases.dumps(Release('old', 'v1.35.6', '349'))}
+    elsewhere = '0' * 8 + '-0000-4000-8000-' + '0' * 12
+    unit = Unit('cp', 1).deploy().relate('workers', 'far', {0: dead}, remote_model_uuid=elsewhere)
+
+    assert unit.hears('peers', {0: member(0, **claim(1, 0))}).bag('peers')['request'] == '1'
+
+
+def test_a_worker_whose_token_comes_first_waits_to_hear_the_clusters_version():
+    unit = Unit('w')
+    unit.store[CHANNEL] = '351'
+    unit.deploy().relate('control-plane', 'cp', remote_app_data=offer_token(unit))
+
+    unit.hears('control-plane', offer())
+
+    assert [call[:2] for call in unit.calls[1:]] == [('install', f'{CHANNEL} 350'), ('join', 'w0')]
 
 
 def test_a_worker_with_a_newer_file_than_the_control_plane_does_not_join():

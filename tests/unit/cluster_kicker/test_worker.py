@@ -16,7 +16,7 @@ from tests.unit.cluster_kicker.rig import (
     worker,
 )
 
-CONTROL_PLANE = {0: {'endpoint': url(0)}}
+CONTROL_PLANE = {0: {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}}
 REJOINING = {'unit': 'w/0', 'node': 'w0', 'request': '2', 'rejoin': 'true'}
 UNREAD = Reading('unknown', 'cannot reach the API server')
 
@@ -41,7 +41,7 @@ def test_from_blocked_to_active():
     unit.kick(node=Reading('not-ready', 'no network'), api_0=READY)
     assert unit.status == ('waiting', 'no network')
 
-    assert unit.kick(node=READY).status == ('active', 'Node is Ready')
+    assert unit.kick(node=READY).status == ('active', 'Node is Ready; primary 192.0.2.10:6443')
     assert unit.bag('peers') == {}
 
 

@@ -213,8 +213,10 @@ class ControlPlane:
         return WorkerTokens(self._model, peers, self._members.workers)
 
     def _others_need_it_gone(self) -> bool:
-        """When the whole application goes, the data stays where it is, for the snapshots."""
-        return bool(machine.node_role()) and goal.staying_units() != set()
+        """When the whole cluster goes, the data stays where it is, for the snapshots."""
+        if not machine.node_role() or machine.is_only_control_plane():
+            return False
+        return goal.staying_units() != set()
 
     def _healthy_endpoints(self) -> list[str]:
         if not self._memory.member:

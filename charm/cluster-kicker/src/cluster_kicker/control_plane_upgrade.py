@@ -40,7 +40,8 @@ class ControlPlaneUpgrade:
         """k8sd refuses a control plane unless every Node has its version, and finds out late."""
         if self._memory.member or not self._memory.version:
             return ''
-        workers = {each.said.unit: each.said.progress for each in self._members.workers}
+        # Those of another model are left to k8sd: Juju 4.0 may keep a dead one's data for ever.
+        workers = {each.said.unit: each.said.progress for each in self._members.local_workers()}
         for unit, theirs in {**self._of_peers, **workers}.items():
             if theirs.release and numbers(theirs.release.version) != numbers(self._memory.version):
                 return (

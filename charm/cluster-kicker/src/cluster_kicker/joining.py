@@ -120,6 +120,8 @@ class Joining:
         memory = self._memory
         if self._kicker.check('k8sd').data.get('initialised') is False:
             memory.refusal = ''
+            if not memory.rejoin:  # The name may have been the cause, and since been changed.
+                memory.node = ''
             return True
         memory.looks_for_reset += 1
         try:
@@ -131,10 +133,16 @@ class Joining:
         return False
 
     def _reset(self, step: str) -> None:
-        with self._node.doing(f'undoing a failed {step}'):
-            if step == 'join' and self._node.config.role == CONTROL_PLANE:
-                with contextlib.suppress(StepError):  # It may have a vote in etcd by now.
-                    k8sd.remove(self._node.name, force=True)
+        # Only a control plane's join is reset through another member. Any other node has reset
+        # itself by now, so someone has put it into a cluster since.
+        if step != 'join' or self._node.config.role != CONTROL_PLANE:
+            raise BlockingError(
+                f'this machine is already in a cluster, though its {step} failed: '
+                'run `snap remove k8s` on the machine if that node is no longer wanted'
+            )
+        with self._node.doing('undoing a failed join'):
+            with contextlib.suppress(StepError):  # It may have a vote in etcd by now.
+                k8sd.remove(self._node.name, force=True)
             self._node.reset()
         self._memory.rejoin = True
 

@@ -17,6 +17,7 @@ KUBELET_CONF = KUBERNETES / 'kubelet.conf'
 SNAP_COMMON = pathlib.Path('/var/snap/k8s/common')
 
 _DAEMON_YAML = 'var/lib/k8sd/state/daemon.yaml'
+_TRUSTSTORE = 'var/lib/k8sd/state/truststore'
 # Longer than the 5 minutes that containerd's unit may take to start.
 _COMMAND_TIMEOUT = 330.0
 
@@ -40,6 +41,11 @@ def node_role() -> str:
     if not (SNAP_COMMON / _DAEMON_YAML).exists():
         return ''
     return WORKER if (SNAP_COMMON / 'lock/worker').exists() else CONTROL_PLANE
+
+
+def is_only_control_plane() -> bool:
+    """k8sd keeps a file for each, this one included."""
+    return len(list((SNAP_COMMON / _TRUSTSTORE).glob('*.yaml'))) == 1
 
 
 def digest(path: pathlib.Path) -> str:

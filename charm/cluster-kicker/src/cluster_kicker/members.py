@@ -40,6 +40,10 @@ class Members:
     def workers(self) -> list[Applicant]:
         return [each for each in self._related_workers if each.key not in self._memory.vanished]
 
+    def local_workers(self) -> list[Applicant]:
+        local = [r for r in self._model.relations['workers'] if self._is_local(r)]
+        return [each for each in self.workers if each.relation in local]
+
     @property
     def roster(self) -> Roster:
         return Roster(self._memory, [*self._peers.units, *self.workers], self._node.name)
@@ -109,8 +113,11 @@ class Members:
                 self._kicker.schedule('members', after=drain.PAUSE)
 
     def _unwell(self) -> list[Applicant]:
-        ready_nodes = set(self._kicker['nodes'].data.get('ready', ()))
+        nodes = self._kicker['nodes'].data
         peers = [peer for peer in self._peers.units if not self._peers.last(peer.said.unit).ready]
+        if 'ready' not in nodes:
+            return peers
+        ready_nodes = set(nodes['ready'])
         return [*peers, *(each for each in self.workers if each.said.node not in ready_nodes)]
 
     def _is_local(self, relation: ops.Relation) -> bool:

@@ -87,7 +87,12 @@ class Memory:
     @classmethod
     def loads(cls, text: str) -> Memory:
         known = {field.name for field in dataclasses.fields(cls)}
-        return cls(**{name: value for name, value in json.loads(text).items() if name in known})
+        stored = {name: value for name, value in json.loads(text).items() if name in known}
+        memory = cls(**stored)
+        if 'refusal' not in stored:  # An older revision recorded only the cause.
+            causes = (f['cause'] for s, f in memory.failures.items() if s in ('bootstrap', 'join'))
+            memory.refusal = next((c for c in causes if 'no answer from k8sd' not in c), '')
+        return memory
 
     def dumps(self) -> str:
         return json.dumps(vars(self))

@@ -92,6 +92,7 @@ class Node:
             return
         self._note_version()
         if self._snap_is_missing():
+            memory.held = False
             with contextlib.suppress(StepError):  # The next dispatch looks again.
                 self._installer.disown_if_removed()
             return
@@ -188,7 +189,7 @@ class Node:
     def _forget_cluster(self) -> None:
         memory = self.memory
         memory.rejoin = memory.rejoin or memory.member
-        memory.member = memory.node_was_ready = False
+        memory.member = memory.node_was_ready = memory.held = False
         memory.install_due = memory.install_due or bool(memory.target)
         memory.target = memory.upgraded_from = memory.upgrade_error = ''
         self.retries.forget('look-up')

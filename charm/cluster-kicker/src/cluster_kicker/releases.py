@@ -24,6 +24,12 @@ class Release(NamedTuple):
     def rank(self) -> tuple[tuple[int, ...], int]:
         return numbers(self.version), int(self.revision or 0)
 
+    @property
+    def is_off_track(self) -> bool:
+        """Whether its channel names another minor version, as after a refresh by hand."""
+        track = numbers(self.source)[:2]
+        return bool(track) and numbers(self.version)[:2] != track
+
     def is_same_as(self, other: Release) -> bool:
         if self.architecture == other.architecture:
             return self == other

@@ -15,7 +15,7 @@ UNITS = pathlib.Path('/etc/systemd/system')
 
 _NODE = ('k8sd', 'containerd', 'kubelet')
 _BY_ROLE = {
-    CONTROL_PLANE: (*_NODE, 'etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'),
+    CONTROL_PLANE: (*_NODE, 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'),
     WORKER: (*_NODE, API_PROXY),
 }
 # From this version the network feature can take kube-proxy's place.
@@ -25,7 +25,8 @@ _OPTIONAL_KUBE_PROXY = (1, 36)
 def required(role: str, version: str) -> tuple[str, ...]:
     enabled = (UNITS / 'multi-user.target.wants' / unit_name('kube-proxy')).is_symlink()
     needed = (0,) < numbers(version) < _OPTIONAL_KUBE_PROXY
-    return (*_BY_ROLE[role], *(['kube-proxy'] if needed or enabled else []))
+    datastore = [_datastore()] if role == CONTROL_PLANE else []
+    return (*datastore, *_BY_ROLE[role], *(['kube-proxy'] if needed or enabled else []))
 
 
 def unit_name(service: str) -> str:
@@ -37,8 +38,35 @@ def restart(service: str) -> None:
     machine.run(f'restart {service}', ['systemctl', 'try-restart', unit_name(service)])
 
 
-def kubelet_flags() -> dict[str, str]:
-    path = _kubelet_args()
+def kubelet_health_url() -> str:
+    """Return nothing if the kubelet has been told to serve none."""
+    port = '10248'
+    with contextlib.suppress(StepError):
+        port = _flags('kubelet').get('--healthz-port', port)
+    return f'http://127.0.0.1:{port}/healthz' if port.isdecimal() and int(port) else ''
+
+
+def name_kubelet(node: str, *, restart_anyway: bool) -> None:
+    """Keep it from registering under a new host name, for which it has no certificate."""
+    if '--hostname-override' not in _flags('kubelet'):
+        path = _args_file('kubelet')
+        lines = [*path.read_text().splitlines(), f'--hostname-override="{node}"']
+        machine.write_file(path, ''.join(f'{line}\n' for line in sorted(lines)))
+    elif not restart_anyway:
+        return
+    restart('kubelet')
+
+
+def _datastore() -> str:
+    """An older revision of the charm took the snap's default, which was once k8s-dqlite."""
+    with contextlib.suppress(StepError):
+        if _flags('kube-apiserver').get('--etcd-servers', '').endswith('/k8s-dqlite.sock'):
+            return 'k8s-dqlite'
+    return 'etcd'
+
+
+def _flags(service: str) -> dict[str, str]:
+    path = _args_file(service)
     try:
         lines = [line.partition('=') for line in path.read_text().splitlines()]
     except OSError as error:
@@ -46,23 +74,5 @@ def kubelet_flags() -> dict[str, str]:
     return {flag: value.strip('"') for flag, _, value in lines}
 
 
-def kubelet_health_url() -> str:
-    """Return nothing if the kubelet has been told to serve none."""
-    port = '10248'
-    with contextlib.suppress(StepError):
-        port = kubelet_flags().get('--healthz-port', port)
-    return f'http://127.0.0.1:{port}/healthz' if port.isdecimal() and int(port) else ''
-
-
-def name_kubelet(node: str, *, restart_anyway: bool) -> None:
-    """Keep it from registering under a new host name, for which it has no certificate."""
-    if '--hostname-override' not in kubelet_flags():
-        lines = [*_kubelet_args().read_text().splitlines(), f'--hostname-override="{node}"']
-        machine.write_file(_kubelet_args(), ''.join(f'{line}\n' for line in sorted(lines)))
-    elif not restart_anyway:
-        return
-    restart('kubelet')
-
-
-def _kubelet_args() -> pathlib.Path:
-    return machine.SNAP_COMMON / 'args/kubelet'
+def _args_file(service: str) -> pathlib.Path:
+    return machine.SNAP_COMMON / 'args' / service

@@ -82,7 +82,8 @@ class Upgrade:
         # Just after a refresh from an older charm, it may have that very revision and not know.
         if installed is None or not (installed.revision or releases.is_file(installed.source)):
             return
-        chosen = [r for r in others if r.revision and r.source == self._memory.wanted]
+        wanted = self._memory.wanted
+        chosen = [r for r in others if r.revision and r.source == wanted and not r.is_off_track]
         least = installed if no_further else self.target or installed
         usable = [r for r in chosen if r.architecture == least.architecture]
         newest = max(usable, key=lambda release: release.rank, default=least)

@@ -77,9 +77,8 @@ class Worker:
         self._rollout.reconcile()
         if self._may_join():
             self._memory.role, self._memory.joined_through = WORKER, relation.id
-            if secret := relation.data[relation.app].get(
-                databags.token_key(self._model.unit.name)
-            ):
+            secret = relation.data[relation.app].get(databags.token_key(self._model.unit.name))
+            if secret and self._primary:  # The primary's data holds the cluster's version.
                 self._joining.join(secret)
         said = self._joining.said(self._rollout.progress(), wants_token=self._may_join())
         databags.write(relation.data[self._model.unit], said.fields())
