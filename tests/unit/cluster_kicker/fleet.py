@@ -2,8 +2,9 @@
 
 from ops import testing
 
-from tests.unit.cluster_kicker import rig
-from tests.unit.cluster_kicker.rig import READY, Unit
+from tests.unit.cluster_kicker import samples
+from tests.unit.cluster_kicker.rig import Unit
+from tests.unit.cluster_kicker.samples import READY
 
 
 class Fleet:
@@ -16,13 +17,13 @@ class Fleet:
         self.upgraded = []
         """The units that have installed a snap, in order."""
         for unit in self.units:
-            unit.daemon['nodes'] = rig.nodes(*(each.host for each in self.units))
+            unit.daemon['nodes'] = samples.nodes(*(each.host for each in self.units))
             for name in ('api', 'node', 'kubelet', *(f'api-{n}' for n in range(control_planes))):
                 unit.daemon[name] = READY
         for unit in self.control_planes:
             unit.staying = {each.name for each in self.control_planes}
             unit.edit('peers', local_app_data={'bootstrapper': 'cp/0', 'bootstrapped': 'true'})
-        self.control_planes[0].edit('peers', local_unit_data=rig.claim(1, 0))
+        self.control_planes[0].edit('peers', local_unit_data=samples.claim(1, 0))
         self.exchange()
 
     def exchange(self):
@@ -44,10 +45,10 @@ class Fleet:
         unit = Unit(app, number, leader=(app, number) == ('cp', 0), **{'min-workers': 0})
         role = unit.state.config['role']
         unit.machine.has_snap, unit.machine.role = True, role
-        unit.daemon['snap'], unit.daemon['k8sd'] = rig.SNAP, rig.K8SD
+        unit.daemon['snap'], unit.daemon['k8sd'] = samples.SNAP, samples.K8SD
         endpoint, remote = ('workers', 'w') if app == 'cp' else ('control-plane', 'cp')
         unit.put(testing.Relation(endpoint, remote_app_name=remote, remote_units_data={}))
-        memory = {'role': role, 'started': True, 'source': rig.CHANNEL, 'member': True}
+        memory = {'role': role, 'started': True, 'source': samples.CHANNEL, 'member': True}
         joined_through = unit.relation(endpoint).id if app == 'w' else None
         address = f'192.0.2.{number + 10}'
         return unit.remember({**memory, 'address': address, 'joined_through': joined_through})

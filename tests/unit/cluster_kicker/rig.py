@@ -6,7 +6,6 @@ import functools
 import json
 import os
 import pathlib
-import shutil
 import tempfile
 import time
 from unittest import mock
@@ -20,7 +19,6 @@ from cluster_kicker import (
     k8sd,
     machine,
     ownership,
-    releases,
     roster,
     services,
     snapd,
@@ -33,55 +31,14 @@ from ops import testing
 import kicker
 import kicker.testing
 from kicker import Reading
-
-CHANNEL = '1.35-classic/stable'
-RELEASE = Release(CHANNEL, 'v1.35.7', '350')
-REVISIONS = {
-    '340': 'v1.34.9',
-    '350': 'v1.35.7',
-    '351': 'v1.35.8',
-    '360': 'v1.36.0',
-    '370': 'v1.37.0',
-}
-NO_ANSWER = 'no answer from k8sd'
-
-READY = Reading('ready')
-REFUSED = Reading('not-ready', 'connection refused')
-NO_ETCD = Reading('not-ready', 'etcd failed', {'failed': ['etcd']})
-NO_SNAP = Reading('not-ready', 'snap k8s is not installed', {'installed': False})
-SNAP = Reading(
-    'ready', data={'installed': True, 'version': 'v1.35.7', 'revision': '350', 'stopped': []}
+from tests.unit.cluster_kicker.samples import (
+    BLANK_K8SD,
+    K8SD,
+    NO_ANSWER,
+    NO_SNAP,
+    REVISIONS,
+    SNAP,
 )
-BLANK_K8SD = Reading('not-ready', 'k8sd is not initialised', {'initialised': False})
-K8SD = Reading('ready', data={'initialised': True})
-
-
-def url(number):
-    return f'https://192.0.2.{number + 10}:6443'
-
-
-def nodes(*ready, not_ready=()):
-    return Reading('ready', data={'ready': sorted(ready), 'not_ready': sorted(not_ready)})
-
-
-def stopped(service):
-    return Reading('not-ready', f'{service} is not running', {**SNAP.data, 'stopped': [service]})
-
-
-def claim(epoch, number):
-    return {'epoch': str(epoch), 'primary': url(number), 'primary-unit': f'cp/{number}'}
-
-
-def member(number, **more):
-    """What a control plane that has joined tells its peers."""
-    said = {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number)}
-    return {**said, 'release': releases.dumps(RELEASE), **more}
-
-
-def joined(number):
-    """What a worker that has joined tells the control plane."""
-    said = {'node': f'w{number}', 'joined': 'true', 'healthy': 'true'}
-    return {**said, 'release': releases.dumps(RELEASE)}
 
 
 @functools.cache
@@ -375,55 +332,3 @@ def offer_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
     content = {'token': token, 'request': request}
     unit.change(secrets=[testing.Secret(content, id=secret_id)])
     return {f'token-{unit.name}': secret_id}
-
-
-def _resume(unit, fresh, **readings):
-    """Go on from where a shared unit stands, which saves each test half a dozen dispatches."""
-    fresh.change(relations=unit.state.relations, stored_states=unit.state.stored_states)
-    shutil.copytree(unit.machine.root, fresh.machine.root, dirs_exist_ok=True)
-    fresh.machine.has_snap, fresh.machine.role = True, unit.machine.role
-    fresh.staying = set(unit.staying)
-    return fresh.kick(snap=SNAP, k8sd=K8SD, **readings)
-
-
-@functools.cache
-def _bootstrapped():
-    return Unit('cp', leader=True).deploy().kick().hears('peers')
-
-
-def founder(**config):
-    """cp/0: the leader, which has bootstrapped the cluster and is its primary."""
-    unit = Unit('cp', leader=True, **config)
-    return _resume(_bootstrapped(), unit, api=READY, nodes=nodes('cp0'))
-
-
-@functools.cache
-def _joined_peer():
-    others = {n: member(n, **claim(1, 0)) for n in (0, 2)}
-    unit = Unit('cp', 1).deploy()
-    unit.staying |= {'cp/0', 'cp/2'}
-    founded = {'bootstrapper': 'cp/0', 'bootstrapped': 'true'}
-    unit.hears('peers', {**others, 0: {**others[0], **offer_token(unit)}}, local_app_data=founded)
-    unit.edit('peers', peers_data=others)
-    return unit
-
-
-def standby(*, leader=False):
-    """cp/1: one of three control planes, of which cp/0 is the primary."""
-    unit = Unit('cp', 1, leader=leader, **{'min-workers': 0})
-    ready = dict.fromkeys(['api', 'api_0', 'api_2'], READY)
-    return _resume(_joined_peer(), unit, nodes=nodes('cp0', 'cp1', 'cp2'), **ready)
-
-
-@functools.cache
-def _joined_worker(control_planes):
-    units = {n: {'endpoint': url(n)} for n in range(control_planes)}
-    units[0] |= {'epoch': '1', 'primary': url(0)}
-    unit = Unit('w').deploy()
-    return unit.relate('control-plane', 'cp', units, remote_app_data=offer_token(unit))
-
-
-def worker(control_planes=1):
-    """w/0, joined and Ready."""
-    probes = {f'api_{n}': READY for n in range(control_planes)}
-    return _resume(_joined_worker(control_planes), Unit('w'), node=READY, **probes)

@@ -7,7 +7,9 @@ import pytest
 from cluster_kicker import bootstrap_config, machine
 from ops import testing
 
-from tests.unit.cluster_kicker.rig import Unit, claim, member, offer_token, standby, worker
+from tests.unit.cluster_kicker.members import standby, worker
+from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.samples import claim, member
 
 CONFIG = """
 pod-cidr: 10.9.0.0/16

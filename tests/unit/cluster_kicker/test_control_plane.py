@@ -7,18 +7,17 @@ from cluster_kicker import machine
 from ops import testing
 
 from kicker import Reading
-from tests.unit.cluster_kicker.rig import (
+from tests.unit.cluster_kicker.members import founder, standby
+from tests.unit.cluster_kicker.rig import Unit
+from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
     NO_ETCD,
     READY,
     REFUSED,
-    Unit,
     claim,
-    founder,
     joined,
     member,
     nodes,
-    standby,
     stopped,
     url,
 )

@@ -5,7 +5,9 @@ import pytest
 
 from kicker import Reading
 from kicker.testing import Timer
-from tests.unit.cluster_kicker.rig import NO_SNAP, SNAP, Unit, founder, worker
+from tests.unit.cluster_kicker.members import founder, worker
+from tests.unit.cluster_kicker.rig import Unit
+from tests.unit.cluster_kicker.samples import NO_SNAP, SNAP
 
 
 def test_an_empty_resource_means_the_channel():

@@ -1,15 +1,8 @@
 """Tokens for those who come, and eviction of those who go."""
 
-from tests.unit.cluster_kicker.rig import (
-    REFUSED,
-    Unit,
-    claim,
-    founder,
-    joined,
-    member,
-    nodes,
-    standby,
-)
+from tests.unit.cluster_kicker.members import founder, standby
+from tests.unit.cluster_kicker.rig import Unit
+from tests.unit.cluster_kicker.samples import REFUSED, claim, joined, member, nodes
 
 
 def asking(name, request='1', **more):

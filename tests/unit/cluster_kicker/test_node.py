@@ -5,18 +5,9 @@ import json
 import pytest
 
 from kicker import Reading
-from tests.unit.cluster_kicker.rig import (
-    BLANK_K8SD,
-    CHANNEL,
-    K8SD,
-    SNAP,
-    Unit,
-    claim,
-    founder,
-    member,
-    offer_token,
-    worker,
-)
+from tests.unit.cluster_kicker.members import founder, worker
+from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.samples import BLANK_K8SD, CHANNEL, K8SD, SNAP, claim, member
 
 NODE = {'k8sd', 'containerd', 'kubelet', 'kube-proxy'}
 CONTROL_PLANE = {'etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'}

@@ -2,19 +2,9 @@
 
 import pytest
 
-from tests.unit.cluster_kicker.rig import (
-    BLANK_K8SD,
-    CHANNEL,
-    K8SD,
-    NO_SNAP,
-    SNAP,
-    Machine,
-    Unit,
-    founder,
-    offer_token,
-    url,
-    worker,
-)
+from tests.unit.cluster_kicker.members import founder, worker
+from tests.unit.cluster_kicker.rig import Machine, Unit, offer_token
+from tests.unit.cluster_kicker.samples import BLANK_K8SD, CHANNEL, K8SD, NO_SNAP, SNAP, url
 
 
 def remove(unit):

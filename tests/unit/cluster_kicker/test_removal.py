@@ -3,17 +3,9 @@
 from cluster_kicker import drain
 
 from kicker import Reading
-from tests.unit.cluster_kicker.rig import (
-    REFUSED,
-    Unit,
-    claim,
-    founder,
-    joined,
-    member,
-    nodes,
-    standby,
-    worker,
-)
+from tests.unit.cluster_kicker.members import founder, standby, worker
+from tests.unit.cluster_kicker.rig import Unit
+from tests.unit.cluster_kicker.samples import REFUSED, claim, joined, member, nodes
 
 
 def see_own_departure(unit, endpoint, remote_unit):

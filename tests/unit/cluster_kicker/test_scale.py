@@ -13,8 +13,8 @@ import pytest
 from cluster_kicker import tokens
 from scenario.mocking import _MockModelBackend
 
-from tests.unit.cluster_kicker import rig
-from tests.unit.cluster_kicker.rig import REFUSED, joined, member, nodes, stopped, url
+from tests.unit.cluster_kicker import members, samples
+from tests.unit.cluster_kicker.samples import REFUSED, joined, member, nodes, stopped, url
 
 SIZES = [10, 100, 1000]
 CONTROL_PLANES = 3
@@ -23,14 +23,14 @@ TOOLS = ('config_get', 'relation_ids', 'relation_list', 'relation_get', 'update_
 
 @functools.cache
 def _settled(size):
-    unit = rig.standby(leader=True).relate('workers', 'w', {n: joined(n) for n in range(size)})
+    unit = members.standby(leader=True).relate('workers', 'w', {n: joined(n) for n in range(size)})
     unit.daemon['nodes'] = nodes('cp0', 'cp1', 'cp2', *(f'w{n}' for n in range(size)))
     return unit.kick().state
 
 
 def control_plane(size):
     """cp/1: the leader, but not the primary."""
-    unit = rig.standby()
+    unit = members.standby()
     unit.state = _settled(size)
     unit.daemon['nodes'] = nodes('cp0', 'cp1', 'cp2', *(f'w{n}' for n in range(size)))
     return unit
@@ -60,7 +60,7 @@ def hooks_caused(unit, size, dispatch):
 
 @pytest.mark.parametrize('size', SIZES)
 def test_one_workers_change_wakes_the_control_planes_and_no_other_worker(size):
-    worker, cp = rig.worker(CONTROL_PLANES), control_plane(size)
+    worker, cp = members.worker(CONTROL_PLANES), control_plane(size)
 
     caused = hooks_caused(worker, size, lambda: worker.kick(snap=stopped('kubelet')))
     assert caused == {'cp': CONTROL_PLANES}
@@ -72,12 +72,12 @@ def test_one_workers_change_wakes_the_control_planes_and_no_other_worker(size):
 
 @pytest.mark.parametrize('size', SIZES)
 def test_a_failover_costs_each_worker_one_hook_and_one_jittered_kick(size):
-    worker, cp = rig.worker(CONTROL_PLANES), control_plane(size)
+    worker, cp = members.worker(CONTROL_PLANES), control_plane(size)
 
     caused = hooks_caused(cp, size, lambda: cp.kick(api_0=REFUSED))
     assert caused == {'cp': CONTROL_PLANES, 'w': size}
 
-    peers = {0: member(0), 2: member(2, **rig.claim(2, 1))}
+    peers = {0: member(0), 2: member(2, **samples.claim(2, 1))}
     assert hooks_caused(cp, size, lambda: cp.hears('peers', peers)) == {}
 
     said = {0: {'endpoint': url(0)}, 1: cp.bag('workers'), 2: {'endpoint': url(2)}}
@@ -105,7 +105,7 @@ def test_a_control_planes_hook_grows_by_one_read_for_each_worker(mocker):
 def test_tokens_for_a_crowd_are_issued_in_batches(monkeypatch):
     monkeypatch.setattr(tokens, 'BATCH', 4)
     crowd = {n: {'node': f'w{n}', 'request': '1'} for n in range(10)}
-    unit = rig.founder().relate('workers', 'w', crowd)
+    unit = members.founder().relate('workers', 'w', crowd)
 
     issued = [len(unit.kick().hears('peers').state.secrets) for _ in range(3)]
 

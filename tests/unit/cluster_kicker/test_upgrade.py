@@ -9,7 +9,9 @@ from ops import testing
 
 from kicker import Reading
 from tests.unit.cluster_kicker.fleet import Fleet
-from tests.unit.cluster_kicker.rig import (
+from tests.unit.cluster_kicker.members import founder, standby, worker
+from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
     CHANNEL,
     NO_SNAP,
@@ -17,15 +19,10 @@ from tests.unit.cluster_kicker.rig import (
     REFUSED,
     RELEASE,
     SNAP,
-    Unit,
     claim,
-    founder,
     joined,
     member,
-    offer_token,
-    standby,
     url,
-    worker,
 )
 
 NEXT = '1.36-classic/stable'

@@ -1,19 +1,18 @@
 import json
 
 from kicker import Kicker, Reading
-from tests.unit.cluster_kicker.rig import (
+from tests.unit.cluster_kicker.members import worker
+from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
     K8SD,
     NO_ANSWER,
     READY,
     REFUSED,
     SNAP,
-    Unit,
     joined,
-    offer_token,
     stopped,
     url,
-    worker,
 )
 
 CONTROL_PLANE = {0: {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}}

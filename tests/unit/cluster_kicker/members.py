@@ -1,0 +1,67 @@
+"""Units that are already in a cluster, for a test to start from."""
+
+import functools
+import shutil
+
+from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.samples import (
+    K8SD,
+    READY,
+    SNAP,
+    claim,
+    member,
+    nodes,
+    url,
+)
+
+
+def _resume(unit, fresh, **readings):
+    """Go on from where a shared unit stands, which saves each test half a dozen dispatches."""
+    fresh.change(relations=unit.state.relations, stored_states=unit.state.stored_states)
+    shutil.copytree(unit.machine.root, fresh.machine.root, dirs_exist_ok=True)
+    fresh.machine.has_snap, fresh.machine.role = True, unit.machine.role
+    fresh.staying = set(unit.staying)
+    return fresh.kick(snap=SNAP, k8sd=K8SD, **readings)
+
+
+@functools.cache
+def _bootstrapped():
+    return Unit('cp', leader=True).deploy().kick().hears('peers')
+
+
+def founder(**config):
+    """cp/0: the leader, which has bootstrapped the cluster and is its primary."""
+    unit = Unit('cp', leader=True, **config)
+    return _resume(_bootstrapped(), unit, api=READY, nodes=nodes('cp0'))
+
+
+@functools.cache
+def _joined_peer():
+    others = {n: member(n, **claim(1, 0)) for n in (0, 2)}
+    unit = Unit('cp', 1).deploy()
+    unit.staying |= {'cp/0', 'cp/2'}
+    founded = {'bootstrapper': 'cp/0', 'bootstrapped': 'true'}
+    unit.hears('peers', {**others, 0: {**others[0], **offer_token(unit)}}, local_app_data=founded)
+    unit.edit('peers', peers_data=others)
+    return unit
+
+
+def standby(*, leader=False):
+    """cp/1: one of three control planes, of which cp/0 is the primary."""
+    unit = Unit('cp', 1, leader=leader, **{'min-workers': 0})
+    ready = dict.fromkeys(['api', 'api_0', 'api_2'], READY)
+    return _resume(_joined_peer(), unit, nodes=nodes('cp0', 'cp1', 'cp2'), **ready)
+
+
+@functools.cache
+def _joined_worker(control_planes):
+    units = {n: {'endpoint': url(n)} for n in range(control_planes)}
+    units[0] |= {'epoch': '1', 'primary': url(0)}
+    unit = Unit('w').deploy()
+    return unit.relate('control-plane', 'cp', units, remote_app_data=offer_token(unit))
+
+
+def worker(control_planes=1):
+    """w/0, joined and Ready."""
+    probes = {f'api_{n}': READY for n in range(control_planes)}
+    return _resume(_joined_worker(control_planes), Unit('w'), node=READY, **probes)
