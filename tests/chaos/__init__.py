@@ -5,5 +5,5 @@ unit.py       a unit of tests/charms/subject: what is true, and what its charm d
 revisions.py  that charm, with and without the library
 faults.py     the faults, which tests/machine/faults uses too
 plan.py       the bursts that a seed stands for
-lane.py       one machine's share of a run
+runner.py     one machine's share of a run
 """

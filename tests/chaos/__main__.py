@@ -23,7 +23,7 @@ from tests.testbed.host import BedError
 from tests.testbed.machines import Lxd
 
 from . import plan, revisions
-from .lane import Lane, Outcome
+from .runner import BurstRunner, Outcome
 from .unit import Unit, add_machine
 
 _MAX_MACHINES = 4  # A burst mostly waits, so this many keep two cores busy.
@@ -42,7 +42,7 @@ def main() -> int:
     outcomes = []
     with jubilant.temp_model(config={'update-status-hook-interval': '60m'}) as juju:
         units = [Unit(juju, f'subject{n}', *add_machine(juju)) for n in range(machines)]
-        for outcome in _play(units, bursts):
+        for outcome in _run_bursts(units, bursts):
             outcomes.append(outcome)
             _show(outcome, f'{len(outcomes)}/{len(bursts)}', options.seed)
     _show_table(outcomes)
@@ -67,16 +67,16 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _play(units: Sequence[Unit], bursts: Sequence[plan.Burst]) -> Iterator[Outcome]:
+def _run_bursts(units: Sequence[Unit], bursts: Sequence[plan.Burst]) -> Iterator[Outcome]:
     """Deal the bursts out to the machines, and yield outcomes as they come."""
     results: queue.SimpleQueue[Outcome | Exception] = queue.SimpleQueue()
 
     def work(unit: Unit, share: Sequence[plan.Burst]) -> None:
         try:
-            lane = Lane(unit)
-            lane.deploy()
+            runner = BurstRunner(unit)
+            runner.deploy()
             for burst in share:
-                results.put(lane.play(burst))
+                results.put(runner.run(burst))
         except Exception as error:
             results.put(error)
 
@@ -89,11 +89,11 @@ def _play(units: Sequence[Unit], bursts: Sequence[plan.Burst]) -> Iterator[Outco
         yield result
 
 
-def _show(outcome: Outcome, place: str, seed: int) -> None:
-    verdict = 'STALE' if outcome.recovery is None else f'{outcome.recovery:.1f} s'
-    print(f'{place:>7} {verdict:>6}  {"; ".join(map(str, outcome.burst))}', flush=True)
+def _show(outcome: Outcome, progress: str, seed: int) -> None:
+    result = 'STALE' if outcome.recovery is None else f'{outcome.recovery:.1f} s'
+    print(f'{progress:>7} {result:>6}  {"; ".join(map(str, outcome.burst))}', flush=True)
     if outcome.recovery is None:
-        print(f'seed {seed}, after the steps above: {outcome.evidence}', flush=True)
+        print(f'seed {seed}, after the steps above: {outcome.diagnostics}', flush=True)
 
 
 def _show_table(outcomes: Sequence[Outcome]) -> None:

@@ -13,16 +13,16 @@ from collections.abc import Callable, Iterator
 from . import revisions
 from .unit import Unit, wait_for
 
-Lasting = Iterator[None]
+FaultGenerator = Iterator[None]
 fault = contextlib.contextmanager
 
 HANDLER_LIMIT = 4  # Enough for a starved handler to get as far as hanging.
 
 _FLAPPER = """
 import os, sys, time
-path, order, rate, at_least = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+path, marker, rate, at_least = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
 began, flaps = time.monotonic(), 0
-while flaps < at_least or os.path.exists(order):
+while flaps < at_least or os.path.exists(marker):
     time.sleep(max(0, began + flaps / rate - time.monotonic()))
     with open(f'{path}.flap', 'w') as file:
         file.write(f'{began} {flaps}')
@@ -48,13 +48,13 @@ def signal_daemon(unit: Unit, signal: str) -> None:
 
 
 @fault
-def daemon_killed(unit: Unit) -> Lasting:
+def daemon_killed(unit: Unit) -> FaultGenerator:
     signal_daemon(unit, 'KILL')
     yield
 
 
 @fault
-def daemon_frozen(unit: Unit) -> Lasting:
+def daemon_frozen(unit: Unit) -> FaultGenerator:
     signal_daemon(unit, 'STOP')
     yield
     signal_daemon(unit, 'CONT')
@@ -66,7 +66,7 @@ def freezing_code(unit: Unit) -> str:
 
 
 @fault
-def daemon_frozen_for_good(unit: Unit) -> Lasting:
+def daemon_frozen_for_good(unit: Unit) -> FaultGenerator:
     """This one ends when something else, such as systemd's watchdog, ends the process.
 
     A broken unit file has no watchdog. That is left to the hook which is to repair the file.
@@ -75,11 +75,13 @@ def daemon_frozen_for_good(unit: Unit) -> Lasting:
     unit.sh.succeeds('[ $1 != 0 ] && kill -STOP $1', frozen)
     yield
     # By its id, since one that was frozen as systemd started it does not have its name yet.
-    doomed = 'test -e /proc/$1 && test $(systemctl show --value -p LoadState $2) = loaded'
-    wait_for('the frozen daemon to go', lambda: not unit.sh.succeeds(doomed, frozen, unit.service))
+    still_there = 'test -e /proc/$1 && test $(systemctl show --value -p LoadState $2) = loaded'
+    wait_for(
+        'the frozen daemon to go', lambda: not unit.sh.succeeds(still_there, frozen, unit.service)
+    )
 
 
-def _for_next_hook_to_repair(unit: Unit, damage: str) -> Lasting:
+def _for_next_hook_to_repair(unit: Unit, damage: str) -> FaultGenerator:
     # Another fault may have got there first.
     unit.sh.succeeds(f'set +e; {damage}', unit.service, unit.unit_file, unit.state_folder)
     yield
@@ -87,34 +89,34 @@ def _for_next_hook_to_repair(unit: Unit, damage: str) -> Lasting:
 
 
 @fault
-def service_stopped(unit: Unit) -> Lasting:
+def service_stopped(unit: Unit) -> FaultGenerator:
     yield from _for_next_hook_to_repair(unit, 'systemctl stop $1')
 
 
 @fault
-def service_disabled(unit: Unit) -> Lasting:
+def service_disabled(unit: Unit) -> FaultGenerator:
     yield from _for_next_hook_to_repair(unit, 'systemctl disable --now $1')
 
 
 @fault
-def unit_file_deleted(unit: Unit) -> Lasting:
+def unit_file_deleted(unit: Unit) -> FaultGenerator:
     yield from _for_next_hook_to_repair(unit, 'rm $2; systemctl daemon-reload')
 
 
 @fault
-def code_deleted(unit: Unit) -> Lasting:
+def code_deleted(unit: Unit) -> FaultGenerator:
     yield from _for_next_hook_to_repair(unit, 'rm -r $3/code; systemctl kill --signal=KILL $1')
 
 
 @fault
-def code_partly_deleted(unit: Unit) -> Lasting:
+def code_partly_deleted(unit: Unit) -> FaultGenerator:
     """The daemon still starts, since it imports these only for the watches that need them."""
     damage = 'cd $3/code/current && rm -r watchdog kicker/_watches/sources; systemctl restart $1'
     yield from _for_next_hook_to_repair(unit, damage)
 
 
 @fault
-def install_half_done(unit: Unit) -> Lasting:
+def install_half_done(unit: Unit) -> FaultGenerator:
     damage = """
     systemctl disable --now $1
     rm $3/installed.json
@@ -127,7 +129,7 @@ def install_half_done(unit: Unit) -> Lasting:
 
 
 @fault
-def drop_in(unit: Unit, name: str, settings: str) -> Lasting:
+def drop_in(unit: Unit, name: str, settings: str) -> FaultGenerator:
     """Change how the service starts, from its next start on."""
     folder = f'/run/systemd/system/{unit.service}.d'
     unit.sh.write(f'{folder}/{name}.conf', f'[Service]\n{settings}\n')
@@ -139,7 +141,7 @@ def drop_in(unit: Unit, name: str, settings: str) -> Lasting:
 
 
 @fault
-def daemon_cannot_start(unit: Unit) -> Lasting:
+def daemon_cannot_start(unit: Unit) -> FaultGenerator:
     """Its control socket's path is taken by something that it cannot remove."""
     blocker = f'{unit.run_folder}/control.socket'
     script = 'until rm -f "$1"; mkdir -p "$1"; do sleep 0.05; done'
@@ -151,7 +153,7 @@ def daemon_cannot_start(unit: Unit) -> Lasting:
         unit.sh('rmdir "$1" || true', blocker)
 
 
-def _with_stored_files(unit: Unit, damage: str) -> Lasting:
+def _with_stored_files(unit: Unit, damage: str) -> FaultGenerator:
     files = [f'{unit.state_folder}/*.json', f'{unit.run_folder}/report.json']
     files.append(f'{unit.charm_folder}/.kicker-phase')
     signal_daemon(unit, 'STOP')  # So that it writes none of them anew.
@@ -161,17 +163,17 @@ def _with_stored_files(unit: Unit, damage: str) -> Lasting:
 
 
 @fault
-def state_cut_short(unit: Unit) -> Lasting:
+def state_cut_short(unit: Unit) -> FaultGenerator:
     yield from _with_stored_files(unit, 'truncate --no-create --size=6')
 
 
 @fault
-def state_from_newer_format(unit: Unit) -> Lasting:
+def state_from_newer_format(unit: Unit) -> FaultGenerator:
     yield from _with_stored_files(unit, """sed -i -E 's/^([{]"format": )?1/\\199/'""")
 
 
 @fault
-def disk_full(unit: Unit) -> Lasting:
+def disk_full(unit: Unit) -> FaultGenerator:
     """Fill the file system of the daemon's state, which is first moved to a small one."""
     move = """
     mountpoint -q /var/lib/kicker && exit
@@ -191,7 +193,7 @@ def disk_full(unit: Unit) -> Lasting:
 
 
 @fault
-def clock_jumped(unit: Unit, offset: str = '+400d') -> Lasting:
+def clock_jumped(unit: Unit, offset: str = '+400d') -> FaultGenerator:
     """A container cannot set the clock, so only the daemon's wall clock jumps, and then back."""
     clock = f'{unit.home}/clock'
     library = unit.sh('echo /usr/lib/*/faketime/libfaketimeMT.so.1')
@@ -209,32 +211,32 @@ def clock_jumped(unit: Unit, offset: str = '+400d') -> Lasting:
 
 
 @fault
-def handler_raising(unit: Unit) -> Lasting:
+def handler_raising(unit: Unit) -> FaultGenerator:
     with unit.on('changed', 'raise RuntimeError("the handler is broken")'):
         yield
 
 
 @fault
-def handler_hanging(unit: Unit, first: str = '') -> Lasting:
+def handler_hanging(unit: Unit, first: str = '') -> FaultGenerator:
     """A handler that has begun to hang goes on after the block, until its limit."""
-    with unit.placed('handler-timeout', str(HANDLER_LIMIT)):
+    with unit.temporary_file('handler-timeout', str(HANDLER_LIMIT)):
         unit.hook()
         with unit.on('changed', f'{first}\nnote("hanging"); import time; time.sleep(3600)'):
             yield
 
 
 @fault
-def handler_leaving_child(unit: Unit) -> Lasting:
+def handler_leaving_child(unit: Unit) -> FaultGenerator:
     with unit.on('changed', 'import subprocess; subprocess.Popen(["sleep", "600"])'):
         yield
 
 
 @fault
-def _held_at_gate(unit: Unit, event: str, cause: Callable[[], None]) -> Lasting:
+def _held_at_gate(unit: Unit, event: str, trigger: Callable[[], None]) -> FaultGenerator:
     """Have the charm take its look at the readings in such an event, and then stand still."""
     gate = os.urandom(4).hex()
-    with unit.shut(gate), unit.on(event, f'charm.status(); gate({gate!r})'):
-        cause()
+    with unit.closed_gate(gate), unit.on(event, f'charm.status(); gate({gate!r})'):
+        trigger()
         unit.await_note(f'at {gate}')
         yield
 
@@ -252,17 +254,17 @@ def lock_held_by_neighbour(unit: Unit) -> contextlib.AbstractContextManager[None
 
 
 @fault
-def hook_comes(unit: Unit) -> Lasting:
+def hook_comes(unit: Unit) -> FaultGenerator:
     unit.ask_for_hook()
     yield
 
 
 @fault
-def flapping(unit: Unit, *, per_second: int = 100, at_least: int = 50) -> Lasting:
+def flapping(unit: Unit, *, per_second: int = 100, at_least: int = 50) -> FaultGenerator:
     """The file changes throughout the block, and after it until it has done so often enough."""
     name = f'flapper-{os.urandom(4).hex()}'
     arguments = [f'{unit.home}/data/value', f'{unit.home}/{name}', per_second, at_least]
-    with unit.placed(name, ''):
+    with unit.temporary_file(name, ''):
         unit.sh(
             'systemd-run -q --collect --unit "$@"', name, 'python3', '-c', _FLAPPER, *arguments
         )
@@ -271,7 +273,7 @@ def flapping(unit: Unit, *, per_second: int = 100, at_least: int = 50) -> Lastin
 
 
 @fault
-def agent_stopped(unit: Unit) -> Lasting:
+def agent_stopped(unit: Unit) -> FaultGenerator:
     unit.sh('systemctl stop "$1"', unit.agent)
     try:
         yield
@@ -280,7 +282,7 @@ def agent_stopped(unit: Unit) -> Lasting:
 
 
 @fault
-def controller_away(unit: Unit) -> Lasting:
+def controller_away(unit: Unit) -> FaultGenerator:
     unit.sh(_CUT_OFF)
     try:
         yield
@@ -295,7 +297,7 @@ def reboot(unit: Unit) -> None:
 
 
 @fault
-def rebooted_with_late_agent(unit: Unit) -> Lasting:
+def rebooted_with_late_agent(unit: Unit) -> FaultGenerator:
     unit.sh('systemctl --quiet disable "$1"', unit.agent)
     reboot(unit)
     try:
@@ -305,7 +307,7 @@ def rebooted_with_late_agent(unit: Unit) -> Lasting:
 
 
 @fault
-def client_renamed(unit: Unit, name: str) -> Lasting:
+def client_renamed(unit: Unit, name: str) -> FaultGenerator:
     unit.sh('mv /usr/bin/juju-exec "/usr/bin/$1"', name)
     try:
         yield
@@ -318,17 +320,17 @@ def only_juju_run(unit: Unit) -> contextlib.AbstractContextManager[None]:
 
 
 def no_client(unit: Unit) -> contextlib.AbstractContextManager[None]:
-    return client_renamed(unit, 'mislaid')
+    return client_renamed(unit, 'hidden-client')
 
 
 @fault
-def systemd_reexecuted(unit: Unit) -> Lasting:
+def systemd_reexecuted(unit: Unit) -> FaultGenerator:
     unit.sh('systemctl daemon-reexec')
     yield
 
 
 @fault
-def folder_swapped(unit: Unit) -> Lasting:
+def folder_swapped(unit: Unit) -> FaultGenerator:
     """The watched file's folder gives way to another, in which the file is missing."""
     unit.sh('cd "$1"; rm -rf old; mkdir new; mv data old; mv -T new data', unit.home)
     yield
@@ -347,7 +349,7 @@ def await_refresh(unit: Unit, upgrades_before: int) -> None:
 
 
 @fault
-def refreshed(unit: Unit, *, library: bool = True) -> Lasting:
+def refreshed(unit: Unit, *, library: bool = True) -> FaultGenerator:
     """A refresh runs beside the block, which ends no sooner than the refresh's last hook."""
     before = sum(1 for each in unit.dispatches('upgrade-charm') if each.ended)
     unit.refresh(revisions.with_library() if library else revisions.without_library())
@@ -356,7 +358,7 @@ def refreshed(unit: Unit, *, library: bool = True) -> Lasting:
 
 
 @fault
-def rolled_back(unit: Unit) -> Lasting:
+def rolled_back(unit: Unit) -> FaultGenerator:
     """The charm goes back to a revision without the library, and at the end forward again."""
     with refreshed(unit, library=False):
         pass

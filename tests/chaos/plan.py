@@ -43,14 +43,14 @@ _OUTER: tuple[Fault, ...] = (
     faults.refreshed,
     faults.rolled_back,
 )
-_NEED_ROOM_TO_REPAIR: tuple[Fault, ...] = (
+_NEED_DISK_SPACE: tuple[Fault, ...] = (
     faults.code_deleted,
     faults.code_partly_deleted,
     faults.install_half_done,
     faults.unit_file_deleted,
 )
 _INNER: tuple[Fault, ...] = (
-    *_NEED_ROOM_TO_REPAIR,
+    *_NEED_DISK_SPACE,
     faults.agent_stopped,
     faults.controller_away,
     faults.daemon_cannot_start,
@@ -74,7 +74,7 @@ _CLASHES: tuple[set[Fault], ...] = (
     {faults.daemon_frozen, faults.daemon_frozen_for_good},  # One would thaw the other.
     {faults.no_client, faults.only_juju_run},
     # No hook can write the service anew on a full disk: that takes the next hook after it.
-    *({faults.disk_full, fault} for fault in _NEED_ROOM_TO_REPAIR),
+    *({faults.disk_full, fault} for fault in _NEED_DISK_SPACE),
 )
 
 # Most are shorter than a kick or a daemon's start, so that the next step lands inside one.

@@ -26,7 +26,7 @@ class Shell:
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._server: subprocess.Popen[str] | None = None
 
     def __call__(self, script: str, *arguments: object) -> str:
@@ -45,14 +45,14 @@ class Shell:
 
     def close(self) -> None:
         """Hang up. The next command connects again."""
-        with self._turn:
+        with self._lock:
             if server := self._server:
                 self._server = None
                 server.kill()
                 server.communicate()
 
     def _run(self, script: str, arguments: tuple[object, ...]) -> tuple[int, str]:
-        with self._turn:
+        with self._lock:
             self._server = server = self._server or subprocess.Popen(
                 self.machine.exec_argv(['python3', '-c', _SERVER]),
                 stdin=subprocess.PIPE,

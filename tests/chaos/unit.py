@@ -26,7 +26,7 @@ DEADLINE = 120.0
 _POLL = 0.15
 
 _WORKLOAD = '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=sleep infinity\n'
-_TRUTH = """
+_EXPECTED_STATUS = """
 file=$(sha256sum "$1/data/value" 2>/dev/null) && file=${file:0:8} || file=not-ready
 systemctl --quiet is-active "$2" && service=ready || service=not-ready
 echo "file=$file service=$service"
@@ -90,10 +90,14 @@ class Unit:
         self.neighbours: list[Unit] = []
         self.nonce = 0
         self._values = itertools.count()
-        self._diary: dict[str, Dispatch] = {}
+        self._dispatches: dict[str, Dispatch] = {}
         self._lines_read = self._forgotten = 0
         sh.write(f'/etc/systemd/system/{self.workload}', _WORKLOAD)
-        sh('mkdir -p "$1/on"; touch "$1/diary"; systemctl start "$2"', self.home, self.workload)
+        sh(
+            'mkdir -p "$1/on"; touch "$1/dispatch.log"; systemctl start "$2"',
+            self.home,
+            self.workload,
+        )
         self.change()
 
     def neighbour(self, app: str) -> Unit:
@@ -111,9 +115,9 @@ class Unit:
         """Give the watched file a content that it never had."""
         self.sh.write(f'{self.home}/data/value', f'{self.name} {next(self._values)}')
 
-    def truth(self) -> str:
+    def expected_status(self) -> str:
         """Look at the workload, and return what the status should begin with."""
-        return self.sh(_TRUTH, self.home, self.workload)
+        return self.sh(_EXPECTED_STATUS, self.home, self.workload)
 
     def juju_unit(self) -> jubilant.statustypes.UnitStatus | None:
         app = self.juju.status().apps.get(self.app)
@@ -123,20 +127,20 @@ class Unit:
         unit = self.juju_unit()
         return unit.workload_status.message if unit else ''
 
-    def is_right(self) -> bool:
-        return self.status().split()[:2] == self.truth().split()
+    def has_correct_status(self) -> bool:
+        return self.status().split()[:2] == self.expected_status().split()
 
-    def is_at_rest(self) -> bool:
+    def is_idle(self) -> bool:
         """Say whether Juju and the daemon have nothing left to do."""
         unit = self.juju_unit()
         if not unit or unit.juju_status.current != 'idle':
             return False
-        has_config = any(each.nonce == self.nonce for each in self._whole_diary())
+        has_config = any(each.nonce == self.nonce for each in self._all_dispatches())
         return has_config and self.summary().startswith('up to date')
 
     def settle(self) -> None:
         """Wait until the status is right and nothing more is under way."""
-        wait_for(f'{self.name} to be right', lambda: self.is_at_rest() and self.is_right())
+        wait_for(f'{self.name} to be right', lambda: self.is_idle() and self.has_correct_status())
 
     def show(self, name: str) -> str:
         """Return a property of the kicker's service."""
@@ -176,13 +180,13 @@ class Unit:
 
     def dispatches(self, name: str | None = None) -> list[Dispatch]:
         """Return those that began since the last `forget`."""
-        recent = self._whole_diary()[self._forgotten :]
+        recent = self._all_dispatches()[self._forgotten :]
         return [each for each in recent if name in (None, each.name)]
 
     def kicks(self) -> list[Dispatch]:
         return self.dispatches('kick')
 
-    def informed_kicks(self) -> list[Dispatch]:
+    def kicks_with_readings(self) -> list[Dispatch]:
         """Leave out a kick that a new daemon, starved of CPU, sent before its first readings."""
         return [each for each in self.kicks() if 'not probed yet' not in each.status]
 
@@ -193,7 +197,7 @@ class Unit:
         wait_for(f'the charm to note {note!r}', lambda: note in self.notes())
 
     def forget(self) -> None:
-        self._forgotten = len(self._whole_diary())
+        self._forgotten = len(self._all_dispatches())
 
     def ask_for_hook(self) -> None:
         """Have Juju run config-changed when it can."""
@@ -216,21 +220,21 @@ class Unit:
 
     def on(self, event: str, code: str) -> contextlib.AbstractContextManager[None]:
         """Have the charm run this code at each such event. `changed` is the event of a kick."""
-        return self.placed(f'on/{event}', code)
+        return self.temporary_file(f'on/{event}', code)
 
-    def shut(self, gate: str) -> contextlib.AbstractContextManager[None]:
+    def closed_gate(self, gate: str) -> contextlib.AbstractContextManager[None]:
         """Make `gate(NAME)` in the charm's code stand still."""
-        return self.placed(f'shut-{gate}', '')
+        return self.temporary_file(f'closed-{gate}', '')
 
     @contextlib.contextmanager
-    def placed(self, name: str, text: str) -> Iterator[None]:
+    def temporary_file(self, name: str, text: str) -> Iterator[None]:
         self.sh.write(f'{self.home}/{name}', text)
         try:
             yield
         finally:
             self.sh('rm -f "$1"', f'{self.home}/{name}')
 
-    def start_over(self) -> None:
+    def reinstall_service(self) -> None:
         """After a failure, have a hook install the service afresh, for whatever comes next."""
         self.sh(
             'rm -f "$1/installed.json" "$2/.kicker-phase"', self.state_folder, self.charm_folder
@@ -239,12 +243,14 @@ class Unit:
             self.juju.cli('resolved', '--no-retry', self.name)
         self.ask_for_hook()
 
-    def account(self) -> str:
+    def diagnostics(self) -> str:
         """Return what someone would want to know of a unit that went wrong."""
         return '\n'.join(
             [
-                f'truth:  {self.truth()}\nstatus: {self.status()}\ndaemon: {self.summary()}',
-                *map(repr, self._whole_diary()[-12:]),
+                f'expected: {self.expected_status()}',
+                f'status:   {self.status()}',
+                f'daemon:   {self.summary()}',
+                *map(repr, self._all_dispatches()[-12:]),
                 *self.journal('short-precise').splitlines()[-40:],
                 *self.debug_log().encode(errors='replace').decode().splitlines()[-40:],
             ]
@@ -254,12 +260,14 @@ class Unit:
         unit = self.juju_unit()
         return unit.juju_status.message if unit else ''
 
-    def _whole_diary(self) -> list[Dispatch]:
-        news = self.sh('tail -n +$2 "$1/diary"; echo .', self.home, self._lines_read + 1)
-        for line in news.split('\n')[:-1]:  # Leaves out a last line that is half written.
+    def _all_dispatches(self) -> list[Dispatch]:
+        unread = self.sh('tail -n +$2 "$1/dispatch.log"; echo .', self.home, self._lines_read + 1)
+        for line in unread.split('\n')[:-1]:  # Leaves out a last line that is half written.
             self._lines_read += 1
             with contextlib.suppress(ValueError):  # A power cut may have torn it.
-                facts = json.loads(line)
-                old = self._diary.get(facts['id'])
-                self._diary[facts['id']] = Dispatch(**{**(vars(old) if old else {}), **facts})
-        return list(self._diary.values())
+                fields = json.loads(line)
+                old = self._dispatches.get(fields['id'])
+                self._dispatches[fields['id']] = Dispatch(
+                    **{**(vars(old) if old else {}), **fields}
+                )
+        return list(self._dispatches.values())

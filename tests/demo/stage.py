@@ -37,7 +37,7 @@ class Stage:
         self._caused_at = time.time() if at is None else at
         print(f'  > {text}', flush=True)
 
-    def look_inside(self, unit: str) -> str:
+    def describe_kicker(self, unit: str) -> str:
         """Return what an operator would see of the unit's kicker, to print now or later."""
         command = f'systemctl status kicker-{unit.replace("/", "-")}'
         service = self.cluster.sh(unit, f'{command} --no-pager --lines 0')
@@ -49,12 +49,12 @@ class Stage:
     def _print_changes(self, status: jubilant.Status) -> None:
         """Polling only says when to look. The times are those of Juju's own status history."""
         units = {name: unit for app in status.apps for name, unit in status.get_units(app).items()}
-        news: list[tuple[Entry, str]] = []
+        changes: list[tuple[Entry, str]] = []
         for name, unit in units.items():
             if self._polled.get(name) != unit.workload_status:
                 self._polled[name] = unit.workload_status
-                news += [(entry, name) for entry in self._new_entries(name)]
-        for entry, name in sorted(news, key=lambda pair: pair[0].at):
+                changes += [(entry, name) for entry in self._new_entries(name)]
+        for entry, name in sorted(changes, key=lambda pair: pair[0].at):
             shown = _paint(f'{entry.status:<11}', _COLOURS.get(entry.status, _DIM))
             delay = entry.at - self._caused_at
             print(f'  {delay:+7.2f} s  {name:<16} {shown} {entry.message}', flush=True)

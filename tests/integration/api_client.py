@@ -37,26 +37,26 @@ while True:
 
 
 @dataclasses.dataclass
-class Tally:
+class RequestCounts:
     answered: int = 0
     unanswered: int = 0
 
 
 @contextlib.contextmanager
-def polling(cluster: Cluster, unit: str, servers: Sequence[str]) -> Iterator[Tally]:
-    """Ask from this unit's machine until the block ends, and then fill in the tally."""
+def polling(cluster: Cluster, unit: str, servers: Sequence[str]) -> Iterator[RequestCounts]:
+    """Ask from this unit's machine until the block ends, and then fill in the counts."""
     output = '--property StandardOutput=truncate:/root/api-client.log'
     cluster.sh(unit, f'printf %s {shlex.quote(_SCRIPT)} > /root/api-client.py')
     cluster.sh(
         unit,
         f'systemd-run --unit api-client {output} python3 /root/api-client.py {" ".join(servers)}',
     )
-    tally = Tally()
+    counts = RequestCounts()
     try:
-        yield tally
+        yield counts
     finally:
         # This fails if the client has ended by itself.
         cluster.sh(unit, 'systemctl is-active --quiet api-client; systemctl stop api-client')
     lines = cluster.sh(unit, 'cat /root/api-client.log').split()
-    tally.unanswered = lines.count('none')
-    tally.answered = len(lines) - tally.unanswered
+    counts.unanswered = lines.count('none')
+    counts.answered = len(lines) - counts.unanswered

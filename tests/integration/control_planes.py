@@ -51,8 +51,8 @@ class ControlPlanes:
                 return None
             if any(set(addresses) != set(at) for addresses in listed[:-1]):
                 return None
-            primary, *rivals = {addresses[0] for addresses in listed}
-            return None if rivals else at.get(primary)
+            primary, *disagreeing = {addresses[0] for addresses in listed}
+            return None if disagreeing else at.get(primary)
 
         primary = agreed(self._cluster.wait(agreed))
         assert primary is not None

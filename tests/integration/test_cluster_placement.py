@@ -5,7 +5,7 @@ import os
 import jubilant
 import pytest
 
-from tests.integration import bystander
+from tests.integration import idle_charm
 from tests.integration.cluster import CP, WAIT_TIMEOUT, WORKERS, Cluster
 
 CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
@@ -23,7 +23,7 @@ CONTAINERDS_ENVIRONMENT = (
 
 
 @pytest.fixture(scope='module')
-def elsewhere(model_config):
+def other_model(model_config):
     with jubilant.temp_model(config=model_config) as juju:
         juju.wait_timeout = WAIT_TIMEOUT
         yield Cluster(juju)
@@ -86,32 +86,32 @@ def test_the_models_proxy_reaches_containerd_and_no_other_user(cluster):
 
 
 def test_a_worker_in_another_model_whose_role_was_forgotten_joins_after_the_cure(
-    cluster, elsewhere
+    cluster, other_model
 ):
-    elsewhere.juju.cli('add-machine')
-    elsewhere.wait(lambda status: status.machines['0'].juju_status.current == 'started')
+    other_model.juju.cli('add-machine')
+    other_model.wait(lambda status: status.machines['0'].juju_status.current == 'started')
     if snap := os.environ.get('K8S_SNAP'):
-        elsewhere.juju.scp(snap, '0:/tmp/k8s.snap')
+        other_model.juju.scp(snap, '0:/tmp/k8s.snap')
     source = '--dangerous /tmp/k8s.snap' if snap else 'k8s --channel 1.35-classic/stable'
-    elsewhere.sh('0', f'snap install --classic {source}')
+    other_model.sh('0', f'snap install --classic {source}')
     cluster.juju.cli('offer', f'{cluster.juju.model}.{CP}:workers', include_model=False)
 
-    elsewhere.deploy(WORKERS, to='0', role='control-plane')
-    elsewhere.juju.integrate(f'{WORKERS}:control-plane', f'{cluster.juju.model}.{CP}')
-    elsewhere.expect({WORKER0: ('blocked', f'run `juju config {WORKERS} role=worker`')})
-    elsewhere.settle()
-    elsewhere.juju.config(WORKERS, {'role': 'worker'})
+    other_model.deploy(WORKERS, to='0', role='control-plane')
+    other_model.juju.integrate(f'{WORKERS}:control-plane', f'{cluster.juju.model}.{CP}')
+    other_model.expect({WORKER0: ('blocked', f'run `juju config {WORKERS} role=worker`')})
+    other_model.settle()
+    other_model.juju.config(WORKERS, {'role': 'worker'})
 
-    elsewhere.expect({WORKERS: ('active', '^Node is Ready')})
+    other_model.expect({WORKERS: ('active', '^Node is Ready')})
     cluster.expect({CP: ('active', '^1/1 workers ready')})
 
 
-def test_a_snap_that_the_charm_did_not_install_stays(cluster, elsewhere, tmp_path):
-    bystander.deploy(elsewhere.juju, tmp_path, ['0'])
+def test_a_snap_that_the_charm_did_not_install_stays(cluster, other_model, tmp_path):
+    idle_charm.deploy(other_model.juju, tmp_path, ['0'])
 
-    elsewhere.juju.remove_application(WORKERS)
-    elsewhere.wait(lambda status: WORKERS not in status.apps)
+    other_model.juju.remove_application(WORKERS)
+    other_model.wait(lambda status: WORKERS not in status.apps)
 
-    assert 'k8s' in elsewhere.sh('0', 'snap list').split()
+    assert 'k8s' in other_model.sh('0', 'snap list').split()
     alone = [cluster.node_name(CP0)]
     cluster.eventually("the worker's Node to go", lambda: list(cluster.nodes(CP0)) == alone)

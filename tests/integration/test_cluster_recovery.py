@@ -6,7 +6,7 @@ import time
 
 import jubilant
 
-from tests.integration import bystander
+from tests.integration import idle_charm
 from tests.integration.cluster import CP, JUJU_4, WORKERS
 
 JUJU_VERSION = JUJU_4
@@ -16,8 +16,8 @@ CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
 ALL_ACTIVE = {CP: ('active', '^1/1 workers ready'), WORKERS: ('active', '^Node is Ready')}
 
 # k8sd refuses to bootstrap or join while the API server's port is taken.
-TAKE_PORT = 'systemd-run --unit squatter python3 -m http.server --directory /nonexistent 6443'
-FREE_PORT = 'systemctl stop squatter'
+TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
+FREE_PORT = 'systemctl stop port-blocker'
 
 # It stays until its finalizer is taken off, as a pod does that takes its time to stop.
 SLOW_POD = {
@@ -86,7 +86,7 @@ def test_a_worker_can_be_related_again(cluster):
 
 def test_a_removed_worker_is_drained_and_leaves_nothing(cluster, tmp_path):
     node, machine = cluster.node_name(WORKER0), cluster.machine(WORKER0)
-    bystander.deploy(cluster.juju, tmp_path, [machine])
+    idle_charm.deploy(cluster.juju, tmp_path, [machine])
     pod = {**SLOW_POD, 'spec': {**SLOW_POD['spec'], 'nodeName': node}}
     cluster.kubectl(CP0, f"run slow --image localhost/none --overrides '{json.dumps(pod)}'")
 

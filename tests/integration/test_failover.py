@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.integration import bystander
+from tests.integration import idle_charm
 from tests.integration.cluster import CP, JUJU_4, WORKERS
 from tests.integration.control_planes import WORKER, ControlPlanes
 
@@ -13,7 +13,7 @@ JUJU_VERSION = JUJU_4
 
 PROXY_SERVERS = '/var/snap/k8s/common/args/conf.d/k8s-apiserver-proxy.json'
 PROXY_SERVICE = 'snap.k8s.k8s-apiserver-proxy.service'
-LONGER_THAN_A_WAIT_FOR_RANK = 12.0
+LONGER_THAN_RANK_DELAY = 12.0
 
 
 @pytest.fixture(scope='module')
@@ -23,8 +23,8 @@ def planes(cluster):
 
 def offer_to_clients(cluster):
     """Read the `api` relation as a client does: the highest epoch, then the lowest unit."""
-    (relation,) = cluster.juju.show_unit(f'{bystander.NAME}/0').relation_info
-    offers = {unit: said.data for unit, said in relation.related_units.items()}
+    (relation,) = cluster.juju.show_unit(f'{idle_charm.NAME}/0').relation_info
+    offers = {unit: related.data for unit, related in relation.related_units.items()}
     ranks = {u: (int(o.get('epoch', 0)), -int(u.split('/')[1])) for u, o in offers.items()}
     return offers[max(ranks, key=ranks.get)]
 
@@ -54,21 +54,21 @@ def test_the_next_leader_finishes_a_stalled_leaders_work(cluster, planes):
     stalled = planes.stall_in_leader_work()
 
     cluster.expect({WORKER: ('active', '')})
-    heir = cluster.leader(CP)
+    new_leader = cluster.leader(CP)
     planes.signal(stalled, 'jujud-machine-*.service', 'CONT')
 
     cluster.expect({CP: ('active', '^1/1 workers ready')})
     cluster.settle()
-    assert heir != stalled
-    assert planes.tokens_issued(stalled) == planes.tokens_issued(heir) == 1
+    assert new_leader != stalled
+    assert planes.tokens_issued(stalled) == planes.tokens_issued(new_leader) == 1
     assert cluster.count_in_log(WORKER, 'joining the cluster') == 1
     assert cluster.juju.secrets() == []
     planes.assert_members_are_the_units()
 
 
 def test_the_primary_moves_when_only_its_api_server_stops(cluster, planes, tmp_path):
-    bystander.deploy(cluster.juju, tmp_path, [cluster.machine(WORKER)])
-    cluster.juju.integrate(f'{CP}:api', f'{bystander.NAME}:api')
+    idle_charm.deploy(cluster.juju, tmp_path, [cluster.machine(WORKER)])
+    cluster.juju.integrate(f'{CP}:api', f'{idle_charm.NAME}:api')
     old = planes.agreed_primary()
     claims = {unit: cluster.count_in_log(unit, 'claiming the') for unit in planes.others(old)}
 
@@ -95,11 +95,11 @@ def test_losing_the_leader_and_primary_needs_no_election(cluster, planes, fault)
 
     with getattr(planes, fault)(old) as began:
         new = planes.agreed_primary(without=(old,))
-        told = next(
+        switched = next(
             e for e in cluster.history(WORKER, since=began) if planes.address(new) in e.message
         )
         for unit in survivors:
-            before = [e.message for e in cluster.history(unit, since=began) if e.at <= told.at]
+            before = [e.message for e in cluster.history(unit, since=began) if e.at <= switched.at]
             assert 'running leader-elected hook' not in before
         cluster.expect(dict.fromkeys(survivors, ('active', f'{old} is down')))
         for unit in survivors:
@@ -115,13 +115,13 @@ def test_losing_the_leader_and_primary_needs_no_election(cluster, planes, fault)
 def test_a_unit_cut_off_from_its_peers_but_not_from_juju_claims_nothing(cluster, planes):
     primary = planes.agreed_primary()
     epoch = offer_to_clients(cluster)['epoch']
-    lonely = planes.others(primary)[0]
-    peers = ','.join(planes.address(unit).partition(':')[0] for unit in planes.others(lonely))
+    isolated = planes.others(primary)[0]
+    peers = ','.join(planes.address(unit).partition(':')[0] for unit in planes.others(isolated))
 
     with cluster.packet_filter(
-        lonely, f'INPUT -s {peers} -j DROP', f'OUTPUT -d {peers} -j REJECT'
+        isolated, f'INPUT -s {peers} -j DROP', f'OUTPUT -d {peers} -j REJECT'
     ):
-        cluster.expect({lonely: ('waiting', 'lost its quorum'), primary: ('active', 'is down')})
+        cluster.expect({isolated: ('waiting', 'lost its quorum'), primary: ('active', 'is down')})
 
     assert planes.agreed_primary() == primary
     assert offer_to_clients(cluster)['epoch'] == epoch
@@ -130,19 +130,19 @@ def test_a_unit_cut_off_from_its_peers_but_not_from_juju_claims_nothing(cluster,
 def test_two_that_cannot_reach_each_other_do_not_trade_the_primary(cluster, planes):
     old = planes.agreed_primary()
     epoch = int(offer_to_clients(cluster)['epoch'])
-    rival = planes.others(old)[0]
-    address = planes.address(rival).partition(':')[0]
+    standby = planes.others(old)[0]
+    address = planes.address(standby).partition(':')[0]
     reject = '-p tcp --dport 6443 -j REJECT --reject-with tcp-reset'
 
     with cluster.packet_filter(
         old, f'INPUT -s {address} {reject}', f'OUTPUT -d {address} {reject}'
     ):
-        cluster.expect({old: ('active', f'primary {planes.address(rival)}.*{rival} is down')})
-        cluster.settle(LONGER_THAN_A_WAIT_FOR_RANK)
+        cluster.expect({old: ('active', f'primary {planes.address(standby)}.*{standby} is down')})
+        cluster.settle(LONGER_THAN_RANK_DELAY)
 
         assert int(offer_to_clients(cluster)['epoch']) == epoch + 1
 
-    assert planes.agreed_primary() == rival
+    assert planes.agreed_primary() == standby
 
 
 def test_losing_two_of_three_is_shown_and_heals_by_itself(cluster, planes):

@@ -34,14 +34,14 @@ def meanwhile(cluster, do, undo):
         cluster.sh(UNIT, undo)
 
 
-def await_status(cluster, opening):
+def await_status(cluster, prefix):
     """Return what `kicker status` prints once it opens so, followed by its exit status."""
 
     def status():
         text = cluster.sh(UNIT, 'kicker status && echo exit 0 || echo exit $?')
-        return text if text.startswith(f'{UNIT}: {opening}') else None
+        return text if text.startswith(f'{UNIT}: {prefix}') else None
 
-    return cluster.eventually(opening, status)
+    return cluster.eventually(prefix, status)
 
 
 def test_status_follows_the_service(cluster):
@@ -106,14 +106,14 @@ def test_status_names_each_thing_that_stops_a_kick(cluster):
     take_lock = f'systemd-run --quiet juju-exec -u {UNIT} "{hold}"'
     await_lock = 'timeout 300 sh -c "until [ -e /run/held ]; do sleep 0.1; done"'
 
-    for do, undo, opening, cause in [
+    for do, undo, prefix, cause in [
         (f'{take_lock}; {await_lock}', 'rm /run/held', 'waiting for the machine lock since', ''),
         (f'mv {module} /run', f'mv /run/nginx.py {module}', 'handler failing', 'ModuleNotFound'),
         (f'systemctl stop {agent}', f'systemctl start {agent}', 'agent unreachable', 'socket'),
     ]:
         await_status(cluster, 'up to date')
         with meanwhile(cluster, f'{do}; kicker kick', undo):
-            text = await_status(cluster, opening)
+            text = await_status(cluster, prefix)
         assert cause in text.partition('\n')[0]
         assert text.endswith('exit 1')
     await_status(cluster, 'up to date')

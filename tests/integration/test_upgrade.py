@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the 
 RELEASED = 'dc9b1e2'
 OLD, NEW = '1.34.3', '1.35.0'
 
-CP0, CP1, CP2, NEWCOMER = (f'{CP}/{number}' for number in range(4))
+CP0, CP1, CP2, CP3 = (f'{CP}/{number}' for number in range(4))
 WORKER0, WORKER1 = f'{WORKERS}/0', f'{WORKERS}/1'
 ALL_ACTIVE = {
     CP: ('active', r'^2/2 workers ready; .*standby [^;]*$'),
@@ -26,7 +26,7 @@ ALL_ACTIVE = {
 
 # A refresh of the snap fails while this holds anything.
 OLD_DATASTORE = '/var/snap/k8s/common/var/lib/k8s-dqlite'
-TAKE_PORT = 'systemd-run --unit squatter python3 -m http.server --directory /nonexistent 6443'
+TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
 STARTS = 'systemctl show --property Id,InvocationID snap.k8s.etcd snap.k8s.kubelet'
 
 
@@ -122,7 +122,8 @@ def test_a_step_that_kubernetes_does_not_allow_is_refused(cluster, version, why)
 def test_an_upgrade_stops_at_a_failure_while_the_api_answers(cluster, planes):
     cluster.sh(CP1, f'mkdir {OLD_DATASTORE}; touch {OLD_DATASTORE}/db')
 
-    with api_client.polling(cluster, WORKER0, list(map(planes.address, (CP0, CP1, CP2)))) as tally:
+    servers = list(map(planes.address, (CP0, CP1, CP2)))
+    with api_client.polling(cluster, WORKER0, servers) as counts:
         for app in (WORKERS, CP):
             attach(cluster, app, build_snap(NEW))
         cluster.expect(
@@ -134,26 +135,27 @@ def test_an_upgrade_stops_at_a_failure_while_the_api_answers(cluster, planes):
             }
         )
 
-    assert (tally.unanswered, tally.answered > 0) == (0, True)
+    assert (counts.unanswered, counts.answered > 0) == (0, True)
     assert [unit for unit, version in versions(cluster).items() if version == NEW] == [CP0]
 
 
 def test_a_new_control_plane_waits_while_versions_differ(cluster):
     cluster.juju.add_unit(CP)
 
-    cluster.expect({NEWCOMER: ('waiting', '^cannot join until every unit has one version')})
-    cluster.sh(NEWCOMER, TAKE_PORT)  # For the test after the next.
+    cluster.expect({CP3: ('waiting', '^cannot join until every unit has one version')})
+    cluster.sh(CP3, TAKE_PORT)  # For the test after the next.
 
 
 def test_the_upgrade_goes_on_unit_by_unit_once_it_is_cured(cluster, planes):
     order = [CP0, CP1, CP2, WORKER0, WORKER1]
     cluster.sh(CP1, f'rm -r {OLD_DATASTORE}')
 
-    with api_client.polling(cluster, WORKER0, list(map(planes.address, (CP0, CP1, CP2)))) as tally:
+    servers = list(map(planes.address, (CP0, CP1, CP2)))
+    with api_client.polling(cluster, WORKER0, servers) as counts:
         assert cluster.juju.run(CP1, 'upgrade').results['version'] == f'v{NEW}'
         cluster.expect({CP0: ALL_ACTIVE[CP], WORKERS: ALL_ACTIVE[WORKERS]})
 
-    assert (tally.unanswered, tally.answered > 0) == (0, True)
+    assert (counts.unanswered, counts.answered > 0) == (0, True)
     assert set(versions(cluster).values()) == {NEW}
     spans = [upgrade_of(cluster, unit) for unit in order]
     for before, after in itertools.pairwise([*spans[:3], *sorted(spans[3:])]):
@@ -161,14 +163,14 @@ def test_the_upgrade_goes_on_unit_by_unit_once_it_is_cured(cluster, planes):
 
 
 def test_a_failed_join_is_no_success_while_k8sd_has_yet_to_reset(cluster, planes):
-    cluster.expect({NEWCOMER: ('waiting', '^cannot join the cluster: .*6443')})
-    cluster.eventually('the retry', lambda: cluster.count_in_log(NEWCOMER, '(try 2)'))
-    assert not cluster.count_in_log(NEWCOMER, 'k8sd has been reset')
+    cluster.expect({CP3: ('waiting', '^cannot join the cluster: .*6443')})
+    cluster.eventually('the retry', lambda: cluster.count_in_log(CP3, '(try 2)'))
+    assert not cluster.count_in_log(CP3, 'k8sd has been reset')
 
-    cluster.sh(NEWCOMER, 'systemctl stop squatter')
+    cluster.sh(CP3, 'systemctl stop port-blocker')
 
     cluster.expect({CP: ('active', r'standby \S+ \S+ \S+$')})
-    assert not cluster.count_in_log(NEWCOMER, 'k8sd has been reset')
+    assert not cluster.count_in_log(CP3, 'k8sd has been reset')
     planes.assert_members_are_the_units()
 
 

@@ -16,11 +16,11 @@ from tests.testbed.machines import Lxd
 BED = [sys.executable, '-m', 'tests.testbed', '--only', 'machines', '--']
 
 # Fills a bed with one of everything that could be left behind, and says where to look.
-TENANT = """
+FILL_BED = """
 import subprocess, time
 from tests.testbed.machines import Lxd
 lxd = Lxd.attach()
-lxd.launch('tenant')
+lxd.launch('filler')
 subprocess.Popen(lxd.in_network(['sleep', '600']), env={}, start_new_session=True)
 subprocess.Popen(['sleep', '600'], start_new_session=True)
 print(lxd.folder.parent, flush=True)
@@ -54,7 +54,7 @@ def traces(bed, network):
     ids=['ctrl-c', 'sigkill'],
 )
 def test_nothing_is_left_behind(send, number, code):
-    argv = [*BED, 'python', '-c', TENANT]
+    argv = [*BED, 'python', '-c', FILL_BED]
     process = subprocess.Popen(argv, cwd=CHECKOUT, stdout=subprocess.PIPE, start_new_session=True)
     try:
         bed = Path(process.stdout.readline().decode().strip())
@@ -79,7 +79,7 @@ def test_nothing_is_left_behind(send, number, code):
 
 def test_a_machine_comes_back_from_a_power_cut_as_it_was(tmp_path):
     (tmp_path / 'note').write_text('kept')
-    machine = Lxd.attach().launch('phoenix')
+    machine = Lxd.attach().launch('rebooted')
     try:
         machine.push(tmp_path, '/opt/notes')
         boot = machine.run(['cat', '/proc/sys/kernel/random/boot_id']).stdout
@@ -89,7 +89,7 @@ def test_a_machine_comes_back_from_a_power_cut_as_it_was(tmp_path):
 
         assert machine.run(['cat', '/proc/sys/kernel/random/boot_id']).stdout != boot
         assert machine.run(['cat', '/opt/notes/note']).stdout == 'kept'
-        assert machine.run(['hostname']).stdout == 'phoenix\n'
+        assert machine.run(['hostname']).stdout == 'rebooted\n'
         assert machine.run(['hostname', '-I']).stdout.split() == [machine.address]
         assert machine.run(['systemctl', 'is-system-running']).stdout == 'running\n'
     finally:

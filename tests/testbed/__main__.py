@@ -13,7 +13,7 @@ from types import FrameType
 
 from tests.testbed import packing
 from tests.testbed.background import in_background
-from tests.testbed.host import BedError, become_root, obstacle_to_containers, say
+from tests.testbed.host import BedError, become_root, say, why_containers_cannot_run
 from tests.testbed.juju import controller
 from tests.testbed.k8s import build_snap
 from tests.testbed.machines import Lxd
@@ -30,11 +30,11 @@ def main() -> int:
         os.environ |= {'JUJU_CONTROLLER': options.controller, packing.FOR_UBUNTU: '1'}
         return _run(options.command, {name: str(build()) for name, build in _charms().items()})
 
-    if obstacle := obstacle_to_containers():
+    if reason := why_containers_cannot_run():
         if options.skip_if_unable and os.environ.get('CI') != 'true':
-            say(f'SKIPPED, as containers cannot run here: {obstacle}')
+            say(f'SKIPPED, as containers cannot run here: {reason}')
             return 0
-        raise BedError(f'cannot run containers here: {obstacle}')
+        raise BedError(f'cannot run containers here: {reason}')
     become_root()
     with ExitStack() as stack:
         environ = _start_bed(stack, set(options.only))

@@ -12,11 +12,11 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     """Start `work` in a thread that, unlike a pool's, does not hold up an interrupted exit."""
     future: Future[T] = Future()
 
-    def settle() -> None:
+    def run() -> None:
         try:
             future.set_result(work())
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=settle, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return future

@@ -27,12 +27,12 @@ def cached(name: str, inputs: Iterable[Path | str], build: Callable[[Path], None
 
     A path counts by its content, wherever it lies. `build` is handed an empty folder.
     """
-    shelf = cache_folder() / name
-    item = shelf / _digest(inputs)
+    parent = cache_folder() / name
+    item = parent / _digest(inputs)
     if _hold(item):
         return item
-    shelf.mkdir(parents=True, exist_ok=True)
-    with locked(shelf):
+    parent.mkdir(parents=True, exist_ok=True)
+    with locked(parent):
         if not _hold(item):
             say(f'building {name}')
             started = time.monotonic()
@@ -41,7 +41,7 @@ def cached(name: str, inputs: Iterable[Path | str], build: Callable[[Path], None
             build(item)
             _marker(item).touch()
             _hold(item)
-            _prune(shelf)
+            _prune(parent)
             say(f'built {name} in {time.monotonic() - started:.0f} s')
     return item
 
@@ -63,8 +63,8 @@ def _hold(item: Path) -> bool:
     return True
 
 
-def _prune(shelf: Path) -> None:
-    markers = sorted(shelf.glob('*.complete'), key=os.path.getmtime, reverse=True)
+def _prune(parent: Path) -> None:
+    markers = sorted(parent.glob('*.complete'), key=os.path.getmtime, reverse=True)
     for marker in markers[KEPT_VERSIONS:]:
         with marker.open() as file:
             try:
@@ -72,7 +72,7 @@ def _prune(shelf: Path) -> None:
             except BlockingIOError:
                 continue
             marker.unlink()
-    for item in shelf.iterdir():
+    for item in parent.iterdir():
         if item.is_dir() and not _marker(item).exists():
             shutil.rmtree(item)
 

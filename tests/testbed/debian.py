@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tests.testbed.cache import cached
-from tests.testbed.host import IN_PRIVATE, require_packages, run
+from tests.testbed.host import IN_NAMESPACES, require_packages, run
 
 RELEASE = 'bookworm'
 
@@ -25,6 +25,6 @@ def root_file_system(name: str, packages: Sequence[str]) -> Path:
         require_packages('mmdebstrap', 'debian-archive-keyring')
         folder.chmod(0o700)  # It will hold set-uid programs that no one updates.
         include = f'--include={",".join(packages)}'
-        run([*IN_PRIVATE, 'mmdebstrap', *_OPTIONS, include, RELEASE, folder / 'rootfs'])
+        run([*IN_NAMESPACES, 'mmdebstrap', *_OPTIONS, include, RELEASE, folder / 'rootfs'])
 
     return cached(name, [RELEASE, *_OPTIONS, *packages], build) / 'rootfs'

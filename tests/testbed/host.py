@@ -13,7 +13,7 @@ from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
-IN_PRIVATE = (
+IN_NAMESPACES = (
     *('setpriv', '--pdeathsig', 'KILL'),
     *('unshare', '--mount', '--pid', '--kill-child', '--mount-proc'),
 )
@@ -53,7 +53,7 @@ def locked(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def obstacle_to_containers() -> str | None:
+def why_containers_cannot_run() -> str | None:
     """Say why this host cannot run the bed's containers, if it cannot."""
     if sys.platform != 'linux' or not shutil.which('apt-get'):
         return 'this host is not Debian or Ubuntu'

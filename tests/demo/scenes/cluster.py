@@ -6,7 +6,7 @@ import tempfile
 import jubilant
 
 from tests.demo.stage import Stage
-from tests.integration import bystander
+from tests.integration import idle_charm
 from tests.integration.cluster import CP, WORKERS
 
 CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
@@ -47,7 +47,7 @@ def play(stage: Stage) -> None:
     stage.cause('start it', cluster.service(CP0, 'start', 'kube-apiserver'))
     stage.say("    A worker's own proxy may take a minute to try the server again.")
     cluster.expect(ALL_ACTIVE)
-    inside = stage.look_inside(WORKER0)
+    description = stage.describe_kicker(WORKER0)
 
     stage.title('5. The relation goes')
     stage.cause('juju remove-relation')
@@ -59,23 +59,23 @@ def play(stage: Stage) -> None:
     cluster.expect({CP: ('active', '')})
 
     stage.title('6. The applications go')
-    _remove_and_look(stage)
+    _remove_and_check(stage)
 
     stage.title(f'The kicker of {WORKER0}, as it was after step 4')
-    print(inside)
+    print(description)
 
 
-def _remove_and_look(stage: Stage) -> None:
+def _remove_and_check(stage: Stage) -> None:
     cluster = stage.cluster
     machines = [cluster.machine(unit) for unit in cluster.units()]
     stage.cause('juju deploy an idle charm, so that the machines stay')
     with tempfile.TemporaryDirectory() as folder:
-        bystander.deploy(stage.juju, pathlib.Path(folder), machines)
-    stage.juju.wait(lambda status: jubilant.all_active(status, bystander.NAME))
+        idle_charm.deploy(stage.juju, pathlib.Path(folder), machines)
+    stage.juju.wait(lambda status: jubilant.all_active(status, idle_charm.NAME))
     cluster.on_status = lambda _: None
     stage.cause('juju remove-application')
     stage.juju.remove_application(CP, WORKERS)
-    cluster.wait(lambda status: list(status.apps) == [bystander.NAME])
+    cluster.wait(lambda status: list(status.apps) == [idle_charm.NAME])
     for machine in machines:
         left = cluster.traces(machine) or 'no unit file, process or state is left'
         print(f'    machine {machine}: {left}')

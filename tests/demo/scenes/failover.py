@@ -56,7 +56,7 @@ def play(stage: Stage) -> None:
     cluster.assert_never_updated_or_failed()
     stage.say(f'    No unit was ever in error. Secrets left: {len(stage.juju.secrets())}.')
 
-    print(stage.look_inside(planes.agreed_primary()))
+    print(stage.describe_kicker(planes.agreed_primary()))
 
 
 def _lose_the_leader(stage: Stage, planes: ControlPlanes, *, power: bool) -> None:

@@ -29,7 +29,7 @@ def play(stage: Stage) -> None:
     cluster.expect({CP: ('blocked', 'cannot skip')})
 
     servers = [planes.address(unit) for unit in cluster.units(CP)]
-    with api_client.polling(cluster, WORKER, servers) as tally:
+    with api_client.polling(cluster, WORKER, servers) as counts:
         stage.title('2. Control planes go first, one at a time, and a failure stops the rest')
         stage.say(f'    {CP1} has the files of an old datastore, which the snap will refuse.')
         cluster.sh(CP1, f'mkdir {OLD_DATASTORE}; touch {OLD_DATASTORE}/db')
@@ -48,6 +48,6 @@ def play(stage: Stage) -> None:
     versions = {app: shown.version for app, shown in stage.juju.status().apps.items()}
     stage.say('    ' + ', '.join(f'{app} {version}' for app, version in versions.items()))
     stage.say(
-        f'    A client read from the API servers in turn: {tally.answered} times one answered, '
-        f'and {tally.unanswered} times none did.'
+        f'    A client read from the API servers in turn: {counts.answered} times one answered, '
+        f'and {counts.unanswered} times none did.'
     )

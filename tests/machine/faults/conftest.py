@@ -55,8 +55,8 @@ def pytest_runtest_makereport(item):
         values = getattr(item, 'funcargs', {}).values()
         for unit in {value for value in values if isinstance(value, Unit)}:
             try:
-                report.sections.append((unit.name, unit.account()))
-                unit.start_over()
+                report.sections.append((unit.name, unit.diagnostics()))
+                unit.reinstall_service()
             except Exception as error:
                 report.sections.append((unit.name, repr(error)))
     return report

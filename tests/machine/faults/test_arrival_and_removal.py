@@ -13,17 +13,17 @@ pgrep -af 'kicker[.]_' || true
 
 
 @pytest.fixture(scope='module')
-def resident(new_unit):
+def idle_unit(new_unit):
     """A unit without the library. A machine would go with its last unit."""
-    unit = new_unit('resident')
+    unit = new_unit('idle')
     unit.deploy(revisions.without_library())
-    wait_for('the resident to start', lambda: unit.dispatches('start'))
+    wait_for('the idle unit to start', lambda: unit.dispatches('start'))
     return unit
 
 
 @pytest.fixture
-def newcomer(resident, request):
-    return resident.neighbour(request.param)
+def added_unit(idle_unit, request):
+    return idle_unit.neighbour(request.param)
 
 
 def await_no_traces(unit):
@@ -37,9 +37,9 @@ def await_error(unit, hook):
     wait_for(f'{hook} to fail', lambda: unit.status() == f'hook failed: "{hook}"')
 
 
-@pytest.mark.parametrize('newcomer', ['orderly'], indirect=True)
-def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(newcomer):
-    unit = newcomer
+@pytest.mark.parametrize('added_unit', ['orderly'], indirect=True)
+def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(added_unit):
+    unit = added_unit
     # A failed hook leaves the machine lock free, for any kick that would come too early or late.
     with unit.on('config-changed', 'raise RuntimeError'):
         unit.deploy()
@@ -50,7 +50,8 @@ def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(newco
     unit.settle()
 
     with unit.on('init', 'hook == "stop" and gate("stop")'), unit.on('stop', 'raise RuntimeError'):
-        with unit.shut('stop'):  # The daemon cannot know yet, so only the kick's shell can refuse.
+        # The daemon cannot know of the stop yet, so only the kick's shell can refuse the kick.
+        with unit.closed_gate('stop'):
             unit.juju.remove_application(unit.app)
             unit.await_note('at stop')
             unit.change()
@@ -66,26 +67,26 @@ def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(newco
     assert unit.sh(TRACES) == ''
 
 
-def test_kicks_begin_when_a_charm_gains_the_library_and_end_when_it_loses_it(resident):
-    with faults.refreshed(resident):
+def test_kicks_begin_when_a_charm_gains_the_library_and_end_when_it_loses_it(idle_unit):
+    with faults.refreshed(idle_unit):
         pass
-    resident.settle()
-    resident.change()
-    resident.settle()
-    assert resident.dispatches()[-1].name == 'kick'
+    idle_unit.settle()
+    idle_unit.change()
+    idle_unit.settle()
+    assert idle_unit.dispatches()[-1].name == 'kick'
 
-    with faults.refreshed(resident, library=False):
+    with faults.refreshed(idle_unit, library=False):
         pass
-    resident.change()
-    await_no_traces(resident)
+    idle_unit.change()
+    await_no_traces(idle_unit)
 
-    assert resident.dispatches()[-1].name == 'config-changed'
-    assert not resident.sh.succeeds('ls -A $1 | grep kicker', resident.charm_folder)
+    assert idle_unit.dispatches()[-1].name == 'config-changed'
+    assert not idle_unit.sh.succeeds('ls -A $1 | grep kicker', idle_unit.charm_folder)
 
 
-@pytest.mark.parametrize('newcomer', ['db'], indirect=True)
-def test_units_on_one_machine_keep_apart_and_leave_nothing_when_removed_by_force(newcomer):
-    first, second = newcomer, newcomer.neighbour('db-0x')
+@pytest.mark.parametrize('added_unit', ['db'], indirect=True)
+def test_units_on_one_machine_keep_apart_and_leave_nothing_when_removed_by_force(added_unit):
+    first, second = added_unit, added_unit.neighbour('db-0x')
     odd = ['a.b', 'a-b', 'a@b', 'a', 'a-not']
     for unit in first, second:
         watches = ', '.join(f'"{name}": kicker.File("{unit.home}/{name}")' for name in odd)

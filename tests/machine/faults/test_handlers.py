@@ -10,7 +10,7 @@ from tests.chaos.unit import wait_for
 
 WRITE = "charm.model.get_relation('peers').data[charm.unit]['written'] = 'yes'\n"
 
-STUBBORN_CHILD = """
+CHILD_IGNORING_SIGTERM = """
 import subprocess
 subprocess.Popen(['sh', '-c', 'trap "" TERM; exec sleep 7001'])
 """
@@ -23,7 +23,7 @@ def written(unit):
 
 def test_a_handler_that_hangs_is_ended_with_its_children(unit):
     reason = f'the handler was ended at its limit of {faults.HANDLER_LIMIT} s'
-    with faults.handler_hanging(unit, first=WRITE + STUBBORN_CHILD):
+    with faults.handler_hanging(unit, first=WRITE + CHILD_IGNORING_SIGTERM):
         unit.change()
         unit.await_summary(f'handler failing: {reason}')
         hook = unit.hook()  # So the machine lock was freed.
@@ -81,13 +81,13 @@ def test_a_charm_that_exits_early_is_reported_and_tried_again(unit):
 
 
 def test_a_handler_that_changes_what_is_watched_settles(unit):
-    meddle = """
+    change_watched = """
 (home / 'data/draft').write_text('as the handler wants it')
 (home / 'data/draft').replace(home / 'data/value')
 (home / 'watches').write_text(f"dict(added=kicker.File('{home}'))")
 """
-    with unit.placed('watches', ''):
-        with unit.on('changed', meddle):
+    with unit.temporary_file('watches', ''):
+        with unit.on('changed', change_watched):
             unit.change()
             wait_for('the added watch', lambda: 'added=ready' in unit.status())
             unit.settle()
@@ -117,7 +117,7 @@ subprocess.run(['systemctl', '{verb}', '{unit.service}'], check=True)
 note(charm.kicker.check('file').data['sha256'][:8])
 """
     with unit.on('config-changed', code):
-        with unit.shut('queue'):
+        with unit.closed_gate('queue'):
             unit.ask_for_hook()
             unit.await_note('at queue')
             unit.change()
@@ -125,7 +125,7 @@ note(charm.kicker.check('file').data['sha256'][:8])
         hook = unit.await_hook()
     unit.settle()
 
-    assert unit.truth().startswith(f'file={hook.notes[-1]} ')
+    assert unit.expected_status().startswith(f'file={hook.notes[-1]} ')
 
 
 def test_a_kick_that_was_given_up_on_ends_without_starting_python(unit):
@@ -148,7 +148,7 @@ def test_kicks_run_while_the_unit_is_in_hook_error(unit):
         wait_for('the hook to fail', lambda: 'hook failed' in unit.status())
     unit.change()
 
-    wait_for('a kick', lambda: unit.truth() in [kick.status for kick in unit.kicks()])
+    wait_for('a kick', lambda: unit.expected_status() in [kick.status for kick in unit.kicks()])
 
     wait_for('the error to show again', lambda: 'hook failed' in unit.status())
     unit.juju.cli('resolved', unit.name)

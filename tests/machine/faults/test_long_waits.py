@@ -18,12 +18,12 @@ slow = pytest.mark.skipif(
 
 
 @contextlib.contextmanager
-def locked_out(unit):
+def kick_waiting_for_lock(unit):
     """Yield once a kick waits behind another unit's hook. Closing the stack ends that hook."""
-    hog = unit.neighbour(f'{unit.app}-hog')
-    for each in unit, hog:
+    holder = unit.neighbour(f'{unit.app}-holder')
+    for each in unit, holder:
         each.deploy()
-    for each in unit, hog:
+    for each in unit, holder:
         each.settle()
     unit.forget()
     with contextlib.ExitStack() as lock:
@@ -41,13 +41,13 @@ def assert_one_fresh_kick_follows(unit, lock):
     lock.close()
     unit.settle()
 
-    assert [kick.status for kick in unit.kicks()] == [unit.truth()]
+    assert [kick.status for kick in unit.kicks()] == [unit.expected_status()]
 
 
 @pytest.fixture(scope='module')
 def waiting(new_unit):
-    with locked_out(new_unit('patient')) as scene:
-        yield scene
+    with kick_waiting_for_lock(new_unit('waiter')) as setup:
+        yield setup
 
 
 @pytest.mark.usefixtures('waiting')  # It begins here, and is judged at the end of the module.
@@ -58,12 +58,12 @@ def test_the_watchdog_restarts_a_daemon_that_is_frozen_for_good(unit):
 
     assert hook.status.startswith('file=unknown')
     assert 'Watchdog timeout' in unit.journal()
-    assert unit.kicks()[-1].status == unit.truth()
+    assert unit.kicks()[-1].status == unit.expected_status()
 
 
 def test_there_are_no_kicks_and_no_logs_while_nothing_changes(unit):
     failing = "dict(port=kicker.TCP('127.0.0.1:9', period=0.1))"
-    with unit.placed('watches', failing):
+    with unit.temporary_file('watches', failing):
         unit.hook()
         wait_for('the failing probe', lambda: 'port=not-ready' in unit.status())
         unit.settle()
@@ -85,12 +85,15 @@ def test_a_kick_outwaits_a_machine_lock_that_is_held_past_its_patience(waiting):
 
 @slow
 def test_a_kick_outwaits_a_machine_lock_that_is_held_for_15_minutes(new_unit, unit):
-    with faults.handler_raising(unit), locked_out(new_unit('saint')) as (saint, lock, _, commands):
+    with (
+        faults.handler_raising(unit),
+        kick_waiting_for_lock(new_unit('long-waiter')) as (waiter, lock, _, commands),
+    ):
         unit.change()
         time.sleep(15 * 60)
 
-        assert_one_fresh_kick_follows(saint, lock)
-        assert saint.commands_run() - commands <= 5
+        assert_one_fresh_kick_follows(waiter, lock)
+        assert waiter.commands_run() - commands <= 5
 
     # The same wait shows the backoff of a handler that always raises reach its cap.
     gaps = [b.began - a.began for a, b in itertools.pairwise(unit.kicks())]

@@ -31,10 +31,10 @@ def test_a_kick_that_a_refresh_swallows_is_replaced_without_waiting_for_it(unit)
     with faults.refreshed(unit):
         wait_for('the download', lambda: unit.sh.succeeds('rm $1/fetching', unit.home))
         unit.change()
-        swallowed = unit.queued_client()
+        dropped = unit.queued_client()
         unit.sh('touch $1/go', unit.home)
 
-    assert not unit.sh.succeeds('kill -0 $1', swallowed)
+    assert not unit.sh.succeeds('kill -0 $1', dropped)
     unit.settle()
     unit.change()
     unit.settle()

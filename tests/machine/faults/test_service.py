@@ -11,7 +11,7 @@ from tests.chaos.unit import wait_for
 
 def test_a_change_after_a_hooks_last_look_is_kicked(unit):
     with faults.hook_in_flight(unit):
-        stale = unit.truth()
+        stale = unit.expected_status()
         unit.change()
     assert unit.await_hook().status == stale
 
@@ -20,7 +20,7 @@ def test_a_change_after_a_hooks_last_look_is_kicked(unit):
 
 def test_a_change_before_a_new_daemons_first_look_is_kicked(unit):
     with faults.hook_in_flight(unit):
-        stale = unit.truth()
+        stale = unit.expected_status()
         unit.sh('systemctl stop $1', unit.service)
         unit.change()
     assert unit.await_hook().status == stale  # It started the daemon as it ended.
@@ -45,7 +45,7 @@ def test_a_killed_daemon_comes_back_with_one_kick_for_what_it_missed(unit):
         faults.signal_daemon(unit, 'KILL')
     unit.settle()
 
-    assert [kick.status for kick in unit.informed_kicks()] == [unit.truth()]
+    assert [kick.status for kick in unit.kicks_with_readings()] == [unit.expected_status()]
     assert len(unit.dispatches()) == len(unit.kicks())
     assert unit.daemons() not in ([], old)
 
@@ -61,7 +61,7 @@ def test_a_kick_puts_right_what_a_hook_published_while_the_daemon_was_frozen(uni
         unit.ask_for_hook()
         wait_for('the hook to give up', lambda: unit.status().startswith(f'file={silent}'))
     faults.signal_daemon(unit, 'CONT')
-    wait_for('a kick', unit.is_right)
+    wait_for('a kick', unit.has_correct_status)
 
     assert unit.dispatches()[0].status == f'file={silent} service={silent}'
     unit.hook()
@@ -92,8 +92,8 @@ def test_the_next_hook_repairs_the_service(unit, fault):
 
 
 def test_damage_done_during_an_install_is_repaired_too(unit):
-    vandal = f'ExecStartPre=+/bin/rm -rf {unit.state_folder}/code/current/watchdog'
-    with faults.drop_in(unit, 'vandal', vandal), unit.on('init', 'hook == "kick" and exit()'):
+    damage = f'ExecStartPre=+/bin/rm -rf {unit.state_folder}/code/current/watchdog'
+    with faults.drop_in(unit, 'damage', damage), unit.on('init', 'hook == "kick" and exit()'):
         unit.sh('rm $1', unit.unit_file)
         unit.hook()
         unit.await_summary('(not file)')
@@ -104,7 +104,8 @@ def test_damage_done_during_an_install_is_repaired_too(unit):
 
 def test_the_next_hook_ends_a_frozen_daemon_that_systemd_no_longer_times(unit):
     # A unit file that breaks during a start leaves that start with no timeout and no watchdog.
-    with faults.drop_in(unit, 'mute', 'UnsetEnvironment=NOTIFY_SOCKET\nTimeoutStartSec=infinity'):
+    settings = 'UnsetEnvironment=NOTIFY_SOCKET\nTimeoutStartSec=infinity'
+    with faults.drop_in(unit, 'no-notify', settings):
         unit.sh('systemctl restart --no-block $1', unit.service)
         wait_for('its first kick to end', lambda: any(kick.ended for kick in unit.kicks()))
         [frozen] = unit.daemons()
@@ -150,7 +151,7 @@ def test_delivery_goes_on_without_the_stored_files(unit, fault):
         with fault(unit):
             unit.settle()
 
-    assert {kick.status for kick in unit.informed_kicks()} == {unit.truth()}
+    assert {kick.status for kick in unit.kicks_with_readings()} == {unit.expected_status()}
     assert unit.sh.succeeds('test -s $1/unreadable-state.json', unit.state_folder)
     assert 'Going on without' in unit.journal()
 
@@ -167,7 +168,7 @@ def test_a_jump_of_the_clock_neither_fires_nor_delays_timers(unit):
     with faults.clock_jumped(unit, '+400d'):
         unit.change()
         wait_for('the jump forward', lambda: daemon_time() > time.time() + year)
-        wait_for('a kick', unit.is_right)
+        wait_for('a kick', unit.has_correct_status)
     unit.change()
     wait_for('the jump back', lambda: daemon_time() < time.time() + year)
     before = ticks()
@@ -181,7 +182,7 @@ def test_a_jump_of_the_clock_neither_fires_nor_delays_timers(unit):
 
 def test_delivery_goes_on_when_the_disk_is_full(unit):
     watch = f"{{'new': kicker.File('{unit.home}')}}"
-    with faults.disk_full(unit), unit.placed('watches', watch):
+    with faults.disk_full(unit), unit.temporary_file('watches', watch):
         unit.change()
         unit.settle()
         unit.hook("charm.kicker.schedule('soon', after=0.5)")

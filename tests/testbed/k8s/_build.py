@@ -10,7 +10,7 @@ import rattler
 
 from tests.testbed.cache import cached
 from tests.testbed.debian import RELEASE
-from tests.testbed.host import IN_PRIVATE, require_packages, run
+from tests.testbed.host import IN_NAMESPACES, require_packages, run
 
 _HERE = Path(__file__).parent
 _SNAP = 'k8s.snap'
@@ -75,7 +75,7 @@ def _fetch_etcd(folder: Path) -> None:
     options = ['--mode=root', '--variant=extract', f'--include={",".join(_ETCD)}']
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, 'root')
-        run([*IN_PRIVATE, 'mmdebstrap', *options, RELEASE, root])
+        run([*IN_NAMESPACES, 'mmdebstrap', *options, RELEASE, root])
         for program in _ETCD.values():
             shutil.copy(root / 'usr/bin' / program, folder)
 

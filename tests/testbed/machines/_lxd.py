@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.testbed.background import in_background
 from tests.testbed.debian import root_file_system
 from tests.testbed.host import BedError, locked, require_packages, run
-from tests.testbed.machines import _image, _keeper
+from tests.testbed.machines import _image, _supervisor
 from tests.testbed.machines._machine import Machine
 
 _NETWORK = ipaddress.ip_network('10.77.0.0/16')
@@ -24,7 +24,12 @@ _PROFILE = {
     'config': {'security.nesting': 'true'},
     'devices': {
         'root': {'type': 'disk', 'pool': 'default', 'path': '/'},
-        'eth0': {'type': 'nic', 'name': 'eth0', 'nictype': 'bridged', 'parent': _keeper.BRIDGE},
+        'eth0': {
+            'type': 'nic',
+            'name': 'eth0',
+            'nictype': 'bridged',
+            'parent': _supervisor.BRIDGE,
+        },
         # Snaps are mounted through FUSE, and the host's own node may be root's alone.
         'fuse': {'type': 'unix-char', 'path': '/dev/fuse', 'mode': '0666'},
     },
@@ -55,7 +60,7 @@ class Lxd:
     @classmethod
     def attach(cls) -> 'Lxd':
         """Return the running bed whose `environ` this process was given."""
-        bed = os.environ.get(_keeper.VARIABLE)
+        bed = os.environ.get(_supervisor.VARIABLE)
         if not bed or not os.path.isdir(bed):
             raise BedError('cannot find a running test bed: use `make testbed` to get one')
         return cls(Path(bed))
@@ -64,7 +69,7 @@ class Lxd:
     def environ(self) -> dict[str, str]:
         """Variables, PATH included, with which `lxc` and `attach` reach this bed and no other."""
         return {
-            _keeper.VARIABLE: str(self._bed),
+            _supervisor.VARIABLE: str(self._bed),
             'LXD_DIR': str(self._bed / 'lxd'),
             'LXD_CONF': str(self._bed / 'lxc'),
             'PATH': f'{self._bed / "bin"}{os.pathsep}{os.environ["PATH"]}',
@@ -73,7 +78,7 @@ class Lxd:
     def in_network(self, argv: Sequence[str]) -> list[str]:
         """Return a command that runs `argv` on the gateway, for no longer than the bed lasts."""
         enter = ['nsenter', f'--net={self._bed / "network"}']
-        return ['env', f'{_keeper.VARIABLE}={self._bed}', *enter, '--', *map(str, argv)]
+        return ['env', f'{_supervisor.VARIABLE}={self._bed}', *enter, '--', *map(str, argv)]
 
     def launch(self, hostname: str) -> Machine:
         """Boot a new machine. Any thread of any process may call this."""
@@ -97,10 +102,11 @@ class Lxd:
     def _start(cls, image: Path) -> Iterator['Lxd']:
         require_packages('iproute2')
         rootfs = _lxd_root_file_system()
-        with _keeper.keep(rootfs, f'{cls.gateway}/{_NETWORK.prefixlen}') as (bed, keeper):
+        gateway = f'{cls.gateway}/{_NETWORK.prefixlen}'
+        with _supervisor.supervise(rootfs, gateway) as (bed, supervisor):
             lxd = cls(bed)
             lxd.folder.mkdir()
-            (bed / 'network').symlink_to(f'/proc/{keeper.pid}/ns/net')
+            (bed / 'network').symlink_to(f'/proc/{supervisor.pid}/ns/net')
             (bed / 'launched').write_text('0')
             lxd._install_client(rootfs)
             lxd._await_socket()

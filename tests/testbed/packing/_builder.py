@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.testbed.cache import cache_folder, cached
 from tests.testbed.debian import root_file_system
-from tests.testbed.host import CHECKOUT, IN_PRIVATE, run
+from tests.testbed.host import CHECKOUT, IN_NAMESPACES, run
 
 NEWEST = CHECKOUT / 'requirements/charmcraft.txt'
 OLDEST = CHECKOUT / 'requirements/charmcraft-oldest.txt'
@@ -51,4 +51,4 @@ def _run_in_builder(argv: Sequence[str], folder: Path) -> None:
         'UV_CACHE_DIR': str(cache_folder() / 'uv'),
         'UV_LINK_MODE': 'copy',
     }
-    run([*IN_PRIVATE, 'sh', _SCRIPT, rootfs, cache_folder(), *argv], cwd=folder, env=environ)
+    run([*IN_NAMESPACES, 'sh', _SCRIPT, rootfs, cache_folder(), *argv], cwd=folder, env=environ)

@@ -23,7 +23,7 @@ FOR_UBUNTU = 'KICKER_PACK_FOR_UBUNTU'
 
 _LIBRARY = ('pyproject.toml', 'LICENSE', 'kicker', 'templates', 'requirements/charm.txt')
 _ROOT_CHARM = ('charmcraft.yaml', 'charm/cluster-kicker')
-_LITTER = shutil.ignore_patterns('__pycache__', '.*', '*.charm')
+_IGNORED = shutil.ignore_patterns('__pycache__', '.*', '*.charm')
 
 
 def shipped_charms() -> dict[str, Path]:
@@ -105,7 +105,7 @@ def _copy_of(project_dir: Path | str) -> Iterator[Path]:
         if source == CHECKOUT:
             _copy_from_checkout((*_LIBRARY, *_ROOT_CHARM), project)
         else:
-            shutil.copytree(source, project, ignore=_LITTER)
+            shutil.copytree(source, project, ignore=_IGNORED)
             if './charm-kicker' in (project / 'charmcraft.yaml').read_text():
                 _copy_from_checkout(_LIBRARY, project / 'charm-kicker')
         yield project
@@ -124,7 +124,7 @@ def _copy_from_checkout(names: tuple[str, ...], destination: Path) -> None:
         source, copy = CHECKOUT / name, destination / name
         copy.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, copy, symlinks=True, ignore=_LITTER)
+            shutil.copytree(source, copy, symlinks=True, ignore=_IGNORED)
         else:
             shutil.copy(source, copy)
 

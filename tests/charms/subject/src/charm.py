@@ -9,7 +9,7 @@ before the library is reached.
 import contextlib
 import time
 
-import diary
+import dispatch_log
 import ops
 
 import kicker
@@ -22,8 +22,8 @@ class Subject(ops.CharmBase):
         super().__init__(framework)
         self._run('init')
         self.watches = {
-            'file': kicker.File(diary.HOME / 'data/value', content=True),
-            'service': kicker.Service(f'workload-{diary.HOME.name}'),
+            'file': kicker.File(dispatch_log.HOME / 'data/value', content=True),
+            'service': kicker.Service(f'workload-{dispatch_log.HOME.name}'),
         }
         limit = float(_read('handler-timeout') or 300)
         self.kicker = kicker.Kicker(self, self.watches, handler_timeout=limit)
@@ -42,7 +42,7 @@ class Subject(ops.CharmBase):
             reading = readings[name] = self.extra[name]
             words.append(f'{name}={reading.state} ({reading.reason})')
         message = ' '.join(words)
-        diary.write(
+        dispatch_log.write(
             status=message,
             health=self.kicker.health.reason,
             readings={name: [r.state, r.reason] for name, r in readings.items()},
@@ -53,23 +53,28 @@ class Subject(ops.CharmBase):
         return eval(_read('watches') or '{}', {'kicker': kicker})
 
     def _run(self, script: str) -> None:
-        names = {'charm': self, 'kicker': kicker, 'home': diary.HOME, 'hook': diary.NAME}
-        exec(_read(f'on/{script}'), {**names, 'gate': _gate, 'note': diary.note})
+        names = {
+            'charm': self,
+            'kicker': kicker,
+            'home': dispatch_log.HOME,
+            'hook': dispatch_log.NAME,
+        }
+        exec(_read(f'on/{script}'), {**names, 'gate': _gate, 'note': dispatch_log.note})
 
     def _on_event(self, event: ops.EventBase) -> None:
         self._run(event.handle.kind.replace('_', '-'))
 
     def _on_timer(self, event: kicker.TimerEvent) -> None:
-        diary.note(f'timer {event.name}')
+        dispatch_log.note(f'timer {event.name}')
 
     def _on_notice(self, event: kicker.NoticeEvent) -> None:
-        diary.note(f'notice {event.key} x{event.count} {dict(event.data)}')
+        dispatch_log.note(f'notice {event.key} x{event.count} {dict(event.data)}')
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         event.add_status(self.status())
 
     def _on_commit(self, _: ops.CommitEvent) -> None:
-        diary.write(ended=time.time(), nonce=self.config['nonce'])
+        dispatch_log.write(ended=time.time(), nonce=self.config['nonce'])
 
 
 def _word(reading: kicker.Reading) -> str:
@@ -80,14 +85,14 @@ def _word(reading: kicker.Reading) -> str:
 
 def _gate(name: str) -> None:
     """Stand still for as long as the test keeps this gate shut."""
-    diary.note(f'at {name}')
-    while (diary.HOME / f'shut-{name}').exists():
+    dispatch_log.note(f'at {name}')
+    while (dispatch_log.HOME / f'closed-{name}').exists():
         time.sleep(0.05)
 
 
 def _read(name: str) -> str:
     with contextlib.suppress(FileNotFoundError):
-        return (diary.HOME / name).read_text()
+        return (dispatch_log.HOME / name).read_text()
     return ''
 
 

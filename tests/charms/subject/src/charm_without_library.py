@@ -3,7 +3,7 @@
 
 import time
 
-import diary
+import dispatch_log
 import ops
 
 
@@ -14,7 +14,7 @@ class Subject(ops.CharmBase):
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         event.add_status(ops.ActiveStatus('without the library'))
-        diary.write(ended=time.time(), nonce=self.config['nonce'])
+        dispatch_log.write(ended=time.time(), nonce=self.config['nonce'])
 
 
 if __name__ == '__main__':

@@ -73,7 +73,7 @@ class Uniter:
                     self._commands.close()
                     await self.api.call('terminate')
                     return
-                await (self._perform(operation) if operation else self._rest())
+                await (self._perform(operation) if operation else self._idle())
 
     def _make_folders(self) -> None:
         unit_tools = TOOLS / self._unit.view['tag']
@@ -97,7 +97,7 @@ class Uniter:
             update_status_due=self._update_status.due,
         )
 
-    async def _rest(self) -> None:
+    async def _idle(self) -> None:
         state = self._unit.state
         status = ('idle', '')
         if state.hook:

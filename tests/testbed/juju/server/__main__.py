@@ -23,9 +23,9 @@ async def main(folder: Path) -> None:
     await asyncio.start_server(accept, lxd.gateway, PORT, limit=MAX_LINE)
     await serve(folder / 'cli.socket', functools.partial(cli.answer, controller))
     print('ready', flush=True)
-    orphaned = asyncio.Event()
-    asyncio.get_running_loop().add_reader(sys.stdin, orphaned.set)
-    await orphaned.wait()
+    stdin_closed = asyncio.Event()
+    asyncio.get_running_loop().add_reader(sys.stdin, stdin_closed.set)
+    await stdin_closed.wait()
     asyncio.get_running_loop().remove_reader(sys.stdin)
 
 

@@ -128,10 +128,10 @@ class Model:
                 if unit in relation.in_scope:
                     relation.never_departed.append(unit)
         if force:
-            for doomed in (unit, *self.subordinates_of(unit)):
-                doomed.forced = True
-                doomed.dead |= no_wait
-                asyncio.get_running_loop().call_later(FORCE_WAIT, self._give_up_on, doomed)
+            for removed in (unit, *self.subordinates_of(unit)):
+                removed.forced = True
+                removed.dead |= no_wait
+                asyncio.get_running_loop().call_later(FORCE_WAIT, self._give_up_on, removed)
 
     def claim_leadership(self, unit: Unit) -> bool:
         app = unit.app

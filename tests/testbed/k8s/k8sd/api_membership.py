@@ -8,7 +8,7 @@ from typing import Any
 from . import features, lifecycle, members, schema, tokens
 from .daemon import Daemon, Database
 from .errors import Deadline, Error, failing_as
-from .kube import PATIENT, Kube
+from .kube import LONG_TIMEOUT, Kube
 from .node import Member, clean_hostname
 from .server import Request
 
@@ -26,7 +26,10 @@ def bootstrap(daemon: Daemon, request: Request) -> dict[str, Any]:
     body = schema.parse_request(request.body, schema.BOOTSTRAP)
     node = Member(clean_hostname(body.get('name', '')), body.get('address', ''))
     refusal = Error('cluster is already bootstrapped', 400)
-    with _entering(daemon, request, refusal), failing_as('failed to bootstrap new cluster', 400):
+    with (
+        _bootstrap_or_join(daemon, request, refusal),
+        failing_as('failed to bootstrap new cluster', 400),
+    ):
         lifecycle.bootstrap(daemon, node, body.get('config', {}), _deadline(request, body))
     return {'name': node.name, 'address': node.address}
 
@@ -44,7 +47,7 @@ def join(daemon: Daemon, request: Request) -> dict[str, Any]:
     config = schema.parse_join_config(body.get('config', ''), shape)
     refusal = Error(f'node "{node.name}" is part of the cluster', 521)
     with (
-        _entering(daemon, request, refusal, reset_after),
+        _bootstrap_or_join(daemon, request, refusal, reset_after),
         failing_as(f'failed to join k8sd cluster as {role}'),
     ):
         enter(daemon, node, encoded, config, _deadline(request, body))
@@ -59,7 +62,7 @@ def token(daemon: Daemon, request: Request) -> dict[str, Any]:
         if not name:
             raise Error('resource name may not be empty')
         name = clean_hostname(name)
-        taken = Kube(timeout=PATIENT).call_if_present('GET', f'nodes/{name}')
+        taken = Kube(timeout=LONG_TIMEOUT).call_if_present('GET', f'nodes/{name}')
     if taken:
         raise Error(f'a node with this name is already part of the cluster: "{name}"')
     ttl = body.get('ttl', 0) / _NANOSECONDS or _TOKEN_TTL
@@ -78,7 +81,7 @@ def remove(daemon: Daemon, request: Request) -> dict[str, Any]:
     with failing_as('failed to determine if node is control-plane', only_log=force):
         member = next((member for member in members.probed() if member.name == name), None)
     with failing_as('failed to remove node from Kubernetes', only_log=force):
-        Kube(timeout=deadline.limit(PATIENT)).call_if_present('DELETE', f'nodes/{name}')
+        Kube(timeout=deadline.limit(LONG_TIMEOUT)).call_if_present('DELETE', f'nodes/{name}')
     if not member:
         return {}  # A worker is never told.
     survivors = members.database(without=member)
@@ -108,7 +111,7 @@ def _deadline(request: Request, body: dict[str, Any]) -> Deadline:
 
 
 @contextlib.contextmanager
-def _entering(
+def _bootstrap_or_join(
     daemon: Daemon, request: Request, refusal: Error, reset_after: float = 0.0
 ) -> Iterator[None]:
     """Guard a bootstrap or join: only one may run, and if it fails the node is reset."""
@@ -122,7 +125,7 @@ def _entering(
         raise Error('Daemon is not ready yet', 503)
     if daemon.database is not Database.NOT_INITIALIZED:
         raise refusal
-    if not daemon.entering.acquire(blocking=False):
+    if not daemon.join_lock.acquire(blocking=False):
         raise refusal
     try:
         yield

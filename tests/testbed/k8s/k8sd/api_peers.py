@@ -12,7 +12,7 @@ from .server import Request
 
 
 def admit_worker(daemon: Daemon, request: Request) -> dict[str, Any]:
-    node, secret = _applicant(daemon, request, worker=True)
+    node, secret = _joining_node(daemon, request, worker=True)
     kube, cluster = Kube(), Cluster.load()
     if kube.call_if_present('GET', f'nodes/{node.name}'):
         raise Error(f'node name already exists: {node.name}', 409)
@@ -26,7 +26,7 @@ def admit_worker(daemon: Daemon, request: Request) -> dict[str, Any]:
 
 
 def admit_control_plane(daemon: Daemon, request: Request) -> dict[str, Any]:
-    node, secret = _applicant(daemon, request, worker=False)
+    node, secret = _joining_node(daemon, request, worker=False)
     database = members.database()
     for member in members.recorded(database):
         if node.name == member.name or node.address == member.address:
@@ -55,7 +55,7 @@ def reset(daemon: Daemon, request: Request) -> dict[str, Any]:
     return {}
 
 
-def _applicant(daemon: Daemon, request: Request, *, worker: bool) -> tuple[Member, str]:
+def _joining_node(daemon: Daemon, request: Request, *, worker: bool) -> tuple[Member, str]:
     daemon.require_control_plane()
     body = schema.parse_request(request.body, schema.ADMISSION)
     node, secret = Member(body.get('name', ''), body.get('address', '')), body.get('secret', '')

@@ -6,7 +6,7 @@ from typing import Any
 from . import arguments, credentials, features, members, schema, services
 from .daemon import Daemon, Database
 from .errors import Error, failing_as
-from .kube import PATIENT, Kube
+from .kube import LONG_TIMEOUT, Kube
 from .node import Cluster, Member, is_worker
 from .server import Request
 
@@ -50,7 +50,7 @@ def cluster(daemon: Daemon, request: Request) -> dict[str, Any]:
     with failing_as('failed to get cluster members'):
         everyone = members.probed()
     with failing_as('failed to create k8s client'):
-        kube = Kube(timeout=PATIENT)
+        kube = Kube(timeout=LONG_TIMEOUT)
     with failing_as('failed to check if cluster has ready nodes'):
         is_ready = kube.has_ready_node()
     config = Cluster.load()

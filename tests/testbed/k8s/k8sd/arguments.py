@@ -42,7 +42,7 @@ def write_for_control_plane(cluster: Cluster, node: Member, config: dict[str, An
     _write_for_node(cluster, node, config, role='control-plane', taints=cluster.taints)
     write('kube-apiserver', _api_server(cluster, node), config)
     write('kube-controller-manager', _controller_manager(), config)
-    write('kube-scheduler', _elected('scheduler.conf'), config)
+    write('kube-scheduler', _leader_election_flags('scheduler.conf'), config)
 
 
 def write_for_etcd(node: Member, config: dict[str, Any], peer_urls: dict[str, str]) -> None:
@@ -143,14 +143,14 @@ def _api_server(cluster: Cluster, node: Member) -> Flags:
 
 
 def _controller_manager() -> Flags:
-    return _elected('controller.conf') | {
+    return _leader_election_flags('controller.conf') | {
         # With no pods, the rest would only spend CPU.
         '--controllers': 'node-lifecycle-controller,serviceaccount-controller',
         '--use-service-account-credentials': 'true',
     }
 
 
-def _elected(kubeconfig: str) -> Flags:
+def _leader_election_flags(kubeconfig: str) -> Flags:
     return {
         '--kubeconfig': KUBERNETES / kubeconfig,
         '--leader-elect-lease-duration': '30s',

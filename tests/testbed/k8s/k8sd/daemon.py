@@ -29,7 +29,7 @@ class Daemon:
         self.started = False
         self.stopping = False
         # Taken by the one bootstrap or join of this process. If that fails, k8sd re-executes.
-        self.entering = threading.Lock()
+        self.join_lock = threading.Lock()
 
     def start(self) -> None:
         files.STATE.mkdir(mode=0o711, parents=True, exist_ok=True)
@@ -80,11 +80,11 @@ class Daemon:
     def _resume(self) -> None:
         node = Member.local()
         self.node, self.database = node, Database.STARTING
-        patiently = Deadline(math.inf)
+        no_deadline = Deadline(math.inf)
         # At boot, the machine may not have its address yet.
-        patiently.retry(lambda: server.serve_cluster_port(node, self._dispatch))
+        no_deadline.retry(lambda: server.serve_cluster_port(node, self._dispatch))
         if not is_worker():
-            patiently.retry(members.require_quorum, pause=1.0)
+            no_deadline.retry(members.require_quorum, pause=1.0)
         self.database, self.started = Database.ONLINE, True
         features.start()
         with failing_as('failed to start services', only_log=True):

@@ -13,7 +13,7 @@ from . import files, https
 from .errors import Error
 
 # Just over the API server's --request-timeout: with etcd down, k8sd blocks for that long.
-PATIENT = 310.0
+LONG_TIMEOUT = 310.0
 # Every version of the test snap has the same kubelet, so a Node's own report would not differ.
 VERSION_ANNOTATION = 'test-snap/version'
 

@@ -14,7 +14,7 @@ _UNDO_TIMEOUT = 15.0  # Long enough for etcd to allow a second change of its mem
 
 
 def bootstrap(daemon: Daemon, node: Member, config: dict[str, Any], deadline: Deadline) -> None:
-    _found_cluster(daemon, node)
+    _create_cluster(daemon, node)
     cluster = Cluster.from_config(config, credentials.new_secrets())
     _prepare_control_plane(cluster, node, config, deadline)
     arguments.write_for_etcd(node, config, {node.name: etcd.peer_url(node)})
@@ -27,7 +27,7 @@ def bootstrap(daemon: Daemon, node: Member, config: dict[str, Any], deadline: De
 def join_worker(
     daemon: Daemon, node: Member, token: str, config: dict[str, Any], deadline: Deadline
 ) -> None:
-    _found_cluster(daemon, node)  # A worker is the only member of a k8sd cluster of its own.
+    _create_cluster(daemon, node)  # A worker is the only member of a k8sd cluster of its own.
     with failing_as('HTTP request for worker node info failed'):
         grant = tokens.present(tokens.decode(token), '/1.0/k8sd/worker/info', node, deadline)
     cluster = Cluster(**grant['cluster'])
@@ -61,7 +61,7 @@ def join_control_plane(
         _start_control_plane(deadline)
         _check_version(node)
     except Exception:
-        _withdraw(node, others)
+        _undo_join(node, others)
         raise
 
 
@@ -76,7 +76,7 @@ def reset() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _found_cluster(daemon: Daemon, node: Member) -> None:
+def _create_cluster(daemon: Daemon, node: Member) -> None:
     daemon.begin(node)
     daemon.open_database(node, pki.issue(None, 'k8sd'), [node])
 
@@ -128,7 +128,7 @@ def _check_version(node: Member) -> None:
         raise Error(f'the joining node has {services.VERSION}, and cluster nodes have {others[0]}')
 
 
-def _withdraw(node: Member, others: list[Member]) -> None:
+def _undo_join(node: Member, others: list[Member]) -> None:
     """Leave no trace of a failed join in etcd or among k8sd's members."""
     database = etcd.Etcd(others)
     with failing_as('failed to leave etcd', only_log=True):

@@ -19,7 +19,7 @@ _Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 logger = logging.getLogger(__name__)
 
 
-class Relay:
+class Proxy:
     """Takes the servers in turn. One that fails a dial is set aside until the next retry."""
 
     def __init__(self, servers: list[str]) -> None:
@@ -29,7 +29,7 @@ class Relay:
         self._connections: set[asyncio.Task[None]] = set()
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._relay(reader, writer))
+        task = asyncio.create_task(self._forward(reader, writer))
         self._connections.add(task)
         task.add_done_callback(self._connections.discard)
 
@@ -42,7 +42,7 @@ class Relay:
                     self._set_aside.discard(server)
                     logger.info('activated %s', server)
 
-    async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _forward(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):  # With no server left, the client is simply dropped.
             while available := [s for s in self._servers if s not in self._set_aside]:
                 self._turn += 1
@@ -84,10 +84,10 @@ async def _main() -> None:
     servers = json.loads(saved.read_text())['endpoints']
     while True:
         logger.info('relaying to %s', ', '.join(servers))
-        relay = Relay(servers)
-        retries = asyncio.create_task(relay.retry_forever())
+        proxy = Proxy(servers)
+        retries = asyncio.create_task(proxy.retry_forever())
         # Closing the listener leaves its connections open, as in the real proxy.
-        with contextlib.closing(await asyncio.start_server(relay.accept, host, port)):
+        with contextlib.closing(await asyncio.start_server(proxy.accept, host, port)):
             servers = await _next_servers(servers, flags['--kubeconfig'])
         retries.cancel()
         files.write_by_rename(saved, json.dumps({'endpoints': servers}))

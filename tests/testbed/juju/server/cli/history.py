@@ -110,7 +110,7 @@ def show_status_log(
         }
         for entry, kind in (entries if days else entries[-(n or _DEFAULT_ENTRIES) :])
     ]
-    if not request.for_people:
+    if not request.human_readable:
         return rows
     cells = [(row['since'], row['type'], row['status'], row.get('message', '')) for row in rows]
     return table([('Time', 'Type', 'Status', 'Message'), *cells])

@@ -28,7 +28,7 @@ class Request:
         return self.controller.find_model(self.model_name)
 
     @property
-    def for_people(self) -> bool:
+    def human_readable(self) -> bool:
         return self.format not in ('json', 'yaml')
 
     def path(self, name: str) -> Path:

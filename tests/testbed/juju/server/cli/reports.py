@@ -16,7 +16,7 @@ from .registry import JUJU, Request, table
 @JUJU.add('status')
 def show_status(request: Request, *, relations: bool = False) -> Json | str:
     report = status.report(request.model)
-    if not request.for_people:
+    if not request.human_readable:
         return report
     model, apps = report['model'], report['applications']
     units = [row for app in apps.values() for row in _unit_rows(app.get('units', {}))]

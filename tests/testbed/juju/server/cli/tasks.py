@@ -94,7 +94,7 @@ async def _gather(request: Request, pending: Mapping[str, Awaitable[Json]], wait
         done = await asyncio.wait_for(asyncio.gather(*pending.values()), seconds(wait) or None)
     except asyncio.TimeoutError:
         raise JujuError(f'timed out waiting for results from: {", ".join(pending)}') from None
-    if request.for_people:
+    if request.human_readable:
         for task in done:
             _print(request, task)
     else:

@@ -12,13 +12,13 @@ _ID = os.urandom(8).hex()
 _notes: list[object] = []
 
 
-def write(**facts: object) -> None:
-    with (HOME / 'diary').open('a') as diary:
-        diary.write(json.dumps({'id': _ID, **facts}) + '\n')
+def write(**fields: object) -> None:
+    with (HOME / 'dispatch.log').open('a') as file:
+        file.write(json.dumps({'id': _ID, **fields}) + '\n')
 
 
-def note(fact: object) -> None:
-    _notes.append(fact)
+def note(value: object) -> None:
+    _notes.append(value)
     write(notes=_notes)
 
 

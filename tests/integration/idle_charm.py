@@ -8,7 +8,7 @@ import zipfile
 import jubilant
 import yaml
 
-NAME = 'bystander'
+NAME = 'idle-charm'
 
 _METADATA = {
     'name': NAME,

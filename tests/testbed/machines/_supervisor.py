@@ -1,8 +1,8 @@
-"""The process that owns a bed's namespaces, and removes the bed however its user ends.
+"""The process that owns a bed's namespaces, and removes the bed however its parent ends.
 
 It runs in a session of its own and waits for its standard input to close, which happens even if
-the user is killed. Should the keeper itself be killed, the kernel ends every container with it,
-and the next bed to start sweeps up the folder and the cgroups.
+its parent is killed. If the supervisor itself is killed, the kernel ends every container with it,
+and the next bed to start removes the folder and the cgroups.
 """
 
 import fcntl
@@ -31,45 +31,47 @@ _EXIT_TIMEOUT = 30.0  # Killed processes leave their cgroups in milliseconds, un
 
 
 @contextmanager
-def keep(lxd_rootfs: Path, gateway_address: str) -> Iterator[tuple[Path, subprocess.Popen[bytes]]]:
-    """Start a bed's keeper, and with it LXD. Yield the bed's folder and the keeper."""
+def supervise(
+    lxd_rootfs: Path, gateway_address: str
+) -> Iterator[tuple[Path, subprocess.Popen[bytes]]]:
+    """Start a bed's supervisor, and with it LXD. Yield the bed's folder and the supervisor."""
     with locked(_BEDS):
         _sweep()
         folder = _BEDS / f'{_PREFIX}{os.urandom(3).hex()}'
         folder.mkdir()
         folder.chmod(0o711)  # The containers' unprivileged root must reach its file system.
-        claim = os.open(folder, os.O_RDONLY)
-        fcntl.flock(claim, fcntl.LOCK_EX)
-    main = f'import sys, {__name__} as keeper; keeper._main(*sys.argv[1:])'
+        lock = os.open(folder, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    main = f'import sys, {__name__} as supervisor; supervisor._main(*sys.argv[1:])'
     argv = ['unshare', '--net', sys.executable, '-c', main, folder, lxd_rootfs, gateway_address]
     with (folder / 'lxd.log').open('w') as log:
-        keeper = subprocess.Popen(
+        supervisor = subprocess.Popen(
             argv,
             cwd=CHECKOUT,
             env={name: value for name, value in os.environ.items() if name != VARIABLE},
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            pass_fds=[claim],
+            pass_fds=[lock],
             start_new_session=True,
         )
     try:
-        yield folder, keeper
+        yield folder, supervisor
     finally:
-        keeper.communicate()
-        os.close(claim)
+        supervisor.communicate()
+        os.close(lock)
 
 
 def _sweep() -> None:
     for folder in _BEDS.glob(f'{_PREFIX}*'):
         with suppress(BlockingIOError, FileNotFoundError):
-            claim = os.open(folder, os.O_RDONLY)
+            lock = os.open(folder, os.O_RDONLY)
             try:
-                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(claim).st_uid == os.geteuid():
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(lock).st_uid == os.geteuid():
                     _remove_traces(folder)
             finally:
-                os.close(claim)
+                os.close(lock)
 
 
 def _remove_traces(folder: Path) -> None:
@@ -113,7 +115,7 @@ def _kill_all(belongs: Callable[[Path], bool]) -> None:
 def _main(folder: str, lxd_rootfs: str, gateway_address: str) -> None:
     network = os.readlink('/proc/self/ns/net')
     if network == os.readlink(f'/proc/{os.getppid()}/ns/net'):
-        sys.exit('cannot keep a bed without a network namespace of its own')
+        sys.exit('cannot run a bed without a network namespace of its own')
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run(['ip', 'link', 'set', 'lo', 'up'])

@@ -17,11 +17,11 @@ class Outcome(NamedTuple):
     burst: Burst
     recovery: float | None
     """Seconds from the end of the last fault until the status was right for good."""
-    evidence: str = ''
+    diagnostics: str = ''
     """Why there was no recovery."""
 
 
-class Lane:
+class BurstRunner:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self._units = (unit, unit.neighbour(f'{unit.app}-next-door'))
@@ -31,37 +31,37 @@ class Lane:
             unit.deploy()
         self._await_recovery()
 
-    def play(self, burst: Burst) -> Outcome:
+    def run(self, burst: Burst) -> Outcome:
         try:
-            with contextlib.ExitStack() as lasting:
+            with contextlib.ExitStack() as active_faults:
                 for step in burst:
                     if step.fault:
-                        lasting.enter_context(step.fault(self._unit))
+                        active_faults.enter_context(step.fault(self._unit))
                     if step.change:
                         step.change(self._unit)
                     time.sleep(step.pause)
             return Outcome(burst, self._await_recovery())
         except (TimeoutError, ShellError, jubilant.CLIError) as error:
-            evidence = '\n'.join([str(error), *(unit.account() for unit in self._units)])
+            diagnostics = '\n'.join([str(error), *(unit.diagnostics() for unit in self._units)])
         for unit in self._units:
-            unit.start_over()
+            unit.reinstall_service()
         with contextlib.suppress(TimeoutError):  # Then the next burst will fail too.
             self._await_recovery()
-        return Outcome(burst, None, evidence)
+        return Outcome(burst, None, diagnostics)
 
     def _await_recovery(self) -> float:
         began = time.monotonic()
-        right_since: float | None = None
+        correct_since: float | None = None
 
         def has_recovered() -> bool:
-            nonlocal right_since
-            at_rest = right_since is not None and all(unit.is_at_rest() for unit in self._units)
-            if not all(unit.is_right() for unit in self._units):
-                right_since = None
-            elif right_since is None:
-                right_since = time.monotonic()
-            return at_rest and right_since is not None
+            nonlocal correct_since
+            idle = correct_since is not None and all(unit.is_idle() for unit in self._units)
+            if not all(unit.has_correct_status() for unit in self._units):
+                correct_since = None
+            elif correct_since is None:
+                correct_since = time.monotonic()
+            return idle and correct_since is not None
 
         wait_for('the status to be right and the units at rest', has_recovered)
-        assert right_since is not None
-        return right_since - began
+        assert correct_since is not None
+        return correct_since - began

@@ -6,7 +6,7 @@ import time
 import jubilant
 import pytest
 
-from tests.integration import bystander
+from tests.integration import idle_charm
 from tests.integration.cluster import CP, WORKERS
 
 CP0, WORKER0, WORKER1 = f'{CP}/0', f'{WORKERS}/0', f'{WORKERS}/1'
@@ -21,7 +21,7 @@ ALL_ACTIVE = {CP: ('active', '^2/2 workers ready'), WORKERS: ('active', '^Node i
 HOLD_KUBELET = 'OUTPUT -o lo -p tcp --dport 6443 -j REJECT --reject-with tcp-reset'
 
 # Twice the period of a worker's probes, and five times that of the control plane's.
-QUIET_SPELL = 10.0
+QUIET_PERIOD = 10.0
 
 
 def cause_of_status(cluster, unit, status):
@@ -80,7 +80,7 @@ def test_nothing_runs_while_nothing_changes(cluster):
     cluster.settle()
     began = time.time()
 
-    cluster.settle(QUIET_SPELL)
+    cluster.settle(QUIET_PERIOD)
 
     assert [e for unit in cluster.units() for e in cluster.history(unit, since=began)] == []
 
@@ -167,13 +167,13 @@ def test_update_status_never_ran_and_no_hook_failed(cluster):
 
 def test_removal_leaves_nothing_but_the_control_planes_snapshot(cluster, tmp_path):
     machines = [cluster.machine(unit) for unit in cluster.units()]
-    bystander.deploy(cluster.juju, tmp_path, machines)  # Or Juju would remove the machines too.
-    cluster.wait(lambda status: jubilant.all_active(status, bystander.NAME))
+    idle_charm.deploy(cluster.juju, tmp_path, machines)  # Or Juju would remove the machines too.
+    cluster.wait(lambda status: jubilant.all_active(status, idle_charm.NAME))
     for machine in machines:
         assert re.search(r'kicker-\S+\.service', cluster.traces(machine))
 
     cluster.juju.remove_application(CP, WORKERS)
-    cluster.wait(lambda status: list(status.apps) == [bystander.NAME])
+    cluster.wait(lambda status: list(status.apps) == [idle_charm.NAME])
 
     assert {machine: cluster.traces(machine) for machine in machines} == dict.fromkeys(
         machines, ''
