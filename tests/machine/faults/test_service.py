@@ -92,11 +92,11 @@ def test_the_next_hook_repairs_the_service(unit, fault):
 
 
 def test_damage_done_during_an_install_is_repaired_too(unit):
-    damage = f'ExecStartPre=+/bin/rm -rf {unit.state_folder}/code/current/watchdog'
+    damage = f'ExecStartPre=+/bin/rm -rf {unit.state_folder}/code/current/jeepney'
     with faults.drop_in(unit, 'damage', damage), unit.on('init', 'hook == "kick" and exit()'):
         unit.sh('rm $1', unit.unit_file)
         unit.hook()
-        unit.await_summary('(not file)')
+        unit.await_summary('(not service)')  # That watch needs jeepney.
 
     unit.hook()
     unit.settle()
