@@ -85,9 +85,7 @@ def test_the_models_proxy_reaches_containerd_and_no_other_user(cluster):
     cluster.expect({CP: ('active', '')})
 
 
-def test_a_worker_in_another_model_whose_role_was_forgotten_joins_after_the_cure(
-    cluster, other_model
-):
+def test_a_worker_in_another_model_joins_once_its_wrong_role_is_fixed(cluster, other_model):
     other_model.juju.cli('add-machine')
     other_model.wait(lambda status: status.machines['0'].juju_status.current == 'started')
     if snap := os.environ.get('K8S_SNAP'):

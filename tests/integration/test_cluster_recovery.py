@@ -63,7 +63,7 @@ def test_a_failed_join_says_why_and_recovers_with_a_new_token(cluster):
     assert cluster.count_in_log(CP0, f'issuing a join token for {WORKER0}') == failures + 1
 
 
-def test_bad_config_blocks_with_its_cure(cluster):
+def test_bad_config_blocks_and_says_how_to_fix_it(cluster):
     cluster.juju.config(WORKERS, {'role': 'control-plane'})
     cluster.expect({WORKERS: ('blocked', f'juju config {WORKERS} role=worker')})
 

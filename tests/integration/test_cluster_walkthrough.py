@@ -37,7 +37,7 @@ def cause_of_status(cluster, unit, status):
     return cause
 
 
-def test_unrelated_both_sides_are_blocked(cluster):
+def test_both_sides_are_blocked_until_integrated(cluster):
     cluster.deploy(CP, **{'min-workers': 2})
     cluster.deploy(WORKERS, units=2)
 
@@ -46,7 +46,7 @@ def test_unrelated_both_sides_are_blocked(cluster):
     assert [len(status.apps[app].units) for app in (CP, WORKERS)] == [1, 2]
 
 
-def test_integrated_all_turn_active_after_their_last_hook(cluster):
+def test_once_integrated_all_units_turn_active_after_their_last_hook(cluster):
     with (
         cluster.packet_filter(WORKER0, HOLD_KUBELET),
         cluster.packet_filter(WORKER1, HOLD_KUBELET) as began,
@@ -85,7 +85,7 @@ def test_nothing_runs_while_nothing_changes(cluster):
     assert [e for unit in cluster.units() for e in cluster.history(unit, since=began)] == []
 
 
-def test_a_stopped_kubelet_is_named_and_counted_out(cluster):
+def test_a_stopped_kubelet_is_named_and_its_worker_not_counted_as_ready(cluster):
     began = cluster.service(WORKER0, 'stop', 'kubelet')
     cluster.expect({WORKER0: ('waiting', 'kubelet'), CP: ('waiting', '^1/2 workers ready')})
 
@@ -101,7 +101,7 @@ def test_a_stopped_kubelet_is_named_and_counted_out(cluster):
     ('unit', 'service'),
     [(CP0, 'kube-scheduler'), (CP0, 'kube-controller-manager'), (WORKER0, 'kubelet')],
 )
-def test_a_service_that_is_stopped_and_disabled_is_missed(cluster, unit, service):
+def test_a_service_that_is_stopped_and_disabled_is_reported(cluster, unit, service):
     cluster.sh(unit, f'snap stop --disable k8s.{service}')
     cluster.settle()
 

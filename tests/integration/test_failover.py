@@ -127,7 +127,7 @@ def test_a_unit_cut_off_from_its_peers_but_not_from_juju_claims_nothing(cluster,
     assert offer_to_clients(cluster)['epoch'] == epoch
 
 
-def test_two_that_cannot_reach_each_other_do_not_trade_the_primary(cluster, planes):
+def test_the_primary_does_not_flap_between_two_partitioned_units(cluster, planes):
     old = planes.agreed_primary()
     epoch = int(offer_to_clients(cluster)['epoch'])
     standby = planes.others(old)[0]
@@ -178,7 +178,7 @@ def test_a_dead_unit_is_removed_by_force_and_replaced(cluster, planes):
     planes.assert_members_are_the_units()
 
 
-def test_it_shrinks_to_its_newest_unit(cluster, planes):
+def test_the_control_plane_shrinks_to_its_newest_unit(cluster, planes):
     cluster.assert_never_updated_or_failed()
     newest = cluster.units(CP)[-1]
 

@@ -33,7 +33,7 @@ def test_alone_a_charm_says_active_after_its_service_has_stopped(cluster):
     assert jubilant.all_active(status, 'plain-ops', 'plain-hooks')
 
 
-def test_with_status_kicker_it_tells_the_truth(cluster):
+def test_with_status_kicker_the_charm_reports_the_stopped_service(cluster):
     subordinate.deploy(cluster, watches=WATCH_NGINX)
     for app in ('plain-ops', 'plain-hooks'):
         cluster.juju.integrate(KICKER, app)
@@ -88,7 +88,7 @@ def test_kicks_are_held_while_the_principal_is_in_error(cluster):
     cluster.expect({unit: KICKING})
 
 
-def test_a_second_one_rechecks_what_its_watches_cannot_see(cluster):
+def test_a_second_subordinate_rechecks_what_its_watches_cannot_see(cluster):
     cluster.juju.remove_relation(KICKER, 'plain-hooks')
     subordinate.deploy(cluster, 'second', recheck=True)
     for app in ('plain-ops', 'plain-hooks'):

@@ -146,7 +146,7 @@ def test_a_new_control_plane_waits_while_versions_differ(cluster):
     cluster.sh(CP3, TAKE_PORT)  # For the test after the next.
 
 
-def test_the_upgrade_goes_on_unit_by_unit_once_it_is_cured(cluster, planes):
+def test_the_upgrade_continues_unit_by_unit_once_the_failure_is_fixed(cluster, planes):
     order = [CP0, CP1, CP2, WORKER0, WORKER1]
     cluster.sh(CP1, f'rm -r {OLD_DATASTORE}')
 
@@ -162,7 +162,7 @@ def test_the_upgrade_goes_on_unit_by_unit_once_it_is_cured(cluster, planes):
         assert before[1] <= after[0]
 
 
-def test_a_failed_join_is_no_success_while_k8sd_has_yet_to_reset(cluster, planes):
+def test_a_failed_join_is_not_taken_for_success_before_k8sd_resets(cluster, planes):
     cluster.expect({CP3: ('waiting', '^cannot join the cluster: .*6443')})
     cluster.eventually('the retry', lambda: cluster.count_in_log(CP3, '(try 2)'))
     assert not cluster.count_in_log(CP3, 'k8sd has been reset')

@@ -96,7 +96,7 @@ def test_a_handler_that_changes_what_is_watched_settles(unit):
     unit.hook()
 
 
-def test_a_thousand_flaps_earn_few_kicks_and_let_a_hook_through(unit):
+def test_a_thousand_flaps_cause_few_kicks_and_let_a_hook_through(unit):
     began = time.monotonic()
     with faults.flapping(unit, per_second=100, at_least=1000):
         wait_for('the kicks to begin', lambda: len(unit.kicks()) >= 2)
@@ -128,7 +128,7 @@ note(charm.kicker.check('file').data['sha256'][:8])
     assert unit.expected_status().startswith(f'file={hook.notes[-1]} ')
 
 
-def test_a_kick_that_was_given_up_on_ends_without_starting_python(unit):
+def test_an_abandoned_kick_ends_without_starting_python(unit):
     commands = unit.commands_run()
     with faults.hook_in_flight(unit):
         unit.change()
@@ -154,7 +154,7 @@ def test_kicks_run_while_the_unit_is_in_hook_error(unit):
     unit.juju.cli('resolved', unit.name)
 
 
-def test_juju_run_serves_where_there_is_no_juju_exec(unit):
+def test_juju_run_is_used_where_there_is_no_juju_exec(unit):
     with faults.only_juju_run(unit):
         unit.change()
         unit.settle()
@@ -162,7 +162,7 @@ def test_juju_run_serves_where_there_is_no_juju_exec(unit):
     assert len(unit.kicks()) == 1
 
 
-def test_it_is_said_when_there_is_neither(unit):
+def test_it_is_reported_when_both_juju_exec_and_juju_run_are_missing(unit):
     reason = 'cannot find juju-exec or juju-run'
     with faults.no_client(unit):
         unit.change()

@@ -75,7 +75,7 @@ def test_there_are_no_kicks_and_no_logs_while_nothing_changes(unit):
     unit.hook()
 
 
-def test_a_kick_outwaits_a_machine_lock_that_is_held_past_its_patience(waiting):
+def test_a_kick_is_delivered_after_the_machine_lock_is_held_past_its_timeout(waiting):
     unit, lock, first_client, commands = waiting
     wait_for('the kick to be replaced', lambda: unit.queued_client() != first_client)
 
@@ -84,7 +84,7 @@ def test_a_kick_outwaits_a_machine_lock_that_is_held_past_its_patience(waiting):
 
 
 @slow
-def test_a_kick_outwaits_a_machine_lock_that_is_held_for_15_minutes(new_unit, unit):
+def test_a_kick_is_delivered_after_the_machine_lock_is_held_for_15_minutes(new_unit, unit):
     with (
         faults.handler_raising(unit),
         kick_waiting_for_lock(new_unit('long-waiter')) as (waiter, lock, _, commands),

@@ -10,7 +10,7 @@ def names(unit):
     return [dispatch.name for dispatch in unit.dispatches()]
 
 
-def test_a_refresh_meets_a_kick_that_is_running(unit):
+def test_kicks_continue_after_a_refresh_during_a_kick(unit):
     with faults.kick_in_flight(unit):
         unit.refresh()
         unit.change()
@@ -21,7 +21,7 @@ def test_a_refresh_meets_a_kick_that_is_running(unit):
     unit.settle()
 
 
-def test_a_kick_that_a_refresh_swallows_is_replaced_without_waiting_for_it(unit):
+def test_a_kick_that_a_refresh_drops_is_replaced_without_waiting_for_it(unit):
     # Juju fetches the charm into this pipe, and so stands still until the test reads from it.
     archive = f'{unit.charm_folder}/../state/download.charm'
     pass_on = 'exec 3<$1; touch $2/fetching; until [ -e $2/go ]; do sleep 0.05; done'

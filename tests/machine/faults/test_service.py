@@ -9,7 +9,7 @@ from tests.chaos import faults
 from tests.chaos.unit import wait_for
 
 
-def test_a_change_after_a_hooks_last_look_is_kicked(unit):
+def test_a_change_after_a_hook_has_read_its_watches_is_kicked(unit):
     with faults.hook_in_flight(unit):
         stale = unit.expected_status()
         unit.change()
@@ -18,7 +18,7 @@ def test_a_change_after_a_hooks_last_look_is_kicked(unit):
     unit.settle()
 
 
-def test_a_change_before_a_new_daemons_first_look_is_kicked(unit):
+def test_a_change_before_a_new_daemons_first_probe_is_kicked(unit):
     with faults.hook_in_flight(unit):
         stale = unit.expected_status()
         unit.sh('systemctl stop $1', unit.service)
@@ -55,7 +55,7 @@ def test_a_killed_daemon_comes_back_with_one_kick_for_what_it_missed(unit):
     ['', 'charm.unit.status = charm.status(); raise SystemExit'],
     ids=['that commits', 'that exits early'],
 )
-def test_a_kick_puts_right_what_a_hook_published_while_the_daemon_was_frozen(unit, ending):
+def test_a_kick_corrects_what_a_hook_published_while_the_daemon_was_frozen(unit, ending):
     silent = f'unknown ({unit.service} does not answer)'
     with unit.on('config-changed', faults.freezing_code(unit) + ending):
         unit.ask_for_hook()
@@ -102,7 +102,7 @@ def test_damage_done_during_an_install_is_repaired_too(unit):
     unit.settle()
 
 
-def test_the_next_hook_ends_a_frozen_daemon_that_systemd_no_longer_times(unit):
+def test_the_next_hook_kills_a_frozen_daemon_that_has_no_systemd_timeout(unit):
     # A unit file that breaks during a start leaves that start with no timeout and no watchdog.
     settings = 'UnsetEnvironment=NOTIFY_SOCKET\nTimeoutStartSec=infinity'
     with faults.drop_in(unit, 'no-notify', settings):
