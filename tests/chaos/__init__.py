@@ -1,9 +1,9 @@
-"""Faults to inflict on a unit, and a run that mixes them at random.
+"""Faults to inject into a unit, and a run that mixes them at random.
 
 shell.py      commands on a machine
-unit.py       a unit of tests/charms/subject: what is true, and what its charm did
+unit.py       a unit of tests/charms/subject: its workload's state, and its charm's dispatches
 revisions.py  that charm, with and without the library
 faults.py     the faults, which tests/machine/faults uses too
-plan.py       the bursts that a seed stands for
-runner.py     one machine's share of a run
+plan.py       turns a seed into bursts of faults
+runner.py     runs bursts on one machine
 """

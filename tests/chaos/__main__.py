@@ -1,8 +1,8 @@
 """Mix workload changes with faults at random, and check `juju status` after each burst.
 
-A burst is stale if the status is not right, and everything at rest, two minutes after its last
-fault ended. Recovery is the time from that end until the status is right and stays so. A seed
-repeats the steps, though not their timing.
+A burst counts as stale unless, within two minutes of its last fault's end, the status is correct
+and the units are idle. Recovery is the time from that end until the status is correct and stays
+so. A seed repeats the steps, though not their timing.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _run_bursts(units: Sequence[Unit], bursts: Sequence[plan.Burst]) -> Iterator[Outcome]:
-    """Deal the bursts out to the machines, and yield outcomes as they come."""
+    """Divide the bursts among the machines, and yield outcomes as they come."""
     results: queue.SimpleQueue[Outcome | Exception] = queue.SimpleQueue()
 
     def work(unit: Unit, share: Sequence[plan.Burst]) -> None:

@@ -1,7 +1,7 @@
-"""Ways to mistreat a unit. Each lasts for as long as its `with` block.
+"""Faults to inject into a unit. Each lasts for as long as its `with` block.
 
-A fault undoes only what an operator would have to undo, and asks for a hook only where the promise
-is that the next hook repairs it. The rest is up to the library.
+A fault undoes only what an operator would have to undo. It triggers a hook only if the library
+promises that the next hook repairs the damage. The library must recover from the rest by itself.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from .unit import Unit, wait_for
 FaultGenerator = Iterator[None]
 fault = contextlib.contextmanager
 
-HANDLER_LIMIT = 4  # Enough for a starved handler to get as far as hanging.
+HANDLER_LIMIT = 4  # Seconds. Enough for a handler on a busy host to reach its sleep.
 
 _FLAPPER = """
 import os, sys, time
@@ -61,20 +61,20 @@ def daemon_frozen(unit: Unit) -> FaultGenerator:
 
 
 def freezing_code(unit: Unit) -> str:
-    """Return code with which a hook freezes the daemon, so that no watchdog can come between."""
+    """Return code that freezes the daemon in a hook, so the watchdog cannot restart it first."""
     return f'import os; os.system("systemctl kill --kill-who=main -s STOP {unit.service}")\n'
 
 
 @fault
 def daemon_frozen_for_good(unit: Unit) -> FaultGenerator:
-    """This one ends when something else, such as systemd's watchdog, ends the process.
+    """Freeze the daemon until something else, such as systemd's watchdog, kills it.
 
-    A broken unit file has no watchdog. That is left to the hook which is to repair the file.
+    A broken unit file has no watchdog, so don't wait then: the hook that repairs it does the kill.
     """
     frozen = unit.show('MainPID')
     unit.sh.succeeds('[ $1 != 0 ] && kill -STOP $1', frozen)
     yield
-    # By its id, since one that was frozen as systemd started it does not have its name yet.
+    # Track it by PID: a daemon frozen just as systemd started it has no process name yet.
     still_there = 'test -e /proc/$1 && test $(systemctl show --value -p LoadState $2) = loaded'
     wait_for(
         'the frozen daemon to go', lambda: not unit.sh.succeeds(still_there, frozen, unit.service)
@@ -82,7 +82,7 @@ def daemon_frozen_for_good(unit: Unit) -> FaultGenerator:
 
 
 def _for_next_hook_to_repair(unit: Unit, damage: str) -> FaultGenerator:
-    # Another fault may have got there first.
+    # Ignore errors: another fault may already have done the same damage.
     unit.sh.succeeds(f'set +e; {damage}', unit.service, unit.unit_file, unit.state_folder)
     yield
     unit.ask_for_hook()
@@ -142,7 +142,7 @@ def drop_in(unit: Unit, name: str, settings: str) -> FaultGenerator:
 
 @fault
 def daemon_cannot_start(unit: Unit) -> FaultGenerator:
-    """Its control socket's path is taken by something that it cannot remove."""
+    """Put a directory, which the daemon cannot remove, at its control socket's path."""
     blocker = f'{unit.run_folder}/control.socket'
     script = 'until rm -f "$1"; mkdir -p "$1"; do sleep 0.05; done'
     unit.sh(script, blocker)
@@ -156,7 +156,7 @@ def daemon_cannot_start(unit: Unit) -> FaultGenerator:
 def _with_stored_files(unit: Unit, damage: str) -> FaultGenerator:
     files = [f'{unit.state_folder}/*.json', f'{unit.run_folder}/report.json']
     files.append(f'{unit.charm_folder}/.kicker-phase')
-    signal_daemon(unit, 'STOP')  # So that it writes none of them anew.
+    signal_daemon(unit, 'STOP')  # So that it cannot rewrite them.
     unit.sh(f'for file in $*; do [ ! -f $file ] || {damage} $file || true; done', *files)
     signal_daemon(unit, 'KILL')
     yield
@@ -218,7 +218,7 @@ def handler_raising(unit: Unit) -> FaultGenerator:
 
 @fault
 def handler_hanging(unit: Unit, first: str = '') -> FaultGenerator:
-    """A handler that has begun to hang goes on after the block, until its limit."""
+    """A handler that is already hanging outlasts the block, until its timeout."""
     with unit.temporary_file('handler-timeout', str(HANDLER_LIMIT)):
         unit.hook()
         with unit.on('changed', f'{first}\nnote("hanging"); import time; time.sleep(3600)'):
@@ -233,7 +233,7 @@ def handler_leaving_child(unit: Unit) -> FaultGenerator:
 
 @fault
 def _held_at_gate(unit: Unit, event: str, trigger: Callable[[], None]) -> FaultGenerator:
-    """Have the charm take its look at the readings in such an event, and then stand still."""
+    """Make the charm read its watches in this event, then block until the fault ends."""
     gate = os.urandom(4).hex()
     with unit.closed_gate(gate), unit.on(event, f'charm.status(); gate({gate!r})'):
         trigger()
@@ -261,7 +261,7 @@ def hook_comes(unit: Unit) -> FaultGenerator:
 
 @fault
 def flapping(unit: Unit, *, per_second: int = 100, at_least: int = 50) -> FaultGenerator:
-    """The file changes throughout the block, and after it until it has done so often enough."""
+    """Rewrite the file throughout the block, and after it until `at_least` changes are done."""
     name = f'flapper-{os.urandom(4).hex()}'
     arguments = [f'{unit.home}/data/value', f'{unit.home}/{name}', per_second, at_least]
     with unit.temporary_file(name, ''):
@@ -331,7 +331,7 @@ def systemd_reexecuted(unit: Unit) -> FaultGenerator:
 
 @fault
 def folder_swapped(unit: Unit) -> FaultGenerator:
-    """The watched file's folder gives way to another, in which the file is missing."""
+    """Replace the watched file's folder with an empty one."""
     unit.sh('cd "$1"; rm -rf old; mkdir new; mv data old; mv -T new data', unit.home)
     yield
 
@@ -350,7 +350,7 @@ def await_refresh(unit: Unit, upgrades_before: int) -> None:
 
 @fault
 def refreshed(unit: Unit, *, library: bool = True) -> FaultGenerator:
-    """A refresh runs beside the block, which ends no sooner than the refresh's last hook."""
+    """Start a refresh, and wait for its last hook on leaving the block."""
     before = sum(1 for each in unit.dispatches('upgrade-charm') if each.ended)
     unit.refresh(revisions.with_library() if library else revisions.without_library())
     yield

@@ -31,7 +31,7 @@ def toggle_service(unit: Unit) -> None:
 
 _CHANGES = (write_file, write_file, delete_file, toggle_service, toggle_service)
 
-# These wait for Juju as they begin or end, so a burst has at most one, around all its others.
+# These wait for Juju as they begin or end, so a burst has at most one, which encloses the rest.
 _OUTER: tuple[Fault, ...] = (
     faults.clock_jumped,
     faults.disk_full,
@@ -73,7 +73,7 @@ _INNER: tuple[Fault, ...] = (
 _CLASHES: tuple[set[Fault], ...] = (
     {faults.daemon_frozen, faults.daemon_frozen_for_good},  # One would thaw the other.
     {faults.no_client, faults.only_juju_run},
-    # No hook can write the service anew on a full disk: that takes the next hook after it.
+    # A hook cannot reinstall the service on a full disk, so the repair would need another hook.
     *({faults.disk_full, fault} for fault in _NEED_DISK_SPACE),
 )
 
@@ -83,7 +83,7 @@ _PAUSES = (0.0, 0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 3.0)
 
 class Step(NamedTuple):
     fault: Fault | None
-    """It lasts to the end of the burst, where faults end in the reverse of their order."""
+    """It lasts to the end of the burst, when the faults end in reverse order."""
     change: Change | None
     pause: float
 
@@ -104,7 +104,7 @@ def bursts(seed: int, count: int) -> list[Burst]:
         changes = [rng.choice(_CHANGES) if rng.random() < 0.6 else None for _ in chosen]
         steps = [*zip(chosen, changes, strict=True)]
         if rng.random() < 0.3 and chosen[0] not in _OUTER:
-            steps.insert(0, (None, rng.choice(_CHANGES)))  # The first fault meets its kick.
+            steps.insert(0, (None, rng.choice(_CHANGES)))  # So that the first fault hits a kick.
         if not any(change for _, change in steps):
             steps.append((None, rng.choice(_CHANGES)))
         planned.append([Step(fault, change, rng.choice(_PAUSES)) for fault, change in steps])

@@ -1,4 +1,4 @@
-"""One machine's share of a run: a unit to mistreat, and a neighbour that must stay right too."""
+"""Runs bursts on one unit, and checks that it and a neighbour on its machine both recover."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .unit import Unit, wait_for
 class Outcome(NamedTuple):
     burst: Burst
     recovery: float | None
-    """Seconds from the end of the last fault until the status was right for good."""
+    """Seconds from the end of the last fault until the status was correct and stayed so."""
     diagnostics: str = ''
     """Why there was no recovery."""
 
@@ -62,6 +62,6 @@ class BurstRunner:
                 correct_since = time.monotonic()
             return idle and correct_since is not None
 
-        wait_for('the status to be right and the units at rest', has_recovered)
+        wait_for('the status to be correct and the units idle', has_recovered)
         assert correct_since is not None
         return correct_since - began

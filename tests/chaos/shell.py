@@ -44,7 +44,7 @@ class Shell:
         self('mkdir -p "${1%/*}"; printf %s "$2" >"$1.new"; mv "$1.new" "$1"', path, text)
 
     def close(self) -> None:
-        """Hang up. The next command connects again."""
+        """Disconnect. The next command connects again."""
         with self._lock:
             if server := self._server:
                 self._server = None

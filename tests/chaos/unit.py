@@ -1,4 +1,4 @@
-"""A unit of the subject charm: its workload, what is true of that, and what the charm has done."""
+"""A unit of the subject charm: its workload's real state, and the charm's dispatches."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .shell import Shell
 
 T = TypeVar('T')
 
-# Only a test that is about to fail waits this long. The slowest cure, the watchdog's, takes 16 s.
+# Only a failing test waits this long. The slowest recovery, a watchdog restart, takes 16 s.
 DEADLINE = 120.0
 _POLL = 0.15
 
@@ -139,8 +139,8 @@ class Unit:
         return has_config and self.summary().startswith('up to date')
 
     def settle(self) -> None:
-        """Wait until the status is right and nothing more is under way."""
-        wait_for(f'{self.name} to be right', lambda: self.is_idle() and self.has_correct_status())
+        """Wait until the status is correct and the unit is idle."""
+        wait_for(f'{self.name} to settle', lambda: self.is_idle() and self.has_correct_status())
 
     def show(self, name: str) -> str:
         """Return a property of the kicker's service."""
@@ -187,7 +187,7 @@ class Unit:
         return self.dispatches('kick')
 
     def kicks_with_readings(self) -> list[Dispatch]:
-        """Leave out a kick that a new daemon, starved of CPU, sent before its first readings."""
+        """Return the kicks, except any that a slow new daemon sent before its first readings."""
         return [each for each in self.kicks() if 'not probed yet' not in each.status]
 
     def notes(self) -> list[Any]:
@@ -223,7 +223,7 @@ class Unit:
         return self.temporary_file(f'on/{event}', code)
 
     def closed_gate(self, gate: str) -> contextlib.AbstractContextManager[None]:
-        """Make `gate(NAME)` in the charm's code stand still."""
+        """Make `gate(NAME)` in the charm's code wait until the `with` block ends."""
         return self.temporary_file(f'closed-{gate}', '')
 
     @contextlib.contextmanager
@@ -235,7 +235,7 @@ class Unit:
             self.sh('rm -f "$1"', f'{self.home}/{name}')
 
     def reinstall_service(self) -> None:
-        """After a failure, have a hook install the service afresh, for whatever comes next."""
+        """After a failure, have a hook reinstall the service, so that later tests can run."""
         self.sh(
             'rm -f "$1/installed.json" "$2/.kicker-phase"', self.state_folder, self.charm_folder
         )
@@ -244,7 +244,7 @@ class Unit:
         self.ask_for_hook()
 
     def diagnostics(self) -> str:
-        """Return what someone would want to know of a unit that went wrong."""
+        """Return the status, recent dispatches and logs, for a failure report."""
         return '\n'.join(
             [
                 f'expected: {self.expected_status()}',
@@ -264,7 +264,7 @@ class Unit:
         unread = self.sh('tail -n +$2 "$1/dispatch.log"; echo .', self.home, self._lines_read + 1)
         for line in unread.split('\n')[:-1]:  # Leaves out a last line that is half written.
             self._lines_read += 1
-            with contextlib.suppress(ValueError):  # A power cut may have torn it.
+            with contextlib.suppress(ValueError):  # A power cut may have truncated it.
                 fields = json.loads(line)
                 old = self._dispatches.get(fields['id'])
                 self._dispatches[fields['id']] = Dispatch(

@@ -40,7 +40,7 @@ def play() -> Iterator[str]:
         [sys.executable, '-m', 'tests.demo'], stdout=theirs, env=environ
     ) as demo:
         os.close(theirs)
-        with open(ours) as terminal, contextlib.suppress(OSError):  # How a terminal ends.
+        with open(ours) as terminal, contextlib.suppress(OSError):  # A closed pty raises EIO.
             for line in terminal:
                 print(line, end='', flush=True)
                 yield line.rstrip('\n')
@@ -79,7 +79,7 @@ def draw(lines: Sequence[str]) -> str:
 
 
 def _spans(line: str) -> Iterator[str]:
-    """Each run of one colour is placed by its column, so that no font can bend the table."""
+    """Position each run of one colour by its column, so that the table aligns in any font."""
     first, *rest = _PAINT.split(line)
     column = 0
     for code, text in [('0', first), *zip(rest[::2], rest[1::2], strict=True)]:

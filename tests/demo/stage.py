@@ -1,4 +1,4 @@
-"""Tell a story on the terminal: its causes, and each status that follows from them."""
+"""Print a demo's steps, and each status change that they cause."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Stage:
         print(_paint(text, _DIM), flush=True)
 
     def cause(self, text: str, at: float | None = None) -> None:
-        """Name what is about to be done, or was done at that time, and count from it."""
+        """Print an action, and time the next status changes from `at`, or else from now."""
         self._caused_at = time.time() if at is None else at
         print(f'  > {text}', flush=True)
 
@@ -47,7 +47,7 @@ class Stage:
         return '\n'.join([headings[0], service, headings[1], *lines])
 
     def _print_changes(self, status: jubilant.Status) -> None:
-        """Polling only says when to look. The times are those of Juju's own status history."""
+        """Print new statuses, with times from Juju's status history, not from our polling."""
         units = {name: unit for app in status.apps for name, unit in status.get_units(app).items()}
         changes: list[tuple[Entry, str]] = []
         for name, unit in units.items():

@@ -26,9 +26,9 @@ JUJU_3, JUJU_4 = '3.6.26', '4.0.14'
 
 MODEL_CONFIG = {
     'update-status-hook-interval': '60m',
-    'automatically-retry-hooks': False,  # A failed hook must stay in sight.
+    'automatically-retry-hooks': False,  # A retry would hide a failed hook.
 }
-# Only what is about to fail waits this long. Real machines take minutes to start.
+# Only a failing test waits this long. Real machines take minutes to start.
 WAIT_TIMEOUT = 600.0
 _POLL = 0.3
 _ADMIN_CONF = '/etc/kubernetes/admin.conf'
@@ -102,7 +102,7 @@ class Cluster:
         return self.juju.wait(observe, error=jubilant.any_error, delay=_POLL, successes=1)
 
     def expect(self, expected: Expected) -> jubilant.Status:
-        """Wait until each unit named has its status, with a message that the pattern is found in.
+        """Wait until each named unit has the given status, and a message matching the pattern.
 
         An application's name stands for the application and all of its units.
         """
@@ -147,7 +147,10 @@ class Cluster:
         return next((name for name, unit in units.items() if unit.leader), None)
 
     def history(self, unit: str, *, since: float = 0.0) -> list[Entry]:
-        """Wait for the log to catch up with `juju status`. Juju 4.0's lags, in whole seconds."""
+        """Return the status log, once it has caught up with `juju status`.
+
+        Juju 4.0's log lags, and has only whole seconds.
+        """
         shown = self.juju.status().get_units(unit.partition('/')[0])[unit]
         latest = (shown.juju_status, shown.workload_status)
 
@@ -184,7 +187,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def packet_filter(self, unit: str, *rules: str) -> Iterator[float]:
-        """Yield the time just before. The rules are lifted whatever happens, and need no ssh."""
+        """Apply iptables rules for the block, without ssh. Yield the time just before."""
 
         def iptables(flag: str) -> float:
             script = '; '.join(f'iptables {flag} {rule}' for rule in rules)
@@ -247,7 +250,7 @@ def _shown(status: jubilant.Status, name: str) -> list[jubilant.statustypes.Stat
 
 
 def _is_logged(status: jubilant.statustypes.StatusInfo, entries: list[Entry]) -> bool:
-    """One second can hold several entries, so its time alone does not tell."""
+    """Compare status and message as well as time, since entries can share a second."""
     since = datetime.datetime.strptime(status.since, '%d %b %Y %H:%M:%S%z').timestamp()
     shown = (status.current, status.message)
     return any(e.at >= since + (0 if (e.status, e.message) == shown else 1) for e in entries)

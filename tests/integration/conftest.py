@@ -39,7 +39,7 @@ def cluster(juju):
 
 
 def pytest_collection_modifyitems(items):
-    """Keep the two heaviest modules apart: one runs beside the others, and one after them."""
+    """Keep the two heaviest modules apart: start one first, and the other last."""
     place = {'test_failover.py': -1, 'test_upgrade.py': 1}
     items.sort(key=lambda item: place.get(item.path.name, 0))
 

@@ -59,7 +59,7 @@ class ControlPlanes:
         return primary
 
     def make_the_leader_primary(self) -> str:
-        """Leave the leader as the only one that serves, until it has taken over."""
+        """Stop the other units' API servers until the leader has become the primary."""
         leader = self._cluster.eventually('a leader', lambda: self._cluster.leader(CP))
         if self.agreed_primary() != leader:
             others = self.others(leader)
@@ -69,14 +69,14 @@ class ControlPlanes:
             for unit in others:
                 self._cluster.service(unit, 'start', 'kube-apiserver')
             self.agreed_primary()
-            # Or it would shun them for a minute more, and the next fault would be a double one.
+            # The worker's proxy would skip those servers for a minute, during the next fault.
             self._cluster.service(WORKER, 'restart', 'k8s-apiserver-proxy')
         self._cluster.settle()
         assert self.agreed_primary() == leader
         return leader
 
     def power_off(self, unit: str) -> float:
-        """Return the time just before, as do the other faults."""
+        """Return the time just before the fault, as the other faults do."""
         return self._cluster.lxc('stop', unit, '--force')
 
     def power_on(self, unit: str) -> float:
@@ -103,7 +103,7 @@ class ControlPlanes:
         cluster = self._cluster
         leader = cluster.eventually('a leader', lambda: cluster.leader(CP))
         before = self.tokens_issued(leader)
-        self.signal(leader, 'snap.k8s.k8sd.service', 'STOP')  # Holds the kick at that call.
+        self.signal(leader, 'snap.k8s.k8sd.service', 'STOP')  # Blocks the kick on k8sd.
         cluster.integrate()
         cluster.eventually('leader work', lambda: self.tokens_issued(leader) > before)
         self.signal(leader, 'jujud-machine-*.service', 'STOP')

@@ -1,4 +1,4 @@
-"""Cluster options, shared machines, and workers in another model. Each test follows the last."""
+"""Cluster options, shared machines, and workers in another model. The tests run in order."""
 
 import os
 

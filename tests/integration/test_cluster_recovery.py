@@ -1,4 +1,4 @@
-"""An install, a bootstrap and a join that fail and recover. Each test follows the last."""
+"""An install, a bootstrap and a join that fail and recover. The tests run in order."""
 
 import json
 import os
@@ -19,7 +19,7 @@ ALL_ACTIVE = {CP: ('active', '^1/1 workers ready'), WORKERS: ('active', '^Node i
 TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
 FREE_PORT = 'systemctl stop port-blocker'
 
-# It stays until its finalizer is taken off, as a pod does that takes its time to stop.
+# Imitates a pod that is slow to stop: it stays until its finalizer is removed.
 SLOW_POD = {
     'metadata': {'finalizers': ['example.test/slow']},
     'spec': {'terminationGracePeriodSeconds': 0},
@@ -42,7 +42,7 @@ def test_a_failed_bootstrap_says_why_and_recovers_by_itself(cluster, tmp_path):
     for unit in (CP0, WORKER0):
         cluster.sh(unit, TAKE_PORT)
     cluster.integrate()
-    empty = tmp_path / 'k8s.snap'  # It stands for the channel.
+    empty = tmp_path / 'k8s.snap'  # An empty resource means: use the channel.
     empty.touch()
     cluster.juju.cli('attach-resource', CP, f'k8s-snap={os.environ.get("K8S_SNAP", empty)}')
     cluster.expect({CP: ('waiting', 'cannot bootstrap the cluster: .*6443')})

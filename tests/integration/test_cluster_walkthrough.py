@@ -1,4 +1,4 @@
-"""One control plane and two workers, from deployment to removal. Each test follows the last."""
+"""One control plane and two workers, from deployment to removal. The tests run in order."""
 
 import re
 import time
@@ -62,7 +62,7 @@ def test_once_integrated_all_units_turn_active_after_their_last_hook(cluster):
     cluster.expect(ALL_ACTIVE)
 
     assert list(cluster.nodes(CP0).values()) == [True] * 3
-    assert cluster.leader(WORKERS) in (WORKER0, WORKER1)  # So the other one is active unled.
+    assert cluster.leader(WORKERS) in (WORKER0, WORKER1)  # So a non-leader is active too.
     for unit in (CP0, WORKER0, WORKER1):
         assert cause_of_status(cluster, unit, 'active').starts_kick
         assert not any(e.status == 'active' and e.at < released for e in cluster.history(unit))
@@ -117,7 +117,7 @@ def test_a_node_keeps_its_name_when_its_host_is_renamed(cluster):
     healthy = 'curl --silent http://127.0.0.1:10248/healthz || true'
 
     cluster.sh(WORKER1, 'hostname renamed; echo 127.0.1.1 renamed >> /etc/hosts')
-    cluster.juju.config(WORKERS, {'min-workers': 5})  # Any hook.
+    cluster.juju.config(WORKERS, {'min-workers': 5})  # Only to trigger a hook.
     cluster.eventually(
         'the kubelet to be told its name',
         lambda: '--hostname-override' in cluster.sh(WORKER1, 'pgrep -ax kubelet || true'),

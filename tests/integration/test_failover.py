@@ -1,4 +1,4 @@
-"""Three control planes and a worker, under faults. Each test follows the last."""
+"""Three control planes and a worker, under faults. The tests run in order."""
 
 import json
 import re
@@ -194,7 +194,7 @@ def test_the_control_plane_shrinks_to_its_newest_unit(cluster, planes):
 
 
 def test_a_workers_proxy_that_knows_only_a_departed_server_is_repaired(cluster, planes):
-    """As when the older units go before the proxy has next asked them, which is every 30 s."""
+    """This happens if the older units leave between the proxy's refreshes, 30 s apart."""
     (only,) = cluster.units(CP)
     cluster.settle()
     repairs = cluster.count_in_log(WORKER, 'pointing the API proxy')

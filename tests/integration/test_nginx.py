@@ -35,7 +35,7 @@ def meanwhile(cluster, do, undo):
 
 
 def await_status(cluster, prefix):
-    """Return what `kicker status` prints once it opens so, followed by its exit status."""
+    """Wait for `kicker status` to start with `prefix`. Return its output and exit status."""
 
     def status():
         text = cluster.sh(UNIT, 'kicker status && echo exit 0 || echo exit $?')

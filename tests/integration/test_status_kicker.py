@@ -1,6 +1,6 @@
 """status-kicker on two charms that know nothing of it, and on one that uses the library.
 
-The tests tell one story, in order, on two machines.
+The tests run in order, and share two machines.
 """
 
 import jubilant
@@ -84,7 +84,7 @@ def test_kicks_are_held_while_the_principal_is_in_error(cluster):
     assert runs(cluster) == before
     cluster.juju.config('plain-hooks', {'broken': False})
     cluster.juju.cli('resolved', '--no-retry', HOOKS)
-    cluster.eventually('the truth', lambda: shown(HOOKS).message == 'nginx is down')
+    cluster.eventually('the correct status', lambda: shown(HOOKS).message == 'nginx is down')
     cluster.expect({unit: KICKING})
 
 

@@ -1,4 +1,4 @@
-"""A cluster of the released charm, refreshed and then upgraded. Each test follows the last."""
+"""A cluster of the released charm, refreshed and then upgraded. The tests run in order."""
 
 import itertools
 import os
@@ -104,7 +104,7 @@ def test_a_released_worker_still_joins_and_workers_are_refreshed_in_place(cluste
 
     cluster.expect(ALL_ACTIVE)
     assert {unit: cluster.sh(unit, STARTS) for unit in starts} == starts
-    for unit in starts:  # The daemon starts again with the new code, and has to look anew.
+    for unit in starts:  # The daemon restarts with the new code, and must probe again.
         shown = [entry for entry in cluster.history(unit, since=began) if not entry.by_agent]
         assert [e for e in shown if e.status != 'active' and 'not probed' not in e.message] == []
 

@@ -14,7 +14,7 @@ from tests.testbed.host import CHECKOUT
 UV = Path(sys.executable).with_name('uv')
 PINS = CHECKOUT / 'requirements/charm.txt'
 
-# Uses what a charm's first hook and its unit tests use, and says where the package lies.
+# Uses what a charm's first hook and its unit tests use, and prints the package's path.
 USE = """
 import pathlib, kicker, kicker.compat, kicker.testing
 from kicker._paths import Paths
@@ -61,7 +61,7 @@ def test_it_installs_and_runs(source, repository, tmp_path):
         (tools / tool).symlink_to(shutil.which(tool))
     no_compiler = {**os.environ, 'PATH': str(tools), 'CC': '/bin/false'}
     run(UV, 'venv', '--python', sys.executable, venv, cwd=tmp_path)
-    if source == 'wheel':  # By way of the source distribution, so that it is tried too.
+    if source == 'wheel':  # Built from the sdist, so that is tested too.
         run(UV, 'build', '--python', venv, '--out-dir', tmp_path, repository, cwd=tmp_path)
         wanted = ['--no-build', *tmp_path.glob('charm_kicker-*-py3-none-any.whl')]
     else:

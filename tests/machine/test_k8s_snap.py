@@ -1,4 +1,4 @@
-"""The test snap keeps the real one's awkward habits, on which other tests silently rely."""
+"""The test snap reproduces the real snap's quirks, which other tests rely on."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,4 +1,4 @@
-"""The test bed's own promises."""
+"""The test bed cleans up after itself, and its machines survive a power cut."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ from tests.testbed.machines import Lxd
 
 BED = [sys.executable, '-m', 'tests.testbed', '--only', 'machines', '--']
 
-# Fills a bed with one of everything that could be left behind, and says where to look.
+# Fills a bed with one of everything that could be left behind, and prints the bed's folder.
 FILL_BED = """
 import subprocess, time
 from tests.testbed.machines import Lxd

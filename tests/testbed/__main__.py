@@ -75,7 +75,7 @@ def _charms() -> dict[str, Callable[[], Path]]:
 
 
 def _start_bed(stack: ExitStack, parts: set[str]) -> dict[str, str]:
-    """Start these parts, and return the variables that lead to them."""
+    """Start these parts, and return the environment variables that point to them."""
     builders = _charms() if 'charms' in parts else {}
     if 'snap' in parts:
         builders['K8S_SNAP'] = build_snap

@@ -1,4 +1,4 @@
-"""Slow builds side by side."""
+"""Run slow builds in parallel."""
 
 import threading
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """Slow builds, kept under a digest of what they were built from.
 
-An item is the folder `NAME/DIGEST`, which counts once `NAME/DIGEST.complete` exists. Building and
-pruning happen under a lock on `NAME`. A process that was handed an item holds a shared lock on
+An item is the folder `NAME/DIGEST`, which is valid once `NAME/DIGEST.complete` exists. Building
+and pruning happen under a lock on `NAME`. A process that was handed an item holds a shared lock on
 its marker until it exits, and a locked item is never pruned.
 """
 
@@ -25,7 +25,7 @@ def cache_folder() -> Path:
 def cached(name: str, inputs: Iterable[Path | str], build: Callable[[Path], None]) -> Path:
     """Return the folder that `build` filled from these inputs, building it if need be.
 
-    A path counts by its content, wherever it lies. `build` is handed an empty folder.
+    The key covers a path's content, not its location. `build` is handed an empty folder.
     """
     parent = cache_folder() / name
     item = parent / _digest(inputs)

@@ -1,4 +1,4 @@
-"""What the test bed asks of the machine that it runs on."""
+"""Commands, locks, root and apt packages on the test bed's host."""
 
 import fcntl
 import os
@@ -17,7 +17,7 @@ IN_NAMESPACES = (
     *('setpriv', '--pdeathsig', 'KILL'),
     *('unshare', '--mount', '--pid', '--kill-child', '--mount-proc'),
 )
-"""Put before a command, so that its mounts and processes end with it, and it with this thread."""
+"""A command prefix. The command's mounts and children end with it, and it with this thread."""
 
 
 class BedError(Exception):
@@ -31,7 +31,7 @@ def say(message: str) -> None:
 
 
 def run(argv: Sequence[str | Path], **options: Any) -> str:
-    """Run a command and return its output; if it fails, the error shows all that it said."""
+    """Run a command and return its output; if it fails, the error includes its output."""
     if 'input' not in options:
         options['stdin'] = subprocess.DEVNULL
     result = subprocess.run(argv, capture_output=True, text=True, errors='replace', **options)
@@ -44,7 +44,7 @@ def run(argv: Sequence[str | Path], **options: Any) -> str:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Keep out every other thread and process that locks this file or folder."""
+    """Hold an exclusive lock on this file or folder, across threads and processes."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

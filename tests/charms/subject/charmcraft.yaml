@@ -1,6 +1,6 @@
 type: charm
 name: subject
-summary: The charm that the fault tests and the chaos run mistreat.
+summary: The charm under test in the fault tests and the chaos run.
 description: It publishes its readings, logs each dispatch, and runs code that a test leaves for it.
 
 platforms:

@@ -13,7 +13,7 @@ config:
     subscribe:
       type: boolean
       default: true
-      description: Whether install subscribes. If not, the unit is as one that was refreshed.
+      description: Whether install subscribes. False imitates a unit refreshed from the old library.
 
 parts:
   charm:

@@ -49,7 +49,7 @@ def play(stage: Stage) -> None:
     cluster.expect(ALL_ACTIVE)
     description = stage.describe_kicker(WORKER0)
 
-    stage.title('5. The relation goes')
+    stage.title('5. The relation is removed')
     stage.cause('juju remove-relation')
     cluster.remove_relation()
     cluster.expect(BOTH_BLOCKED)
@@ -58,7 +58,7 @@ def play(stage: Stage) -> None:
     stage.juju.config(CP, {'min-workers': 0})
     cluster.expect({CP: ('active', '')})
 
-    stage.title('6. The applications go')
+    stage.title('6. The applications are removed')
     _remove_and_check(stage)
 
     stage.title(f'The kicker of {WORKER0}, as it was after step 4')

@@ -26,7 +26,7 @@ def play(stage: Stage) -> None:
     cluster.expect(dict.fromkeys(UNITS, UP))
     stage.say('    Both still say "nginx is up", and would for up to an hour.')
 
-    stage.title('3. With status-kicker they tell the truth')
+    stage.title('3. With status-kicker they show that it is down')
     stage.cause(f"juju deploy {KICKER} --config watches='{WATCH_NGINX}', and integrate it")
     subordinate.deploy(cluster, watches=WATCH_NGINX)
     for app in PRINCIPALS:
@@ -35,7 +35,7 @@ def play(stage: Stage) -> None:
     cluster.expect(dict.fromkeys(UNITS, DOWN) | dict.fromkeys(kickers, ('active', '')))
     cluster.settle()
 
-    stage.title('4. Both ways')
+    stage.title('4. The status follows each start and stop')
     for unit in UNITS:
         for verb, status in (('start', UP), ('stop', DOWN)):
             stage.cause(f'{verb} nginx on {unit}', nginx(cluster, unit, verb))

@@ -39,7 +39,7 @@ def play(stage: Stage) -> None:
         cluster.expect({CP1: ('blocked', 'failed'), f'{CP}/2': ('active', 'is stopped')})
         cluster.settle()
 
-        stage.title('3. Once that is cured, it goes on')
+        stage.title('3. Once that is fixed, the upgrade continues')
         stage.cause(f'remove those files, and juju run {CP1} upgrade')
         cluster.sh(CP1, f'rm -r {OLD_DATASTORE}')
         stage.juju.run(CP1, 'upgrade')

@@ -6,7 +6,7 @@ import pytest
 from tests.chaos.unit import Unit, add_machine
 
 MODEL_CONFIG = {
-    'update-status-hook-interval': '60m',  # No hook may cover for a kick that was lost.
+    'update-status-hook-interval': '60m',  # update-status would hide a lost kick.
     'automatically-retry-hooks': False,
 }
 
@@ -41,7 +41,7 @@ def deployed(new_unit):
 
 @pytest.fixture
 def unit(deployed):
-    """The module's unit, at rest, with an empty diary. A test must leave it able to recover."""
+    """The module's unit, idle and with no dispatches. A test must leave it able to recover."""
     deployed.settle()
     deployed.forget()
     return deployed
@@ -49,7 +49,7 @@ def unit(deployed):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """Attach each unit's account of itself to a failure."""
+    """Attach each unit's diagnostics to a failure."""
     report = yield
     if report.failed and report.when != 'teardown':
         values = getattr(item, 'funcargs', {}).values()

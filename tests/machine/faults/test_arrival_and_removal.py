@@ -1,4 +1,4 @@
-"""Units come and go on one machine, which each test leaves without a trace of the library."""
+"""Units are added to one machine and removed. No trace of the library may remain."""
 
 import pytest
 
@@ -14,7 +14,7 @@ pgrep -af 'kicker[.]_' || true
 
 @pytest.fixture(scope='module')
 def idle_unit(new_unit):
-    """A unit without the library. A machine would go with its last unit."""
+    """A unit without the library, since Juju removes a machine with its last unit."""
     unit = new_unit('idle')
     unit.deploy(revisions.without_library())
     wait_for('the idle unit to start', lambda: unit.dispatches('start'))
@@ -40,7 +40,7 @@ def await_error(unit, hook):
 @pytest.mark.parametrize('added_unit', ['orderly'], indirect=True)
 def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(added_unit):
     unit = added_unit
-    # A failed hook leaves the machine lock free, for any kick that would come too early or late.
+    # A failed hook frees the machine lock, so a kick that is too early or too late could run.
     with unit.on('config-changed', 'raise RuntimeError'):
         unit.deploy()
         await_error(unit, 'config-changed')

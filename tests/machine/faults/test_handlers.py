@@ -1,4 +1,4 @@
-"""The handler hangs, fails or stirs things up, or there is no way to reach it."""
+"""The handler hangs, fails or changes what is watched, or a kick cannot reach it."""
 
 import itertools
 import time
@@ -101,11 +101,11 @@ def test_a_thousand_flaps_cause_few_kicks_and_let_a_hook_through(unit):
     with faults.flapping(unit, per_second=100, at_least=1000):
         wait_for('the kicks to begin', lambda: len(unit.kicks()) >= 2)
         unit.hook()  # The flapping does not end before this does.
-    overtime = time.monotonic() - began - 10  # A busy host stretches the ten seconds.
+    overtime = time.monotonic() - began - 10  # On a busy host it takes over ten seconds.
     unit.settle()
 
     assert len(unit.kicks()) <= 15 + overtime // 3
-    unit.sh('systemctl restart $1', unit.service)  # Spare the next test the wide gap.
+    unit.sh('systemctl restart $1', unit.service)  # Reset the rate limit for the next test.
 
 
 @pytest.mark.parametrize('verb', ['restart', 'stop'])

@@ -1,4 +1,4 @@
-"""Faults that take time and no CPU. While one machine's lock is held, the rest run on another."""
+"""Tests that mostly wait. One holds a machine's lock while the rest run on another machine."""
 
 import contextlib
 import itertools
@@ -50,7 +50,7 @@ def waiting(new_unit):
         yield setup
 
 
-@pytest.mark.usefixtures('waiting')  # It begins here, and is judged at the end of the module.
+@pytest.mark.usefixtures('waiting')  # Start that wait now. A later test checks it.
 def test_the_watchdog_restarts_a_daemon_that_is_frozen_for_good(unit):
     hook = unit.hook(faults.freezing_code(unit))
     unit.change()
@@ -69,7 +69,7 @@ def test_there_are_no_kicks_and_no_logs_while_nothing_changes(unit):
         unit.settle()
         before = unit.commands_run(), unit.daemons(), unit.journal()
 
-        time.sleep(WATCHDOG + 1)  # The time that passes is what is tested.
+        time.sleep(WATCHDOG + 1)  # Nothing may happen for a whole watchdog period.
 
         assert (unit.commands_run(), unit.daemons(), unit.journal()) == before
     unit.hook()
@@ -95,7 +95,7 @@ def test_a_kick_is_delivered_after_the_machine_lock_is_held_for_15_minutes(new_u
         assert_one_fresh_kick_follows(waiter, lock)
         assert waiter.commands_run() - commands <= 5
 
-    # The same wait shows the backoff of a handler that always raises reach its cap.
+    # Meanwhile `unit` kept failing, for long enough that its backoff reached the cap.
     gaps = [b.began - a.began for a, b in itertools.pairwise(unit.kicks())]
     assert len(gaps) >= 18
     assert all(45 <= gap <= 75 for gap in gaps[6:])

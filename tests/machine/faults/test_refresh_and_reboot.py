@@ -22,7 +22,7 @@ def test_kicks_continue_after_a_refresh_during_a_kick(unit):
 
 
 def test_a_kick_that_a_refresh_drops_is_replaced_without_waiting_for_it(unit):
-    # Juju fetches the charm into this pipe, and so stands still until the test reads from it.
+    # Juju fetches the charm into this pipe, and so blocks until the test reads from it.
     archive = f'{unit.charm_folder}/../state/download.charm'
     pass_on = 'exec 3<$1; touch $2/fetching; until [ -e $2/go ]; do sleep 0.05; done'
     pass_on += '; rm $1; head -c 1 <&3 >$1; cat <&3 >>$1'

@@ -177,7 +177,7 @@ def test_a_jump_of_the_clock_neither_fires_nor_delays_timers(unit):
     unit.settle()
 
     assert 'timer far' not in unit.notes()
-    unit.sh('systemctl restart $1', unit.service)  # With the true clock.
+    unit.sh('systemctl restart $1', unit.service)  # Without libfaketime.
 
 
 def test_delivery_goes_on_when_the_disk_is_full(unit):
@@ -189,7 +189,7 @@ def test_delivery_goes_on_when_the_disk_is_full(unit):
         unit.await_note('timer soon')
         wait_for('the new watch', lambda: 'new=ready' in unit.status())
 
-        # The hook wants to install it anew, for which there is no room.
+        # The next hook will try to reinstall the service, and find no disk space.
         unit.sh('systemctl disable --now $1', unit.service)
         unit.change()
         unit.hook()

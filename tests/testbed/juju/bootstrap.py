@@ -29,7 +29,7 @@ def controller(lxd: Lxd) -> Iterator[dict[str, str]]:
         env={**os.environ, **lxd.environ, 'PYTHONPATH': str(CHECKOUT)},
         stdin=subprocess.PIPE,  # It exits when this closes, so it cannot outlive us.
         stdout=subprocess.PIPE,
-        start_new_session=True,  # Ctrl-C must leave it up, for the tests' own cleaning.
+        start_new_session=True,  # Ctrl-C must leave it up, so that tests can clean up.
     ) as server:
         assert server.stdout
         if not server.stdout.readline():

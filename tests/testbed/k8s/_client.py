@@ -45,7 +45,7 @@ def call_k8sd(machine: Machine, method: str, path: str, body: Any = None) -> Any
 
 
 def bootstrap(machine: Machine, *, network: bool = True, dns: bool = False) -> None:
-    """Found a cluster. The Node has the host's name, and turns Ready only with `network`."""
+    """Create a cluster. The Node has the host's name, and turns Ready only with `network`."""
     config = {'cluster-config': {'network': {'enabled': network}, 'dns': {'enabled': dns}}}
     call_k8sd(machine, 'POST', '/1.0/k8sd/cluster', {**_identity(machine), 'config': config})
 

@@ -19,7 +19,7 @@ until ip route | grep -q ^default; do sleep 0.05; done
 
 
 class CommandError(subprocess.CalledProcessError):
-    """A command failed on a machine. Unlike its parent, it shows what the command said."""
+    """A command failed on a machine. Unlike its parent, it shows the command's output."""
 
     def __str__(self) -> str:
         output = f'{self.stdout}{self.stderr}'.strip()
@@ -79,7 +79,7 @@ class Machine:
         run([*self._lxc, 'file', 'pull', '--quiet', f'{self.name}{remote}', local])
 
     def power_off(self) -> None:
-        """Pull the plug: nothing in the machine gets to shut down."""
+        """Cut the power, with no clean shutdown."""
         run([*self._lxc, 'stop', '--force', self.name])
 
     def power_on(self) -> None:

@@ -21,7 +21,7 @@ from tests.testbed.host import CHECKOUT, locked, run
 
 BRIDGE = 'bed0'
 VARIABLE = 'KICKER_TESTBED'
-"""Names a bed's folder. A process that was started with it ends with that bed."""
+"""Holds a bed's folder. Every process that has it set is killed when that bed ends."""
 
 _BEDS = Path(
     '/var/tmp'
@@ -119,7 +119,7 @@ def _main(folder: str, lxd_rootfs: str, gateway_address: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run(['ip', 'link', 'set', 'lo', 'up'])
-        # With no address of its own, a bridge changes it as containers come and go.
+        # Fix the MAC address, or the bridge's would change as containers come and go.
         run(['ip', 'link', 'add', BRIDGE, 'address', '02:00:00:00:00:01', 'up', 'type', 'bridge'])
         run(['ip', 'address', 'add', gateway_address, 'dev', BRIDGE])
         tied = ['setpriv', '--pdeathsig', 'KILL', 'unshare', '--mount', '--pid', '--kill-child']
@@ -131,6 +131,6 @@ def _main(folder: str, lxd_rootfs: str, gateway_address: str) -> None:
         sys.stdin.read()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        # This takes LXD's whole pid namespace, and whatever was started with `in_network`.
+        # This kills LXD's whole pid namespace, and whatever was started with `in_network`.
         _kill_all(lambda process: os.readlink(process / 'ns/net') == network)
         _remove_traces(Path(folder))

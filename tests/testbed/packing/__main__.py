@@ -1,4 +1,4 @@
-"""Pack every charm under charm/ into dist/, or the folders named, printing where each lies."""
+"""Pack every charm under charm/ into dist/, or the folders named, and print each one's path."""
 
 import shutil
 import sys

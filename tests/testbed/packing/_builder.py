@@ -16,7 +16,7 @@ BASE = 'ubuntu@24.04'  # What builder.sh claims to be.
 
 _SCRIPT = Path(__file__).with_name('builder.sh')
 _PACKAGES = _SCRIPT.with_name('packages.txt')
-# The host's word on where packages come from, and how to get there.
+# The host's package index and proxy settings.
 _INHERITED = ('PIP_INDEX_URL', 'UV_DEFAULT_INDEX', 'UV_INDEX_URL', 'HTTP_PROXY', 'HTTPS_PROXY')
 _INHERITED += ('NO_PROXY', 'http_proxy', 'https_proxy', 'no_proxy')
 

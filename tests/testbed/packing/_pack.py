@@ -33,7 +33,7 @@ def shipped_charms() -> dict[str, Path]:
 
 
 def pack(project_dir: Path | str, *, oldest_charmcraft: bool = False) -> Path:
-    """Return this project's charm, packed for Ubuntu 24.04 as the bed's machines stand in for it.
+    """Return this project's charm, packed as Ubuntu 24.04, which the bed's machines imitate.
 
     A relative path starts at the top of the checkout. The file is cached: do not change it.
     """
@@ -69,7 +69,7 @@ def _pack_copy(copy: Path, pins: Path, label: str = '') -> Path:
     arguments = ['--platform', _platform(recipe)]
 
     def build(folder: Path) -> None:
-        project = copy.rename(folder / 'project')  # Where an interrupted build is pruned.
+        project = copy.rename(folder / 'project')  # So an interrupted build gets pruned.
         _add_readme(project)
         if for_ubuntu:
             _host_charmcraft(arguments, project)
@@ -130,7 +130,7 @@ def _copy_from_checkout(names: tuple[str, ...], destination: Path) -> None:
 
 
 def _add_readme(project: Path) -> None:
-    """The wheel needs it, but it comes late, since editing it is no reason to pack again."""
+    """The wheel needs it. Add it after hashing, so that editing it does not force a repack."""
     for library in project, project / 'charm-kicker':
         if (library / 'kicker').is_dir():
             shutil.copy(CHECKOUT / 'README.md', library)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Publishes its readings as its status, and nothing that it found out for itself.
+"""Sets its status from the library's readings alone, and never checks the workload itself.
 
 A test steers it through the unit's folder under /srv: `watches` holds an expression for more
 watches, `on/EVENT` holds code to run in that event's handler, and `on/init` holds code to run
@@ -84,7 +84,7 @@ def _word(reading: kicker.Reading) -> str:
 
 
 def _gate(name: str) -> None:
-    """Stand still for as long as the test keeps this gate shut."""
+    """Block for as long as the test keeps this gate closed."""
     dispatch_log.note(f'at {name}')
     while (dispatch_log.HOME / f'closed-{name}').exists():
         time.sleep(0.05)

@@ -1,4 +1,4 @@
-"""The record of every dispatch. Importing this begins one, so nothing that starts is missed."""
+"""Logs every dispatch. The first line is written on import, so an early crash is logged too."""
 
 import json
 import os

@@ -60,7 +60,7 @@ class Context:
         return self.unit.folder / 'agent.socket'
 
     async def is_leader(self) -> bool:
-        """Once the answer is no, it stays no for the rest of the context."""
+        """Once False, this stays False for the rest of the context."""
         self._is_minion = self._is_minion or not await self.unit.leadership.confirm()
         return not self._is_minion
 

@@ -58,7 +58,7 @@ async def run(
 
 
 def describe(code: int) -> str:
-    """An unsuccessful end, in Go's words."""
+    """Describe a failed exit as Go does."""
     return f'signal: {signal.strsignal(-code)}'.lower() if code < 0 else f'exit status {code}'
 
 

@@ -36,7 +36,7 @@ Operation = Hook | Step | EnterScope | LeaveScope
 
 @dataclasses.dataclass
 class Signals:
-    """What only the agent knows."""
+    """The agent's local inputs, which are not in the controller's view."""
 
     rebooted: bool = False
     leader: bool = False

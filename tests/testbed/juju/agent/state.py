@@ -68,7 +68,7 @@ class State:
         return hook.kind
 
     def unpacked(self, charm_version: int) -> None:
-        if not self.hook_begun:  # A forced refresh leaves a failed hook in place of its own.
+        if not self.hook_begun:  # A forced refresh keeps the failed hook, and queues no other.
             self.hook = Hook('upgrade-charm' if self.installed else 'install')
         self.charm_version = charm_version
 

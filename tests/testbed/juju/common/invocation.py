@@ -3,7 +3,7 @@
 A frame is one byte of kind, four of length, and the data. The client sends its scope (`s`), its
 directory (`d`), its arguments (`a`) and an end mark (`.`). It is sent standard output (`o`) and
 error (`e`), requests for its standard input (`i`), and at last an exit code (`x`) or a command to
-become (`b`).
+exec (`b`).
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The things in a model. model.py and relations.py hold the rules of their lives."""
+"""A model's entities. Their lifecycle rules are in model.py and relations.py."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Status:
 
 
 class History:
-    """A status and all that it has been."""
+    """A status and its earlier values."""
 
     def __init__(self, current: str, message: str = '') -> None:
         self.entries = [Status(current, message)]
@@ -102,10 +102,10 @@ class Unit:
     tasks: dict[str, Task] = field(default_factory=dict)
     resolved: str = ''
     half_stored: set[str] = field(default_factory=set)
-    """The resources that have just been attached, which the next `resource-get` finds so."""
+    """Newly attached resources, whose next `resource-get` fails, as on Juju 4.0."""
     dying: bool = False
     forced: bool = False
-    """Its removal is not to wait for a failed hook or a lost agent."""
+    """Its removal does not wait for a failed hook or a lost agent."""
     dead: bool = False
 
     @property
@@ -150,7 +150,7 @@ class Relation:
     """By the name of the unit or application. A departed unit's bag stays readable."""
     in_scope: list[Unit] = field(default_factory=list)
     never_departed: list[Unit] = field(default_factory=list)
-    """Units that are gone, and that their counterparts go on seeing."""
+    """Removed units that the other side still sees, as on Juju 4.0."""
     dying: bool = False
     consumer: Application | None = None
     """Across models, the application that the offering side knows only as `alias`."""

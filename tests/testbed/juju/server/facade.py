@@ -83,7 +83,7 @@ class UnitFacade:
             'remote_app': relation.name_for(unit.app, other.name),
             'remote_model': self._model.model_of(other).uuid,
             'implicit': relation.ends[unit.app].implicit,
-            # Juju only sometimes breaks a leaving unit's peer relation, so tests meet both ways.
+            # Juju only sometimes breaks a leaving unit's peer relation, so cover both cases.
             'skips_broken': relation.is_peer and unit.number % 2 == 0,
         }
 

@@ -1,4 +1,4 @@
-"""A model, and the lives of its machines, applications and units."""
+"""A model, and the lifecycle of its machines, applications and units."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _Entity = TypeVar('_Entity')
 
 
 class Model:
-    """Methods only record what was asked. `settle` draws the consequences and tells the agents."""
+    """Methods only record what was asked. `settle` applies the effects and updates the agents."""
 
     def __init__(self, name: str, provisioner: Provisioner) -> None:
         self.name = name

@@ -1,4 +1,4 @@
-"""A model's relations: which may be made, and when each is over."""
+"""A model's relations: which are allowed, and when each is removed."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Relations:
         return self._add(ends)
 
     def integrate_with_offer(self, consumer: Side, offer: Side, offering: Relations) -> None:
-        """Make one relation that stands in both models, under a number that neither has used."""
+        """Make one relation that exists in both models, under a number that neither has used."""
         if consumer[0].name == offer[0].name:
             raise UsageError('the test bed cannot relate two applications of the same name')
         number = max(next(self._ids), next(offering._ids))

@@ -27,7 +27,7 @@ class Secret:
 
 @dataclasses.dataclass
 class Reader:
-    """One unit's place in one secret."""
+    """The revision that one unit tracks, and its own label for the secret."""
 
     revision: int
     label: str = ''

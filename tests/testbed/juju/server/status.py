@@ -14,7 +14,7 @@ _SILENT = 'agent is not communicating with the server'
 
 
 def of_app(model: Model, app: Application) -> Status:
-    """The leader's word or, until there is one, the worst of the units, lost ones included."""
+    """The status that the leader set, or else the worst unit's, lost units included."""
     if app.status.now.current != 'unset':
         return app.status.now
     return min(

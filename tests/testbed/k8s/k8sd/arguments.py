@@ -57,7 +57,7 @@ def write_for_etcd(node: Member, config: dict[str, Any], peer_urls: dict[str, st
         '--listen-peer-urls': etcd.peer_url(node),
         '--initial-cluster': ','.join(f'{name}={url}' for name, url in peer_urls.items()),
         '--initial-cluster-state': 'existing' if len(peer_urls) > 1 else 'new',
-        # Half as slow again as etcd's defaults, so that a busy host causes no election.
+        # 1.5 times etcd's defaults, so that a busy host causes no election.
         '--heartbeat-interval': 150,
         '--election-timeout': 1500,
         '--pre-vote': 'true',  # The default in the real snap's newer etcd.

@@ -37,7 +37,7 @@ class Daemon:
         if not (files.STATE / 'server.key').exists():
             for name, text in pki.issue(None, 'k8sd').named('server').items():
                 files.write_by_rename(files.STATE / name, text)
-        # The socket opens before the database is loaded, so a member briefly denies being one.
+        # The socket opens before the database is loaded, so a member is briefly uninitialised.
         server.serve_control_socket(self._dispatch)
         if (files.DATABASE / 'info.yaml').exists():
             self._resume()

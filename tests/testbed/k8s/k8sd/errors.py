@@ -1,4 +1,4 @@
-"""Failures, worded as Go chains them, and deadlines that end in one."""
+"""Errors with Go-style chained messages, and deadlines that raise them."""
 
 import contextlib
 import http.client

@@ -32,7 +32,7 @@ def connect(
 def send(
     connection: http.client.HTTPSConnection, method: str, path: str, body: Any = None
 ) -> http.client.HTTPResponse:
-    """Send a request, and raise the server's own words if it is refused."""
+    """Send a request, and raise the server's error message if it is refused."""
     kind = 'application/merge-patch+json' if method == 'PATCH' else 'application/json'
     payload = None if body is None else json.dumps(body).encode()
     connection.request(method, path, payload, {'Content-Type': kind})

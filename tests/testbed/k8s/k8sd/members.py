@@ -52,7 +52,7 @@ def database(*, without: Member | None = None) -> Etcd:
 def recorded(etcd: Etcd) -> list[Member]:
     """Read the members from the shared database, and mirror them in the truststore."""
     members = [Member(**record) for record in etcd.records('members')]
-    if not members:  # etcd is new: its founder is the first to read it.
+    if not members:  # etcd is new, so this is the node that bootstrapped it.
         members = [Member.local()]
         record(etcd, members[0])
     trust_only(members)
@@ -79,7 +79,7 @@ def probed() -> list[Member]:
 
 
 def require_quorum() -> None:
-    """Fail unless the database could be read, which a silent minority does not delay."""
+    """Fail unless most members answer. Return without waiting for the rest."""
     members = refresh()
     answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
 

@@ -1,4 +1,4 @@
-"""Who this node is, and what it knows of its cluster."""
+"""This node's identity, and its copy of the cluster's configuration."""
 
 import dataclasses
 import ipaddress

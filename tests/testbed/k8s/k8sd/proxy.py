@@ -1,4 +1,4 @@
-"""A stand-in for k8s-apiserver-proxy: the TCP relay between a worker and the API servers."""
+"""A stand-in for k8s-apiserver-proxy: the TCP proxy between a worker and the API servers."""
 
 import asyncio
 import contextlib

@@ -76,7 +76,7 @@ def present(token: dict[str, Any], path: str, node: Member, deadline: Deadline) 
                     raise Error(f'the certificate of {address} does not match the token')
                 return json.load(https.send(connection, 'POST', path, body))['metadata']
         except EXPECTED as error:
-            # A control plane's refusal says more than a later one's silence.
+            # Report a refusal at once, or a later address's timeout would hide it.
             if isinstance(error, Error) and error.status in (401, 409):
                 raise
             failure = error

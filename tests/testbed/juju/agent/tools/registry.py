@@ -1,4 +1,4 @@
-"""The table of hook tools, and what each is handed."""
+"""The table of hook tools, and the argument that each receives."""
 
 from __future__ import annotations
 

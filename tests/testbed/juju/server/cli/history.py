@@ -14,7 +14,7 @@ from .registry import JUJU, Request, table
 
 _DEFAULT_LINES = 10  # Juju's, for debug-log.
 _DEFAULT_ENTRIES = 20  # Juju's, for show-status-log.
-_JUJU_4_LAG = 1.8  # By which its show-status-log trails `juju status`.
+_JUJU_4_LAG = 1.8  # Seconds by which its show-status-log lags behind `juju status`.
 
 
 @JUJU.add('debug-log', i='include', x='exclude', l='level', n='lines')

@@ -1,4 +1,4 @@
-"""Commands about machines. `ssh` and `scp` go through LXD, as the user that Juju's would be."""
+"""Commands about machines. `ssh` and `scp` go through LXD, as `ubuntu`, like real Juju."""
 
 from __future__ import annotations
 

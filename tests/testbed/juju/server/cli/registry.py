@@ -1,4 +1,4 @@
-"""The table of `juju` commands, and what each is handed."""
+"""The table of `juju` commands, and the argument that each receives."""
 
 from __future__ import annotations
 

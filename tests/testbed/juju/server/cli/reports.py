@@ -1,4 +1,4 @@
-"""Commands that show how things are: `status`, `show-unit` and the secrets."""
+"""Commands that show the current state: `status`, `show-unit` and the secrets."""
 
 from __future__ import annotations
 
