@@ -6,8 +6,9 @@ import dataclasses
 import datetime
 import json
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypedDict, get_args
 
+from ._json import Json
 from ._text import one_line
 
 State = Literal['ready', 'not-ready', 'unknown']
@@ -36,11 +37,11 @@ class Reading:
     reason: str = ''
     """One printable line, fit for a status message."""
 
-    data: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    data: Mapping[str, Any] = dataclasses.field(default_factory=dict[str, Any], hash=False)
     """A little JSON data, which depends on the kind of watch."""
 
     since: datetime.datetime | None = dataclasses.field(default=None, compare=False, kw_only=True)
-    """When this reading was first taken, in UTC; ``None`` if no probe stands behind it."""
+    """When this reading was first taken, in UTC; ``None`` if it did not come from a probe."""
 
     def __post_init__(self) -> None:
         if self.state not in get_args(State):
@@ -60,16 +61,23 @@ class Reading:
         return self.ready
 
 
-def to_json(reading: Reading) -> dict[str, Any]:
+class ReadingJson(TypedDict):
+    state: State
+    reason: str
+    data: Mapping[str, Any]
+    since: str | None
+
+
+def to_json(reading: Reading) -> ReadingJson:
     since = reading.since.isoformat(timespec='milliseconds') if reading.since else None
     return {'state': reading.state, 'reason': reading.reason, 'data': reading.data, 'since': since}
 
 
-def from_json(fields: Mapping[str, Any]) -> Reading:
+def from_json(fields: ReadingJson) -> Reading:
     since = datetime.datetime.fromisoformat(fields['since']) if fields['since'] else None
     try:
         return Reading(fields['state'], fields['reason'], fields['data'], since=since)
-    except ValueError as error:  # During a refresh, the daemon is one with other limits.
+    except ValueError as error:  # During a refresh, the daemon may have other limits.
         return Reading('unknown', str(error), since=since)
 
 
@@ -92,7 +100,7 @@ def _as_json(data: Mapping[str, Any]) -> dict[str, Any]:
     return copy
 
 
-def _depth(data: object) -> int:
+def _depth(data: Json) -> int:
     depth, level = 0, [data]
     while level := [each for each in level if isinstance(each, dict | list)]:
         depth += 1

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import re
 
+from ._secrets import redact
+
 # Room for a cause and a path, yet short enough for a column of `juju status`.
 MAX_LINE = 240
 
-SECRET_NAME = r'pass|token|secret|key|credential|signature'
-
 # Compiled only when needed, since every hook imports this.
 _TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))'
-# A password may hold a slash. What follows the colon is one, unless it looks like a port.
-_URL_CREDENTIALS = r'(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+/)[^\s@"\',]*)@'
-_SECRET_IN_QUERY = rf'(?i)([?&][\w.-]{{0,40}}(?:{SECRET_NAME})[\w.-]{{0,40}}=)[^&\s\'"…]+'
 
 
 def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
@@ -24,11 +21,7 @@ def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
     if not text.isprintable():
         text = ' '.join(re.sub(_TERMINAL_ESCAPE, '', text).split())
         text = ''.join(c if c.isprintable() else '\N{REPLACEMENT CHARACTER}' for c in text)
-    if '@' in text:
-        text = re.sub(_URL_CREDENTIALS, '***@', text)
-    if '?' in text and '=' in text:
-        text = re.sub(_SECRET_IN_QUERY, r'\1***', text)
-    text = text.strip()
+    text = redact(text).strip()
     return text if len(text) <= limit else text[: limit - 1] + '…'
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
 if TYPE_CHECKING:
     from urllib.parse import SplitResult
@@ -16,6 +15,13 @@ if TYPE_CHECKING:
 MIN_PERIOD = 0.01
 # A week. Far above real use, and far below what epoll can wait for.
 MAX_SECONDS = 7 * 24 * 3600.0
+
+OptionType = Literal['text', 'texts', 'number', 'numbers', 'flag', 'seconds', 'mapping']
+
+
+def options(**own: OptionType) -> Mapping[str, OptionType]:
+    """Return a kind's table of options, for watch files. The first is the subject."""
+    return dict(own, period='seconds', timeout='seconds', threshold='number', jitter='seconds')
 
 
 class Watch:
@@ -35,6 +41,8 @@ class Watch:
 
     # Its name in specs and watch files. The instance's attributes are its constructor's arguments.
     _kind: ClassVar[str] = ''
+    _options: ClassVar[Mapping[str, OptionType]]
+    _takes_any_option: ClassVar[bool] = False
     _runs_code: ClassVar[bool] = False
     _needs_charm_code: ClassVar[bool] = False
 
@@ -86,24 +94,32 @@ class Watch:
         """Keep validated arguments. The first one kept is the subject, such as the path."""
         vars(self).update(options)
 
-    def _invalid(self, problem: str, error: type[Exception] = ValueError) -> Exception:
-        return error(f'cannot define {type(self).__name__}: {problem}')
+    def _invalid(
+        self, problem: str, kind: type[Exception] = ValueError, at: str = ''
+    ) -> Exception:
+        """Return an error that also holds its parts, so that a watch file can name the line."""
+        error = kind(f'cannot define {type(self).__name__}: {problem}')
+        vars(error).update(problem=problem, option=at)
+        return error
+
+    def _bad(self, name: str, problem: str, kind: type[Exception] = ValueError) -> Exception:
+        return self._invalid(f'{name} {problem}', kind, at=name)
 
     def _mistyped(self, name: str, wanted: str, value: object) -> Exception:
-        return self._invalid(f'{name} must be {wanted}, not {type(value).__name__}', TypeError)
+        return self._bad(name, f'must be {wanted}, not {type(value).__name__}', TypeError)
 
     def _seconds(self, name: str, value: object, least: float) -> float:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise self._mistyped(name, 'a number of seconds', value)
-        if not least <= value <= MAX_SECONDS or math.isnan(value):
-            raise self._invalid(f'{name} must be between {least:g} s and a week, not {value}')
+        if not least <= value <= MAX_SECONDS:
+            raise self._bad(name, f'must be between {least:g} s and a week, not {value}')
         return float(value)
 
     def _count(self, name: str, value: object, least: int) -> int:
         if isinstance(value, bool) or not isinstance(value, int):
             raise self._mistyped(name, 'a whole number', value)
         if value < least:
-            raise self._invalid(f'{name} must be at least {least}, not {value}')
+            raise self._bad(name, f'must be at least {least}, not {value}')
         return value
 
     def _flag(self, name: str, value: object) -> bool:
@@ -115,20 +131,20 @@ class Watch:
         if not isinstance(value, str):
             raise self._mistyped(name, 'a string', value)
         if not value:
-            raise self._invalid(f'{name} is empty')
+            raise self._bad(name, 'is empty')
         if '\0' in value:
-            raise self._invalid(f'{name} holds a NUL character')
+            raise self._bad(name, 'holds a NUL character')
         return value
 
-    def _texts(self, name: str, values: object) -> tuple[str, ...]:
+    def _texts(self, name: str, values: Iterable[object]) -> tuple[str, ...]:
         if isinstance(values, str | bytes | dict) or not isinstance(values, Iterable):
             raise self._mistyped(name, 'a list of strings', values)
         return tuple(self._text(f'each of {name}', value) for value in values)
 
-    def _path(self, name: str, value: object) -> str:
+    def _path(self, name: str, value: str | os.PathLike[str]) -> str:
         path = self._text(name, os.fspath(value) if isinstance(value, os.PathLike) else value)
         if not path.startswith('/'):
-            raise self._invalid(f'{name} must be an absolute path, not {path!r}')
+            raise self._bad(name, f'must be an absolute path, not {path!r}')
         return path
 
     def _url(self, name: str, value: object) -> SplitResult:
@@ -137,14 +153,14 @@ class Watch:
 
         text = self._text(name, value)
         if not text.isprintable() or ' ' in text:
-            raise self._invalid(f'{name} holds a space or a control character')
+            raise self._bad(name, 'holds a space or a control character')
         if not text.lower().startswith(('http://', 'https://')):
-            raise self._invalid(f'{name} must start with http:// or https://')
+            raise self._bad(name, 'must start with http:// or https://')
         try:
             url = urlsplit(text)
             valid = url.hostname and url.port != 0
         except ValueError:
             valid = False
         if not valid:
-            raise self._invalid(f'{name} needs a host, and any port must be from 1 to 65535')
+            raise self._bad(name, 'needs a host, and any port must be from 1 to 65535')
         return urlsplit(text)

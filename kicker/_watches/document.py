@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 import unicodedata
@@ -11,15 +10,18 @@ from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.scanner import ScannerError
 
 from .._text import one_line
 
 MAX_BYTES = 1024 * 1024
-# Aliases can make a small text stand for an endless one.
-_MAX_VALUES = 10_000
+# Aliases can make a small text stand for a huge one. The daemon takes no more than this.
+_MAX_EXPANDED_BYTES = 8 * MAX_BYTES
+_BYTES_PER_NODE = 32
 
 _JSON_WORD = re.compile(r'true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?', re.IGNORECASE | re.ASCII)
 _QUOTE_IT = 'put quotes round a value that holds any of [ ] { } , : # * & ! % @ ? `'
+_QUOTED = re.compile(r'"(\\.|[^"\\])*"' r"|'[^']*'", re.DOTALL)
 _WORD_PROCESSOR_QUOTES = tuple('\u2018\u2019\u201c\u201d\u201e')
 
 
@@ -35,23 +37,58 @@ class WatchTextError(ValueError):
         super().__init__(f'cannot read watches: line {line}: {self.problem}')
 
 
-def error_at(node: Node, problem: str) -> WatchTextError:
+def error_at(node: Any, problem: str) -> WatchTextError:
+    """Blame the line on which a node or an event begins."""
     return WatchTextError(node.start_mark.line + 1, problem)
+
+
+class _Decoder(yaml.reader.Reader):
+    """Only decodes. The loader checks the characters, once the lines' ends are cleaned."""
+
+    def check_printable(self, data: str) -> None:
+        pass
+
+
+class _Loader(yaml.SafeLoader):
+    """Adds up the size that the text has with its aliases expanded."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._size = 0
+        self._sizes: dict[Node, int] = {}
+
+    def compose_node(self, parent: Node | None, index: int) -> Node | None:
+        event, before = self.peek_event(), self._size
+        node = super().compose_node(parent, index)
+        assert node
+        if not isinstance(event, yaml.AliasEvent):
+            self._size += _BYTES_PER_NODE + len(node.value)
+            self._sizes[node] = self._size - before
+        elif node in self._sizes:
+            self._size += self._sizes[node]
+        else:
+            raise error_at(event, 'this value contains itself: remove the alias')
+        if self._size > _MAX_EXPANDED_BYTES:
+            limit = f'{_MAX_EXPANDED_BYTES >> 20} MiB'
+            raise error_at(event, f'the text is over {limit} with its aliases expanded: use fewer')
+        return node
 
 
 def load(source: str | bytes) -> Node | None:
     if len(source) > MAX_BYTES:
         raise WatchTextError(1, f'the text is over {MAX_BYTES >> 20} MiB: is it the right file?')
-    text = source if isinstance(source, str) else _decode(source)
-    lines = [line.rstrip() for line in re.split(r'\r+\n|\r|\n', text.lstrip('\ufeff'))]
+    text = (source if isinstance(source, str) else _decode(source)).lstrip('\ufeff')
+    # YAML refuses a tab at the end of a line, where nobody can see it.
+    text = ''.join(f'{line.rstrip()}\n' for line in re.split(r'\r+\n|\r|\n', text))
     try:
-        documents = yaml.compose_all('\n'.join(lines) + '\n', yaml.SafeLoader)
-        found = [document for document in documents if not is_empty(document)]
+        found = [node for node in yaml.compose_all(text, _Loader) if not is_empty(node)]
     except yaml.MarkedYAMLError as error:
-        raise _explain(error, lines) from None
+        raise _explain(error, text) from None
     except yaml.reader.ReaderError as error:
-        line = '\n'.join(lines).count('\n', 0, error.position) + 1
+        line = text.count('\n', 0, error.position) + 1
         raise WatchTextError(line, 'there is a control character: remove it') from None
+    except WatchTextError:
+        raise
     except (RecursionError, ValueError, OverflowError):
         raise WatchTextError(1, 'the text is nested too deeply, or has a bad escape') from None
     if len(found) > 1:
@@ -98,65 +135,60 @@ def entries(
     return merged | own
 
 
-def as_json(root: Node) -> Any:
+def as_json(node: Node, depth: int = 0) -> Any:
     """Return the node as JSON data. Only what JSON takes for a number or a constant is one."""
-    count = 0
-
-    def convert(node: Node, depth: int) -> Any:
-        nonlocal count
-        count += 1
-        if count > _MAX_VALUES or depth > 32:
-            raise error_at(root, 'this value is too large, or contains itself')
-        if isinstance(node, MappingNode):
-            return {k: convert(v, depth + 1) for k, (_, v) in entries(node, 'key').items()}
-        if isinstance(node, SequenceNode):
-            return [convert(item, depth + 1) for item in node.value]
-        text = scalar(node, 'a value')
-        if is_empty(node):
-            return None
-        plain = isinstance(node, ScalarNode) and node.style is None
-        return json.loads(text.lower()) if plain and _JSON_WORD.fullmatch(text) else text
-
-    return convert(root, 0)
+    if depth > 32:
+        raise error_at(node, 'this value is nested too deeply')
+    if isinstance(node, MappingNode):
+        return {key: as_json(value, depth + 1) for key, (_, value) in entries(node, 'key').items()}
+    if isinstance(node, SequenceNode):
+        return [as_json(item, depth + 1) for item in node.value]
+    text = scalar(node, 'a value')
+    if is_empty(node):
+        return None
+    plain = isinstance(node, ScalarNode) and node.style is None
+    return json.loads(text.lower()) if plain and _JSON_WORD.fullmatch(text) else text
 
 
 def _decode(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode('utf-16' if wide else 'utf-8')
-    except UnicodeDecodeError as error:
-        line = data.count(b'\n', 0, error.start) + 1
+        return _Decoder(data).buffer.removesuffix('\0')
+    except yaml.reader.ReaderError as error:
+        line = data.count(b'\n', 0, error.position) + 1
         raise WatchTextError(line, 'this is not UTF-8: save the file as UTF-8') from None
 
 
 def _invisible(text: str) -> str | None:
-    for character in text:
+    for character in dict.fromkeys(text):
         if character != ' ' and unicodedata.category(character) in ('Zs', 'Cf'):
             name = unicodedata.name(character, 'invisible character').lower()
             return f'there is a {name} (U+{ord(character):04X}): retype the line'
     return None
 
 
-def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> WatchTextError:
-    mark = error.problem_mark or error.context_mark
-    line = min(mark.line, len(lines) - 1) if mark else 0
-    problem, context = error.problem or '', error.context or ''
-    if "'\\t'" in problem or '\t' in lines[line]:
+def _explain(error: yaml.MarkedYAMLError, text: str) -> WatchTextError:
+    """Name the likely mistake, from where PyYAML stopped and where that construct began."""
+    lines, stop = text.split('\n')[:-1], error.problem_mark or error.context_mark
+    assert stop
+    start = error.context_mark or stop
+    line, began = (min(mark.line, len(lines) - 1) for mark in (stop, start))
+    if '\t' in lines[line]:
         return WatchTextError(line + 1, 'there is a tab: use spaces')
     if lines[line].startswith('```'):
         return WatchTextError(line + 1, 'this is a Markdown fence: remove the lines with ```')
     # Some mistakes are noticed well after the line that has them.
-    began = min(error.context_mark.line, line) if error.context_mark else line
     for suspect in (line, began, max(0, line - 1)):
         if invisible := _invisible(lines[suspect]):
             return WatchTextError(suspect + 1, invisible)
-    if 'quoted scalar' in context and 'escape' not in problem:
+    opening, scanning = text[start.index : start.index + 1], isinstance(error, ScannerError)
+    if scanning and opening == '"' and re.search(r'\\[xuU]?$', text[: stop.index][-2:]):
+        return WatchTextError(line + 1, 'a backslash is in double quotes: use single quotes')
+    if scanning and opening in ('"', "'") and not _QUOTED.match(text, start.index, stop.index):
         return WatchTextError(began + 1, 'a quote is never closed: close it')
-    if 'simple key' in context:
+    if scanning and stop.line > start.line:
         return WatchTextError(began + 1, 'expected "key: value", with a space after the colon')
-    if 'flow' in context:
+    unclosed = opening in ('[', '{', '', ',') and error.context_mark
+    if unclosed and not scanning:
         cure = f'close it, put commas between its items, and {_QUOTE_IT}'
         return WatchTextError(began + 1, f'cannot find the end of a bracket: {cure}')
-    if 'escape' in problem:
-        return WatchTextError(line + 1, 'a backslash is in double quotes: use single quotes')
     return WatchTextError(line + 1, f'this is not YAML: check the indentation, and {_QUOTE_IT}')

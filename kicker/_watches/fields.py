@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from .._json import Json
+
 _EACH = '[]'
 _FIELD = r'(?:[^.\[\]]+|\[\])(?:\[\])*(?:\.[^.\[\]]+(?:\[\])*)*'
 
@@ -15,7 +17,7 @@ def is_field(text: str) -> bool:
     return re.fullmatch(_FIELD, text) is not None
 
 
-def pick(document: Any, fields: Iterable[str]) -> dict[str, Any]:
+def pick(document: Json, fields: Iterable[str]) -> dict[str, Any]:
     """Return only those fields, with ``None`` for any that is missing.
 
     A list that is entered with ``[]`` is sorted, so that its order is no change. Its items stay
@@ -27,7 +29,7 @@ def pick(document: Any, fields: Iterable[str]) -> dict[str, Any]:
     return _pick(document if isinstance(document, dict) else {}, paths)
 
 
-def _pick(value: Any, paths: list[list[str]]) -> Any:
+def _pick(value: Json, paths: list[list[str]]) -> Any:
     if [] in paths:
         return value
     steps: dict[str, list[list[str]]] = {}

@@ -1,62 +1,44 @@
-"""Runs watches."""
+"""Runs any number of watches on the running asyncio loop."""
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from .._reading import Reading
 from .base import Watch
-from .loop import Loop
-from .probe import SourceT
-from .running import Running as Running
-from .workers import Workers
+from .runner import Runner
+from .tasks import Tasks
+
+T = TypeVar('T')
 
 
 class Monitor:
-    """Probes any number of watches, on one thread and a few workers.
-
-    `start` and `close` may be called from any thread, and do not block.
-    """
-
     def __init__(self) -> None:
-        self.loop = Loop()
-        self.workers = Workers()
         self._sources: dict[type, Any] = {}
-        self._running: set[Running] = set()
+        self._cleanup = contextlib.ExitStack()
+        self._turns = asyncio.Lock()
+        self._runners: set[Runner] = set()
+        self._tasks = Tasks()
 
-    def start(self, watch: Watch, report: Callable[[Reading], None]) -> Running:
+    def start(self, watch: Watch, report: Callable[[Reading], None]) -> Runner:
         """Call `report` after every probe of the watch, in order. It must not block."""
-        running = Running(self, watch, report)
+        runner = Runner(watch, report, self._shared, self._turns)
+        self._runners.add(runner)
+        self._tasks.spawn(runner.run()).add_done_callback(lambda _: self._runners.remove(runner))
+        return runner
 
-        def begin() -> None:
-            self._running.add(running)
-            running.begin()
+    async def close(self) -> None:
+        """Stop every watch, kill their child processes, and close what they shared."""
+        for runner in self._runners:
+            runner.stop()
+        await self._tasks.wait()
+        self._cleanup.close()
 
-        if not self.loop.post(begin):
-            raise RuntimeError('cannot start a watch: the monitor is closed')
-        return running
-
-    def close(self) -> None:
-        """Stop every watch, and end the threads and child processes."""
-        self.loop.post(self._close)
-        self.loop.stop()
-
-    def wait_closed(self) -> None:
-        """Block until `close` has taken effect, as a process should before it exits."""
-        self.loop.thread.join()
-
-    def shared(self, source: type[SourceT]) -> SourceT:
-        if source not in self._sources:
-            self._sources[source] = source(self.loop)
-        return self._sources[source]
-
-    def forget(self, running: Running) -> None:
-        self._running.discard(running)
-
-    def _close(self) -> None:
-        for running in list(self._running):
-            running.close()
-        for source in self._sources.values():
-            source.close()
-        self.workers.close()
+    def _shared(self, kind: type[T]) -> T:
+        if kind not in self._sources:
+            source = self._sources[kind] = kind()
+            self._cleanup.callback(getattr(source, 'close', lambda: None))
+        return self._sources[kind]

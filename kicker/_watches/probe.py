@@ -1,50 +1,53 @@
-"""What a kind of watch implements, and what the monitor offers it in return."""
+"""What a kind of watch implements, and what it is given to work with."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar
+import math
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from .._reading import Reading
+from .._reading import Reading, State
 from .._text import describe
 
 if TYPE_CHECKING:
-    from .attempt import Attempt
-    from .loop import Loop
-    from .workers import Lane
+    import asyncio
 
-
-class Source(Protocol):
-    """Something that all the watches of a monitor share, such as the D-Bus connection."""
-
-    def __init__(self, loop: Loop) -> None: ...
-
-    def close(self) -> None: ...
-
-
-SourceT = TypeVar('SourceT', bound=Source)
+T = TypeVar('T')
 
 
 class Host(Protocol):
-    """The monitor, as one probe sees it. Call it only on the loop's thread."""
+    """The runner of one watch, as its probe sees it."""
 
-    loop: Loop
+    timeout: float
+
+    @property
+    def checking(self) -> bool:
+        """Whether a hook asked for this probe, so that no cache will do."""
+        ...
 
     def hint(self, delay: float = 0.0) -> None:
-        """Probe again, no later than the delay from now: the source may have changed."""
-        ...
+        """Probe again within the delay, because the source may have changed."""
 
     def push(self, reading: Reading) -> None:
-        """Take a reading that the source sent of its own accord."""
+        """Report a reading that the source sent between probes."""
+
+    def shared(self, source: type[T]) -> T:
+        """Return the instance that all watches share, such as the D-Bus connection."""
         ...
 
-    def shared(self, source: type[SourceT]) -> SourceT:
-        """Return the monitor's one instance of that source."""
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run a coroutine, such as a listener, until it ends or the watch stops."""
         ...
 
-    def lane(self) -> Lane:
-        """Return a new place to run blocking calls, one at a time."""
+    def on_close(self, callback: Callable[[], object]) -> None:
+        """Call this when the watch has stopped and its tasks have ended."""
+
+    async def in_thread(self, resource: str, call: Callable[[], T]) -> T:
+        """Make a call that can block on the resource, such as a path. See `Threads`."""
         ...
+
+    async def take_turn(self) -> None:
+        """Queue behind other work that is not urgent, so that a burst cannot hold the loop."""
 
 
 class ProbeError(Exception):
@@ -52,55 +55,41 @@ class ProbeError(Exception):
 
 
 class TooLargeError(ProbeError):
-    """The source holds more than a reading can, and asking again soon would only load it."""
+    """The source holds more than a reading can, so retrying early would only load it."""
 
 
 class Probe:
-    """Reads one source. Most kinds implement only `read`.
+    """Reads one source. Most kinds implement only `read`, which must never block the loop."""
 
-    `read` runs on a worker thread, never twice at once, and may block. Everything else runs on
-    the loop's thread, and must not.
-    """
+    timeout_state: State = 'unknown'
+    timeout_reason = '{subject} did not answer within {timeout:g} s'
 
-    settle = 0.0
-    """Seconds for which a reading that is not ready may still be on its way to another such."""
+    debounce = 0.0
+    """Debounce consecutive not-ready readings for this many seconds."""
 
     eager = False
-    """Whether readiness tends to come a while after a hint, so that it pays to keep asking."""
+    """Whether to retry quickly after a hint, for a source that is ready some time after it."""
 
     def __init__(self, host: Host, subject: str) -> None:
         self.host = host
         self.subject = subject
-        self.lane = host.lane()
 
-    def read(self, attempt: Attempt) -> Reading:
+    async def read(self) -> Reading:
+        """Ask the source. It never runs twice at once, and is cancelled at the timeout."""
         raise NotImplementedError
 
-    def begin(self, attempt: Attempt) -> None:
-        """Start to probe, and see to it that ``attempt.finish`` is called."""
-        attempt.run(self.lane, self.read, attempt.finish)
-
-    def conclude(self, attempt: Attempt, reading: Reading) -> None:
-        """Finish the attempt with a reading that is current, and so counts even if it is late."""
-        if attempt.over:
-            self.host.push(reading)
-        else:
-            attempt.finish(reading)
-
-    def timed_out(self, timeout: float) -> Reading:
-        return Reading('unknown', f'{self.subject} did not answer within {timeout:g} s')
-
     def failed(self, error: Exception) -> Reading:
+        """Turn what `read` raised into a reading. A timeout comes as `TimeoutError`."""
+        if isinstance(error, TimeoutError):
+            reason = self.timeout_reason.format(subject=self.subject, timeout=self.host.timeout)
+            return Reading(self.timeout_state, reason)
         if isinstance(error, ProbeError):
             return Reading('unknown', str(error))
         return Reading('unknown', f'cannot probe {self.subject}: {cause(error)}')
 
     def interval(self, ready: bool) -> float:
         """Return the most seconds to wait for the next probe, if that is less than the period."""
-        return float('inf')
-
-    def close(self) -> None:
-        """Let go of the source. A `read` may still be running, with its attempt over."""
+        return math.inf
 
 
 def cause(error: BaseException) -> str:
@@ -110,6 +99,3 @@ def cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror[0].lower() + error.strerror[1:]
     return describe(error)
-
-
-Callback = Callable[[], None]

@@ -7,26 +7,18 @@ watch, use its ``repr``.
 
 from __future__ import annotations
 
+import importlib
 import json
 from collections.abc import Mapping
 from typing import Any
 
-import kicker
-
 from .base import Watch
-
-_KINDS_PACKAGE = '_watches.kinds.'
-
-# Each kind is named after its file, so exporting its class is all it takes to register it.
-KINDS = {
-    home.removeprefix(_KINDS_PACKAGE).replace('_', '-'): name
-    for name, home in kicker._HOMES.items()
-    if home.startswith(_KINDS_PACKAGE)
-}
+from .kinds import KINDS
 
 
 def kind_class(kind: str) -> type[Watch]:
-    return getattr(kicker, KINDS[kind])
+    module = importlib.import_module(f'.kinds.{kind.replace("-", "_")}', __package__)
+    return getattr(module, KINDS[kind])
 
 
 def to_spec(watch: Watch) -> dict[str, Any]:

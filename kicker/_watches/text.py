@@ -1,13 +1,11 @@
 """Watches as text: a YAML mapping from a name to one kind and that kind's options.
 
-Each kind's constructor says which options there are and of what type, so a new kind needs
-nothing here.
+Each kind's table of options says how to read them, so a new kind needs nothing here.
 """
 
 from __future__ import annotations
 
 import difflib
-import inspect
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -15,11 +13,11 @@ from typing import Any
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from .._names import MAX_PER_UNIT, check_name
-from .base import Watch
-from .document import WatchTextError as WatchTextError
-from .document import as_json, entries, error_at, is_empty, load, scalar
-from .durations import parse_duration as parse_duration
-from .specs import KINDS, kind_class
+from .base import OptionType, Watch
+from .document import WatchTextError, as_json, entries, error_at, is_empty, load, scalar
+from .durations import parse_duration
+from .kinds import KINDS
+from .specs import kind_class
 
 _EXAMPLE = 'db: {service: postgresql.service}'
 _FLAGS = {'true': True, 'yes': True, 'on': True, 'false': False, 'no': False, 'off': False}
@@ -50,7 +48,7 @@ def parse_watches(text: str | bytes) -> dict[str, Watch]:
             raise error_at(key, f'there are more than {MAX_PER_UNIT} watches: remove some')
         if not isinstance(node, MappingNode):
             if isinstance(node, ScalarNode):
-                scalar(node, name)  # It may be a mapping that an invisible character spoilt.
+                scalar(node, name)  # Names any invisible character that broke a mapping.
             raise error_at(key, f'{name} needs a kind, indented below it or like "{_EXAMPLE}"')
         watches[name] = _watch(name, key, node)
     return watches
@@ -60,30 +58,27 @@ def _watch(name: str, key: Node, node: MappingNode) -> Watch:
     given = entries(node, 'key', _normalise)
     kind = _kind(name, key, given)
     cls = kind_class(kind)
-    parameters = inspect.signature(cls).parameters
-    subject = next(iter(parameters.values()))
+    subject = next(iter(cls._options))
+    known = list(cls.__init__.__kwdefaults__ or ())  # The subject is among them if it is optional.
     options: dict[str, Any] = {}
     extras: dict[str, Any] = {}
     for option, (option_key, value) in given.items():
         if option == kind:
-            if subject.default is subject.empty or not _is_placeholder(value):
-                options[subject.name] = _value(f'{name}: {kind}', subject, value)
-        elif option in parameters and parameters[option].kind is inspect.Parameter.KEYWORD_ONLY:
-            options[option] = _value(f'{name}: {option}', parameters[option], value)
-        elif 'options' in parameters and option == 'options' and isinstance(value, MappingNode):
+            if subject not in known or not _is_placeholder(value):
+                options[subject] = _value(f'{name}: {kind}', cls._options[subject], value)
+        elif option in known:
+            options[option] = _value(f'{name}: {option}', cls._options[option], value)
+        elif not cls._takes_any_option or ':' in option or _is_typo(option, known):
+            raise _unknown(name, option_key, known, f'{kind} takes')
+        elif option == 'options' and isinstance(value, MappingNode):
             extras |= as_json(value)
         else:
-            known = [p.name for p in parameters.values() if p.kind is p.KEYWORD_ONLY]
-            mistyped = difflib.get_close_matches(option, known, cutoff=0.8) or ':' in option
-            if mistyped or 'options' not in parameters:
-                raise _unknown(name, option_key, known, f'{kind} takes')
             extras[option_key.value] = as_json(value)
     try:
         return cls._from_options(options | ({'options': extras} if extras else {}))
     except (TypeError, ValueError) as error:
-        problem = re.sub(r'^cannot define \w+: ', '', str(error))
-        blamed = given.get(problem.partition(' ')[0], given[kind])[0]
-        raise error_at(blamed, f'{name}: {problem}') from None
+        blamed = given.get(getattr(error, 'option', kind), given[kind])[0]
+        raise error_at(blamed, f'{name}: {getattr(error, "problem", error)}') from None
 
 
 def _normalise(key: str) -> str:
@@ -98,7 +93,7 @@ def _kind(name: str, key: Node, given: _Entries) -> str:
         return kinds[0]
     if kinds:
         first, second = kinds[:2]
-        guess = _guess(second, inspect.signature(kind_class(first)).parameters)
+        guess = _guess(second, kind_class(first)._options)
         cure = f'did you mean {guess}?' if guess else 'give each its own name'
         raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {cure}')
     for option, (option_key, _) in given.items():
@@ -110,6 +105,10 @@ def _kind(name: str, key: Node, given: _Entries) -> str:
 def _guess(word: str, known: Iterable[str]) -> str | None:
     word = _SYNONYMS.get(word.lower(), word.lower())
     return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)), None)
+
+
+def _is_typo(word: str, known: list[str]) -> bool:
+    return bool(difflib.get_close_matches(word, known, cutoff=0.8))
 
 
 def _unknown(name: str, key: Node, known: Iterable[str], lead: str) -> WatchTextError:
@@ -128,17 +127,16 @@ def _is_placeholder(node: Node) -> bool:
     )
 
 
-def _value(what: str, parameter: inspect.Parameter, node: Node) -> Any:
-    wanted = str(parameter.annotation)
+def _value(what: str, wanted: OptionType, node: Node) -> Any:
     if is_empty(node):
         raise error_at(node, f'{what} has no value: give it one')
-    if wanted.startswith('Mapping'):
+    if wanted == 'mapping':
         if not isinstance(node, MappingNode):
             raise error_at(node, f'{what} must be a mapping, like {{Accept: text/plain}}')
         return {key: scalar(value, what) for key, (_, value) in entries(node, 'key').items()}
-    if 'Iterable' not in wanted:
+    if wanted not in ('texts', 'numbers'):
         return _scalar(what, wanted, node)
-    item = 'int' if 'Iterable[int]' in wanted else 'str'
+    item = 'number' if wanted == 'numbers' else 'text'
     if isinstance(node, SequenceNode):
         return [_scalar(what, item, value) for value in node.value]
     if ' ' in scalar(node, what):
@@ -146,18 +144,18 @@ def _value(what: str, parameter: inspect.Parameter, node: Node) -> Any:
     return [_scalar(what, item, node)]
 
 
-def _scalar(what: str, wanted: str, node: Node) -> Any:
+def _scalar(what: str, wanted: OptionType, node: Node) -> Any:
     text = scalar(node, what)
-    if wanted == 'float':
+    if wanted == 'seconds':
         try:
             return parse_duration(text)
         except ValueError as error:
             raise error_at(node, f'{what}: {error}') from None
-    if wanted == 'bool':
+    if wanted == 'flag':
         if text.lower() not in _FLAGS:
             raise error_at(node, f'{what} must be true or false, not {text!r}')
         return _FLAGS[text.lower()]
-    if wanted == 'int':
+    if wanted == 'number':
         if not re.fullmatch(r'[+-]?[0-9]{1,12}(\.0*)?', text.strip()):
             raise error_at(node, f'{what} must be a whole number, not {text!r}')
         return int(float(text))

@@ -1,1 +1,16 @@
 """One file for each kind of watch: its definition, and its probe."""
+
+# Each kind's name in specs and watch files, and its class. Its file has the same name.
+KINDS = {
+    'command': 'Command',
+    'custom': 'Custom',
+    'file': 'File',
+    'http': 'HTTP',
+    'k8sd': 'K8sd',
+    'kube-api': 'KubeApi',
+    'kube-node': 'KubeNode',
+    'kube-nodes': 'KubeNodes',
+    'service': 'Service',
+    'snap': 'Snap',
+    'tcp': 'TCP',
+}

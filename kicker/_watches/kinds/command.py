@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe, ProbeError, cause
-
-if TYPE_CHECKING:
-    from ..attempt import Attempt
 
 # Fits in a reading even if every byte has to be escaped.
 _MAX_OUTPUT = 8 * 1024
@@ -28,6 +24,7 @@ class Command(Watch):
     """
 
     _kind = 'command'
+    _options = options(argv='texts', output='flag')
     _runs_code = True
     argv: tuple[str, ...]
     output: bool
@@ -47,7 +44,7 @@ class Command(Watch):
             raise self._mistyped('argv', wanted, argv)
         words = tuple(os.fspath(word) if isinstance(word, os.PathLike) else word for word in argv)
         if not words:
-            raise self._invalid('argv is empty')
+            raise self._bad('argv', 'is empty')
         if '/' in self._text('the program', words[0]):
             self._path('the program', words[0])
         self._texts('argv', [word for word in words if word != ''])
@@ -59,20 +56,22 @@ class Command(Watch):
 
 
 class _CommandProbe(Probe):
+    timeout_reason = '{subject} did not finish within {timeout:g} s'
+
     def __init__(self, watch: Command, host: Host) -> None:
         super().__init__(host, watch.argv[0])
         self._watch = watch
 
-    def read(self, attempt: Attempt) -> Reading:
+    async def read(self) -> Reading:
         from ..sources import process
 
         watch = self._watch
         try:
-            code, output = process.run(watch.argv, attempt, limit=watch.output * _MAX_OUTPUT)
+            code, output = await process.run(
+                self.host, watch.argv, limit=watch.output * _MAX_OUTPUT
+            )
         except process.TooMuchOutputError:
             raise ProbeError(f'{self.subject} printed more than {_MAX_OUTPUT >> 10} KiB') from None
-        except TimeoutError:
-            raise
         except OSError as error:
             raise ProbeError(f'cannot run {self.subject}: {cause(error)}') from None
         data: dict[str, object] = {'exit_code': code}
@@ -81,6 +80,3 @@ class _CommandProbe(Probe):
         if code == 0:
             return Reading('ready', f'{self.subject} succeeds', data)
         return Reading('not-ready', f'{self.subject} {process.ending(code)}', data)
-
-    def timed_out(self, timeout: float) -> Reading:
-        return Reading('unknown', f'{self.subject} did not finish within {timeout:g} s')

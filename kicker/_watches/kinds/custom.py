@@ -6,14 +6,12 @@ import json
 import os
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._reading import MAX_DATA_BYTES, Reading, from_json
-from ..base import Watch
+from ..._secrets import MASK
+from ..base import Watch, options
 from ..probe import Host, Probe, ProbeError
-
-if TYPE_CHECKING:
-    from ..attempt import Attempt
 
 _CHILD = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), 'child.py')
 
@@ -29,6 +27,8 @@ class Custom(Watch):
     """
 
     _kind = 'custom'
+    _options = options(function='text')
+    _takes_any_option = True
     _runs_code = True
     _needs_charm_code = True
     function: str
@@ -66,17 +66,13 @@ class Custom(Watch):
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:
-        if unknown := options.keys() - {
-            'function',
-            'options',
-            *(cls.__init__.__kwdefaults__ or ()),
-        }:
+        if unknown := options.keys() - {'options', *cls._options}:
             raise TypeError(f'unexpected keys {sorted(unknown)}')
         return cls(options.pop('function', None), **options.pop('options', {}), **options)
 
     def _shown(self) -> dict[str, Any]:
         shown = super()._shown()
-        hidden = dict.fromkeys(shown.pop('options'), '***')
+        hidden = dict.fromkeys(shown.pop('options'), MASK)
         return shown | hidden | {'function': self.function}
 
     def _probe(self, host: Host) -> Probe:
@@ -84,12 +80,14 @@ class Custom(Watch):
 
 
 class _CustomProbe(Probe):
+    timeout_reason = '{subject} did not finish within {timeout:g} s'
+
     def __init__(self, watch: Custom, host: Host) -> None:
         super().__init__(host, watch.function)
         self._watch = watch
 
-    def read(self, attempt: Attempt) -> Reading:
-        from ..sources import memory, process
+    async def read(self) -> Reading:
+        from ..sources import process
 
         request = {
             'path': [os.path.abspath(folder) for folder in sys.path],
@@ -97,15 +95,9 @@ class _CustomProbe(Probe):
             'options': self._watch.options,
         }
         # Options may be secret, so they go neither in argv nor on a disk.
-        with memory.open_file('kicker-probe') as stdin:
-            stdin.write(json.dumps(request).encode())
-            stdin.seek(0)
-            argv = [sys.executable, '-I', '-S', _CHILD]
-            code, output = process.run(argv, attempt, stdin=stdin, limit=2 * MAX_DATA_BYTES)
+        argv, stdin = [sys.executable, '-I', '-S', _CHILD], json.dumps(request).encode()
+        code, output = await process.run(self.host, argv, stdin=stdin, limit=2 * MAX_DATA_BYTES)
         try:
             return from_json(json.loads(output))
         except ValueError:
             raise ProbeError(f'{self.subject} {process.ending(code)}') from None
-
-    def timed_out(self, timeout: float) -> Reading:
-        return Reading('unknown', f'{self.subject} did not finish within {timeout:g} s')

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import os
 import stat
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe, ProbeError, cause
 
-if TYPE_CHECKING:
-    from ..attempt import Attempt
-
 # How often to look at a path that inotify cannot follow.
-_BLIND_INTERVAL = 1.0
+_POLL_INTERVAL = 1.0
 
 
 class File(Watch):
@@ -26,6 +22,7 @@ class File(Watch):
     """
 
     _kind = 'file'
+    _options = options(path='text', content='flag')
     path: str
     content: bool
 
@@ -47,45 +44,44 @@ class File(Watch):
 
 
 class _FileProbe(Probe):
+    timeout_reason = 'cannot read {subject} within {timeout:g} s'
+
     def __init__(self, watch: File, host: Host) -> None:
-        from ..sources.inotify import Inotify, Trail
+        from ..sources.inotify import PathWatcher
 
         super().__init__(host, watch.path)
-        self._watch = watch
-        self._trail = Trail(host.shared(Inotify), watch.path, host.hint, content=watch.content)
+        self._content = watch.content
+        self._watcher = PathWatcher(host, watch.path, host.hint, content=watch.content)
 
-    def read(self, attempt: Attempt) -> Reading:
-        path = self._watch.path
-        self._trail.follow()
+    async def read(self) -> Reading:
+        path = self.subject
+        await self._watcher.follow()
         try:
-            mode = os.stat(path).st_mode
-            if self._watch.content and not stat.S_ISREG(mode):
+            status = await self._watcher.call(lambda: os.stat(path))
+            if self._content and not stat.S_ISREG(status.st_mode):
                 raise ProbeError(f'cannot read {path}: it is not a regular file')
-            data = {'sha256': _digest(path, attempt)} if self._watch.content else {}
+            data = {'sha256': await self._digest()} if self._content else {}
         except (FileNotFoundError, NotADirectoryError):
             return Reading('not-ready', f'{path} does not exist')
-        except TimeoutError:
-            raise
         except OSError as error:
             raise ProbeError(f'cannot read {path}: {cause(error)}') from None
         return Reading('ready', f'{path} exists', data)
 
-    def timed_out(self, timeout: float) -> Reading:
-        return Reading('unknown', f'cannot read {self.subject} within {timeout:g} s')
-
     def interval(self, ready: bool) -> float:
-        return _BLIND_INTERVAL if self._trail.blind else super().interval(ready)
+        return _POLL_INTERVAL if self._watcher.needs_polling else super().interval(ready)
 
-    def close(self) -> None:
-        self.lane.when_idle(self._trail.close)
+    async def _digest(self) -> str:
+        import hashlib
 
+        digest, cancelled = hashlib.sha256(), False
 
-def _digest(path: str, attempt: Attempt) -> str:
-    import hashlib
+        def hash_file() -> None:
+            with open(self.subject, 'rb', buffering=0) as file:
+                while not cancelled and (chunk := file.read(256 * 1024)):
+                    digest.update(chunk)
 
-    digest = hashlib.sha256()
-    with open(path, 'rb', buffering=0) as file:
-        while chunk := file.read(256 * 1024):
-            attempt.remaining()
-            digest.update(chunk)
-    return digest.hexdigest()
+        try:
+            await self.host.in_thread(self.subject, hash_file)
+        finally:
+            cancelled = True
+        return digest.hexdigest()

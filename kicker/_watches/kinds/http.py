@@ -5,13 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..base import Watch
-from ..fields import is_field
-from ..probe import Host, Probe
+from ..._reading import Reading
+from ..._secrets import MASK, redact
+from ..base import Watch, options
+from ..fields import is_field, pick
+from ..probe import Host, Probe, ProbeError, cause
 
-# Each may take a thread while it hangs. Few clusters have more members.
+if TYPE_CHECKING:
+    import ssl
+
+# Each holds a descriptor while it hangs. Few clusters have more members.
 _MAX_URLS = 16
 
 _SURELY_A_HOST = r'(localhost|\d+(\.\d+){3}|\[.+\])(:\d+)?'
@@ -37,6 +42,19 @@ class HTTP(Watch):
     """
 
     _kind = 'http'
+    _options = options(
+        url='texts',
+        socket='text',
+        status='numbers',
+        fields='texts',
+        headers='mapping',
+        username='text',
+        password='text',
+        ca='text',
+        cert='text',
+        key='text',
+        verify='flag',
+    )
     url: tuple[str, ...]
     socket: str | None
     status: tuple[int, ...] | None
@@ -85,31 +103,29 @@ class HTTP(Watch):
             if not is_field(field):
                 raise self._invalid(f'{field!r} is not a field, like state or members[].role')
         if password is not None and username is None:
-            raise self._invalid('password needs a username')
+            raise self._bad('password', 'needs a username')
         if username and ':' in username:
-            raise self._invalid('username holds a colon: give the password as password')
+            raise self._bad('username', 'holds a colon: give the password as password')
         if key is not None and cert is None:
-            raise self._invalid('key needs a cert')
+            raise self._bad('key', 'needs a cert')
         if ca is not None and not verify:
-            raise self._invalid('ca would be ignored, since verify is false')
+            raise self._bad('ca', 'would be ignored, since verify is false')
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:
-        from ..sources.endpoints import EndpointsProbe
-
-        return EndpointsProbe(self, host)
+        return _HTTPProbe(self, host)
 
     def _shown(self) -> dict[str, Any]:
         shown = super()._shown()
-        urls = [public_url(url) for url in self.url]
+        urls = [_label(url) for url in self.url]
         shown['url'] = urls if len(urls) > 1 else urls[0]
         if self.headers:
-            shown['headers'] = dict.fromkeys(self.headers, '***')
-        hidden = [name for name in ('ca', 'cert', 'key') if is_pem(shown[name] or '')]
+            shown['headers'] = dict.fromkeys(self.headers, MASK)
+        hidden = [name for name in ('ca', 'cert', 'key') if _is_pem(shown[name] or '')]
         hidden += [name for name in ('username', 'password') if shown[name]]
-        return shown | dict.fromkeys(hidden, '***')
+        return shown | dict.fromkeys(hidden, MASK)
 
-    def _urls(self, value: object) -> tuple[str, ...]:
+    def _urls(self, value: str | Iterable[str]) -> tuple[str, ...]:
         urls = self._texts('url', [value] if isinstance(value, str) else value)
         if not 0 < len(urls) <= _MAX_URLS:
             raise self._invalid(f'there must be from 1 to {_MAX_URLS} URLs, not {len(urls)}')
@@ -117,14 +133,14 @@ class HTTP(Watch):
             self._url('url', url)
         return urls
 
-    def _statuses(self, value: object) -> tuple[int, ...]:
+    def _statuses(self, value: int | Iterable[int]) -> tuple[int, ...]:
         values = value if isinstance(value, Iterable) else [value]
         statuses = {self._count('status', status, 100) for status in values}
         if not statuses or max(statuses) > 599:
-            raise self._invalid('status must be one or more numbers from 100 to 599')
+            raise self._bad('status', 'must be one or more numbers from 100 to 599')
         return tuple(sorted(statuses))
 
-    def _headers(self, headers: object) -> dict[str, str]:
+    def _headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         if not isinstance(headers, Mapping):
             raise self._mistyped('headers', 'a mapping', headers)
         for name, value in headers.items():
@@ -134,23 +150,81 @@ class HTTP(Watch):
                 raise self._invalid(f'header {name} must be one line of ASCII')
         return dict(headers)
 
-    def _pem(self, name: str, value: object) -> str | None:
-        if value is None or (isinstance(value, str) and is_pem(value)):
+    def _pem(self, name: str, value: str | os.PathLike[str] | None) -> str | None:
+        if value is None or (isinstance(value, str) and _is_pem(value)):
             return value
         if isinstance(value, str) and not value.startswith('/'):  # Not shown: it may be a key.
-            raise self._invalid(f'{name} must be an absolute path or PEM text')
+            raise self._bad(name, 'must be an absolute path or PEM text')
         return self._path(name, value)
 
 
-def is_pem(value: str) -> bool:
+class _HTTPProbe(Probe):
+    timeout_state = 'not-ready'
+
+    def __init__(self, watch: HTTP, host: Host) -> None:
+        first, *others = watch.url
+        # Which of several answered is no change, so reasons do not say.
+        subject = _label(first) + (f' (or {len(others)} more)' if others else '')
+        super().__init__(host, subject + (f' on {watch.socket}' if watch.socket else ''))
+        self._watch = watch
+
+    async def read(self) -> Reading:
+        from ..sources import sockets
+        from ..sources.race import first_answer
+
+        try:
+            return await first_answer(self.host, self._watch.url, self._ask)
+        except OSError as error:
+            if not sockets.is_unreachable(error):
+                raise
+            return Reading('not-ready', f'cannot reach {self.subject}: {cause(error)}')
+
+    async def _ask(self, url: str) -> Reading:
+        from ..sources import web
+
+        watch = self._watch
+        tls = await self._tls() if url.lower().startswith('https') else None
+        headers = {**(watch.headers or {}), **web.basic_auth(url, watch.username, watch.password)}
+        # A new connection each time, since a server may serve old ones and accept no more.
+        with web.Client(self.host, url, self.subject, watch.socket, tls, headers) as client:
+            status = await client.request(web.target_of(url))
+            body = await client.read_all() if watch.fields else b''
+        ready = status in (watch.status or range(200, 300))
+        try:
+            data = pick(web.parse_json(body, self.subject), watch.fields) if watch.fields else {}
+        except ProbeError:
+            if ready:
+                raise
+            data = {}  # An error page need not be JSON.
+        try:
+            if ready:
+                return Reading('ready', f'{self.subject} answers', data)
+            return Reading('not-ready', f'{self.subject} answered {status}', data)
+        except ValueError:
+            raise ProbeError(f'the fields from {self.subject} do not fit in a reading') from None
+
+    async def _tls(self) -> ssl.SSLContext:
+        from ..sources import tls
+
+        async def load(pem: str | None) -> bytes | None:
+            if pem is None or _is_pem(pem):
+                return pem.encode() if pem else None
+            return await self.host.in_thread(pem, lambda: tls.read_file(pem))
+
+        watch = self._watch
+        ca, cert, key = await load(watch.ca), await load(watch.cert), await load(watch.key)
+        return await self.host.shared(tls.Contexts).get(ca, cert, key, watch.verify)
+
+
+def _is_pem(value: str) -> bool:
     return '-----BEGIN ' in value
 
 
-def public_url(url: str) -> str:
-    """Return the URL without the parts that may be secret: its user, password and query."""
+def _label(url: str) -> str:
+    """Name a URL by its scheme, host and path."""
     scheme, _, rest = re.split(r'[?#]', url)[0].partition('://')
     authority, slash, path = rest.partition('/')
     host = authority.rpartition('@')[2]
-    if ':' in authority and '@' in path and not re.fullmatch(_SURELY_A_HOST, host):
-        path = '***'  # It may be the rest of a password that holds a slash.
-    return f'{scheme}://{host}{slash}{path}'
+    # What looks like a path may be the rest of a password that holds a slash.
+    suspect = ':' in authority and '@' in path and not re.fullmatch(_SURELY_A_HOST, host)
+    return redact(f'{scheme}://{host}{slash}{path}', [path] if suspect else [])

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe, ProbeError
-
-if TYPE_CHECKING:
-    from ..attempt import Attempt
 
 _SOCKET = '/var/snap/k8s/common/var/lib/k8sd/state/control.socket'
 _NOT_READY_INTERVAL = 2.0
@@ -27,6 +22,7 @@ class K8sd(Watch):
     """
 
     _kind = 'k8sd'
+    _options = options(socket='text')
     socket: str
 
     def __init__(
@@ -59,17 +55,17 @@ class _K8sdProbe(Probe):
         paths = [watch.socket, os.path.join(os.path.dirname(watch.socket), 'daemon.yaml')]
         self._hints = Hints(host, paths=paths, units=['snap.k8s.k8sd.service'])
 
-    def read(self, attempt: Attempt) -> Reading:
+    async def read(self) -> Reading:
         from ..sources.web import Client, expected_of
 
-        self._hints.follow()
+        await self._hints.follow()
         down = Reading('not-ready', 'k8sd is stopped or still starting')
-        with contextlib.closing(Client('http://k8sd', 'k8sd', unix=self._socket)) as client:
+        with Client(self.host, 'http://k8sd', 'k8sd', unix=self._socket) as client:
             try:
                 # Until this passes, an initialised k8sd says that it is not.
-                status, reply = client.get_json('/core/1.0/ready', attempt)
+                status, reply = await client.get_json('/core/1.0/ready')
                 if status == 200:
-                    status, reply = client.get_json('/core/1.0', attempt)
+                    status, reply = await client.get_json('/core/1.0')
             except (ConnectionError, FileNotFoundError):
                 return down
         if status == 503:
@@ -87,6 +83,3 @@ class _K8sdProbe(Probe):
 
     def interval(self, ready: bool) -> float:
         return super().interval(ready) if ready else _NOT_READY_INTERVAL
-
-    def close(self) -> None:
-        self.lane.when_idle(self._hints.close)

@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class KubeNode(Watch):
     """
 
     _kind = 'kube-node'
+    _options = options(kubeconfig='text', name='text')
     kubeconfig: str
     name: str | None
 

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe, TooLargeError
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class KubeNodes(Watch):
     """
 
     _kind = 'kube-nodes'
+    _options = options(kubeconfig='text', selector='text', minimum='number')
     kubeconfig: str
     selector: str | None
     minimum: int

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe
-
-if TYPE_CHECKING:
-    from ..attempt import Attempt
 
 _TYPES = 'service socket target device mount automount swap timer path slice scope'
 _PHRASES = {
@@ -33,6 +29,7 @@ class Service(Watch):
     """
 
     _kind = 'service'
+    _options = options(unit='text')
     unit: str
 
     def __init__(
@@ -59,26 +56,24 @@ class Service(Watch):
 
 class _ServiceProbe(Probe):
     # A unit that crashes is stopped first, and only then said to have failed.
-    settle = 0.25
+    debounce = 0.25
 
     def __init__(self, watch: Service, host: Host) -> None:
-        from ..sources.systemd import Systemd, Units
+        from ..sources.systemd import Subscription
 
         super().__init__(host, 'systemd')
         self._name = watch.unit
         self._state = 'inactive'
-        self._units = Units(host.shared(Systemd), lambda: host.push(self._judge()), host.hint)
+        self._systemd = Subscription(host, lambda: host.push(self._judge()), host.hint)
 
-    def begin(self, attempt: Attempt) -> None:
-        self._units.read([self._name], lambda: self.conclude(attempt, self._judge()))
-
-    def close(self) -> None:
-        self._units.close()
+    async def read(self) -> Reading:
+        await self._systemd.read([self._name])
+        return self._judge()
 
     def _judge(self) -> Reading:
-        if self._units.problem:
-            return Reading('unknown', self._units.problem)
-        unit = self._units.units[self._name]
+        if self._systemd.outage:
+            return Reading('unknown', self._systemd.outage)
+        unit = self._systemd.units[self._name]
         if unit.running:
             self._state = 'active'
         elif unit.load_state in ('not-found', 'masked'):

@@ -8,17 +8,16 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe
 
 if TYPE_CHECKING:
-    from ..attempt import Attempt
     from ..sources.snapd import Facts
 
 # Each question makes snapd run systemctl, and a change rewrites its state many times a second.
 _BUSY_SNAPD_GAP = 0.25
-# Polls for when nothing pushes, and for when only a missed hint could make the snap ready.
-_BLIND_INTERVAL = 2.0
+# How often to poll while inotify or D-Bus is unavailable, and while the snap is not ready.
+_POLL_INTERVAL = 2.0
 _NOT_READY_INTERVAL = 10.0
 
 
@@ -35,6 +34,7 @@ class Snap(Watch):
     """
 
     _kind = 'snap'
+    _options = options(name='text', services='texts')
     name: str
     services: tuple[str, ...] | None
 
@@ -70,63 +70,44 @@ class _SnapProbe(Probe):
     """snapd says which services there are, and systemd whether they run."""
 
     # snapd stops a snap's services one by one.
-    settle = 0.5
+    debounce = 0.5
 
     def __init__(self, watch: Snap, host: Host) -> None:
         from ..sources import snapd
-        from ..sources.inotify import Inotify, Trail
-        from ..sources.systemd import Systemd, Units
+        from ..sources.inotify import PathWatcher
+        from ..sources.systemd import Subscription
 
         super().__init__(host, 'snapd')
         self._watch = watch
         self._facts: Facts | None = None
-        self._trouble: Reading | None = None  # Why snapd's last answer may be out of date.
+        self._failure: Reading | None = None  # Set while snapd's last answer may be out of date.
         self._folder = f'{snapd.DATA_FOLDER}/{watch.name}'
-        self._units = Units(host.shared(Systemd), self._on_unit_change, self._on_snapd_change)
-        self._trails = [
-            Trail(host.shared(Inotify), f'{self._folder}/current', self._on_link_change),
-            Trail(host.shared(Inotify), snapd.STATE_FILE, lambda _: self._on_snapd_change()),
-        ]
+        self._systemd = Subscription(host, self._on_unit_change, self._on_snapd_change)
+        self._link = PathWatcher(host, f'{self._folder}/current', self._on_link_change)
+        self._state_file = PathWatcher(host, snapd.STATE_FILE, lambda _: self._on_snapd_change())
         self._present = False
 
-    def begin(self, attempt: Attempt) -> None:
-        def on_facts(facts: Facts) -> None:
-            self._facts, self._trouble = facts, None
-            units = [self._unit(service) for service in self._wanted(facts) & facts.services]
-            self._units.read(units, lambda: self.conclude(attempt, self._judge(facts)))
-
-        attempt.run(self.lane, self._ask, on_facts)
-
-    def timed_out(self, timeout: float) -> Reading:
-        silent = 'systemd' if self._units.question else 'snapd'
-        return self._in_trouble(
-            Reading('unknown', f'{silent} did not answer within {timeout:g} s')
-        )
-
-    def failed(self, error: Exception) -> Reading:
-        return self._in_trouble(super().failed(error))
-
-    def interval(self, ready: bool) -> float:
-        blind = self._units.problem or any(trail.blind for trail in self._trails)
-        if blind or self._trouble is not None:
-            return _BLIND_INTERVAL
-        return super().interval(ready) if ready else _NOT_READY_INTERVAL
-
-    def close(self) -> None:
-        self._units.close()
-        self.lane.when_idle(self._close_trails)
-
-    def _close_trails(self) -> None:
-        for trail in self._trails:
-            trail.close()
-
-    def _ask(self, attempt: Attempt) -> Facts:
+    async def read(self) -> Reading:
         from ..sources import snapd
 
-        for trail in self._trails:
-            trail.follow()
-        self._present = os.path.exists(self._folder)
-        return snapd.ask(self._watch.name, attempt, before=self._facts)
+        self.subject = 'snapd'  # A timeout names whichever is being asked.
+        await self._link.follow()
+        await self._state_file.follow()
+        self._present = await self._link.call(lambda: os.path.exists(self._folder))
+        facts = await snapd.ask(self.host, self._watch.name, before=self._facts)
+        self._facts, self._failure, self.subject = facts, None, 'systemd'
+        await self._systemd.read(map(self._unit, self._wanted(facts) & facts.services))
+        return self._judge(facts)
+
+    def failed(self, error: Exception) -> Reading:
+        failure = self._failure = super().failed(error)
+        return self._judge(self._facts) if self._facts and not self._systemd.outage else failure
+
+    def interval(self, ready: bool) -> float:
+        no_inotify = self._link.needs_polling or self._state_file.needs_polling
+        if no_inotify or self._systemd.outage or self._failure is not None:
+            return _POLL_INTERVAL
+        return super().interval(ready) if ready else _NOT_READY_INTERVAL
 
     def _on_link_change(self, _: float) -> None:
         self._present = True
@@ -138,14 +119,10 @@ class _SnapProbe(Probe):
             self.host.hint(_BUSY_SNAPD_GAP)
 
     def _on_unit_change(self) -> None:
-        if self._units.problem:
+        if self._systemd.outage:
             self.host.hint()
         elif self._facts:
             self.host.push(self._judge(self._facts))
-
-    def _in_trouble(self, trouble: Reading) -> Reading:
-        self._trouble = trouble
-        return self._judge(self._facts) if self._facts and not self._units.problem else trouble
 
     def _judge(self, facts: Facts) -> Reading:
         name = self._watch.name
@@ -157,8 +134,8 @@ class _SnapProbe(Probe):
             'channel': facts.channel,
             'stopped': stopped,
         }
-        if self._trouble is not None and not (facts.active and stopped):
-            return self._trouble
+        if self._failure is not None and not (facts.active and stopped):
+            return self._failure
         if not facts.installed:
             return Reading('not-ready', f'snap {name} is not installed', data)
         if not facts.active:
@@ -173,11 +150,13 @@ class _SnapProbe(Probe):
         return Reading('ready', f'snap {name} is ready', data)
 
     def _wanted(self, facts: Facts) -> frozenset[str]:
-        return facts.lasting if self._watch.services is None else frozenset(self._watch.services)
+        return (
+            facts.long_running if self._watch.services is None else frozenset(self._watch.services)
+        )
 
     def _runs(self, service: str, facts: Facts) -> bool:
-        unit = self._units.units.get(self._unit(service))
-        if unit and unit.active_state and not self._units.problem:
+        unit = self._systemd.units.get(self._unit(service))
+        if unit and unit.active_state and not self._systemd.outage:
             return unit.running
         return service in facts.running
 

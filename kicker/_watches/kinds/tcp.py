@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch
+from ..base import Watch, options
 from ..probe import Host, Probe, cause
-
-if TYPE_CHECKING:
-    from ..attempt import Attempt
 
 _ADDRESS = r'(\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[\w.-]+):([0-9]{1,5})'
 
@@ -23,6 +19,7 @@ class TCP(Watch):
     """
 
     _kind = 'tcp'
+    _options = options(address='text')
     address: str
 
     def __init__(
@@ -48,16 +45,18 @@ class TCP(Watch):
 
 
 class _TCPProbe(Probe):
-    def read(self, attempt: Attempt) -> Reading:
+    timeout_state = 'not-ready'
+
+    async def read(self) -> Reading:
         import socket
 
         from ..sources import sockets
 
-        host, _, port = self.subject.rpartition(':')
+        name, _, port = self.subject.rpartition(':')
         try:
-            sockets.connect((host.strip('[]'), int(port)), attempt).close()
+            (await sockets.connect(self.host, name.strip('[]'), int(port))).close()
         except socket.gaierror as error:
-            return Reading('unknown', f'cannot look up {host}: {cause(error)}')
+            return Reading('unknown', f'cannot look up {name}: {cause(error)}')
         except OSError as error:
             if sockets.is_silence(error):
                 raise TimeoutError from None
@@ -65,6 +64,3 @@ class _TCPProbe(Probe):
                 raise
             return Reading('not-ready', f'cannot connect to {self.subject}: {cause(error)}')
         return Reading('ready', f'{self.subject} accepts connections')
-
-    def timed_out(self, timeout: float) -> Reading:
-        return Reading('not-ready', super().timed_out(timeout).reason)

@@ -1,4 +1,4 @@
-"""What the probes of a Kubernetes API server have in common."""
+"""A Kubernetes API server, reached through a kubeconfig that may change."""
 
 from __future__ import annotations
 
@@ -8,15 +8,14 @@ import os
 import time
 from urllib.parse import urlsplit
 
-from ..._reading import Reading
-from ..attempt import Attempt
-from ..probe import Host, Probe, ProbeError
+from ..._reading import Reading, State
+from ..probe import Host, ProbeError
 from . import kubeconfig
 from .hints import Hints
 from .web import Client
 
 RETRY_INTERVAL = 1.0
-# Nothing but a new kubeconfig will help, and inotify tells of that.
+# Only a new kubeconfig will help, and inotify reports that.
 _UNCONFIGURED_INTERVAL = 5.0
 # k8sd rewrites a kubeconfig in place, so one this young may be only half there.
 _REWRITE_GRACE = 1.0
@@ -31,55 +30,33 @@ _LOCAL_UNITS = (
 )
 
 
-class KubeProbe(Probe):
-    """Follows the kubeconfig, and gives one reading for all the ways of not serving.
-
-    A restart passes through most of them: closed, refused, hung, starting.
-    """
-
-    eager = True
-
+class ApiServer:
     def __init__(self, host: Host, path: str, server: str | None = None) -> None:
-        super().__init__(host, 'the API server')
-        self._path = path
-        self._server = server
+        self._host, self._path, self._server = host, path, server
         self._hints = Hints(host, paths=[path], units=_LOCAL_UNITS, content=True)
         self._access: kubeconfig.Access | None = None
-        self._unusable = self._working = False
         self._down_at = -math.inf
+        self.subject = 'the API server'
+        self.retry_interval = RETRY_INTERVAL
 
-    def not_serving(self) -> Reading:
-        return Reading('unknown', f'{self.subject} is not serving')
-
-    def load(self, attempt: Attempt) -> kubeconfig.Access:
-        """Read the kubeconfig, unless it is unchanged and still works. This blocks."""
-        changed = self._hints.follow()
-        if self._access and self._working and not changed and not attempt.fresh:
-            return self._access
-        self._working = False
-        kubeconfig.require_lightkube()
+    async def load(self) -> kubeconfig.Access:
+        """Read the kubeconfig. Each probe does, and so follows any rotation."""
+        await self._hints.follow()
         try:
-            access = kubeconfig.load(self._path)
+            access = self._access = await self._host.in_thread(self._path, self._read)
         except ProbeError:
-            if self._access and self._being_written():
-                return self._access
-            self._access, self._unusable = None, True
+            self._access, self.retry_interval = None, _UNCONFIGURED_INTERVAL
             raise
-        access = access._replace(server=self._server or access.server)
         self.subject = f'the API server at {urlsplit(access.server).netloc.rpartition("@")[2]}'
-        self._access, self._unusable, self._working = access, False, True
+        self.retry_interval = RETRY_INTERVAL
         return access
 
     def client(self, access: kubeconfig.Access) -> Client:
         headers = {'Authorization': access.authorization} if access.authorization else {}
-        return Client(access.server, self.subject, tls=access.tls, headers=headers)
+        return Client(self._host, access.server, self.subject, tls=access.tls, headers=headers)
 
-    @staticmethod
-    def target(access: kubeconfig.Access, path: str) -> str:
-        return urlsplit(access.server).path.rstrip('/') + path
-
-    def refusal(self, status: int, doing: str) -> Exception:
-        """Return what to raise for a status that is no answer to the question."""
+    def error_for(self, status: int, doing: str) -> Exception:
+        """Return what to raise for an unexpected status."""
         starting = status == 403 and time.monotonic() - self._down_at < _STARTUP_GRACE
         if starting or status == 429 or status >= 500:
             return _UnavailableError()
@@ -89,35 +66,24 @@ class KubeProbe(Probe):
             return ProbeError(f'{self.subject} does not allow {self._path} to {doing}')
         return ProbeError(f'cannot {doing}: {self.subject} answered {status}')
 
-    def timed_out(self, timeout: float) -> Reading:
-        if self._access is None:  # The server has not been asked, so it is not to blame.
-            return Reading('unknown', f'cannot load {self._path} within {timeout:g} s')
-        return self.failed(TimeoutError())
-
-    def failed(self, error: Exception) -> Reading:
-        self._working = False
-        if not isinstance(error, OSError) or self._access is None:
-            return super().failed(error)
+    def explain(self, error: OSError, state: State, **data: object) -> Reading:
+        """Give one reading for closed, refused, hung and starting, as a restart has them all."""
+        if self._access is None:  # The server has not been asked.
+            return Reading('unknown', f'cannot load {self._path} within {self._host.timeout:g} s')
         if not isinstance(error, _UnavailableError):
             self._down_at = time.monotonic()
-        return self.not_serving()
+        return Reading(state, f'{self.subject} is not serving', data)
 
-    def interval(self, ready: bool) -> float:
-        if ready:
-            return math.inf
-        return _UNCONFIGURED_INTERVAL if self._unusable else RETRY_INTERVAL
-
-    def close(self) -> None:
-        self.lane.when_idle(self.release)
-
-    def release(self) -> None:
-        """Let go of what a read uses, now that none is running."""
-        self._hints.close()
-
-    def _being_written(self) -> bool:
-        with contextlib.suppress(OSError):
-            return abs(time.time() - os.stat(self._path).st_mtime) < _REWRITE_GRACE
-        return False
+    def _read(self) -> kubeconfig.Access:
+        try:
+            access = kubeconfig.load(self._path)
+        except ProbeError:
+            with contextlib.suppress(OSError):
+                age = abs(time.time() - os.stat(self._path).st_mtime)
+                if self._access and age < _REWRITE_GRACE:
+                    return self._access
+            raise
+        return access._replace(server=self._server or access.server)
 
 
 class _UnavailableError(ConnectionError):

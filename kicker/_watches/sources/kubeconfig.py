@@ -1,29 +1,19 @@
-"""Reads a kubeconfig: where the API server is, and how to be let in.
-
-lightkube knows the format. Its client is not used, because it writes keys to temporary files and
-cannot be interrupted at a deadline.
-"""
+"""Reads a kubeconfig: where the API server is, and how to authenticate. Call it in a thread."""
 
 from __future__ import annotations
 
 import base64
-import binascii
+import contextlib
 import functools
 import os
-import re
 import ssl
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+
+import yaml
 
 from ..probe import ProbeError
 from . import tls
-
-if TYPE_CHECKING:
-    from lightkube import SingleConfig
-
-# In DER: the identifier of a common name, the tag of a string, and its length.
-_NODE_COMMON_NAME = re.compile(rb'\x06\x03\x55\x04\x03[\x0c\x13]\x81?(.)(?=system:node:)', re.S)
-_CERTIFICATE = re.compile(rb'-----BEGIN CERTIFICATE-----(.*?)-----END', re.S)
 
 
 class Access(NamedTuple):
@@ -34,78 +24,69 @@ class Access(NamedTuple):
     authorization: str | None
     node_name: str | None
 
+    def target(self, path: str) -> str:
+        """Return what to request, since the server's URL may have a path of its own."""
+        return urlsplit(self.server).path.rstrip('/') + path
+
     def __repr__(self) -> str:
         return f'Access({self.server!r})'
 
 
-def require_lightkube() -> None:
-    try:
-        import lightkube  # noqa: F401
-    except ImportError:
-        raise ProbeError(
-            'cannot watch Kubernetes without lightkube: depend on charm-kicker[kubernetes]'
-        ) from None
-
-
 def load(path: str) -> Access:
-    config = _parse(path, tls.read_file(path))
-    cluster, user = config.cluster, config.user
+    cluster, user = _current_context(path, tls.read_file(path))
 
-    def material(field: str, data: str | None, file: str | None) -> bytes | None:
-        if data:
+    def content(section: dict[str, Any], field: str) -> bytes | None:
+        if data := section.get(f'{field}-data'):
             try:
-                return base64.b64decode(data)
+                return base64.b64decode(str(data))
             except ValueError:
                 raise ProbeError(f'cannot use {path}: a certificate is not base64') from None
-        if not file:
+        if not (file := section.get(field)):
             return None
-        # Not by its path, which is the secret itself if the field's name lacks `-data`.
+        # Not named by its path, which is the secret itself if the field's name lacks `-data`.
         called = f'the {field} that {path} names'
-        return tls.read_file(os.path.join(os.path.dirname(path), file), called=called)
+        return tls.read_file(os.path.join(os.path.dirname(path), str(file)), called=called)
 
-    cert = key = authorization = None
-    if user:
-        cert = material('client-certificate', user.client_cert_data, user.client_cert)
-        key = material('client-key', user.client_key_data, user.client_key)
-        token_file = getattr(user, 'token_file', None)  # lightkube 0.17 has no such field.
-        if token := material('tokenFile', None, token_file) or (user.token or '').encode():
-            authorization = f'Bearer {token.decode("ascii", "replace").strip()}'
-            if not authorization.isascii() or not authorization.isprintable():
-                raise ProbeError(f'cannot use {path}: its token is not one line of ASCII')
-        elif not cert and (user.exec or user.auth_provider or user.username):
-            raise ProbeError(f'cannot use {path}: its user needs a certificate or a token')
-    ca = material('certificate-authority', cluster.certificate_auth_data, cluster.certificate_auth)
-    settings = tls.context(ca, cert, key, not cluster.insecure)
-    return Access(cluster.server, settings, authorization, _node_name(cert or b''))
+    cert, key = content(user, 'client-certificate'), content(user, 'client-key')
+    authorization = None
+    if token := content(user, 'tokenFile') or str(user.get('token') or '').encode():
+        authorization = f'Bearer {token.decode("ascii", "replace").strip()}'
+        if not authorization.isascii() or not authorization.isprintable():
+            raise ProbeError(f'cannot use {path}: its token is not one line of ASCII')
+    elif not cert and any(map(user.get, ('exec', 'auth-provider', 'username'))):
+        raise ProbeError(f'cannot use {path}: its user needs a certificate or a token')
+    verify = cluster.get('insecure-skip-tls-verify') is not True
+    settings = tls.context(content(cluster, 'certificate-authority'), cert, key, verify)
+    return Access(cluster['server'], settings, authorization, _node_name(cert) if cert else None)
 
 
 @functools.lru_cache(maxsize=8)
-def _parse(path: str, text: bytes) -> SingleConfig:
-    import yaml
-    from lightkube import KubeConfig
+def _current_context(path: str, text: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return its cluster and its user."""
 
-    try:
-        document = yaml.safe_load(text)
-        config = KubeConfig.from_dict(document).get()
-        # Where the server is missing, lightkube would guess one.
-        servers = [entry['cluster'].get('server') for entry in document['clusters']]
-        if config and config.cluster.server in servers:
-            url = urlsplit(config.cluster.server)
-            if url.scheme in ('http', 'https') and url.hostname and url.port != 0:
-                return config
-    except Exception:  # Of many kinds, and their messages may quote a key.
-        pass
-    raise ProbeError(
-        f'cannot use {path}: it is not a kubeconfig with a current context and server'
-    )
+    def named(kind: str, name: str) -> dict[str, Any]:
+        return dict({each['name']: each.get(kind) for each in config[f'{kind}s']}[name] or ())
+
+    with contextlib.suppress(Exception):  # Of many kinds, and their messages may quote a key.
+        config = yaml.safe_load(text)
+        context = named('context', config['current-context'])
+        cluster = named('cluster', context['cluster'])
+        url = urlsplit(str(cluster['server']))
+        if url.scheme in ('http', 'https') and url.hostname and url.port != 0:
+            return cluster, named('user', context['user']) if context.get('user') else {}
+    problem = 'it is not a kubeconfig with a current context and server'
+    raise ProbeError(f'cannot use {path}: {problem}')
 
 
-def _node_name(pem: bytes) -> str | None:
-    try:
-        der = base64.b64decode(first[1]) if (first := _CERTIFICATE.search(pem)) else b''
-    except binascii.Error:
-        return None
-    if match := _NODE_COMMON_NAME.search(der):
-        common_name = der[match.end() : match.end() + match[1][0]]
-        return common_name.decode(errors='replace').removeprefix('system:node:')
+@functools.lru_cache(maxsize=8)
+def _node_name(chain: bytes) -> str | None:
+    """Return the Node that a kubelet's certificate is for."""
+    from asn1crypto import pem, x509
+
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        blocks: Any = pem.unarmor(chain, multiple=True)  # pyright: ignore[reportUnknownMemberType]
+        der = next(der for kind, _, der in blocks if kind.endswith('CERTIFICATE'))
+        certificate: Any = x509.Certificate.load(der)  # pyright: ignore[reportUnknownMemberType]
+        name = str(certificate.subject.native['common_name'])
+        return name.removeprefix('system:node:') if name.startswith('system:node:') else None
     return None

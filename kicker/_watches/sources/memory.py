@@ -6,9 +6,10 @@ import os
 from typing import IO
 
 
-def open_file(label: str) -> IO[bytes]:
+def file_holding(content: bytes) -> IO[bytes]:
     if hasattr(os, 'memfd_create'):
-        descriptor = os.memfd_create(label)
+        descriptor = os.memfd_create('kicker')
     else:  # A Python built against an old C library, such as conda-forge's.
         descriptor = os.open('/dev/shm', os.O_TMPFILE | os.O_RDWR | os.O_EXCL, 0o600)
-    return open(descriptor, 'w+b', buffering=0)
+    os.pwrite(descriptor, content, 0)
+    return open(descriptor, 'rb')

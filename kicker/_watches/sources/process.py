@@ -10,7 +10,8 @@ import subprocess
 from collections.abc import Sequence
 from typing import IO
 
-from ..attempt import Deadline
+from ..probe import Host
+from . import memory
 
 # How often to see whether a program has ended while a child of its own holds its output open.
 _TICK_MS = 50
@@ -23,38 +24,57 @@ class TooMuchOutputError(Exception):
     pass
 
 
-def run(
-    argv: Sequence[str], deadline: Deadline, *, stdin: IO[bytes] | None = None, limit: int = 0
+async def run(
+    host: Host, argv: Sequence[str], *, stdin: bytes = b'', limit: int = 0
 ) -> tuple[int, bytes]:
-    """Return the exit code, negative for a signal, and up to `limit` bytes of standard output."""
-    with subprocess.Popen(
-        [word.encode(errors='surrogateescape') for word in argv],  # Whatever the locale.
-        stdin=stdin or subprocess.DEVNULL,
-        stdout=subprocess.PIPE if limit else subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=_environment(),
-        cwd='/',
-        start_new_session=True,
-    ) as process:
+    """Return the exit code, negative for a signal, and up to `limit` bytes of standard output.
 
-        def kill() -> None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+    This takes a thread, because starting a program blocks if its file system hangs.
+    """
+    groups: list[int] = []
+    cancelled = False
 
-        try:
-            with deadline.interrupted_by(kill):
+    def kill() -> None:
+        with contextlib.suppress(IndexError, ProcessLookupError):
+            os.killpg(groups.pop(), signal.SIGKILL)
+
+    def run_to_end() -> tuple[int, bytes]:
+        with _start(argv, stdin, capture=limit > 0) as process:
+            groups.append(process.pid)
+            try:
+                if cancelled:
+                    kill()
                 output = _read(process.pid, process.stdout, limit) if process.stdout else b''
                 # Not reaped yet, so that its number cannot pass to another process group.
                 os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-        finally:
-            kill()
-    return process.returncode, output
+            finally:
+                kill()
+        return process.returncode, output
+
+    try:
+        return await host.in_thread(argv[0], run_to_end)
+    finally:
+        cancelled = True
+        kill()
 
 
 def ending(code: int) -> str:
     if code >= 0:
         return f'exited with status {code}'
     return f'was killed by signal {-code} ({signal.strsignal(-code)})'
+
+
+def _start(argv: Sequence[str], stdin: bytes, *, capture: bool) -> subprocess.Popen[bytes]:
+    with memory.file_holding(stdin) if stdin else open(os.devnull, 'rb') as source:
+        return subprocess.Popen(
+            [word.encode(errors='surrogateescape') for word in argv],  # Whatever the locale.
+            stdin=source,
+            stdout=subprocess.PIPE if capture else subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=_environment(),
+            cwd='/',
+            start_new_session=True,
+        )
 
 
 def _read(pid: int, pipe: IO[bytes], limit: int) -> bytes:

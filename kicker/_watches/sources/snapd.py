@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
+import asyncio
 import time
 from typing import Any, NamedTuple
 
-from ..attempt import Deadline
-from ..probe import ProbeError, cause
+from ..probe import Host, ProbeError, cause
 from .web import Client, expected_of
 
 SOCKET = '/run/snapd.socket'
@@ -27,30 +26,29 @@ class Facts(NamedTuple):
     version: str | None = None
     channel: str | None = None
     services: frozenset[str] = frozenset()
-    lasting: frozenset[str] = frozenset()
+    long_running: frozenset[str] = frozenset()
     """The services that are enabled, and meant to run all the time."""
     running: frozenset[str] = frozenset()
 
 
-def ask(name: str, deadline: Deadline, *, before: Facts | None) -> Facts:
+async def ask(host: Host, name: str, *, before: Facts | None) -> Facts:
     """Return what snapd says now. If it has answered before, wait while it restarts."""
-    while True:
-        try:
-            with contextlib.closing(Client('http://localhost', 'snapd', unix=SOCKET)) as client:
-                return _ask(client, name, deadline, before)
-        except TimeoutError:
-            raise
-        except OSError as error:
-            if before is None or deadline.remaining() < 2 * _RETRY:
-                raise ProbeError(f'cannot ask snapd: {cause(error)}') from None
-            time.sleep(_RETRY)
+    last_try = time.monotonic() + host.timeout - 2 * _RETRY
+    with Client(host, 'http://localhost', 'snapd', unix=SOCKET) as client:
+        while True:
+            try:
+                return await _ask(client, name, before)
+            except OSError as error:
+                if before is None or time.monotonic() > last_try:
+                    raise ProbeError(f'cannot ask snapd: {cause(error)}') from None
+            await asyncio.sleep(_RETRY)
 
 
-def _ask(client: Client, name: str, deadline: Deadline, before: Facts | None) -> Facts:
+async def _ask(client: Client, name: str, before: Facts | None) -> Facts:
     with expected_of('snapd'):
-        changes = _get(client, f'/v2/changes?select=in-progress&for={name}', deadline)
+        changes = await _get(client, f'/v2/changes?select=in-progress&for={name}')
         changing = any(change['kind'].endswith(_LIFECYCLE_CHANGES) for change in changes)
-        now = _facts(_get(client, f'/v2/snaps/{name}', deadline))
+        now = _facts(await _get(client, f'/v2/snaps/{name}'))
     if before is None or not changing or not now.installed:
         return now
     # Part-way through an install, a refresh or a removal, a snap can be active with no service
@@ -70,13 +68,13 @@ def _facts(snap: dict[str, Any] | None) -> Facts:
         version=str(snap['version']),
         channel=str(snap.get('tracking-channel') or ''),
         services=frozenset(str(app['name']) for app in services),
-        lasting=frozenset(str(app['name']) for app in services if _is_lasting(app)),
+        long_running=frozenset(str(app['name']) for app in services if _is_long_running(app)),
         running=frozenset(str(app['name']) for app in services if app.get('active')),
     )
 
 
-def _get(client: Client, target: str, deadline: Deadline) -> Any:
-    status, reply = client.get_json(target, deadline)
+async def _get(client: Client, target: str) -> Any:
+    status, reply = await client.get_json(target)
     if status == 200:
         return reply['result']
     if reply['result'].get('kind') == 'snap-not-found':
@@ -90,5 +88,5 @@ def _is_system_service(app: dict[str, Any]) -> bool:
     return bool(app.get('daemon')) and app.get('daemon-scope', 'system') == 'system'
 
 
-def _is_lasting(app: dict[str, Any]) -> bool:
+def _is_long_running(app: dict[str, Any]) -> bool:
     return bool(app.get('enabled')) and app['daemon'] != 'oneshot' and not app.get('activators')

@@ -1,41 +1,71 @@
-"""Connections that a deadline can cut, whatever they are waiting for."""
+"""Non-blocking sockets, plain or TLS.
+
+asyncio's streams cost 256 KiB for each TLS connection, and there may be 4,096. They also lose the
+alert with which a TLS 1.3 server refuses a client's certificate.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import errno
+import functools
+import os
 import socket
-from typing import Any
+import ssl
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from ..attempt import Deadline
+from ..probe import Host
+from ..tasks import within
 
-# A host and a port, or the path of a Unix socket.
-Address = tuple[str, int] | str
+T = TypeVar('T')
 
 
-def connect(address: Address, deadline: Deadline) -> socket.socket:
-    """Connect directly: proxy variables mean nothing here."""
-    if isinstance(address, str):
-        return _connect(socket.AF_UNIX, address, deadline, 1)
+async def connect(host: Host, name: str, port: int) -> socket.socket:
+    """Try each address of the name in turn. Proxy variables are ignored."""
+    look_up = functools.partial(socket.getaddrinfo, name, port, type=socket.SOCK_STREAM)
     try:
-        *others, last = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
+        try:
+            *others, last = look_up(flags=socket.AI_NUMERICHOST)
+        except socket.gaierror:
+            *others, last = await host.in_thread(name, look_up)
     except UnicodeError:
         raise socket.gaierror(socket.EAI_NONAME, 'not a valid host name') from None
-    for tried, (family, *_, target) in enumerate(others):
+    for family, *_, address in others:
         with contextlib.suppress(OSError):
-            return _connect(family, target, deadline, len(others) + 1 - tried)
-    return _connect(last[0], last[-1], deadline, 1)
+            return await within(host.timeout / (len(others) + 1), _connect(family, address))
+    return await _connect(last[0], last[-1])
 
 
-def cut_by(deadline: Deadline, connection: socket.socket) -> contextlib.AbstractContextManager:
-    return deadline.interrupted_by(lambda: connection.shutdown(socket.SHUT_RDWR))
+def connect_unix(path: str) -> socket.socket:
+    """Call this in a thread, since it blocks if the path's file system does."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as connection:
+        connection.connect(path)
+        return connection.dup()
+
+
+async def when_ready(sock: socket.socket, call: Callable[[], T], *, writes: bool = False) -> T:
+    """Make a call on the socket, and repeat it whenever it would have blocked."""
+    while True:
+        try:
+            return call()
+        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError) as error:
+            is_tls = isinstance(error, ssl.SSLError)
+            await _wait(sock, isinstance(error, ssl.SSLWantWriteError) if is_tls else writes)
 
 
 def is_silence(error: BaseException) -> bool:
-    """Whether nothing answered. A dead machine gives these errors in turn, which is no news."""
+    """Whether nothing answered. A dead machine gives these errors in turn, so they read alike."""
     return isinstance(error, TimeoutError) or (
         isinstance(error, OSError) and error.errno in (errno.EHOSTUNREACH, errno.EHOSTDOWN)
     )
+
+
+def is_unreachable(error: OSError) -> bool:
+    """Whether the other end refused or went away, as opposed to being silent or not asked."""
+    unasked = isinstance(error, socket.gaierror | PermissionError) or is_shortage(error)
+    return not unasked and not is_silence(error)
 
 
 def is_shortage(error: BaseException) -> bool:
@@ -44,18 +74,25 @@ def is_shortage(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in shortages
 
 
-def _connect(family: int, target: Any, deadline: Deadline, shares: int) -> socket.socket:
-    connection = socket.socket(family, socket.SOCK_STREAM)
+async def _connect(family: int, address: Any) -> socket.socket:
+    with socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as connection:
+        # Not `loop.sock_connect`, whose errors do not name their cause.
+        if (code := connection.connect_ex(address)) == errno.EINPROGRESS:
+            await _wait(connection, writable=True)
+            code = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        # Now and then the kernel connects a socket to itself, if its port is a free one.
+        if not code and connection.getsockname() == address:
+            code = errno.ECONNREFUSED
+        if code:
+            raise OSError(code, os.strerror(code))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection.dup()
+
+
+async def _wait(sock: socket.socket, writable: bool) -> None:
+    loop, ready, fd = asyncio.get_running_loop(), asyncio.Event(), sock.fileno()
+    (loop.add_writer if writable else loop.add_reader)(fd, ready.set)
     try:
-        connection.settimeout(deadline.remaining() / shares)
-        with cut_by(deadline, connection):
-            connection.connect(target)
-        if family != socket.AF_UNIX:
-            # Now and then the kernel connects a socket to itself, if its port is a free one.
-            if connection.getsockname() == target:
-                raise ConnectionRefusedError(errno.ECONNREFUSED, 'Connection refused')
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
+        await ready.wait()
+    finally:
+        (loop.remove_writer if writable else loop.remove_reader)(fd)

@@ -10,14 +10,27 @@ from pathlib import Path
 
 from ... import _files
 from ..probe import ProbeError, cause
+from ..threads import Threads
 from . import memory
 
 # Several times a whole system's bundle of authorities.
 _MAX_FILE = 2 * 1024 * 1024
 
 
+class Contexts:
+    """Builds contexts for all watches in one thread: loading the system's CAs takes 50 ms."""
+
+    def __init__(self) -> None:
+        self._threads = Threads()
+
+    async def get(
+        self, ca: bytes | None, cert: bytes | None, key: bytes | None, verify: bool
+    ) -> ssl.SSLContext:
+        return await self._threads.run('', lambda: context(ca, cert, key, verify))
+
+
 def read_file(path: str, *, called: str | None = None) -> bytes:
-    """Read a small file of settings. Probes do so each time, and thus follow any rotation."""
+    """Read a small file of settings, in a thread. Probes do so each time, to follow rotation."""
     called = called or path
     try:
         with open(path, 'rb', buffering=0) as file:
@@ -66,8 +79,7 @@ def _context(
 
 
 def _load_identity(settings: ssl.SSLContext, pem: bytes) -> None:
-    with memory.open_file('kicker-tls') as file:
-        file.write(pem)
+    with memory.file_holding(pem) as file:
         try:
             # Without a password, OpenSSL would ask the terminal for one.
             settings.load_cert_chain(f'/proc/self/fd/{file.fileno()}', password='')

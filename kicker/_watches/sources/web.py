@@ -1,51 +1,34 @@
-"""HTTP GET over TCP, TLS or a Unix socket, bounded in time and in size."""
+"""HTTP GET with h11, over TCP, TLS or a Unix socket, with a limit on the answer's size."""
 
 from __future__ import annotations
 
+import asyncio
+import base64
 import contextlib
-import http.client
+import functools
 import json
 import socket
 import ssl
+import string
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from collections.abc import Generator, Mapping
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
 
-from ..attempt import Deadline
-from ..probe import ProbeError, cause
+import h11
+
+from ..probe import Host, ProbeError, cause
 from . import sockets
 
 MAX_BODY = 1024 * 1024
 # A connection that is kept cannot show that new ones fail, or that a certificate has expired.
 _MAX_AGE = 30.0
-
-_CLOSED = (
-    ConnectionResetError,
-    BrokenPipeError,
-    http.client.IncompleteRead,
-    ssl.SSLEOFError,
-    ssl.SSLZeroReturnError,
-    ssl.SSLSyscallError,
-)
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes
-
-
-class _Response(http.client.HTTPResponse):
-    def _read_next_chunk_size(self) -> int:
-        """http.client takes a negative size to mean all that there is, whatever the limit."""
-        size: int = super()._read_next_chunk_size()  # pyright: ignore[reportAttributeAccessIssue]
-        if size < 0:
-            raise http.client.HTTPException
-        return size
+_TLS_CLOSED = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
+_CLOSED = (ConnectionResetError, BrokenPipeError, *_TLS_CLOSED)
 
 
 class Client:
-    """Asks one server, and keeps the connection until `close`. For one thread at a time.
+    """Asks one server, and keeps the connection until `close`. For one task at a time.
 
     Its methods raise `OSError` if the server is not there or goes away, and `ProbeError` if it is
     there but cannot be understood or trusted.
@@ -53,110 +36,153 @@ class Client:
 
     def __init__(
         self,
+        host: Host,
         url: str,
         subject: str,
-        *,
         unix: str | None = None,
         tls: ssl.SSLContext | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        parts = urlsplit(url)
-        self._host = parts.hostname or ''
-        self._port = parts.port or (443 if parts.scheme == 'https' else 80)
-        self._subject = subject
-        self._unix = unix
-        self._tls = tls if parts.scheme == 'https' else None
-        given = {name.title(): value for name, value in (headers or {}).items()}
-        self._headers = {'User-Agent': 'charm-kicker', **given}
-        self._http = http.client.HTTPConnection(self._host, self._port)
-        self._http.default_port = 443 if self._tls else 80
-        self._http.auto_open = 0
-        self._http.response_class = _Response
-        # A second handle on the connection: TLS and http.client take the first for their own.
-        self._handle: socket.socket | None = None
+        self._host, self._url, self._subject, self._unix = host, urlsplit(url), subject, unix
+        self._tls = tls if self._url.scheme == 'https' else None
+        self._headers = {name.title(): value.strip() for name, value in (headers or {}).items()}
+        self._http = h11.Connection(h11.CLIENT)
+        self._socket: socket.socket | None = None
         self._opened = 0.0
+        self._prefix = b''  # The first bytes of the answer.
 
-    def get(self, target: str, deadline: Deadline, *, limit: int = MAX_BODY) -> Reply:
-        with self.open(target, deadline) as response:
-            body = response.read(limit + 1)
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def read_all(self, limit: int = MAX_BODY) -> bytes:
+        body = bytearray()
+        while chunk := await self.read():
+            body += chunk
             if len(body) > limit:
-                raise ProbeError(f'{self._subject} sent more than {limit >> 20} MiB')
-            if response.length:
-                raise http.client.IncompleteRead(b'')
-            return Reply(response.status, body)
-
-    def get_json(
-        self, target: str, deadline: Deadline, *, limit: int = MAX_BODY
-    ) -> tuple[int, Any]:
-        status, body = self.get(target, deadline, limit=limit)
-        return status, parse_json(body, self._subject)
-
-    @contextlib.contextmanager
-    def open(self, target: str, deadline: Deadline) -> Iterator[http.client.HTTPResponse]:
-        """Yield the response, with its body still to be read."""
-        reusable = False
-        try:
-            with self._request(target, deadline) as response:
-                assert self._handle
-                with sockets.cut_by(deadline, self._handle):
-                    yield response
-                reusable = response.isclosed() and not response.will_close and not deadline.over
-        except (OSError, http.client.HTTPException) as error:
-            raise self._plain(error) from None
-        finally:
-            if not reusable:
                 self.close()
+                raise ProbeError(f'{self._subject} sent more than {limit >> 20} MiB')
+        return bytes(body)
+
+    async def get_json(self, target: str) -> tuple[int, Any]:
+        return await self.request(target), parse_json(await self.read_all(), self._subject)
+
+    async def request(self, target: str) -> int:
+        """Return the final answer's status, and leave its body for `read`."""
+        with self._plain_errors():
+            idle = self._socket and self._http.our_state is self._http.their_state is h11.DONE
+            if idle and time.monotonic() - self._opened < _MAX_AGE:
+                self._http.start_next_cycle()
+                # A server may close an idle connection. Only a new one shows whether it died.
+                with contextlib.suppress(*_CLOSED):
+                    return await self._exchange(target)
+            await self._connect()
+            return await self._exchange(target)
+
+    async def read(self) -> bytes:
+        """Return the next piece of the body, or nothing at its end."""
+        with self._plain_errors():
+            event = await self._next_event()
+        return bytes(event.data) if isinstance(event, h11.Data) else b''
 
     def close(self) -> None:
-        self._http.close()
-        if self._handle:
-            self._handle.close()
-            self._handle = None
+        if self._socket:
+            self._socket.close()
+            self._socket = None
 
-    def _request(self, target: str, deadline: Deadline) -> http.client.HTTPResponse:
-        if self._handle and time.monotonic() - self._opened < _MAX_AGE:
-            # A server may close an idle connection. Only a new one can tell that from its death.
-            with contextlib.suppress(*_CLOSED):
-                return self._exchange(self._handle, target, deadline)
+    async def _connect(self) -> None:
         self.close()
-        connection = sockets.connect(self._unix or (self._host, self._port), deadline)
-        self._http.sock = connection
-        self._handle, self._opened = connection.dup(), time.monotonic()
+        if path := self._unix:
+            self._socket = await self._host.in_thread(path, lambda: sockets.connect_unix(path))
+        else:
+            port = self._url.port or (443 if self._tls else 80)
+            self._socket = await sockets.connect(self._host, self._url.hostname or '', port)
+        self._http, self._opened = h11.Connection(h11.CLIENT), time.monotonic()
         if self._tls:
-            connection.settimeout(deadline.remaining())
-            with sockets.cut_by(deadline, self._handle):
-                self._http.sock = self._tls.wrap_socket(connection, server_hostname=self._host)
-        return self._exchange(self._handle, target, deadline)
+            self._socket = self._tls.wrap_socket(
+                self._socket, server_hostname=self._url.hostname, do_handshake_on_connect=False
+            )
+            await sockets.when_ready(self._socket, self._socket.do_handshake)
 
-    def _exchange(
-        self, handle: socket.socket, target: str, deadline: Deadline
-    ) -> http.client.HTTPResponse:
-        self._http.sock.settimeout(deadline.remaining())
-        with sockets.cut_by(deadline, handle):
+    async def _exchange(self, target: str) -> int:
+        authority = self._url.netloc.rpartition('@')[2].lower().encode('idna').decode()
+        headers = {
+            'Host': authority.removesuffix(':443' if self._tls else ':80'),
+            'User-Agent': 'charm-kicker',
+            'Accept-Encoding': 'identity',
+            **self._headers,
+        }
+        request = h11.Request(method='GET', target=target, headers=list(headers.items()))
+        self._prefix = b''
+        # TLS 1.3 refuses a certificate after the handshake. Read the server's reason even if it
+        # hung up before the request was sent, or the reading would flap.
+        with contextlib.suppress(*_CLOSED):
+            await self._send(self._http.send(request) + self._http.send(h11.EndOfMessage()))
+        while not isinstance(event := await self._next_event(), h11.Response):
+            pass  # An interim answer, such as 103.
+        return event.status_code
+
+    async def _send(self, data: bytes) -> None:
+        while data and self._socket:
+            send = functools.partial(self._socket.send, data)
+            data = data[await sockets.when_ready(self._socket, send, writes=True) :]
+
+    async def _next_event(self) -> object:
+        assert self._socket
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            await asyncio.sleep(0)  # A server that never pauses must not hold the loop.
+            receive = functools.partial(self._socket.recv, 16 * 1024)
+            data = await sockets.when_ready(self._socket, receive)
+            # h11 would wait for a whole head from a server that speaks something else.
+            self._prefix = (self._prefix + data[:5])[:5]
+            if not b'HTTP/'.startswith(self._prefix):
+                raise h11.RemoteProtocolError('not HTTP')
+            self._http.receive_data(data)
+        return event
+
+    @contextlib.contextmanager
+    def _plain_errors(self) -> Generator[None]:
+        """Close on any failure, and give each kind one name, whichever layer noticed it."""
+        try:
             try:
-                self._http.request('GET', target, headers=self._headers)
-            except _CLOSED:
-                if self._tls and self._http.sock:
-                    # TLS 1.3 refuses a certificate after the handshake. Hear the server's reason
-                    # whether or not it beat the request, or the reading would flap.
-                    self._http.sock.recv(1)
+                yield
+            except BaseException:
+                self.close()
                 raise
-            return self._http.getresponse()
-
-    def _plain(self, error: Exception) -> Exception:
-        """Give one name to each thing that can go wrong, whichever layer noticed it."""
-        if isinstance(error, _CLOSED):
-            return ConnectionResetError(0, 'connection closed')
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return ProbeError(f'cannot trust {self._subject}: {error.verify_message}')
-        if isinstance(error, ssl.SSLError):
+        except h11.ProtocolError:
+            if self._http.trailing_data[1]:
+                raise ConnectionResetError(0, 'connection closed') from None
+            raise ProbeError(f'{self._subject} answered with something other than HTTP') from None
+        except _CLOSED:
+            raise ConnectionResetError(0, 'connection closed') from None
+        except ssl.SSLCertVerificationError as error:
+            raise ProbeError(f'cannot trust {self._subject}: {error.verify_message}') from None
+        except ssl.SSLError as error:
             why = (error.reason or 'unknown error').lower().replace('_', ' ')
-            return ProbeError(f'cannot speak TLS with {self._subject}: {why}')
-        if isinstance(error, http.client.HTTPException):
-            return ProbeError(f'{self._subject} answered with something other than HTTP')
-        if sockets.is_shortage(error):
-            return ProbeError(f'cannot probe {self._subject}: {cause(error)}')
-        return error
+            raise ProbeError(f'cannot speak TLS with {self._subject}: {why}') from None
+        except OSError as error:
+            if sockets.is_shortage(error):
+                raise ProbeError(f'cannot probe {self._subject}: {cause(error)}') from None
+            raise
+
+
+def target_of(url: str) -> str:
+    parts = urlsplit(url)
+    query = f'?{parts.query}' if parts.query else ''
+    return quote((parts.path or '/') + query, safe=string.punctuation)
+
+
+def basic_auth(url: str, username: str | None, password: str | None) -> dict[str, str]:
+    """Return the header for these credentials, or else for those in the URL."""
+    if username:
+        pair = f'{username}:{password or ""}'
+    elif (parts := urlsplit(url)).username is not None:
+        pair = unquote(f'{parts.username}:{parts.password or ""}')
+    else:
+        return {}
+    return {'Authorization': f'Basic {base64.b64encode(pair.encode()).decode()}'}
 
 
 def parse_json(body: bytes, subject: str) -> Any:
@@ -167,7 +193,7 @@ def parse_json(body: bytes, subject: str) -> Any:
 
 
 @contextlib.contextmanager
-def expected_of(subject: str) -> Iterator[None]:
+def expected_of(subject: str) -> Generator[None]:
     """Pick apart a JSON answer inside this block, trusting that it has the documented shape."""
     try:
         yield

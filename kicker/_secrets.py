@@ -1,0 +1,48 @@
+"""Hide secrets in text that people will see. `kick.sh` applies the same rules to URLs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ._json import Json
+
+MASK = '***'
+
+# A name is a secret's if it holds one of these words, unless as the start of an ordinary word.
+_SECRET_NAME = (
+    r'pass(?!ive|through)|token(?!iz)|key(?!space|word|board|stone|cloak)'
+    r'|secret|credential|signature'
+)
+# A password may hold a slash. What follows the colon is one, unless it looks like a port.
+_URL_CREDENTIALS = r'(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+/)[^\s@"\',]*)@'
+_SECRET_IN_QUERY = rf'(?i)([?&][\w.-]{{0,40}}(?:{_SECRET_NAME})[\w.-]{{0,40}}=)[^&\s\'"…]+'
+
+
+def redact(text: str, known: Iterable[str] = ()) -> str:
+    """Mask the known secrets, the credentials of any URL, and secret query parameters."""
+    # An exception may quote a secret with its line breaks escaped, so each line counts as one.
+    lines = {line.strip() for secret in known for line in secret.splitlines()}
+    for line in sorted(lines - {''}, key=lambda line: (-len(line), line)):
+        forms = f'{re.escape(line)}|{re.escape(repr(line)[1:-1])}'
+        # A very short secret is masked only as a whole word, or it would match everywhere.
+        text = re.sub(forms if len(line) > 3 else rf'(?<!\w)({forms})(?!\w)', MASK, text)
+    # The checks save an ordinary hook from compiling the patterns.
+    if '@' in text:
+        text = re.sub(_URL_CREDENTIALS, f'{MASK}@', text)
+    if '?' in text and '=' in text:
+        text = re.sub(_SECRET_IN_QUERY, rf'\1{MASK}', text)
+    return text
+
+
+def secret_values(value: Json, *, under_secret_name: bool = False) -> Iterator[str]:
+    """Yield the strings that stand, at any depth, under a secret's name."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            secret = under_secret_name or bool(re.search(_SECRET_NAME, name, re.IGNORECASE))
+            yield from secret_values(inner, under_secret_name=secret)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from secret_values(inner, under_secret_name=under_secret_name)
+    elif under_secret_name and isinstance(value, str):
+        yield value

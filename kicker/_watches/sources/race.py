@@ -1,0 +1,46 @@
+"""Asks several servers with staggered starts, and takes the first answer."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, TypeVar
+
+from ..probe import Host
+from .sockets import is_silence
+
+T = TypeVar('T')
+
+# How long a URL has to itself before the next is asked too (RFC 8305's figure). With that start,
+# the same one wins each time, and the data does not flap between servers that differ.
+_HEAD_START = 0.25
+
+
+async def first_answer(
+    host: Host, urls: Sequence[str], ask: Callable[[str], Coroutine[Any, Any, T]]
+) -> T:
+    """If all fail, raise the first URL's error, or `TimeoutError` if any was silent."""
+
+    async def ask_in_turn(index: int) -> T:
+        if index:
+            await host.take_turn()
+        return await ask(urls[index])
+
+    head_start = min(_HEAD_START, host.timeout / 2 / len(urls))
+    tasks: list[asyncio.Task[T]] = []
+    try:
+        while len(tasks) < len(urls) or not all(task.done() for task in tasks):
+            if len(tasks) < len(urls):
+                tasks.append(asyncio.create_task(ask_in_turn(len(tasks))))
+            pending = [task for task in tasks if not task.done()]
+            timeout = head_start if len(tasks) < len(urls) else None
+            await asyncio.wait(pending, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            for task in tasks:
+                if task.done() and not task.exception():
+                    return task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+    if any(is_silence(error) for task in tasks if (error := task.exception())):
+        raise TimeoutError
+    return tasks[0].result()
