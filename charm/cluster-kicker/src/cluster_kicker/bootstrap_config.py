@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 import yaml
 
@@ -52,7 +52,7 @@ def for_bootstrap(config: str, names: Iterable[str]) -> dict[str, Any]:
     return request
 
 
-def for_join(config: str, names: Iterable[str]) -> dict[str, Any]:
+def for_join(config: str, names: Iterable[str]) -> dict[str, object]:
     """What k8sd applies to one control plane only, and so must be told at each join."""
     own = {k: value for k, value in json.loads(config).items() if k.startswith(_FOR_EACH_NODE)}
     return _with_names(own, names)
@@ -62,29 +62,37 @@ def _with_names(config: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {**config, 'extra-sans': list(dict.fromkeys([*config.get('extra-sans', ()), *names]))}
 
 
-def _check(config: Any) -> None:
-    if not isinstance(config, dict):
+def _is_mapping(value: object) -> TypeGuard[dict[object, object]]:
+    return isinstance(value, dict)
+
+
+def _is_list(value: object) -> TypeGuard[list[object]]:
+    return isinstance(value, list)
+
+
+def _check(config: object) -> None:
+    if not _is_mapping(config):
         raise ValueError('it must be a mapping, such as `pod-cidr: 10.1.0.0/16`')
     for key, only in _FIXED.items():
         if config.get(key) not in (None, only):
             raise ValueError(f'the charm supports only `{key}: {only}`')
     names = config.get('extra-sans')
-    if names is not None and not (
-        isinstance(names, list) and all(isinstance(n, str) for n in names)
-    ):
+    if names is not None and not (_is_list(names) and all(isinstance(n, str) for n in names)):
         raise ValueError('extra-sans must be a list of names and addresses')
     features = config.get('cluster-config')
-    if not isinstance(features, dict | None):
+    if features is None:
+        return
+    if not _is_mapping(features):
         raise ValueError('cluster-config must be a mapping')
     for name in _FEATURES:
-        if not isinstance((features or {}).get(name), dict | None):
+        if not isinstance(features.get(name), dict | None):
             raise ValueError(f'{name} must be a mapping, such as `{name}: {{enabled: false}}`')
 
 
-def _keep_as_typed(config: dict[str, Any], typed: dict[str, Any]) -> None:
+def _keep_as_typed(config: dict[object, object], typed: dict[object, Any]) -> None:
     """k8sd wants text for flags and annotations, where people write `--v: 2`."""
     for key, value in config.items():
-        if not isinstance(value, dict) or key not in typed:
+        if not _is_mapping(value) or key not in typed:
             continue
         if key == 'cluster-config':
             _keep_as_typed(value, typed[key])
@@ -94,7 +102,7 @@ def _keep_as_typed(config: dict[str, Any], typed: dict[str, Any]) -> None:
             )
 
 
-def _dumps(config: dict[str, Any]) -> str:
+def _dumps(config: dict[str, object]) -> str:
     """YAML's aliases let a short text stand for a huge one."""
     text = ''
     for chunk in json.JSONEncoder(sort_keys=True).iterencode(config):

@@ -50,8 +50,13 @@ def evict_pods(kubeconfig: pathlib.Path, node: str) -> list[str]:
 
     try:
         with Client(KubeConfig.from_file(kubeconfig), trust_env=False) as client:
-            client.patch(Node, node, {'spec': {'unschedulable': True}})
-            pods = client.list(Pod, namespace='*', fields={'spec.nodeName': node})
+            # lightkube's signatures for these two methods are only partly typed.
+            client.patch(  # pyright: ignore[reportUnknownMemberType]
+                Node, node, {'spec': {'unschedulable': True}}
+            )
+            pods = client.list(  # pyright: ignore[reportUnknownMemberType]
+                Pod, namespace='*', fields={'spec.nodeName': node}
+            )
             return [_evict(client, pod) for pod in pods if _can_move(pod)]
     except (httpx2.HTTPError, ConfigError, OSError) as error:
         if isinstance(error, ApiError) and error.status.code == 404:

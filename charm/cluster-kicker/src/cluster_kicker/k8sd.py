@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from . import unix_http
 from .retries import StepError
@@ -37,7 +36,7 @@ class K8sdError(StepError):
         return any(text in self.cause for text in _BAD_CONFIG)
 
 
-def bootstrap(name: str, address: str, config: dict[str, Any]) -> None:
+def bootstrap(name: str, address: str, config: dict[str, object]) -> None:
     try:
         _change('bootstrap the cluster', '', {'name': name, 'address': address, 'config': config})
     except K8sdError as error:
@@ -45,11 +44,11 @@ def bootstrap(name: str, address: str, config: dict[str, Any]) -> None:
             raise
 
 
-def join(name: str, address: str, token: str, config: dict[str, Any]) -> None:
+def join(name: str, address: str, token: str, config: dict[str, object]) -> None:
     import yaml
 
     doing = 'join the cluster'
-    request = {'name': name, 'address': address, 'token': token}
+    request: dict[str, object] = {'name': name, 'address': address, 'token': token}
     if config:
         request['config'] = yaml.safe_dump(config)  # Unlike a bootstrap's, it is text.
     try:
@@ -72,13 +71,17 @@ def remove(name: str, *, force: bool = False) -> None:
     _change(f'remove node {name}', '/remove', {'name': name, 'force': force}, _CALL_TIMEOUT)
 
 
-def _change(doing: str, path: str, request: dict[str, Any], limit: float = CHANGE_TIMEOUT) -> None:
+def _change(
+    doing: str, path: str, request: dict[str, object], limit: float = CHANGE_TIMEOUT
+) -> None:
     request = {**request, 'timeout': int(limit * 1e9)}
     # Outwait k8sd's own limit: its answer holds the cause.
     _call(doing, 'POST', f'/1.0/k8sd/cluster{path}', request, limit + 30)
 
 
-def _call(doing: str, method: str, path: str, request: object, timeout: float) -> dict[str, Any]:
+def _call(
+    doing: str, method: str, path: str, request: object, timeout: float
+) -> dict[str, object]:
     try:
         status, text = unix_http.request(SOCKET, method, path, json.dumps(request), timeout)
     except OSError as error:

@@ -62,17 +62,17 @@ class Memory:
     rejoin: bool = False
     """Whether the unit has been a member, so that the cluster may still hold its name."""
 
-    failures: dict[str, Failure] = dataclasses.field(default_factory=dict)
+    failures: dict[str, Failure] = dataclasses.field(default_factory=dict[str, Failure])
 
-    roster: dict[str, str] = dataclasses.field(default_factory=dict)
+    roster: dict[str, str] = dataclasses.field(default_factory=dict[str, str])
     """On a control plane: the node name of each unit seen, until the node is known to be gone."""
-    departed_at: dict[str, float] = dataclasses.field(default_factory=dict)
+    departed_at: dict[str, float] = dataclasses.field(default_factory=dict[str, float])
     """On a control plane: when each of those was found to have departed."""
-    vanished: list[str] = dataclasses.field(default_factory=list)
+    vanished: list[str] = dataclasses.field(default_factory=list[str])
     """On a control plane: the units that were removed, but that Juju still shows in a relation."""
     reached: str = ''
     """On a control plane: the last claim whose unit has answered this one."""
-    upgrading: list[str] = dataclasses.field(default_factory=list)
+    upgrading: list[str] = dataclasses.field(default_factory=list[str])
     """On the primary: the workers' nodes whose turn it is to upgrade."""
     bootstrap_config: str = '{}'
     """On a control plane: what its cluster was bootstrapped with, as JSON."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
 import ops
 
@@ -146,7 +146,7 @@ class Node:
             self.kicker.check(name)
 
     @contextlib.contextmanager
-    def doing(self, activity: str, *, installs: bool = False) -> Iterator[None]:
+    def doing(self, activity: str, *, installs: bool = False) -> Generator[None]:
         self._activity, self._installing = activity, installs
         try:
             logger.info('%s', activity)

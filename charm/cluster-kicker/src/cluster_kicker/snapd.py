@@ -6,7 +6,7 @@ import contextlib
 import json
 import pathlib
 import re
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from . import machine, unix_http
 from .releases import Release, numbers
@@ -106,7 +106,7 @@ def disable_services() -> None:
 
 
 @contextlib.contextmanager
-def _failing_as(doing: str) -> Iterator[None]:
+def _failing_as(doing: str) -> Generator[None]:
     from charmlibs import snap
 
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 
 import ops
 
@@ -50,7 +51,9 @@ class Worker:
     @functools.cached_property
     def _rollout(self) -> WorkerUpgrade:
         relation, primary = self._relation, self._primary
-        offer = relation.data[self._model.get_unit(primary.unit)] if relation and primary else {}
+        offer: Mapping[str, str] = {}
+        if relation and primary:
+            offer = relation.data[self._model.get_unit(primary.unit)]
         return WorkerUpgrade(self._node, self.upgrade, offer)
 
     def watches(self) -> dict[str, kicker.Watch | None]:
