@@ -51,7 +51,9 @@ class Fleet:
         memory = {'role': role, 'started': True, 'source': samples.CHANNEL, 'member': True}
         joined_through = unit.relation(endpoint).id if app == 'w' else None
         address = f'192.0.2.{number + 10}'
-        return unit.remember({**memory, 'address': address, 'joined_through': joined_through})
+        return unit.set_stored_state(
+            {**memory, 'address': address, 'joined_through': joined_through}
+        )
 
     def _bags(self):
         return [

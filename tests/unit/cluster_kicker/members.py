@@ -3,7 +3,7 @@
 import functools
 import shutil
 
-from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.rig import Unit, grant_token
 from tests.unit.cluster_kicker.samples import (
     K8SD,
     READY,
@@ -26,10 +26,10 @@ def _resume(unit, fresh, **readings):
 
 @functools.cache
 def _bootstrapped():
-    return Unit('cp', leader=True).deploy().kick().hears('peers')
+    return Unit('cp', leader=True).deploy().kick().relation_changed('peers')
 
 
-def founder(**config):
+def first_control_plane(**config):
     """cp/0: the leader, which has bootstrapped the cluster and is its primary."""
     unit = Unit('cp', leader=True, **config)
     return _resume(_bootstrapped(), unit, api=READY, nodes=nodes('cp0'))
@@ -40,8 +40,10 @@ def _joined_peer():
     others = {n: member(n, **claim(1, 0)) for n in (0, 2)}
     unit = Unit('cp', 1).deploy()
     unit.staying |= {'cp/0', 'cp/2'}
-    founded = {'bootstrapper': 'cp/0', 'bootstrapped': 'true'}
-    unit.hears('peers', {**others, 0: {**others[0], **offer_token(unit)}}, local_app_data=founded)
+    app_data = {'bootstrapper': 'cp/0', 'bootstrapped': 'true'}
+    unit.relation_changed(
+        'peers', {**others, 0: {**others[0], **grant_token(unit)}}, local_app_data=app_data
+    )
     unit.edit('peers', peers_data=others)
     return unit
 
@@ -58,7 +60,7 @@ def _joined_worker(control_planes):
     units = {n: {'endpoint': url(n)} for n in range(control_planes)}
     units[0] |= {'epoch': '1', 'primary': url(0)}
     unit = Unit('w').deploy()
-    return unit.relate('control-plane', 'cp', units, remote_app_data=offer_token(unit))
+    return unit.relate('control-plane', 'cp', units, remote_app_data=grant_token(unit))
 
 
 def worker(control_planes=1):

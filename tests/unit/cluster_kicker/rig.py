@@ -138,7 +138,7 @@ class Unit:
     def change(self, **fields):
         self.state = dataclasses.replace(self.state, **fields)
 
-    def remember(self, memory):
+    def set_stored_state(self, memory):
         """Replace what the charm has stored."""
         content = {'memory': json.dumps(memory)}
         stored = testing.StoredState(owner_path='ClusterKicker', content=content)
@@ -164,9 +164,9 @@ class Unit:
         return relation
 
     def bag(self, endpoint):
-        juju_own = ('egress-subnets', 'ingress-address', 'private-address')
+        set_by_juju = ('egress-subnets', 'ingress-address', 'private-address')
         data = self.relation(endpoint).local_unit_data
-        return {key: value for key, value in data.items() if key not in juju_own}
+        return {key: value for key, value in data.items() if key not in set_by_juju}
 
     def put(self, relation):
         self.change(
@@ -183,7 +183,7 @@ class Unit:
         self.put(relation)
         return self.hook(self.on.relation_created(relation))
 
-    def hears(self, endpoint, units=None, **fields):
+    def relation_changed(self, endpoint, units=None, **fields):
         """Replace what the remote units say, and run relation-changed."""
         if units is not None:
             fields['peers_data' if endpoint == 'peers' else 'remote_units_data'] = units
@@ -327,7 +327,7 @@ class Unit:
         return f'token {len(self.calls)}'
 
 
-def offer_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
+def grant_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
     """Grant the unit a secret as its sponsor would, and return the data that points to it."""
     content = {'token': token, 'request': request}
     unit.change(secrets=[testing.Secret(content, id=secret_id)])

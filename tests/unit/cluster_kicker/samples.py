@@ -47,11 +47,11 @@ def claim(epoch, number):
 
 def member(number, **more):
     """What a control plane that has joined tells its peers."""
-    said = {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number)}
-    return {**said, 'release': releases.dumps(RELEASE), **more}
+    data = {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number)}
+    return {**data, 'release': releases.dumps(RELEASE), **more}
 
 
 def joined(number):
     """What a worker that has joined tells the control plane."""
-    said = {'node': f'w{number}', 'joined': 'true', 'healthy': 'true'}
-    return {**said, 'release': releases.dumps(RELEASE)}
+    data = {'node': f'w{number}', 'joined': 'true', 'healthy': 'true'}
+    return {**data, 'release': releases.dumps(RELEASE)}

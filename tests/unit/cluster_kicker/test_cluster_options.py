@@ -8,7 +8,7 @@ from cluster_kicker import bootstrap_config, machine
 from ops import testing
 
 from tests.unit.cluster_kicker.members import standby, worker
-from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.rig import Unit, grant_token
 from tests.unit.cluster_kicker.samples import claim, member
 
 CONFIG = """
@@ -27,7 +27,7 @@ BOMB = 'a0: &a0 [x, x]\n' + ''.join(f'a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n' for 
 def bootstrap(config, **failing):
     unit = Unit('cp', leader=True, **{'bootstrap-config': config, 'min-workers': 0})
     unit.failing.update(failing)
-    return unit.deploy().kick().hears('peers')
+    return unit.deploy().kick().relation_changed('peers')
 
 
 def test_it_reaches_k8sd_with_the_usual_features_and_this_machines_addresses():
@@ -50,7 +50,7 @@ def test_a_control_plane_joins_with_what_the_cluster_was_bootstrapped_with():
     published = {'bootstrap-config': bootstrap(CONFIG).bag('peers')['bootstrap-config']}
     unit = Unit('cp', 1, **{'bootstrap-config': CONFIG}).deploy()
 
-    unit.hears('peers', {0: member(0, **claim(1, 0), **published, **offer_token(unit))})
+    unit.relation_changed('peers', {0: member(0, **claim(1, 0), **published, **grant_token(unit))})
 
     assert unit.configs == [{'extra-sans': NAMES, 'extra-node-kubelet-args': KUBELET_ARGS}]
     assert 'bootstrap-config' not in unit.kick().status[1]

@@ -7,7 +7,7 @@ from cluster_kicker import machine
 from ops import testing
 
 from kicker import Reading
-from tests.unit.cluster_kicker.members import founder, standby
+from tests.unit.cluster_kicker.members import first_control_plane, standby
 from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
@@ -36,7 +36,7 @@ def test_one_kick_names_the_bootstrapper_and_a_later_dispatch_bootstraps():
     assert bootstraps(unit) == []
 
     unit.change(leader=False)
-    unit.hears('peers').hears('peers')
+    unit.relation_changed('peers').relation_changed('peers')
     assert bootstraps(unit) == [('bootstrap', 'cp0', '192.0.2.10:6400')]
     assert {status.name for status in unit.ctx.unit_status_history[1:]} == {'blocked'}
     assert unit.state.opened_ports == {testing.TCPPort(6443)}
@@ -49,7 +49,7 @@ def test_a_leader_elected_during_the_bootstrap_does_not_start_another(in_view):
     unit.edit('peers', local_app_data={'bootstrapper': 'cp/0'}, peers_data=in_view)
     unit.change(leader=True)
 
-    unit.hook(unit.on.leader_elected()).kick().hears('peers')
+    unit.hook(unit.on.leader_elected()).kick().relation_changed('peers')
 
     assert unit.status == ('waiting', 'waiting for cp/0 to bootstrap the cluster')
     assert bootstraps(unit) == []
@@ -59,18 +59,18 @@ def test_a_bootstrapper_removed_before_there_was_a_cluster_is_replaced():
     unit = Unit('cp', 1, leader=True)
     unit.edit('peers', local_app_data={'bootstrapper': 'cp/0'})
 
-    unit.deploy().kick().hears('peers')
+    unit.deploy().kick().relation_changed('peers')
 
     assert len(bootstraps(unit)) == 1
 
 
 def test_a_lost_cluster_is_never_bootstrapped_again():
-    reset = founder().kick(k8sd=BLANK_K8SD)
-    heir = Unit('cp', 1, leader=True)
-    heir.edit('peers', local_app_data=reset.relation('peers').local_app_data)
+    reset = first_control_plane().kick(k8sd=BLANK_K8SD)
+    successor = Unit('cp', 1, leader=True)
+    successor.edit('peers', local_app_data=reset.relation('peers').local_app_data)
 
-    for unit in (reset, heir.deploy()):
-        unit.kick().hears('peers')
+    for unit in (reset, successor.deploy()):
+        unit.kick().relation_changed('peers')
         assert unit.status[0] == 'blocked'
         assert unit.status[1].startswith('the cluster was lost')
         assert bootstraps(unit) == []
@@ -79,7 +79,7 @@ def test_a_lost_cluster_is_never_bootstrapped_again():
 def test_a_failed_bootstrap_is_shown_even_while_blocked_and_is_retried():
     unit = Unit('cp', leader=True)
     unit.failing['bootstrap'] = 'port in use'
-    unit.deploy().kick().hears('peers').kick()
+    unit.deploy().kick().relation_changed('peers').kick()
 
     assert unit.status[0] == 'blocked'
     assert unit.status[1].endswith('cannot bootstrap: port in use (retrying)')
@@ -95,7 +95,7 @@ def test_a_failed_bootstrap_is_shown_even_while_blocked_and_is_retried():
 
 
 def test_a_worker_counts_when_its_node_is_ready_and_it_says_that_it_is_healthy():
-    unit = founder(**{'min-workers': 2})
+    unit = first_control_plane(**{'min-workers': 2})
     assert 'juju integrate cp:workers' in unit.status[1]
 
     unit.relate('workers', 'w', {0: joined(0), 1: joined(1)}).kick(nodes=nodes('cp0', 'w0', 'x'))
@@ -104,7 +104,7 @@ def test_a_worker_counts_when_its_node_is_ready_and_it_says_that_it_is_healthy()
     unit.kick(nodes=nodes('cp0', 'w0', 'w1'))
     assert unit.status == ('active', '2/2 workers ready; primary 192.0.2.10:6443')
 
-    unit.hears('workers', {0: joined(0), 1: {'node': 'w1', 'joined': 'true'}})
+    unit.relation_changed('workers', {0: joined(0), 1: {'node': 'w1', 'joined': 'true'}})
     assert unit.status[1].startswith('1/2 workers ready')
 
 
@@ -119,14 +119,14 @@ def test_a_worker_counts_when_its_node_is_ready_and_it_says_that_it_is_healthy()
     ],
 )
 def test_it_names_what_it_waits_for_unless_the_relation_is_missing(readings, message):
-    unit = founder().kick(**readings)
+    unit = first_control_plane().kick(**readings)
     assert unit.status[0] == 'blocked'
 
     assert unit.configure(**{'min-workers': 0}).status == ('waiting', message)
 
 
 def test_application_status_is_set_only_in_a_kick():
-    unit = founder()
+    unit = first_control_plane()
     assert unit.state.app_status.name == 'blocked'
     assert not unit.hook(unit.on.update_status()).daemon.kick_owed
 
@@ -153,10 +153,14 @@ def test_a_survivor_claims_the_primary_and_tells_everyone_with_no_leader():
 
     unit.kick(api_0=REFUSED)
 
-    offer = {'epoch': '2', 'primary': url(1), 'endpoints': json.dumps([url(1), url(2)])}
+    primary_fields = {'epoch': '2', 'primary': url(1), 'endpoints': json.dumps([url(1), url(2)])}
     assert unit.bag('peers') == member(1, **claim(2, 1))
-    assert unit.bag('workers') == {'endpoint': url(1), 'release': member(1)['release'], **offer}
-    assert unit.bag('api') == offer
+    assert unit.bag('workers') == {
+        'endpoint': url(1),
+        'release': member(1)['release'],
+        **primary_fields,
+    }
+    assert unit.bag('api') == primary_fields
     assert unit.status[0] == 'active'
     assert unit.status[1].endswith(
         'primary 192.0.2.11:6443, standby 192.0.2.12:6443; cp/0 is down'
@@ -164,7 +168,7 @@ def test_a_survivor_claims_the_primary_and_tells_everyone_with_no_leader():
 
     assert unit.kick(api_0=READY).bag('api')['primary'] == url(1)
 
-    unit.hears('peers', {0: member(0), 2: member(2, **claim(3, 2))})
+    unit.relation_changed('peers', {0: member(0), 2: member(2, **claim(3, 2))})
     assert (unit.bag('peers'), unit.bag('api')) == (member(1, **claim(3, 2)), {})
 
 

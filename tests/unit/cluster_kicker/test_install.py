@@ -5,7 +5,7 @@ import pytest
 
 from kicker import Reading
 from kicker.testing import Timer
-from tests.unit.cluster_kicker.members import founder, worker
+from tests.unit.cluster_kicker.members import first_control_plane, worker
 from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import NO_SNAP, SNAP
 
@@ -93,7 +93,7 @@ def test_a_machine_in_someone_elses_cluster_is_left_alone():
     unit = Unit('cp', leader=True)
     unit.machine.has_snap, unit.machine.role = True, 'control-plane'
 
-    unit.deploy().kick().hears('peers').fire('retry-install')
+    unit.deploy().kick().relation_changed('peers').fire('retry-install')
 
     assert unit.status[0] == 'blocked'
     assert 'already in a cluster' in unit.status[1]
@@ -112,7 +112,7 @@ def test_a_removed_snap_blocks_with_the_cure():
 
 
 @pytest.mark.parametrize(
-    ('options', 'cure', 'installs'),
+    ('options', 'fix', 'installs'),
     [
         ({'role': 'master'}, 'juju config cp role=control-plane', 0),
         ({'channel': '--devmode x'}, 'juju config cp --reset channel', 0),
@@ -120,16 +120,16 @@ def test_a_removed_snap_blocks_with_the_cure():
         ({'min-workers': -1}, 'juju config cp min-workers=0', 1),
     ],
 )
-def test_bad_config_blocks_with_the_cure(options, cure, installs):
+def test_bad_config_blocks_with_the_cure(options, fix, installs):
     unit = Unit('cp', leader=True, **options).deploy().kick()
 
     assert unit.status[0] == 'blocked'
-    assert cure in unit.status[1]
+    assert fix in unit.status[1]
     assert len(unit.calls) == installs
 
 
 def test_a_member_keeps_its_role_and_its_watches():
-    unit = founder().configure(role='worker').kick()
+    unit = first_control_plane().configure(role='worker').kick()
 
     assert unit.status[0] == unit.state.app_status.name == 'blocked'
     assert 'juju config cp role=control-plane' in unit.status[1]

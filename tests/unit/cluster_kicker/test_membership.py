@@ -1,19 +1,19 @@
 """Tokens for those who come, and eviction of those who go."""
 
-from tests.unit.cluster_kicker.members import founder, standby
+from tests.unit.cluster_kicker.members import first_control_plane, standby
 from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import REFUSED, claim, joined, member, nodes
 
 
-def asking(name, request='1', **more):
+def token_request(name, request='1', **more):
     return {'node': name, 'request': request, **more}
 
 
 def test_a_workers_token_is_issued_in_a_kick_for_that_unit_alone_and_then_removed():
-    unit = founder().relate('workers', 'w', {0: asking('w0'), 1: {}})
+    unit = first_control_plane().relate('workers', 'w', {0: token_request('w0'), 1: {}})
     assert (unit.calls, unit.state.secrets) == ([], frozenset())
 
-    unit.kick().kick().hears('workers')
+    unit.kick().kick().relation_changed('workers')
 
     relation, (secret,) = unit.relation('workers'), unit.state.secrets
     assert unit.calls == [('worker token', 'w0')]
@@ -21,29 +21,29 @@ def test_a_workers_token_is_issued_in_a_kick_for_that_unit_alone_and_then_remove
     assert secret.latest_content == {'token': 'token 1', 'request': '1'}
     assert relation.local_app_data == {'token-w/0': secret.id}
 
-    unit.hears('workers', {0: joined(0), 1: {}}).kick()
+    unit.relation_changed('workers', {0: joined(0), 1: {}}).kick()
 
     assert not unit.state.secrets
     assert unit.relation('workers').local_app_data == relation.local_app_data
 
 
 def test_a_second_token_is_a_revision_that_other_workers_do_not_see():
-    unit = founder().relate('workers', 'w', {0: asking('w0')}).kick()
-    pointers = unit.relation('workers').local_app_data
+    unit = first_control_plane().relate('workers', 'w', {0: token_request('w0')}).kick()
+    secret_ids = unit.relation('workers').local_app_data
 
-    unit.hears('workers', {0: {'node': 'w0'}}).kick()
-    unit.hears('workers', {0: asking('w0', '2')}).kick()
+    unit.relation_changed('workers', {0: {'node': 'w0'}}).kick()
+    unit.relation_changed('workers', {0: token_request('w0', '2')}).kick()
 
     (secret,) = unit.state.secrets
     assert secret.latest_content == {'token': 'token 2', 'request': '2'}
-    assert unit.relation('workers').local_app_data == pointers
+    assert unit.relation('workers').local_app_data == secret_ids
 
 
 def test_a_refused_token_is_shown_and_retried_and_holds_up_no_one():
-    unit = founder()
+    unit = first_control_plane()
     unit.failing['worker token', 'w0'] = 'name taken'
 
-    unit.relate('workers', 'w', {0: asking('w0'), 1: asking('w1')}).kick()
+    unit.relate('workers', 'w', {0: token_request('w0'), 1: token_request('w1')}).kick()
 
     assert list(unit.relation('workers').local_app_data) == ['token-w/1']
     assert unit.status[1].endswith('cannot worker token: name taken (retrying)')
@@ -56,7 +56,7 @@ def test_a_refused_token_is_shown_and_retried_and_holds_up_no_one():
 
 
 def test_a_deposed_leader_writes_nothing_and_the_next_finishes_the_work():
-    unit = standby(leader=True).relate('workers', 'w', {0: asking('w0')})
+    unit = standby(leader=True).relate('workers', 'w', {0: token_request('w0')})
     unit.change(leader=False)
     assert unit.kick().calls == []
 
@@ -68,40 +68,50 @@ def test_a_deposed_leader_writes_nothing_and_the_next_finishes_the_work():
 
 
 def test_rejoining_frees_the_name_unless_another_unit_has_it():
-    units = {0: asking('w0', rejoin='true'), 1: asking('w2', rejoin='true'), 2: joined(2)}
+    units = {
+        0: token_request('w0', rejoin='true'),
+        1: token_request('w2', rejoin='true'),
+        2: joined(2),
+    }
 
-    unit = founder().relate('workers', 'w', units).kick()
+    unit = first_control_plane().relate('workers', 'w', units).kick()
 
     assert unit.calls == [('force', 'w0'), ('worker token', 'w0'), ('worker token', 'w2')]
 
 
-def newcomer(number):
-    return Unit('cp', number).deploy().hears('peers', {0: member(0, **claim(1, 0))})
+def new_peer(number):
+    return Unit('cp', number).deploy().relation_changed('peers', {0: member(0, **claim(1, 0))})
 
 
 def test_the_primary_admits_peers_one_at_a_time_and_needs_no_leadership():
-    unit = founder()
+    unit = first_control_plane()
     unit.change(leader=False)
-    first, second = newcomer(1), newcomer(2)
+    first, second = new_peer(1), new_peer(2)
 
-    unit.hears('peers', {1: first.bag('peers'), 2: second.bag('peers')}).fire('members').kick()
+    unit.relation_changed('peers', {1: first.bag('peers'), 2: second.bag('peers')}).fire(
+        'members'
+    ).kick()
 
     assert unit.calls == [('peer token', 'cp1')]
     assert not unit.state.secrets  # Juju 4.0 would refuse to grant one.
     assert 'token 1' not in str(unit.bag('peers'))
-    assert first.hears('peers', {0: unit.bag('peers')}).calls[-1][-1] == 'token 1'
+    assert first.relation_changed('peers', {0: unit.bag('peers')}).calls[-1][-1] == 'token 1'
 
-    unit.hears('peers', {1: first.bag('peers'), 2: second.bag('peers')}).fire('members')
+    unit.relation_changed('peers', {1: first.bag('peers'), 2: second.bag('peers')}).fire('members')
 
     assert unit.calls[1:] == [('peer token', 'cp2')]
     assert [key for key in unit.bag('peers') if key.startswith('token-')] == ['token-cp/2']
 
 
 def test_a_sealed_token_is_of_no_use_to_another_unit():
-    unit = founder().hears('peers', {1: newcomer(1).bag('peers')}).fire('members')
+    unit = (
+        first_control_plane()
+        .relation_changed('peers', {1: new_peer(1).bag('peers')})
+        .fire('members')
+    )
     misdirected = {**unit.bag('peers'), 'token-cp/2': unit.bag('peers')['token-cp/1']}
 
-    other = newcomer(2).hears('peers', {0: misdirected})
+    other = new_peer(2).relation_changed('peers', {0: misdirected})
 
     assert other.status[0] == 'blocked'
     assert [call[0] for call in other.calls] == ['install']
@@ -109,18 +119,18 @@ def test_a_sealed_token_is_of_no_use_to_another_unit():
 
 
 def test_a_peer_on_the_released_charm_is_admitted_once_it_has_been_refreshed():
-    unit = founder().hears('peers', {1: asking('cp1')}).kick()
+    unit = first_control_plane().relation_changed('peers', {1: token_request('cp1')}).kick()
     assert unit.calls == []
 
-    unit.hears('peers', {1: newcomer(1).bag('peers')}).fire('members')
+    unit.relation_changed('peers', {1: new_peer(1).bag('peers')}).fire('members')
 
     assert unit.calls == [('peer token', 'cp1')]
 
 
 def test_a_worker_in_another_model_finds_its_token_under_its_own_name():
-    units = {0: asking('w0', unit='w/0'), 1: {}}
-    unit = founder().relate('workers', 'remote-5f3a', units).kick()
-    unit.hears('workers', {**units, 1: asking('w1', unit='w/1')}).kick()
+    units = {0: token_request('w0', unit='w/0'), 1: {}}
+    unit = first_control_plane().relate('workers', 'remote-5f3a', units).kick()
+    unit.relation_changed('workers', {**units, 1: token_request('w1', unit='w/1')}).kick()
 
     relation = unit.relation('workers')
     grants = {secret.id: secret.remote_grants[relation.id] for secret in unit.state.secrets}
@@ -131,9 +141,11 @@ def test_a_worker_in_another_model_finds_its_token_under_its_own_name():
 
 
 def test_departed_workers_are_evicted():
-    unit = founder().relate('workers', 'w', {0: joined(0), 1: joined(1)})
+    unit = first_control_plane().relate('workers', 'w', {0: joined(0), 1: joined(1)})
 
-    assert unit.hears('workers', {1: joined(1)}).fire('members').calls == [('remove', 'w0')]
+    assert unit.relation_changed('workers', {1: joined(1)}).fire('members').calls == [
+        ('remove', 'w0')
+    ]
 
     unit.unrelate('workers')
 
@@ -144,7 +156,7 @@ def test_a_dead_primary_that_is_removed_is_evicted_by_its_heir_with_force():
     unit = standby().kick(api_0=REFUSED)
     unit.failing = {'remove': 'no route', 'force': 'busy'}
 
-    unit.hears('peers', {2: member(2)}).fire('members')
+    unit.relation_changed('peers', {2: member(2)}).fire('members')
     del unit.failing['force']
     unit.fire('retry-evict').kick(nodes=nodes('cp1', 'cp2'))
 
@@ -152,7 +164,7 @@ def test_a_dead_primary_that_is_removed_is_evicted_by_its_heir_with_force():
 
 
 def test_a_primary_that_departs_while_it_still_answers_is_replaced():
-    unit = standby().hears('peers', {2: member(2, **claim(1, 0))})
+    unit = standby().relation_changed('peers', {2: member(2, **claim(1, 0))})
 
     assert unit.bag('peers') == member(1, **claim(2, 1))
     assert unit.fire('members').calls == [('remove', 'cp0')]

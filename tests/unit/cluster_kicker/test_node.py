@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kicker import Reading
-from tests.unit.cluster_kicker.members import founder, worker
-from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.members import first_control_plane, worker
+from tests.unit.cluster_kicker.rig import Unit, grant_token
 from tests.unit.cluster_kicker.samples import BLANK_K8SD, CHANNEL, K8SD, SNAP, claim, member
 
 NODE = {'k8sd', 'containerd', 'kubelet', 'kube-proxy'}
@@ -18,12 +18,12 @@ def watched(unit):
 
 
 def test_each_role_names_its_services():
-    assert watched(founder()) == NODE | CONTROL_PLANE
+    assert watched(first_control_plane()) == NODE | CONTROL_PLANE
     assert watched(worker()) == NODE | {'k8s-apiserver-proxy'}
 
 
 def test_a_cluster_on_k8s_dqlite_needs_that_in_place_of_etcd():
-    unit = founder()
+    unit = first_control_plane()
     socket = 'unix:///var/snap/k8s/common/var/lib/k8s-dqlite/k8s-dqlite.sock'
     (unit.machine.root / 'common/args/kube-apiserver').write_text(f'--etcd-servers="{socket}"\n')
 
@@ -58,12 +58,12 @@ def test_a_node_and_its_kubelet_keep_their_name_when_the_host_is_renamed():
 
 
 def test_a_member_from_the_released_charm_learns_its_name_from_k8sd():
-    unit = founder(**{'min-workers': 0})
+    unit = first_control_plane(**{'min-workers': 0})
     memory = json.loads(
         unit.state.get_stored_state('_stored', owner_path='ClusterKicker').content['memory']
     )
     del memory['node']
-    unit.remember(memory).host = 'renamed'
+    unit.set_stored_state(memory).host = 'renamed'
     state = unit.machine.root / 'common/var/lib/k8sd/state'
     state.mkdir(parents=True)
     (state / 'daemon.yaml').write_text('name: cp0\naddress: 192.0.2.10:6400\n')
@@ -78,7 +78,7 @@ def refused():
     """A control plane whose join has failed, and whose k8sd has yet to reset."""
     unit = Unit('cp', 1, **{'min-workers': 0}).deploy()
     unit.failing['join'] = 'versions differ'
-    unit.hears('peers', {0: member(0, **claim(1, 0), **offer_token(unit))})
+    unit.relation_changed('peers', {0: member(0, **claim(1, 0), **grant_token(unit))})
     unit.daemon['k8sd'], unit.machine.role = K8SD, 'control-plane'
     unit.calls.clear()
     return unit
@@ -106,7 +106,7 @@ def test_a_k8sd_that_never_resets_leaves_etcd_and_is_installed_anew(refused):
 
 def test_a_join_that_the_released_charm_saw_refused_is_no_success(refused):
     failure = {'cause': 'cannot join the cluster: versions differ', 'count': 1, 'held': True}
-    refused.remember({'source': CHANNEL, 'request': 2, 'failures': {'join': failure}})
+    refused.set_stored_state({'source': CHANNEL, 'request': 2, 'failures': {'join': failure}})
 
     refused.hook(refused.on.upgrade_charm())
 
@@ -116,7 +116,7 @@ def test_a_join_that_the_released_charm_saw_refused_is_no_success(refused):
 def test_a_host_whose_name_was_refused_can_be_renamed():
     unit = Unit('cp', leader=True)
     unit.host, unit.failing['bootstrap'] = 'bad_name', 'invalid hostname'
-    unit.deploy().kick().hears('peers')
+    unit.deploy().kick().relation_changed('peers')
     unit.host = 'good-name'
 
     assert unit.fire('retry-bootstrap').calls[-1][:2] == ('bootstrap', 'good-name')
@@ -125,7 +125,7 @@ def test_a_host_whose_name_was_refused_can_be_renamed():
 def test_a_cluster_made_by_hand_after_a_failed_bootstrap_is_left_alone():
     unit = Unit('cp', leader=True)
     unit.failing['bootstrap'] = 'port in use'
-    unit.deploy().kick().hears('peers').calls.clear()
+    unit.deploy().kick().relation_changed('peers').calls.clear()
     unit.daemon['k8sd'], unit.machine.role = K8SD, 'control-plane'
 
     for _ in range(6):
@@ -136,7 +136,13 @@ def test_a_cluster_made_by_hand_after_a_failed_bootstrap_is_left_alone():
 
 
 def test_a_forgotten_role_can_be_set_if_the_relation_came_before_the_bootstrap():
-    unit = Unit('cp', leader=True).relate('control-plane', 'real').deploy().kick().hears('peers')
+    unit = (
+        Unit('cp', leader=True)
+        .relate('control-plane', 'real')
+        .deploy()
+        .kick()
+        .relation_changed('peers')
+    )
     assert unit.status[0] == 'blocked'
     assert 'to make it one, run `juju config cp role=worker`' in unit.status[1]
 
@@ -146,7 +152,7 @@ def test_a_forgotten_role_can_be_set_if_the_relation_came_before_the_bootstrap()
 
 
 def test_after_the_bootstrap_the_cure_for_a_forgotten_role_is_to_deploy_again():
-    unit = founder().relate('control-plane', 'real')
+    unit = first_control_plane().relate('control-plane', 'real')
     shown = unit.status
 
     assert 'remove cp and deploy it again with `--config role=worker`' in shown[1]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.unit.cluster_kicker.members import founder, worker
-from tests.unit.cluster_kicker.rig import Machine, Unit, offer_token
+from tests.unit.cluster_kicker.members import first_control_plane, worker
+from tests.unit.cluster_kicker.rig import Machine, Unit, grant_token
 from tests.unit.cluster_kicker.samples import BLANK_K8SD, CHANNEL, K8SD, NO_SNAP, SNAP, url
 
 
@@ -13,7 +13,7 @@ def remove(unit):
 
 def join(unit):
     primary = {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}
-    return unit.relate('control-plane', 'cp', {0: primary}, remote_app_data=offer_token(unit))
+    return unit.relate('control-plane', 'cp', {0: primary}, remote_app_data=grant_token(unit))
 
 
 def verbs(unit):
@@ -56,7 +56,7 @@ def test_a_leader_that_owns_no_snap_names_a_peer_to_bootstrap():
     leader = Unit('cp', 1, leader=True, on=Unit('cp').deploy().machine).deploy().kick()
     assert leader.relation('peers').local_app_data == {}
 
-    leader.hears('peers', {0: {'node': 'cp0'}}).kick()
+    leader.relation_changed('peers', {0: {'node': 'cp0'}}).kick()
 
     assert leader.relation('peers').local_app_data == {'bootstrapper': 'cp/0'}
 
@@ -94,7 +94,7 @@ def test_a_snap_that_an_operator_installs_after_the_charm_failed_to_is_never_rem
 
 
 def test_a_control_planes_snapshot_holds_its_keys():
-    unit = founder()
+    unit = first_control_plane()
     unit.staying.clear()
     root = unit.machine.root
     (root / 'kubernetes/admin.conf').write_text('key')
@@ -108,14 +108,16 @@ def test_a_control_planes_snapshot_holds_its_keys():
 def test_of_two_released_units_on_a_machine_the_one_whose_role_runs_there_keeps_it(first_hook):
     machine = Machine()
     machine.has_snap, machine.role = True, 'control-plane'
-    released = {'format': 1, 'started': True, 'source': CHANNEL, 'member': True}
-    intruder = Unit('w', on=machine).remember({**released, 'role': 'worker', 'joined_through': 99})
-    owner = Unit('cp', on=machine).remember({**released, 'role': 'control-plane'})
+    older = {'format': 1, 'started': True, 'source': CHANNEL, 'member': True}
+    second = Unit('w', on=machine).set_stored_state(
+        {**older, 'role': 'worker', 'joined_through': 99}
+    )
+    owner = Unit('cp', on=machine).set_stored_state({**older, 'role': 'control-plane'})
     owner.staying.clear()
 
-    for unit in (intruder, owner):
+    for unit in (second, owner):
         unit.daemon['snap'], unit.daemon['k8sd'] = SNAP, K8SD
         remove(unit.hook(getattr(unit.on, first_hook)()))
 
-    assert intruder.calls == []
+    assert second.calls == []
     assert verbs(owner)[-1] == 'remove with snapshot'

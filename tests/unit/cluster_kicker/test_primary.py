@@ -15,7 +15,7 @@ START = datetime.datetime(2026, 1, 1, tzinfo=datetime.timezone.utc)
 STALE_READYZ = datetime.timedelta(seconds=3)
 
 
-class World:
+class Simulation:
     """Each unit is 'up', 'api down', 'cut off' (but in touch with Juju) or 'dead'.
 
     A broken link is one between two units that both reach the rest.
@@ -29,47 +29,47 @@ class World:
         first = Claim(1, 'cp/0', 'cp/0')
         self.published = {unit: [(first, False)] for unit in self.units}
         self.reached = dict.fromkeys(self.units, first)
-        self.heard = {(a, b): 0 for a in self.units for b in self.units}
-        self.readings = dict.fromkeys(self.heard, Reading('ready', since=START))
+        self.delivered = {(a, b): 0 for a in self.units for b in self.units}
+        self.readings = dict.fromkeys(self.delivered, Reading('ready', since=START))
 
     def has_quorum(self):
         voting = [c for c in self.condition.values() if c in ('up', 'api down')]
         return 2 * len(voting) > len(self.units)
 
-    def answers(self, asker, unit):
-        if self.condition[asker] == 'cut off':
-            return asker == unit and self.now - self.cut_at[unit] < STALE_READYZ
-        if {asker, unit} in self.broken_links:
+    def answers(self, prober, unit):
+        if self.condition[prober] == 'cut off':
+            return prober == unit and self.now - self.cut_at[unit] < STALE_READYZ
+        if {prober, unit} in self.broken_links:
             return False
         return self.condition[unit] == 'up' and self.has_quorum()
 
-    def become(self, unit, condition):
+    def set_condition(self, unit, condition):
         if condition == 'cut off' and self.condition[unit] != 'cut off':
             self.cut_at[unit] = self.now
         self.condition[unit] = condition
 
-    def probe(self, asker, unit):
-        state = 'ready' if self.answers(asker, unit) else 'not-ready'
-        if state != self.readings[asker, unit].state:
-            self.readings[asker, unit] = Reading(state, since=self.now)
-        return self.readings[asker, unit]
+    def probe(self, prober, unit):
+        state = 'ready' if self.answers(prober, unit) else 'not-ready'
+        if state != self.readings[prober, unit].state:
+            self.readings[prober, unit] = Reading(state, since=self.now)
+        return self.readings[prober, unit]
 
-    def glitch(self, asker):
+    def glitch(self, prober):
         """Fail one round of the unit's probes of its peers, and dispatch before the next."""
         for unit in self.units:
-            if unit != asker and self.readings[asker, unit].ready:
-                self.readings[asker, unit] = Reading('not-ready', since=self.now)
+            if unit != prober and self.readings[prober, unit].ready:
+                self.readings[prober, unit] = Reading('not-ready', since=self.now)
         self.now += SETTLE
-        self.dispatch(asker)
+        self.dispatch(prober)
 
-    def hear(self, listener, speaker):
+    def deliver(self, receiver, sender):
         """Deliver one more version of a databag, which need not be the latest."""
-        latest = len(self.published[speaker]) - 1
-        self.heard[listener, speaker] = min(self.heard[listener, speaker] + 1, latest)
+        latest = len(self.published[sender]) - 1
+        self.delivered[receiver, sender] = min(self.delivered[receiver, sender] + 1, latest)
 
     def bags(self, unit):
         """Each peer's claim, and whether it doubts that claim, as far as the unit has heard."""
-        return {u: self.published[u][self.heard[unit, u]] for u in self.units if u != unit}
+        return {u: self.published[u][self.delivered[unit, u]] for u in self.units if u != unit}
 
     def view(self, unit):
         return best(claim for claim, _ in [self.published[unit][-1], *self.bags(unit).values()])
@@ -80,14 +80,14 @@ class World:
     def dispatch(self, unit, commits=True):
         if self.condition[unit] == 'dead':
             return
-        world, current = self, self.view(unit)
+        sim, current = self, self.view(unit)
 
         class Probes:
             def last(self, other):
-                return world.readings[unit, other]
+                return sim.readings[unit, other]
 
             def fresh(self, other):
-                return world.probe(unit, other)
+                return sim.probe(unit, other)
 
         if self.readings[unit, current.unit].ready and self.answers(unit, current.unit):
             self.reached[unit] = current
@@ -99,38 +99,38 @@ class World:
             peers=list(bags),
             departed={},
             has_reached_primary=self.reached[unit] == current,
-            doubters=[peer for peer, bag in bags.items() if bag == (current, True)],
+            failure_reporters=[peer for peer, bag in bags.items() if bag == (current, True)],
             now=self.now,
         )
-        claim, _, doubts = decide(view, Probes())
+        claim, _, report_failure = decide(view, Probes())
         if claim != current:
             assert claim == Claim(current.epoch + 1, unit, unit)
             assert self.answers(unit, unit), 'a unit that does not serve took the primary'
             assert not self.answers(unit, current.unit), 'a primary that answers was replaced'
             if self.condition[unit] == 'cut off':  # Only if the primary had failed beforehand.
                 assert self.readings[unit, current.unit].since < self.cut_at[unit]
-        if commits and (claim, doubts) != self.published[unit][-1]:
-            self.published[unit].append((claim, doubts))
+        if commits and (claim, report_failure) != self.published[unit][-1]:
+            self.published[unit].append((claim, report_failure))
 
     def run(self, seconds, *, delay):
         """Each second every unit probes and dispatches. A databag takes `delay` to arrive."""
         for second in range(seconds):
             self.now += datetime.timedelta(seconds=1)
-            for asker, unit in self.heard:
-                self.probe(asker, unit)
+            for prober, unit in self.delivered:
+                self.probe(prober, unit)
                 if second % delay == 0:
-                    self.heard[asker, unit] = len(self.published[unit]) - 1
+                    self.delivered[prober, unit] = len(self.published[unit]) - 1
             for unit in reversed(self.units):
                 self.dispatch(unit)
 
-    def calm(self):
+    def settle(self):
         """Let every probe, databag and dispatch catch up, and return what each live unit shows."""
         for _ in range(3 * len(self.units)):
             self.now += SETTLE
             before = [claims[-1] for claims in self.published.values()]
-            for asker, unit in self.heard:
-                self.heard[asker, unit] = len(self.published[unit]) - 1
-                self.probe(asker, unit)
+            for prober, unit in self.delivered:
+                self.delivered[prober, unit] = len(self.published[unit]) - 1
+                self.probe(prober, unit)
             self.now += RANK_DELAY * len(self.units)
             for unit in self.units:
                 self.dispatch(unit)
@@ -144,10 +144,12 @@ def histories(draw):
     size = draw(st.sampled_from([2, 3, 3, 5]))
     unit = st.sampled_from(UNITS[:size])
     step = st.one_of(
-        st.tuples(st.just('become'), unit, st.sampled_from(['up', 'api down', 'cut off', 'dead'])),
+        st.tuples(
+            st.just('set_condition'), unit, st.sampled_from(['up', 'api down', 'cut off', 'dead'])
+        ),
         st.tuples(st.just('probe'), unit, unit),
         st.tuples(st.just('probe all'), unit),
-        st.tuples(st.just('hear'), unit, unit),
+        st.tuples(st.just('deliver'), unit, unit),
         st.tuples(st.just('dispatch'), unit, st.booleans()),
         st.tuples(st.just('react'), unit),
         st.tuples(st.just('glitch'), unit),
@@ -156,74 +158,74 @@ def histories(draw):
     return size, draw(st.lists(step, min_size=10, max_size=60))
 
 
-def play(world, step, *args):
+def play(sim, step, *args):
     if step == 'wait':
-        world.now += datetime.timedelta(seconds=args[0])
+        sim.now += datetime.timedelta(seconds=args[0])
     elif step in ('probe all', 'react'):
-        for other in world.units:
-            world.probe(args[0], other)
+        for other in sim.units:
+            sim.probe(args[0], other)
         if step == 'react':
-            world.dispatch(args[0])
+            sim.dispatch(args[0])
     else:
-        getattr(world, step)(*args)
+        getattr(sim, step)(*args)
 
 
 @given(histories())
-@example((3, [('become', 'cp/1', 'cut off'), ('react', 'cp/1')]))
+@example((3, [('set_condition', 'cp/1', 'cut off'), ('react', 'cp/1')]))
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 def test_all_come_to_agree_on_a_primary_that_serves_and_it_stays(history):
     size, steps = history
-    world = World(size)
+    sim = Simulation(size)
     for step in steps:
-        play(world, *step)
+        play(sim, *step)
 
-    (agreed,) = world.calm()
-    serving = [unit for unit in world.units if world.answers(unit, unit)]
+    (agreed,) = sim.settle()
+    serving = [unit for unit in sim.units if sim.answers(unit, unit)]
     assert agreed.unit in serving or not serving
 
-    for unit in world.units:
-        world.become(unit, 'up')
-    for unit in world.units:
-        world.dispatch(unit)  # Those who return act first on what they knew when they left.
+    for unit in sim.units:
+        sim.set_condition(unit, 'up')
+    for unit in sim.units:
+        sim.dispatch(unit)  # Those who return act first on what they knew when they left.
 
-    assert world.calm() == {agreed}
+    assert sim.settle() == {agreed}
 
 
 @pytest.mark.parametrize('size', [3, 5])
 def test_the_lowest_survivor_claims_at_once_and_alone_though_databags_are_slow(size):
-    world = World(size)
-    world.become('cp/0', 'dead')
+    sim = Simulation(size)
+    sim.set_condition('cp/0', 'dead')
 
-    world.run(1, delay=5)
-    assert world.view('cp/1') == Claim(2, 'cp/1', 'cp/1')
+    sim.run(1, delay=5)
+    assert sim.view('cp/1') == Claim(2, 'cp/1', 'cp/1')
 
-    world.run(60, delay=5)
-    assert {claim.unit for claim in world.claims()} == {'cp/0', 'cp/1'}
+    sim.run(60, delay=5)
+    assert {claim.unit for claim in sim.claims()} == {'cp/0', 'cp/1'}
 
 
 def test_the_next_survivor_claims_if_the_lowest_does_not():
-    world = World(3)
-    world.become('cp/0', 'dead')
-    play(world, 'react', 'cp/2')
-    assert world.view('cp/2').epoch == 1
+    sim = Simulation(3)
+    sim.set_condition('cp/0', 'dead')
+    play(sim, 'react', 'cp/2')
+    assert sim.view('cp/2').epoch == 1
 
-    world.now += RANK_DELAY
-    world.dispatch('cp/2')
+    sim.now += RANK_DELAY
+    sim.dispatch('cp/2')
 
-    assert world.view('cp/2') == Claim(2, 'cp/2', 'cp/2')
+    assert sim.view('cp/2') == Claim(2, 'cp/2', 'cp/2')
 
 
 @pytest.mark.parametrize(('size', 'other'), [(2, 'cp/1'), (3, 'cp/1'), (3, 'cp/2'), (5, 'cp/9')])
 def test_two_that_cannot_reach_each_other_do_not_trade_it_and_a_real_failure_counts(size, other):
-    world = World(size)
-    world.broken_links.add(frozenset({'cp/0', other}))
+    sim = Simulation(size)
+    sim.broken_links.add(frozenset({'cp/0', other}))
 
-    world.run(120, delay=2)
-    assert best(world.claims()) == Claim(2, other, other)
+    sim.run(120, delay=2)
+    assert best(sim.claims()) == Claim(2, other, other)
 
-    world.become(other, 'api down' if size == 2 else 'dead')
-    world.run(120, delay=2)
-    assert best(world.claims()).epoch == 3
+    sim.set_condition(other, 'api down' if size == 2 else 'dead')
+    sim.run(120, delay=2)
+    assert best(sim.claims()).epoch == 3
 
 
 def test_of_two_claims_to_one_epoch_the_lower_unit_number_wins():

@@ -3,12 +3,12 @@
 from cluster_kicker import drain
 
 from kicker import Reading
-from tests.unit.cluster_kicker.members import founder, standby, worker
+from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
 from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import REFUSED, claim, joined, member, nodes
 
 
-def see_own_departure(unit, endpoint, remote_unit):
+def depart(unit, endpoint, remote_unit):
     unit.staying.discard(unit.name)
     number = int(unit.name.partition('/')[2])
     departed = unit.on.relation_departed(
@@ -18,23 +18,23 @@ def see_own_departure(unit, endpoint, remote_unit):
 
 
 def primary_of_three():
-    unit = standby().hears('peers', {0: member(0), 2: member(2, **claim(2, 1))})
+    unit = standby().relation_changed('peers', {0: member(0), 2: member(2, **claim(2, 1))})
     assert unit.bag('peers')['primary-unit'] == unit.name
     return unit
 
 
 def test_a_control_plane_needs_neither_stop_nor_remove_to_leave():
-    unit = see_own_departure(standby(), 'peers', 0)
+    unit = depart(standby(), 'peers', 0)
 
     assert unit.drained == ['cp1']
     assert unit.calls == [('remove', 'cp1'), ('remove with snapshot',)]
 
-    see_own_departure(unit, 'peers', 2).hook(unit.on.stop()).hook(unit.on.remove())
+    depart(unit, 'peers', 2).hook(unit.on.stop()).hook(unit.on.remove())
     assert (len(unit.drained), len(unit.calls)) == (1, 2)
 
 
 def test_the_last_member_keeps_its_data_for_the_snapshot_though_a_newcomer_stays():
-    unit = founder().hears('peers', {1: {'node': 'cp1'}})
+    unit = first_control_plane().relation_changed('peers', {1: {'node': 'cp1'}})
     unit.staying.add('cp/1')
     truststore = unit.machine.root / 'common/var/lib/k8sd/state/truststore'
     truststore.mkdir(parents=True)
@@ -68,7 +68,7 @@ def test_a_control_plane_that_cannot_leave_etcd_keeps_running_as_long_as_it_can(
     unit = standby()
     unit.failing['remove'] = 'no leader'
 
-    see_own_departure(unit, 'peers', 0)
+    depart(unit, 'peers', 0)
 
     assert len(unit.calls) > 1
     assert set(unit.calls) == {('remove', 'cp1')}
@@ -96,11 +96,11 @@ def test_a_worker_does_not_wait_out_the_deadline_for_a_control_plane_that_is_gon
 
 def test_the_primary_deletes_a_node_once_it_is_drained_or_its_time_is_up():
     workers = {n: joined(n) for n in range(3)}
-    unit = founder().relate('workers', 'w', workers)
+    unit = first_control_plane().relate('workers', 'w', workers)
     unit.kick(nodes=nodes('cp0', 'w0', 'w1', not_ready=['w2']))
     unit.pods = {name: ['default/pod'] for name in ('w0', 'w1', 'w2')}
 
-    assert unit.hears('workers', {}).fire('members').calls == [('remove', 'w2')]
+    assert unit.relation_changed('workers', {}).fire('members').calls == [('remove', 'w2')]
     assert unit.drained == ['w0', 'w1']
 
     del unit.pods['w0']
@@ -112,7 +112,9 @@ def test_the_primary_deletes_a_node_once_it_is_drained_or_its_time_is_up():
 
 
 def test_the_node_of_a_worker_that_is_related_again_is_left_to_its_new_token():
-    unit = founder().relate('workers', 'w', {0: joined(0)}).kick(nodes=nodes('cp0', 'w0'))
+    unit = (
+        first_control_plane().relate('workers', 'w', {0: joined(0)}).kick(nodes=nodes('cp0', 'w0'))
+    )
     unit.pods['w0'] = ['default/pod']
     unit.unrelate('workers')
 
@@ -138,9 +140,9 @@ def test_such_a_peer_is_evicted_before_a_newcomer_gets_a_token():
     unit = primary_of_three().kick(api_0=REFUSED)
     unit.removed_by_force.add('cp/0')
     unit.failing = {'remove': 'no route', 'force': 'busy'}
-    newcomer = Unit('cp', 3).deploy().hears('peers', {1: unit.bag('peers')})
+    new_peer = Unit('cp', 3).deploy().relation_changed('peers', {1: unit.bag('peers')})
 
-    unit.hears('peers', {**unit.relation('peers').peers_data, 3: newcomer.bag('peers')})
+    unit.relation_changed('peers', {**unit.relation('peers').peers_data, 3: new_peer.bag('peers')})
     assert unit.fire('members').calls == [('remove', 'cp0'), ('force', 'cp0')]
 
     unit.failing.clear()
@@ -148,7 +150,7 @@ def test_such_a_peer_is_evicted_before_a_newcomer_gets_a_token():
 
 
 def test_a_dead_worker_that_leaves_only_goal_state_is_evicted_unless_it_is_in_another_model():
-    unit = founder().relate('workers', 'w', {0: joined(0), 1: joined(1)})
+    unit = first_control_plane().relate('workers', 'w', {0: joined(0), 1: joined(1)})
     elsewhere = '0' * 8 + '-0000-4000-8000-' + '0' * 12
     unit.relate('workers', 'remote-5f3a', {0: joined(2)}, remote_model_uuid=elsewhere)
     unit.removed_by_force.add('w/0')
@@ -160,7 +162,7 @@ def test_a_dead_worker_that_leaves_only_goal_state_is_evicted_unless_it_is_in_an
 
 
 def test_no_worker_is_taken_for_dead_while_the_nodes_cannot_be_read():
-    unit = founder().relate('workers', 'w', {0: joined(0)})
+    unit = first_control_plane().relate('workers', 'w', {0: joined(0)})
     unit.removed_by_force.add('w/0')
     unit.daemon['nodes'] = Reading('unknown', 'timed out')
 

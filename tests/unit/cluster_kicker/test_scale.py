@@ -65,8 +65,8 @@ def test_one_workers_change_wakes_the_control_planes_and_no_other_worker(size):
     caused = hooks_caused(worker, size, lambda: worker.kick(snap=stopped('kubelet')))
     assert caused == {'cp': CONTROL_PLANES}
 
-    said = {**cp.relation('workers').remote_units_data, 0: worker.bag('control-plane')}
-    assert hooks_caused(cp, size, lambda: cp.hears('workers', said).kick()) == {}
+    data = {**cp.relation('workers').remote_units_data, 0: worker.bag('control-plane')}
+    assert hooks_caused(cp, size, lambda: cp.relation_changed('workers', data).kick()) == {}
     assert cp.status[1].startswith(f'{size - 1}/{size} workers ready')
 
 
@@ -78,10 +78,10 @@ def test_a_failover_costs_each_worker_one_hook_and_one_jittered_kick(size):
     assert caused == {'cp': CONTROL_PLANES, 'w': size}
 
     peers = {0: member(0), 2: member(2, **samples.claim(2, 1))}
-    assert hooks_caused(cp, size, lambda: cp.hears('peers', peers)) == {}
+    assert hooks_caused(cp, size, lambda: cp.relation_changed('peers', peers)) == {}
 
-    said = {0: {'endpoint': url(0)}, 1: cp.bag('workers'), 2: {'endpoint': url(2)}}
-    assert hooks_caused(worker, size, lambda: worker.hears('control-plane', said)) == {}
+    data = {0: {'endpoint': url(0)}, 1: cp.bag('workers'), 2: {'endpoint': url(2)}}
+    assert hooks_caused(worker, size, lambda: worker.relation_changed('control-plane', data)) == {}
     assert hooks_caused(worker, size, lambda: worker.kick(api_0=REFUSED)) == {}
     assert worker.status == ('active', 'Node is Ready; primary 192.0.2.11:6443')
     for shared in ('node', 'api-0'):  # At most 100 kicks fall in the average second.
@@ -104,10 +104,10 @@ def test_a_control_planes_hook_grows_by_one_read_for_each_worker(mocker):
 
 def test_tokens_for_a_crowd_are_issued_in_batches(monkeypatch):
     monkeypatch.setattr(tokens, 'BATCH', 4)
-    crowd = {n: {'node': f'w{n}', 'request': '1'} for n in range(10)}
-    unit = members.founder().relate('workers', 'w', crowd)
+    workers = {n: {'node': f'w{n}', 'request': '1'} for n in range(10)}
+    unit = members.first_control_plane().relate('workers', 'w', workers)
 
-    issued = [len(unit.kick().hears('peers').state.secrets) for _ in range(3)]
+    issued = [len(unit.kick().relation_changed('peers').state.secrets) for _ in range(3)]
 
     assert issued == [4, 8, 10]
     assert len(unit.calls) == 10

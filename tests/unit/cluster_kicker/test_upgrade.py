@@ -4,13 +4,13 @@ import pytest
 from cluster_kicker import releases, rollout
 from cluster_kicker.releases import Release
 from cluster_kicker.rollout import Progress
-from cluster_kicker.upgrade import STEADY
+from cluster_kicker.upgrade import STABLE_PERIOD
 from ops import testing
 
 from kicker import Reading
 from tests.unit.cluster_kicker.fleet import Fleet
-from tests.unit.cluster_kicker.members import founder, standby, worker
-from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
+from tests.unit.cluster_kicker.rig import Unit, grant_token
 from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
     CHANNEL,
@@ -26,7 +26,7 @@ from tests.unit.cluster_kicker.samples import (
 )
 
 NEXT = '1.36-classic/stable'
-LATER = STEADY + 1
+LATER = STABLE_PERIOD + 1
 
 
 def change_channel(units, channel=NEXT):
@@ -38,9 +38,9 @@ def versions(fleet):
     return [unit.state.workload_version for unit in fleet.units]
 
 
-def offer(release=RELEASE):
-    said = {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}
-    return {0: {**said, 'release': releases.dumps(release)}}
+def primary_data(release=RELEASE):
+    data = {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}
+    return {0: {**data, 'release': releases.dumps(release)}}
 
 
 def test_a_snap_from_the_store_is_held_and_so_is_that_of_a_released_unit():
@@ -214,7 +214,7 @@ def test_the_action_takes_everyone_to_the_revision_that_was_newest_when_it_ran()
 
 
 def test_the_action_says_why_it_cannot():
-    jumped, from_file = founder(), founder().attach('v1.35.8')
+    jumped, from_file = first_control_plane(), first_control_plane().attach('v1.35.8')
     jumped.store[CHANNEL] = '370'
     for unit, why in [
         (Unit('cp').deploy(), 'not in a cluster'),
@@ -229,7 +229,7 @@ def test_the_action_says_why_it_cannot():
 def test_a_unit_of_another_architecture_finds_its_own_revision():
     theirs = releases.dumps(Release(CHANNEL, 'v1.35.8', '999', 'riscv64'))
     peers = {n: member(n, release=theirs, **claim(1, 0)) for n in (0, 2)}
-    unit = standby().hears('peers', peers)
+    unit = standby().relation_changed('peers', peers)
     assert 'has no v1.35.8 for this machine' in unit.status[1]
 
     unit.store[CHANNEL] = '351'
@@ -238,15 +238,15 @@ def test_a_unit_of_another_architecture_finds_its_own_revision():
 
 
 def test_a_joiner_installs_the_clusters_revision_when_the_channel_has_moved_on():
-    peer, helper = Unit('cp', 1), Unit('w')
-    for unit in (peer, helper):
+    peer, worker_unit = Unit('cp', 1), Unit('w')
+    for unit in (peer, worker_unit):
         unit.store[CHANNEL] = '351'
         unit.deploy()
 
-    peer.hears('peers', {0: member(0, **claim(1, 0))})
-    helper.relate('control-plane', 'cp', offer())
+    peer.relation_changed('peers', {0: member(0, **claim(1, 0))})
+    worker_unit.relate('control-plane', 'cp', primary_data())
 
-    for unit, endpoint in ((peer, 'peers'), (helper, 'control-plane')):
+    for unit, endpoint in ((peer, 'peers'), (worker_unit, 'control-plane')):
         assert unit.calls == [('install', CHANNEL), ('install', f'{CHANNEL} 350')]
         assert (unit.bag(endpoint)['request'], unit.held) == ('1', True)
 
@@ -255,11 +255,11 @@ def test_a_control_plane_asks_for_no_token_while_any_node_has_another_version():
     behind = {**joined(0), 'release': releases.dumps(Release('old', 'v1.35.6', '349'))}
     unit = Unit('cp', 1).deploy().relate('workers', 'w', {0: behind})
 
-    unit.hears('peers', {0: member(0, **claim(1, 0))})
+    unit.relation_changed('peers', {0: member(0, **claim(1, 0))})
 
     assert unit.status[1].endswith('this one has v1.35.7, and w/0 has v1.35.6')
     assert 'request' not in unit.bag('peers')
-    assert unit.hears('workers', {0: joined(0)}).bag('peers')['request'] == '1'
+    assert unit.relation_changed('workers', {0: joined(0)}).bag('peers')['request'] == '1'
 
 
 def test_the_version_of_a_worker_in_another_model_is_left_to_k8sd():
@@ -267,29 +267,32 @@ def test_the_version_of_a_worker_in_another_model_is_left_to_k8sd():
     elsewhere = '0' * 8 + '-0000-4000-8000-' + '0' * 12
     unit = Unit('cp', 1).deploy().relate('workers', 'far', {0: dead}, remote_model_uuid=elsewhere)
 
-    assert unit.hears('peers', {0: member(0, **claim(1, 0))}).bag('peers')['request'] == '1'
+    assert (
+        unit.relation_changed('peers', {0: member(0, **claim(1, 0))}).bag('peers')['request']
+        == '1'
+    )
 
 
 def test_a_worker_whose_token_comes_first_waits_to_hear_the_clusters_version():
     unit = Unit('w')
     unit.store[CHANNEL] = '351'
-    unit.deploy().relate('control-plane', 'cp', remote_app_data=offer_token(unit))
+    unit.deploy().relate('control-plane', 'cp', remote_app_data=grant_token(unit))
 
-    unit.hears('control-plane', offer())
+    unit.relation_changed('control-plane', primary_data())
 
     assert [call[:2] for call in unit.calls[1:]] == [('install', f'{CHANNEL} 350'), ('join', 'w0')]
 
 
 def test_a_worker_with_a_newer_file_than_the_control_plane_does_not_join():
-    unit = Unit('w').attach('v1.36.0').deploy().relate('control-plane', 'cp', offer())
+    unit = Unit('w').attach('v1.36.0').deploy().relate('control-plane', 'cp', primary_data())
 
     assert unit.status[1].startswith('cannot join with a newer version than the control plane')
     assert 'request' not in unit.bag('control-plane')
 
 
 def test_a_control_plane_waits_for_peers_that_run_the_released_charm():
-    released = {n: member(n, release='', **claim(1, 0)) for n in (0, 2)}
-    unit = standby().hears('peers', released).configure(channel=NEXT)
+    older = {n: member(n, release='', **claim(1, 0)) for n in (0, 2)}
+    unit = standby().relation_changed('peers', older).configure(channel=NEXT)
 
     assert unit.calls == []
     assert unit.status[1].endswith('waits for cp/0 to run this revision of the charm')
@@ -300,8 +303,8 @@ def test_a_worker_needs_no_turn_from_a_primary_that_runs_the_released_charm():
 
 
 def test_a_lone_control_plane_upgrades_at_once_and_is_active_once_it_has_stayed_ready():
-    unit = founder(**{'min-workers': 0}).configure(channel=NEXT)
-    unit.clock.sleep(STEADY / 2)
+    unit = first_control_plane(**{'min-workers': 0}).configure(channel=NEXT)
+    unit.clock.sleep(STABLE_PERIOD / 2)
 
     assert unit.kick(kubelet=READY).status[0] == 'maintenance'
     assert unit.kick(kubelet=Reading('not-ready', 'refused')).status[0] == 'waiting'
@@ -328,8 +331,8 @@ def test_many_workers_go_in_ten_batches_and_one_that_is_down_goes_last():
 def test_a_released_unit_that_has_yet_to_read_its_revision_does_not_install_it_again():
     unit = worker()
     memory = {'role': 'worker', 'source': CHANNEL, 'version': 'v1.35.7', 'member': True}
-    unit.remember({**memory, 'joined_through': unit.relation('control-plane').id})
-    unit.edit('control-plane', remote_units_data=offer())
+    unit.set_stored_state({**memory, 'joined_through': unit.relation('control-plane').id})
+    unit.edit('control-plane', remote_units_data=primary_data())
     unit.daemon['snap'] = Reading('unknown', 'not probed yet')
 
     unit.hook(unit.on.upgrade_charm()).kick(snap=SNAP)

@@ -2,7 +2,7 @@ import json
 
 from kicker import Kicker, Reading
 from tests.unit.cluster_kicker.members import worker
-from tests.unit.cluster_kicker.rig import Unit, offer_token
+from tests.unit.cluster_kicker.rig import Unit, grant_token
 from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
     K8SD,
@@ -28,11 +28,11 @@ def test_from_blocked_to_active():
     unit.relate('control-plane', 'cp', {0: {}})
     assert unit.status == ('waiting', 'waiting for a control plane that has a cluster')
 
-    unit.hears('control-plane', CONTROL_PLANE)
+    unit.relation_changed('control-plane', CONTROL_PLANE)
     assert unit.status == ('waiting', 'waiting for a join token')
     assert unit.bag('control-plane') == {'unit': 'w/0', 'node': 'w0', 'request': '1'}
 
-    unit.hears('control-plane', remote_app_data=offer_token(unit))
+    unit.relation_changed('control-plane', remote_app_data=grant_token(unit))
     assert unit.calls[-1] == ('join', 'w0', '192.0.2.10:6400', 't1')
     assert unit.ctx.unit_status_history[-1].message == 'joining the cluster'
     assert unit.bag('control-plane') == joined(0)
@@ -47,7 +47,7 @@ def test_from_blocked_to_active():
 def test_a_failed_join_is_retried_with_a_new_token():
     unit = Unit('w').deploy()
     unit.failing['join'] = 'port in use'
-    unit.relate('control-plane', 'cp', CONTROL_PLANE, remote_app_data=offer_token(unit))
+    unit.relate('control-plane', 'cp', CONTROL_PLANE, remote_app_data=grant_token(unit))
 
     assert unit.status == ('waiting', 'cannot join: port in use (retrying)')
     assert 'request' not in unit.bag('control-plane')
@@ -57,7 +57,7 @@ def test_a_failed_join_is_retried_with_a_new_token():
 
     assert unit.bag('control-plane')['request'] == '2'
 
-    offer_token(unit, request='2', token='t2')
+    grant_token(unit, request='2', token='t2')
     unit.hook(unit.on.secret_changed(next(iter(unit.state.secrets))))
 
     assert [call[-1] for call in unit.calls if call[0] == 'join'] == ['t1', 't2']
@@ -68,7 +68,7 @@ def test_a_failed_join_is_retried_with_a_new_token():
 def test_a_join_whose_answer_was_lost_counts():
     unit = Unit('w').deploy()
     unit.failing['join'] = NO_ANSWER
-    unit.relate('control-plane', 'cp', CONTROL_PLANE, remote_app_data=offer_token(unit))
+    unit.relate('control-plane', 'cp', CONTROL_PLANE, remote_app_data=grant_token(unit))
     unit.daemon['k8sd'] = K8SD
 
     unit.fire('retry-join')
@@ -112,14 +112,17 @@ def test_an_unreadable_node_counts_as_ready_only_while_the_proxy_may_be_failing_
 
 
 def test_it_follows_the_highest_epoch_and_then_the_lowest_unit():
-    def said(epochs):
+    def claims(epochs):
         return {n: {'endpoint': url(n), 'epoch': e, 'primary': url(n)} for n, e in epochs.items()}
 
     unit = worker(control_planes=3)
 
-    assert '.12:' in unit.hears('control-plane', said({0: '9', 2: '10'})).status[1]
-    assert '.12:' in unit.hears('control-plane', said({0: '1', 2: '2', 10: '2'})).status[1]
-    assert '.10:' in unit.hears('control-plane', said({0: '1', 2: 'junk'})).status[1]
+    assert '.12:' in unit.relation_changed('control-plane', claims({0: '9', 2: '10'})).status[1]
+    assert (
+        '.12:'
+        in unit.relation_changed('control-plane', claims({0: '1', 2: '2', 10: '2'})).status[1]
+    )
+    assert '.10:' in unit.relation_changed('control-plane', claims({0: '1', 2: 'junk'})).status[1]
 
 
 def test_without_the_relation_it_resets_and_can_join_again():
@@ -168,7 +171,7 @@ def test_when_its_node_stream_closes_it_does_not_wait_for_the_next_probe(mocker)
 
 def test_a_proxy_that_knows_only_departed_control_planes_is_given_the_new_one():
     unit = worker(control_planes=3)
-    unit.hears('control-plane', {n: {'endpoint': url(n)} for n in (2, 3)})
+    unit.relation_changed('control-plane', {n: {'endpoint': url(n)} for n in (2, 3)})
     unit.kick(node=UNREAD, api_2=REFUSED, api_3=REFUSED)  # On Juju 4.0 a dead one may linger.
     assert unit.calls == []
 
@@ -184,7 +187,7 @@ def test_a_proxy_that_knows_only_departed_control_planes_is_given_the_new_one():
 def test_a_proxy_that_can_fail_over_by_itself_is_left_alone():
     unit = worker(control_planes=3)
 
-    unit.hears('control-plane', {n: {'endpoint': url(n)} for n in (0, 2, 3)})
+    unit.relation_changed('control-plane', {n: {'endpoint': url(n)} for n in (0, 2, 3)})
     unit.kick(node=UNREAD, api_0=REFUSED, api_3=READY)
 
     assert unit.calls == []

@@ -35,25 +35,25 @@ def get_kubeconfig(role: ControlPlane | Worker | None, server: str) -> dict[str,
 
 def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, str]:
     """Only set the target, or clear a failure. Each unit then upgrades in a kick of its own."""
-    memory = node.memory
+    state = node.state
     if role is None or not node.is_member:
         raise StepError('cannot upgrade: this unit is not in a cluster')
     if cause := node.retries.causes().get('install') or node.config.problem:
         raise StepError(f'cannot upgrade: {cause}')
-    if memory.upgrade_error:
-        if isinstance(role, ControlPlane) and not releases.is_file(memory.wanted):
+    if state.upgrade_error:
+        if isinstance(role, ControlPlane) and not releases.is_file(state.wanted):
             with contextlib.suppress(StepError):  # A newer revision may hold the cure.
-                role.upgrade.aim_at_newest()
-        memory.upgrade_error, target = '', role.upgrade.target
-    elif releases.is_file(memory.wanted):
+                role.upgrade.target_newest()
+        state.upgrade_error, target = '', role.upgrade.target
+    elif releases.is_file(state.wanted):
         raise StepError('cannot upgrade from a channel: attach a newer k8s-snap resource instead')
     elif isinstance(role, Worker):
         raise StepError('run this on a control plane: workers on its channel follow it')
     else:
-        target = role.upgrade.aim_at_newest()
+        target = role.upgrade.target_newest()
     node.kicker.schedule(upgrade.TIMER, after=0)
     if target is None:
-        return {'version': memory.version, 'message': 'this is the newest revision'}
+        return {'version': state.version, 'message': 'this is the newest revision'}
     return {'version': target.version, 'message': 'upgrading: follow it with `juju status`'}
 
 

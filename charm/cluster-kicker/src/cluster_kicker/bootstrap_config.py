@@ -29,7 +29,7 @@ def parse(text: str) -> str:
         if config is None:
             return EMPTY
         _check(config)
-        _keep_as_typed(config, yaml.load(text, yaml.BaseLoader))
+        _keep_as_text(config, yaml.load(text, yaml.BaseLoader))
         return _dumps({key: value for key, value in config.items() if value is not None})
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -89,17 +89,15 @@ def _check(config: object) -> None:
             raise ValueError(f'{name} must be a mapping, such as `{name}: {{enabled: false}}`')
 
 
-def _keep_as_typed(config: dict[object, object], typed: dict[object, Any]) -> None:
+def _keep_as_text(config: dict[object, object], raw: dict[object, Any]) -> None:
     """k8sd wants text for flags and annotations, where people write `--v: 2`."""
     for key, value in config.items():
-        if not _is_mapping(value) or key not in typed:
+        if not _is_mapping(value) or key not in raw:
             continue
         if key == 'cluster-config':
-            _keep_as_typed(value, typed[key])
+            _keep_as_text(value, raw[key])
         elif key == 'annotations' or str(key).endswith('-args'):
-            value.update(
-                {k: typed[key][k] for k in value.keys() & typed[key] if value[k] is not None}
-            )
+            value.update({k: raw[key][k] for k in value.keys() & raw[key] if value[k] is not None})
 
 
 def _dumps(config: dict[str, object]) -> str:

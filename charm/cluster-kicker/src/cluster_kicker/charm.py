@@ -11,9 +11,9 @@ import kicker
 
 from . import actions, config, drain, goal, k8sd, snapd, status
 from .control_plane import ControlPlane
-from .memory import Memory
 from .node import Node
 from .retries import StepError
+from .unit_state import UnitState
 from .worker import Worker
 
 # The slowest kick drains the node, installs the snap anew and then joins a cluster.
@@ -26,7 +26,7 @@ class ClusterKicker(ops.CharmBase):
     def __init__(self, framework: ops.Framework) -> None:
         super().__init__(framework)
         self._stored.set_default(memory='{}')
-        self._memory = Memory.loads(str(self._stored.memory))
+        self._state = UnitState.loads(str(self._stored.memory))
         self.kicker = kicker.Kicker(self, self._watches, handler_timeout=HANDLER_TIMEOUT)
 
         for event in (self.on.install, self.on.config_changed, self.on.upgrade_charm):
@@ -53,14 +53,14 @@ class ClusterKicker(ops.CharmBase):
 
     @functools.cached_property
     def _node(self) -> Node:
-        memory = self._memory
+        state = self._state
         options = config.parse(
             self.config,
             app=self.app.name,
-            fixed_role=memory.role,
-            fixed_bootstrap=memory.bootstrap_config if memory.member else '',
+            fixed_role=state.role,
+            fixed_bootstrap=state.bootstrap_config if state.member else '',
         )
-        return Node(self.model, options, self._memory, self.kicker, self._announce)
+        return Node(self.model, options, self._state, self.kicker, self._set_status)
 
     @functools.cached_property
     def _role(self) -> ControlPlane | Worker | None:
@@ -70,25 +70,25 @@ class ClusterKicker(ops.CharmBase):
         return role(self._node) if role else None
 
     def _watches(self) -> dict[str, kicker.Watch | None]:
-        if self._memory.leaving:
+        if self._state.leaving:
             return {}
         return {**self._node.watches(), **(self._role.watches() if self._role else {})}
 
     def _reconcile(self, _: ops.EventBase) -> None:
-        if self._memory.leaving or self._role is None:
+        if self._state.leaving or self._role is None:
             return
-        self._node.retries.arm_all()
+        self._node.retries.schedule_all()
         self._role.reconcile()
 
     def _on_new_settings(self, event: ops.EventBase) -> None:
-        self._memory.install_due = True
-        self._node.retries.release_all()  # The operator may just have cured the cause.
+        self._state.install_due = True
+        self._node.retries.clear_backoffs()  # The operator may just have cured the cause.
         self._reconcile(event)
 
     def _on_departed(self, event: ops.RelationDepartedEvent) -> None:
         # A unit that is being removed sees everyone else depart, and must not act on that.
         if event.departing_unit == self.unit:
-            self._memory.leaving = True
+            self._state.leaving = True
             self._leave_early()
         self._reconcile(event)
 
@@ -99,10 +99,10 @@ class ClusterKicker(ops.CharmBase):
 
     def _leave_early(self) -> None:
         """Do the work of `stop` and `remove` now, since Juju 4.0 often skips both."""
-        if self._memory.left_early or not goal.is_being_removed(self.unit.name):
+        if self._state.left_early or not goal.is_being_removed(self.unit.name):
             return
-        self._memory.leaving = self._memory.left_early = True
-        self._announce()
+        self._state.leaving = self._state.left_early = True
+        self._set_status()
         if self._role is None or self._role.leave():
             self._node.remove()
 
@@ -113,46 +113,46 @@ class ClusterKicker(ops.CharmBase):
         self._reconcile(event)
 
     def _on_leader_work(self, _: ops.EventBase) -> None:
-        if isinstance(self._role, ControlPlane) and not self._memory.leaving:
+        if isinstance(self._role, ControlPlane) and not self._state.leaving:
             self._role.lead()
 
     def _on_start(self, event: ops.StartEvent) -> None:
-        self._memory.started = True
+        self._state.started = True
         self._reconcile(event)
 
     def _on_stop(self, _: ops.StopEvent) -> None:
-        self._memory.leaving = True
+        self._state.leaving = True
         if self._role:
             self._role.leave()
 
     def _on_remove(self, _: ops.RemoveEvent) -> None:
-        self._memory.leaving = True
+        self._state.leaving = True
         self._node.remove()
 
     def _on_get_kubeconfig(self, event: ops.ActionEvent) -> None:
         server = event.params.get('server', '')
-        self._act(event, lambda role: actions.get_kubeconfig(role, server))
+        self._run_action(event, lambda role: actions.get_kubeconfig(role, server))
 
     def _on_upgrade(self, event: ops.ActionEvent) -> None:
-        self._act(event, lambda role: actions.start_upgrade(self._node, role))
+        self._run_action(event, lambda role: actions.start_upgrade(self._node, role))
 
-    def _act(
+    def _run_action(
         self,
         event: ops.ActionEvent,
         action: Callable[[ControlPlane | Worker | None], dict[str, str]],
     ) -> None:
         try:
-            event.set_results(action(None if self._memory.leaving else self._role))
+            event.set_results(action(None if self._state.leaving else self._role))
         except StepError as error:
             event.fail(str(error))
 
     def _unit_status(self) -> ops.StatusBase:
-        if self._memory.leaving:
+        if self._state.leaving:
             return ops.MaintenanceStatus('leaving the cluster')
         known = self._role.facts() if self._role else self._node.facts(related=False)
         return status.unit_status(known)
 
-    def _announce(self) -> None:
+    def _set_status(self) -> None:
         self.unit.status = self._unit_status()
 
     def _on_collect_unit_status(self, event: ops.CollectStatusEvent) -> None:
@@ -161,17 +161,17 @@ class ClusterKicker(ops.CharmBase):
     def _on_collect_app_status(self, event: ops.CollectStatusEvent) -> None:
         # Until it is set, Juju shows the worst unit status. For workers that is the whole truth,
         # and their leader could know it only if each worker's change woke all the others.
-        if not isinstance(self._role, ControlPlane) or not self._memory.role:
+        if not isinstance(self._role, ControlPlane) or not self._state.role:
             return
-        if self._memory.leaving:
+        if self._state.leaving:
             return
         wanted = status.app_status(self._role.facts())
         if self.kicker.in_kick:
             event.add_status(wanted)
-            self._memory.app_status = repr(wanted)
-        elif repr(wanted) != self._memory.app_status:
+            self._state.app_status = repr(wanted)
+        elif repr(wanted) != self._state.app_status:
             self.kicker.request_leader_work()  # To set it here could fail the hook.
 
     def _on_pre_commit(self, _: ops.EventBase) -> None:
-        if (text := self._memory.dumps()) != self._stored.memory:
+        if (text := self._state.dumps()) != self._stored.memory:
             self._stored.memory = text

@@ -11,11 +11,11 @@ import ops
 import kicker
 
 from . import (
+    bootstrap,
     bootstrap_config,
     databags,
     drain,
     facts,
-    founding,
     goal,
     k8sd,
     machine,
@@ -29,7 +29,7 @@ from .members import GOAL_TIMER, Members
 from .node import Node
 from .peers import Peers
 from .retries import StepError
-from .tokens import WorkerTokens
+from .tokens import WorkerTokenIssuer
 from .upgrade import Upgrade
 
 logger = logging.getLogger(__name__)
@@ -46,19 +46,19 @@ class ControlPlane:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._model = node.model
-        self._memory = node.memory
+        self._state = node.state
         self._kicker = node.kicker
         self._joining = Joining(node)
         self._retries = node.retries
-        self._peers = Peers(node.model, node.kicker, node.memory)
-        self._founding = founding.Founding(node.model, self._peers, node.memory)
+        self._peers = Peers(node.model, node.kicker, node.state)
+        self._bootstrap = bootstrap.Bootstrap(node.model, self._peers, node.state)
         self._members = Members(node, self._peers)
         self.upgrade = Upgrade(node)
         self._rollout = ControlPlaneUpgrade(node, self.upgrade, self._peers, self._members)
         self._goal_state_due = False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
-        if not self._memory.member:
+        if not self._state.member:
             return {'api': None, 'nodes': None}
         nodes = kicker.KubeNodes(machine.ADMIN_CONF)
         return {'nodes': nodes, **self._peers.watches(), **self.upgrade.watches()}
@@ -69,14 +69,14 @@ class ControlPlane:
         if relation is None:
             return
         self._members.follow_goal_state(due=self._goal_state_due)
-        if self._founding.bootstrapper:
-            self._memory.role = CONTROL_PLANE
+        if self._bootstrap.bootstrapper:
+            self._state.role = CONTROL_PLANE
         self._rollout.reconcile()
         self._enter_cluster()
         before = self._peers.best_claim()
-        claim, _, doubts = self._choose_primary(before)
-        self._publish(relation, claim, doubts=doubts)
-        self._members.tend(relation, claim, now=self._kicker.in_kick and claim == before)
+        claim, _, report_failure = self._choose_primary(before)
+        self._publish(relation, claim, report_failure=report_failure)
+        self._members.reconcile(relation, claim, now=self._kicker.in_kick and claim == before)
         self._ask_for_leader_work(relation)
 
     def on_timer(self, name: str) -> None:
@@ -85,13 +85,13 @@ class ControlPlane:
     def lead(self) -> None:
         if self._peers.relation is None:
             return
-        self._founding.lead()
-        desk = self._worker_tokens(self._peers.relation)
-        desk.remove_spent()
-        if self._members.can_serve and desk.owed():
+        self._bootstrap.lead()
+        issuer = self._worker_token_issuer(self._peers.relation)
+        issuer.remove_spent()
+        if self._members.can_serve and issuer.pending():
             in_use = self._members.roster.nodes_in_use
             self._retries.attempt(
-                'worker-tokens', lambda: desk.issue(limit=tokens.BATCH, nodes_in_use=in_use)
+                'worker-tokens', lambda: issuer.issue(limit=tokens.BATCH, nodes_in_use=in_use)
             )
 
     def leave(self) -> bool:
@@ -99,7 +99,7 @@ class ControlPlane:
 
         Return whether the node can now stop with no harm to the units that stay.
         """
-        if not self._node.is_member or not self._others_need_it_gone():
+        if not self._node.is_member or not self._must_leave_etcd():
             return True
         drain.until_empty(machine.ADMIN_CONF, self._node.name)
         deadline = time.monotonic() + _LEAVE_TIMEOUT
@@ -108,7 +108,7 @@ class ControlPlane:
                 k8sd.remove(self._node.name)
             except StepError as error:
                 logger.info('%s', error)  # k8sd may hang up on a node that removes itself.
-            if not self._others_need_it_gone():
+            if not self._must_leave_etcd():
                 return True
             if time.monotonic() >= deadline:
                 logger.warning('this node is still a member of the cluster')
@@ -116,39 +116,39 @@ class ControlPlane:
             time.sleep(_LEAVE_PAUSE)
 
     def facts(self) -> facts.ControlPlane:
-        member = self._memory.member
-        exists = self._founding.cluster_exists
+        member = self._state.member
+        exists = self._bootstrap.cluster_exists
         return facts.ControlPlane(
             node=self._node.facts(
                 related=bool(self._model.relations['workers']),
-                stray_relation=next(iter(self._model.relations['control-plane']), None),
+                wrong_role_relation=next(iter(self._model.relations['control-plane']), None),
             ),
             upgrade=self._rollout.facts(),
             upgrade_failure=self._rollout.failure(),
             name=self._node.name,
-            bootstrapper=self._founding.bootstrapper,
+            bootstrapper=self._bootstrap.bootstrapper,
             cluster_exists=exists,
-            cluster_lost=exists and not member and self._founding.no_peer_is_member(),
+            cluster_lost=exists and not member and self._bootstrap.no_peer_is_member(),
             api=self._kicker['api'],
             nodes=self._kicker['nodes'],
             peers={unit: self._peers.last(unit) for unit in self._peers.endpoints if member},
             primary=self._peers.best_claim(),
             healthy_endpoints=self._healthy_endpoints(),
-            workers=[worker.said for worker in self._members.workers],
+            workers=[worker.data for worker in self._members.workers],
         )
 
     def _enter_cluster(self) -> None:
-        if self._memory.member:
+        if self._state.member:
             return
-        if self._founding.is_mine():
+        if self._bootstrap.is_bootstrapper():
             if self._node.config.bootstrap and self._joining.may_enter('bootstrap'):
                 self._joining.bootstrap(self._node.config.bootstrap)
         else:
-            for delivery in self._peers.tokens():
+            for token_ref in self._peers.tokens():
                 if self._may_join():
                     config = max(self._peers.published('bootstrap-config').values(), default='')
-                    self._joining.join(delivery, config or bootstrap_config.EMPTY)
-        if self._wants_token() or self._memory.member:
+                    self._joining.join(token_ref, config or bootstrap_config.EMPTY)
+        if self._wants_token() or self._state.member:
             self._retries.forget('bootstrap')
 
     def _wants_token(self) -> bool:
@@ -158,7 +158,7 @@ class ControlPlane:
         return self._joining.may_enter('join') and not self._rollout.mismatch()
 
     def _choose_primary(self, current: primary.Claim | None) -> primary.Decision:
-        if not self._memory.member:
+        if not self._state.member:
             return primary.Decision(current)
         departed = self._members.roster.departed_units()
         view = primary.View(
@@ -168,58 +168,64 @@ class ControlPlane:
             peers=self._peers.endpoints,
             departed={unit: _utc(at) for unit, at in departed.items()},
             has_reached_primary=bool(current) and self._peers.has_reached(current),
-            doubters=self._peers.doubters(current) if current else (),
+            failure_reporters=self._peers.failure_reporters(current) if current else (),
             now=_utc(time.time()),
         )
         decision = primary.decide(view, self._peers)
-        if decision.look_again:
+        if decision.recheck_after:
             # Often, since a unit that is ahead may turn out to be down too.
-            after = min(decision.look_again, primary.SETTLE / 2)
+            after = min(decision.recheck_after, primary.SETTLE / 2)
             self._kicker.schedule('primary', after=after)
         if decision.claim and decision.claim != current:
             logger.info('claiming the primary endpoint, epoch %d', decision.claim.epoch)
         return decision
 
-    def _publish(self, peers: ops.Relation, claim: primary.Claim | None, *, doubts: bool) -> None:
+    def _publish(
+        self, peers: ops.Relation, claim: primary.Claim | None, *, report_failure: bool
+    ) -> None:
         unit = self._model.unit
-        said = self._joining.said(self.upgrade.progress(), wants_token=self._wants_token())
+        data = self._joining.unit_data(self.upgrade.progress(), wants_token=self._wants_token())
         endpoint = {'endpoint': self._node.endpoint}
-        fields = {**said.fields(), 'healthy': '', **endpoint, **databags.claim_fields(claim)}
-        fields['doubts'] = claim.key if claim and doubts else ''
-        if said.joined and self._memory.bootstrap_config != bootstrap_config.EMPTY:
-            fields['bootstrap-config'] = self._memory.bootstrap_config
+        fields = {**data.fields(), 'healthy': '', **endpoint, **databags.claim_fields(claim)}
+        fields['doubts'] = claim.key if claim and report_failure else ''
+        if data.joined and self._state.bootstrap_config != bootstrap_config.EMPTY:
+            fields['bootstrap-config'] = self._state.bootstrap_config
         databags.write(peers.data[unit], fields)  # Peers probe, so they need no word on health.
-        mine = claim if claim and claim.unit == unit.name else None
-        offer = databags.offer_fields(mine, self._healthy_endpoints())
+        own_claim = claim if claim and claim.unit == unit.name else None
+        primary_fields = databags.primary_fields(own_claim, self._healthy_endpoints())
         workers = len(self._members.workers)
         jitter = next((str(seconds) for least, seconds in _JITTER if workers > least), '')
-        turns = self._rollout.offer(primary=bool(mine))
+        turns = self._rollout.worker_fields(primary=bool(own_claim))
         for relation in self._model.relations['workers']:
-            databags.write(relation.data[unit], {**offer, **endpoint, **turns, 'jitter': jitter})
+            databags.write(
+                relation.data[unit], {**primary_fields, **endpoint, **turns, 'jitter': jitter}
+            )
         for relation in self._model.relations['api']:
-            databags.write(relation.data[unit], offer)
+            databags.write(relation.data[unit], primary_fields)
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Judge from the peer relation alone, which a deposed leader may still read."""
-        desk = self._worker_tokens(peers)
-        leads, owed = self._model.unit.is_leader(), desk.owed()
-        if not leads or not owed:
+        issuer = self._worker_token_issuer(peers)
+        is_leader, pending = self._model.unit.is_leader(), issuer.pending()
+        if not is_leader or not pending:
             self._retries.forget('worker-tokens')
-        can_issue = self._members.can_serve and not self._retries.is_held('worker-tokens')
-        if leads and (self._founding.pending() or desk.spent() or (owed and can_issue)):
+        can_issue = self._members.can_serve and not self._retries.in_backoff('worker-tokens')
+        if is_leader and (
+            self._bootstrap.pending_fields() or issuer.spent() or (pending and can_issue)
+        ):
             self._kicker.request_leader_work()
 
-    def _worker_tokens(self, peers: ops.Relation) -> WorkerTokens:
-        return WorkerTokens(self._model, peers, self._members.workers)
+    def _worker_token_issuer(self, peers: ops.Relation) -> WorkerTokenIssuer:
+        return WorkerTokenIssuer(self._model, peers, self._members.workers)
 
-    def _others_need_it_gone(self) -> bool:
+    def _must_leave_etcd(self) -> bool:
         """When the whole cluster goes, the data stays where it is, for the snapshots."""
         if not machine.node_role() or machine.is_only_control_plane():
             return False
         return goal.staying_units() != set()
 
     def _healthy_endpoints(self) -> list[str]:
-        if not self._memory.member:
+        if not self._state.member:
             return []
         healthy = [url for unit, url in self._peers.endpoints.items() if self._peers.last(unit)]
         stopped = 'kube-apiserver' in self._kicker['snap'].data.get('stopped', ())  # Known sooner.

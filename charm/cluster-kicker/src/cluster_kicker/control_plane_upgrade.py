@@ -17,95 +17,99 @@ from .upgrade import Upgrade
 class ControlPlaneUpgrade:
     def __init__(self, node: Node, own: Upgrade, peers: Peers, members: Members) -> None:
         self._node = node
-        self._memory = node.memory
+        self._state = node.state
         self._kicker = node.kicker
         self._own = own
         self._peers = peers
         self._members = members
 
     def reconcile(self) -> None:
-        others = self._of_peers.values()
-        if not self._memory.member:
-            self._own.match(each.release for each in others if each.release)
+        others = self._peer_progress.values()
+        if not self._state.member:
+            self._own.match_cluster(each.release for each in others if each.release)
             return
-        self._own.follow(aim for each in others if (aim := each.target or each.release))
+        self._own.follow(wanted for each in others if (wanted := each.target or each.release))
         self._own.confirm(
             self._kicker['api'], node_is_ready=self._node.name in self._ready_nodes()
         )
-        if self._own.target and not self._holdup():
+        if self._own.target and not self._wait_reason():
             self._own.run()
-            self._node.look_again('api')
+            self._node.recheck('api')
 
     def mismatch(self) -> str:
         """k8sd refuses a control plane unless every Node has its version, and finds out late."""
-        if self._memory.member or not self._memory.version:
+        if self._state.member or not self._state.version:
             return ''
         # Those of another model are left to k8sd: Juju 4.0 may keep a dead one's data for ever.
-        workers = {each.said.unit: each.said.progress for each in self._members.local_workers()}
-        for unit, theirs in {**self._of_peers, **workers}.items():
-            if theirs.release and numbers(theirs.release.version) != numbers(self._memory.version):
+        workers = {each.data.unit: each.data.progress for each in self._members.local_workers()}
+        for unit, theirs in {**self._peer_progress, **workers}.items():
+            if theirs.release and numbers(theirs.release.version) != numbers(self._state.version):
                 return (
                     f'cannot join until every unit has one version: this one has '
-                    f'{self._memory.version}, and {unit} has {theirs.release.version}'
+                    f'{self._state.version}, and {unit} has {theirs.release.version}'
                 )
         return ''
 
-    def offer(self, *, primary: bool) -> dict[str, str]:
+    def worker_fields(self, *, primary: bool) -> dict[str, str]:
         """For workers: the oldest release among control planes, and the nodes that may upgrade."""
-        memory, everyone = self._memory, [self._own.progress(), *self._of_peers.values()]
+        state, control_planes = self._state, [self._own.progress(), *self._peer_progress.values()]
         if not primary:
-            memory.upgrading = []
+            state.upgrading = []
             return {'release': '', 'upgrading': ''}
-        memory.upgrading = rollout.next_workers(
-            memory.upgrading,
+        state.upgrading = rollout.next_workers(
+            state.upgrading,
             {
-                each.said.node: each.said.progress
+                each.data.node: each.data.progress
                 for each in self._members.workers
-                if each.said.joined
+                if each.data.joined
             },
             self._ready_nodes(),
-            begin=not any(each.under_way for each in everyone),
+            begin=not any(each.under_way for each in control_planes),
         )
-        known = [each.release for each in everyone if each.release]
+        known = [each.release for each in control_planes if each.release]
         return {
             'release': releases.dumps(min(known, key=lambda each: each.rank, default=None)),
-            'upgrading': json.dumps(memory.upgrading) if memory.upgrading else '',
+            'upgrading': json.dumps(state.upgrading) if state.upgrading else '',
         }
 
     def failure(self) -> str:
         """Why the upgrade has stopped at a control plane, if it has."""
-        everyone = {self._node.model.unit.name: self._own.progress(), **self._of_peers}
-        return next((f'{unit}: {each.error}' for unit, each in everyone.items() if each.error), '')
+        control_planes = {self._node.model.unit.name: self._own.progress(), **self._peer_progress}
+        return next(
+            (f'{unit}: {each.error}' for unit, each in control_planes.items() if each.error), ''
+        )
 
     def facts(self) -> facts.Upgrade:
         return self._own.facts(note=self._note(), mismatch=self.mismatch())
 
     @functools.cached_property
-    def _of_peers(self) -> dict[str, Progress]:
+    def _peer_progress(self) -> dict[str, Progress]:
         members = self._peers.endpoints
-        return {p.said.unit: p.said.progress for p in self._peers.units if p.said.unit in members}
+        return {p.data.unit: p.data.progress for p in self._peers.units if p.data.unit in members}
 
     def _ready_nodes(self) -> set[str]:
         return set(self._kicker['nodes'].data.get('ready', ()))
 
-    def _holdup(self) -> str:
+    def _wait_reason(self) -> str:
         own, nodes = self._own.progress(), self._ready_nodes()
         unready = [
-            said.unit
-            for said in (peer.said for peer in self._peers.units)
-            if said.unit in self._of_peers
-            and not (said.node in nodes and self._peers.last(said.unit).ready)
+            data.unit
+            for data in (peer.data for peer in self._peers.units)
+            if data.unit in self._peer_progress
+            and not (data.node in nodes and self._peers.last(data.unit).ready)
         ]
         if own.settling and not self._kicker['api'].ready:  # It cannot tell, and serves no one.
             unready = []
         unit = self._node.model.unit.name
-        return rollout.control_plane_holdup(unit, own, self._of_peers, unready)
+        return rollout.control_plane_wait_reason(unit, own, self._peer_progress, unready)
 
     def _note(self) -> str:
         if target := self._own.target:
-            return f'the upgrade to {target.version} {self._holdup() or "is due"}'
-        workers = {each.said.unit: each.said.progress for each in self._members.workers}
-        behind = {u: each for u, each in {**self._of_peers, **workers}.items() if each.under_way}
+            return f'the upgrade to {target.version} {self._wait_reason() or "is due"}'
+        workers = {each.data.unit: each.data.progress for each in self._members.workers}
+        behind = {
+            u: each for u, each in {**self._peer_progress, **workers}.items() if each.under_way
+        }
         if failed := next((unit for unit, each in behind.items() if each.error), None):
             return f'the upgrade is stopped by {failed}'
         if not behind:

@@ -13,7 +13,7 @@ from .primary import Claim, best
 from .rollout import Progress
 
 
-class Said(NamedTuple):
+class UnitData(NamedTuple):
     """What a worker tells the control plane about its node, and a control plane its peers."""
 
     unit: str
@@ -31,7 +31,7 @@ class Said(NamedTuple):
     progress: Progress = Progress()
 
     @classmethod
-    def read(cls, unit: str, bag: Mapping[str, str]) -> Said:
+    def read(cls, unit: str, bag: Mapping[str, str]) -> UnitData:
         return cls(
             unit=unit,
             own_name=bag.get('unit', unit),
@@ -65,10 +65,10 @@ class Said(NamedTuple):
         }
 
 
-def everyone(relation: ops.Relation) -> list[Said]:
+def read_units(relation: ops.Relation) -> list[UnitData]:
     """Read what the remote units have said, in the order of their numbers."""
     units = sorted(relation.units, key=lambda unit: (len(unit.name), unit.name))
-    return [Said.read(unit.name, relation.data[unit]) for unit in units]
+    return [UnitData.read(unit.name, relation.data[unit]) for unit in units]
 
 
 def claim_fields(claim: Claim | None) -> dict[str, str]:
@@ -78,7 +78,7 @@ def claim_fields(claim: Claim | None) -> dict[str, str]:
     return {'epoch': str(claim.epoch), 'primary': claim.endpoint, 'primary-unit': claim.unit}
 
 
-def offer_fields(claim: Claim | None, healthy: Iterable[str]) -> dict[str, str]:
+def primary_fields(claim: Claim | None, healthy: Iterable[str]) -> dict[str, str]:
     """For workers and clients: only the primary speaks, so a failover wakes them once or twice."""
     if claim is None:
         return {'epoch': '', 'primary': '', 'endpoints': ''}
@@ -91,8 +91,8 @@ def best_claim(relation: ops.Relation, units: Iterable[ops.Unit]) -> Claim | Non
     for unit in units:
         bag = relation.data[unit]
         if bag.get('epoch', '').isdecimal() and bag.get('primary'):
-            maker = bag.get('primary-unit', unit.name)
-            claims.append(Claim(int(bag['epoch']), maker, bag['primary']))
+            primary_unit = bag.get('primary-unit', unit.name)
+            claims.append(Claim(int(bag['epoch']), primary_unit, bag['primary']))
     return best(claims)
 
 

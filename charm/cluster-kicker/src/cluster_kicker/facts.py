@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kicker import Reading
 
 from .config import Config
-from .databags import Said
+from .databags import UnitData
 from .primary import Claim
 
 
@@ -18,7 +18,7 @@ class Node(NamedTuple):
     unit: str
     config: Config
     related: bool
-    stray_relation: str
+    wrong_role_relation: str
     """The two ends of a relation on the other role's endpoint, if there is one."""
     health: Reading
     installed: bool
@@ -77,4 +77,4 @@ class ControlPlane(NamedTuple):
     """The direct probe of each other control plane that is in the cluster, by unit."""
     primary: Claim | None
     healthy_endpoints: Sequence[str]
-    workers: Sequence[Said]
+    workers: Sequence[UnitData]

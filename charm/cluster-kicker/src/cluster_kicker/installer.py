@@ -10,10 +10,10 @@ import ops
 
 from . import machine, ownership, releases, snapd
 from .config import CONTROL_PLANE, Config
-from .memory import Memory
 from .ownership import Owner
 from .releases import Release
 from .retries import BlockingError, StepError
+from .unit_state import UnitState
 
 RESOURCE = 'k8s-snap'
 
@@ -21,35 +21,35 @@ _NOT_ATTACHED = re.compile(rf'resource\W.*{RESOURCE}"? not found\s*$')
 
 
 class Installer:
-    def __init__(self, model: ops.Model, config: Config, memory: Memory) -> None:
+    def __init__(self, model: ops.Model, config: Config, state: UnitState) -> None:
         self._model = model
         self._unit = model.unit.name
         self._config = config
-        self._memory = memory
+        self._state = state
 
     def claim(self) -> None:
         """Become the one unit that may touch this machine's snap, or raise."""
-        memory = self._memory
-        if memory.owner:
+        state = self._state
+        if state.owner:
             return
         owner = ownership.read()
         try:
-            self._check_vacant(owner)
+            self._check_unclaimed(owner)
         except BlockingError:
-            memory.source, memory.member = '', False  # An older revision took it for its own.
+            state.source, state.member = '', False  # An older revision took it for its own.
             raise
         # Older revisions kept no record, and counted any snap that they used as theirs.
-        ownership.write(Owner(self._unit, owner.installed_snap or bool(memory.source)))
-        memory.owner = True
+        ownership.write(Owner(self._unit, owner.installed_snap or bool(state.source)))
+        state.owner = True
 
     def owns(self) -> bool:
         """For hooks that install nothing, and may be the first to run after a refresh."""
-        if self._memory.source:
+        if self._state.source:
             try:
                 self.claim()
             except StepError:
                 return False
-        return self._memory.owner
+        return self._state.owner
 
     @functools.cached_property
     def wanted_source(self) -> str:
@@ -71,11 +71,11 @@ class Installer:
         except StepError:
             self.disown_if_removed()
             raise
-        self._memory.source, self._memory.held = source, False
+        self._state.source, self._state.held = source, False
 
     def hold(self) -> None:
         snapd.hold()
-        self._memory.held = True
+        self._state.held = True
 
     def disown_if_removed(self) -> None:
         """If the snap is gone, the next one is the charm's only if the charm installs it."""
@@ -94,11 +94,11 @@ class Installer:
         ownership.write(Owner(self._unit, installed_snap=False))
         return True
 
-    def give_up_machine(self) -> None:
-        if not self.remove() and self._memory.member:
+    def release_machine(self) -> None:
+        if not self.remove() and self._state.member:
             snapd.disable_services()  # Or its kubelet would register again at the next boot.
         ownership.release()
-        self._memory.owner, self._memory.source = False, ''
+        self._state.owner, self._state.source = False, ''
 
     @functools.cached_property
     def _resource(self) -> pathlib.Path | None:
@@ -106,7 +106,7 @@ class Installer:
             path = self._model.resources.fetch(RESOURCE)
         except ops.ModelError as error:
             # Juju cannot detach a resource, so one that has been seen is never rightly missing.
-            if _NOT_ATTACHED.search(str(error)) and not releases.is_file(self._memory.source):
+            if _NOT_ATTACHED.search(str(error)) and not releases.is_file(self._state.source):
                 return None
             raise StepError(f'cannot fetch the {RESOURCE} resource: {error}') from None
         return path if path.stat().st_size else None
@@ -118,13 +118,13 @@ class Installer:
             raise StepError(f'cannot install the {RESOURCE} resource: it has changed again')
         return self._resource
 
-    def _check_vacant(self, owner: Owner) -> None:
+    def _check_unclaimed(self, owner: Owner) -> None:
         if owner.unit != self._unit and owner.exists:
             raise BlockingError(
                 f'{owner.unit} owns the k8s snap on this machine: run '
                 f'`juju remove-unit {self._unit}`, and add a unit on a machine of its own'
             )
-        entered = self._memory.member or self._memory.failures.keys() & {'bootstrap', 'join'}
+        entered = self._state.member or self._state.failures.keys() & {'bootstrap', 'join'}
         role = machine.node_role()
         if role and not (entered and role == self._config.role):
             raise BlockingError(

@@ -25,14 +25,14 @@ _BAD_CONFIG = (
 
 
 class K8sdError(StepError):
-    def __init__(self, doing: str, cause: str, code: int = 0) -> None:
-        super().__init__(f'cannot {doing}: {cause}')
+    def __init__(self, operation: str, cause: str, code: int = 0) -> None:
+        super().__init__(f'cannot {operation}: {cause}')
         self.cause = cause
         self.code = code
         """The HTTP status, or 0 if no answer came."""
 
     @property
-    def blames_config(self) -> bool:
+    def is_config_error(self) -> bool:
         return any(text in self.cause for text in _BAD_CONFIG)
 
 
@@ -47,23 +47,25 @@ def bootstrap(name: str, address: str, config: dict[str, object]) -> None:
 def join(name: str, address: str, token: str, config: dict[str, object]) -> None:
     import yaml
 
-    doing = 'join the cluster'
+    operation = 'join the cluster'
     request: dict[str, object] = {'name': name, 'address': address, 'token': token}
     if config:
         request['config'] = yaml.safe_dump(config)  # Unlike a bootstrap's, it is text.
     try:
-        _change(doing, '/join', request)
+        _change(operation, '/join', request)
     except K8sdError as error:
         if error.code != _ALREADY_JOINED:
-            raise K8sdError(doing, error.cause.replace(token, '***'), error.code) from None
+            raise K8sdError(operation, error.cause.replace(token, '***'), error.code) from None
 
 
 def create_token(name: str, *, worker: bool) -> str:
-    doing = f'issue a join token for {name}'
+    operation = f'issue a join token for {name}'
     request = {'name': name, 'worker': worker}
-    token = _call(doing, 'POST', '/1.0/k8sd/cluster/tokens', request, _CALL_TIMEOUT).get('token')
+    token = _call(operation, 'POST', '/1.0/k8sd/cluster/tokens', request, _CALL_TIMEOUT).get(
+        'token'
+    )
     if not token or not isinstance(token, str):
-        raise K8sdError(doing, 'k8sd sent none')
+        raise K8sdError(operation, 'k8sd sent none')
     return token
 
 
@@ -72,25 +74,25 @@ def remove(name: str, *, force: bool = False) -> None:
 
 
 def _change(
-    doing: str, path: str, request: dict[str, object], limit: float = CHANGE_TIMEOUT
+    operation: str, path: str, request: dict[str, object], limit: float = CHANGE_TIMEOUT
 ) -> None:
     request = {**request, 'timeout': int(limit * 1e9)}
     # Outwait k8sd's own limit: its answer holds the cause.
-    _call(doing, 'POST', f'/1.0/k8sd/cluster{path}', request, limit + 30)
+    _call(operation, 'POST', f'/1.0/k8sd/cluster{path}', request, limit + 30)
 
 
 def _call(
-    doing: str, method: str, path: str, request: object, timeout: float
+    operation: str, method: str, path: str, request: object, timeout: float
 ) -> dict[str, object]:
     try:
         status, text = unix_http.request(SOCKET, method, path, json.dumps(request), timeout)
     except OSError as error:
-        raise K8sdError(doing, f'no answer from k8sd: {error}') from None
+        raise K8sdError(operation, f'no answer from k8sd: {error}') from None
     try:
         reply = json.loads(text)
         cause, metadata = reply.get('error'), dict(reply.get('metadata') or {})
     except (ValueError, TypeError, AttributeError):
-        raise K8sdError(doing, f'k8sd sent HTTP {status} with a bad body') from None
+        raise K8sdError(operation, f'k8sd sent HTTP {status} with a bad body') from None
     if status != 200:
-        raise K8sdError(doing, str(cause or f'HTTP {status}'), status)
+        raise K8sdError(operation, str(cause or f'HTTP {status}'), status)
     return metadata

@@ -91,21 +91,21 @@ def kubeconfig(server: str) -> str:
 
 def write_file(path: pathlib.Path, text: str, *, mode: int = 0o600) -> None:
     """Replace a file in one step, by default with one that only root may read."""
-    draft = path.with_name(f'.{path.name}.new')
+    temporary = path.with_name(f'.{path.name}.new')
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(mode)
-        draft.write_text(text)
-        draft.replace(path)
+        temporary.touch(mode)
+        temporary.write_text(text)
+        temporary.replace(path)
     except OSError as error:
         raise StepError(f'cannot write {path}: {error.strerror}') from None
 
 
-def run(doing: str, command: Sequence[str], *, timeout: float = _COMMAND_TIMEOUT) -> str:
+def run(operation: str, command: Sequence[str], *, timeout: float = _COMMAND_TIMEOUT) -> str:
     try:
         return subprocess.run(
             command, check=True, capture_output=True, errors='replace', timeout=timeout
         ).stdout
     except (OSError, subprocess.SubprocessError) as error:
-        said = error.stderr if isinstance(error, subprocess.CalledProcessError) else ''
-        raise StepError(f'cannot {doing}: {said.removeprefix("error: ") or error}') from None
+        stderr = error.stderr if isinstance(error, subprocess.CalledProcessError) else ''
+        raise StepError(f'cannot {operation}: {stderr.removeprefix("error: ") or error}') from None

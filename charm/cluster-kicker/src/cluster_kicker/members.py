@@ -13,86 +13,86 @@ from .peers import Peers
 from .primary import Claim
 from .retries import StepError
 from .roster import Roster
-from .tokens import Applicant, PeerTokens
+from .tokens import PeerTokenIssuer, RemoteUnit
 
 GOAL_TIMER = 'goal-state'
 # Only while some unit is unwell, which costs a control plane about 1% of a core.
 _GOAL_PERIOD = 30.0
 # Longer than the gap between the hooks of one departure, so that the status is right first.
-_HOOK_BURST = 1.0
+_RECONCILE_DELAY = 1.0
 
 
 class Members:
     def __init__(self, node: Node, peers: Peers) -> None:
         self._node = node
         self._model = node.model
-        self._memory = node.memory
+        self._state = node.state
         self._kicker = node.kicker
         self._retries = node.retries
         self._peers = peers
 
     @functools.cached_property
-    def _related_workers(self) -> list[Applicant]:
+    def _related_workers(self) -> list[RemoteUnit]:
         relations = self._model.relations['workers']
-        return [Applicant(r, said) for r in relations for said in databags.everyone(r)]
+        return [RemoteUnit(r, data) for r in relations for data in databags.read_units(r)]
 
     @property
-    def workers(self) -> list[Applicant]:
-        return [each for each in self._related_workers if each.key not in self._memory.vanished]
+    def workers(self) -> list[RemoteUnit]:
+        return [each for each in self._related_workers if each.key not in self._state.vanished]
 
-    def local_workers(self) -> list[Applicant]:
+    def local_workers(self) -> list[RemoteUnit]:
         local = [r for r in self._model.relations['workers'] if self._is_local(r)]
         return [each for each in self.workers if each.relation in local]
 
     @property
     def roster(self) -> Roster:
-        return Roster(self._memory, [*self._peers.units, *self.workers], self._node.name)
+        return Roster(self._state, [*self._peers.units, *self.workers], self._node.name)
 
     @property
     def can_serve(self) -> bool:
-        return self._memory.member and self._kicker['api'].ready
+        return self._state.member and self._kicker['api'].ready
 
     def follow_goal_state(self, *, due: bool) -> None:
         """Find the dead units that were removed by force. Juju 4.0 leaves them in its relations.
 
         No hook tells of that, so this looks on a timer, and before a newcomer is let in.
         """
-        newcomer = any(peer.said.request for peer in self._peers.units)
-        if self._kicker.in_kick and (due or newcomer) and (unwell := self._unwell()):
-            listed = (state := goal.read()) and state.listed
-            self._memory.vanished += [
+        peer_is_joining = any(peer.data.request for peer in self._peers.units)
+        if self._kicker.in_kick and (due or peer_is_joining) and (unhealthy := self._unhealthy()):
+            listed = (goal_state := goal.read()) and goal_state.listed
+            self._state.vanished += [
                 each.key
-                for each in unwell
-                if listed and each.said.unit not in listed and self._is_local(each.relation)
+                for each in unhealthy
+                if listed and each.data.unit not in listed and self._is_local(each.relation)
             ]
-        if self._memory.vanished:
+        if self._state.vanished:
             related = {each.key for each in (*self._peers.related, *self._related_workers)}
-            self._memory.vanished = [key for key in self._memory.vanished if key in related]
-        if self._unwell():
+            self._state.vanished = [key for key in self._state.vanished if key in related]
+        if self._unhealthy():
             self._kicker.schedule(GOAL_TIMER, every=_GOAL_PERIOD)
         else:
             self._kicker.cancel(GOAL_TIMER)
 
-    def tend(self, peers: ops.Relation, claim: Claim | None, *, now: bool) -> None:
+    def reconcile(self, peers: ops.Relation, claim: Claim | None, *, now: bool) -> None:
         """As the primary, remove departed nodes and admit new control planes, now or soon.
 
         It waits for a kick of its own: a removal can take a minute, and would hold back a claim.
         """
-        desk, roster = PeerTokens(self._model, peers, self._peers.units), self.roster
-        desk.remove_spent()
+        issuer, roster = PeerTokenIssuer(self._model, peers, self._peers.units), self.roster
+        issuer.remove_spent()
         is_primary = claim is not None and claim.unit == self._model.unit.name
         if not is_primary:
             roster.forget_evicted(self._kicker['nodes'], keep=claim.unit if claim else '')
         evict = is_primary and bool(roster.departed_units())
-        admit = is_primary and bool(desk.owed())
+        admit = is_primary and bool(issuer.pending())
         for step, needed in (('evict', evict), ('peer-tokens', admit)):
             if not needed:
                 self._retries.forget(step)
-        admit = admit and not desk.any_in_use()  # etcd takes one new member at a time.
+        admit = admit and not issuer.any_in_use()  # etcd takes one new member at a time.
         if not (evict or admit) or not self.can_serve:
             return
         if not now:
-            self._kicker.schedule('members', after=_HOOK_BURST)
+            self._kicker.schedule('members', after=_RECONCILE_DELAY)
             return
         if evict:
             self._retries.attempt('evict', lambda: self._evict(roster))
@@ -100,7 +100,9 @@ class Members:
         app = f'{self._model.app.name}/'
         if admit and not any(unit.startswith(app) for unit in roster.departed_units()):
             in_use = roster.nodes_in_use
-            self._retries.attempt('peer-tokens', lambda: desk.issue(limit=1, nodes_in_use=in_use))
+            self._retries.attempt(
+                'peer-tokens', lambda: issuer.issue(limit=1, nodes_in_use=in_use)
+            )
 
     def _evict(self, roster: Roster) -> None:
         # To a unit that is being removed, everyone else seems to depart. Make doubly sure.
@@ -112,13 +114,13 @@ class Members:
             if roster.departed_units():
                 self._kicker.schedule('members', after=drain.PAUSE)
 
-    def _unwell(self) -> list[Applicant]:
+    def _unhealthy(self) -> list[RemoteUnit]:
         nodes = self._kicker['nodes'].data
-        peers = [peer for peer in self._peers.units if not self._peers.last(peer.said.unit).ready]
+        peers = [peer for peer in self._peers.units if not self._peers.last(peer.data.unit).ready]
         if 'ready' not in nodes:
             return peers
         ready_nodes = set(nodes['ready'])
-        return [*peers, *(each for each in self.workers if each.said.node not in ready_nodes)]
+        return [*peers, *(each for each in self.workers if each.data.node not in ready_nodes)]
 
     def _is_local(self, relation: ops.Relation) -> bool:
         """goal-state lists no unit of another model."""

@@ -14,8 +14,8 @@ import kicker
 from . import containerd_proxy, facts, machine, releases, services, snapd
 from .config import Config
 from .installer import Installer
-from .memory import Memory
 from .retries import BlockingError, Retries, StepError
+from .unit_state import UnitState
 
 logger = logging.getLogger(__name__)
 
@@ -27,40 +27,42 @@ class Node:
         self,
         model: ops.Model,
         config: Config,
-        memory: Memory,
+        state: UnitState,
         watches: kicker.Kicker,
-        announce: Callable[[], None],
+        set_status: Callable[[], None],
     ) -> None:
         """`announce` sets the unit's status now, ahead of a step that takes a while."""
         self.model = model
         self.config = config
-        self.memory = memory
+        self.state = state
         self.kicker = watches
-        self.retries = Retries(memory, watches)
-        self._installer = Installer(model, config, memory)
-        self._announce = announce
+        self.retries = Retries(state, watches)
+        self._installer = Installer(model, config, state)
+        self._set_status = set_status
         self._activity, self._installing = '', False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         # Named, since a service that has been disabled would otherwise not be missed.
-        memory = self.memory
-        named = services.required(self.config.role, memory.version) if memory.member else None
+        state = self.state
+        named = services.required(self.config.role, state.version) if state.member else None
         return {'snap': kicker.Snap(snapd.SNAP, services=named), 'k8sd': kicker.K8sd()}
 
-    def facts(self, *, related: bool, stray_relation: ops.Relation | None = None) -> facts.Node:
+    def facts(
+        self, *, related: bool, wrong_role_relation: ops.Relation | None = None
+    ) -> facts.Node:
         return facts.Node(
             unit=self.model.unit.name,
             config=self.config,
             related=related,
-            stray_relation=_both_ends(self.model, stray_relation)
-            if stray_relation and stray_relation.app
+            wrong_role_relation=_relation_ends(self.model, wrong_role_relation)
+            if wrong_role_relation and wrong_role_relation.app
             else '',
-            health=self.kicker.health if self.memory.started else kicker.Reading('ready'),
-            installed=bool(self.memory.source),
+            health=self.kicker.health if self.state.started else kicker.Reading('ready'),
+            installed=bool(self.state.source),
             snap=self.kicker['snap'],
             k8sd=self.kicker['k8sd'],
-            member=self.memory.member,
-            role_is_fixed=bool(self.memory.role),
+            member=self.state.member,
+            role_is_fixed=bool(self.state.role),
             activity=self._activity,
             installing=self._installing,
             failures=self.retries.causes(),
@@ -70,52 +72,52 @@ class Node:
     @property
     def name(self) -> str:
         """The Node's name, which outlasts a renaming of the host."""
-        if self.memory.member and not self.memory.node:  # An older revision did not record it.
-            self.memory.node = machine.joined_name()
-        return self.memory.node or machine.host_name()
+        if self.state.member and not self.state.node:  # An older revision did not record it.
+            self.state.node = machine.joined_name()
+        return self.state.node or machine.host_name()
 
     @property
     def is_member(self) -> bool:
-        return self._installer.owns() and self.memory.member
+        return self._installer.owns() and self.state.member
 
     @property
     def endpoint(self) -> str:
         """The URL of this machine's API server, or nothing while it is in no cluster."""
-        return f'https://{self.memory.address}:{API_PORT}' if self.memory.member else ''
+        return f'https://{self.state.address}:{API_PORT}' if self.state.member else ''
 
     def reconcile(self) -> None:
         """Install the snap, and notice when the node has been reset behind the charm's back."""
-        memory = self.memory
-        if memory.install_due and self.config.role and self.config.channel:
+        state = self.state
+        if state.install_due and self.config.role and self.config.channel:
             self.retries.attempt('install', self._apply_source)
-        if not self._installer.owns() or not memory.source:
+        if not self._installer.owns() or not state.source:
             return
         self._note_version()
         if self._snap_is_missing():
-            memory.held = False
+            state.held = False
             with contextlib.suppress(StepError):  # The next dispatch looks again.
                 self._installer.disown_if_removed()
             return
         self._hold()
         self.retries.repair('containerd-proxy', containerd_proxy.apply)
         if (
-            memory.member
+            state.member
             and self.kicker['k8sd'].data.get('initialised') is False
             and self.kicker.check('k8sd').data.get('initialised') is False
         ):
             logger.warning('k8sd has been reset: this node is no longer in the cluster')
             self._forget_cluster()
-        if memory.member and self.name != machine.host_name():
-            self.retries.repair('name', functools.partial(services.name_kubelet, self.name))
+        if state.member and self.name != machine.host_name():
+            self.retries.repair('name', functools.partial(services.pin_kubelet_name, self.name))
         else:
             self.retries.forget('name')
 
     def install(self, activity: str, source: str, revision: str = '') -> None:
         try:
-            with self.doing(activity, installs=True):
+            with self.show_activity(activity, installs=True):
                 self._installer.install(source, revision)
         finally:
-            self.look_again()
+            self.recheck()
         self._note_version()
         self._hold()
 
@@ -129,48 +131,48 @@ class Node:
                 'run `snap remove k8s` on the machine'
             )
         self._forget_cluster()
-        self.memory.source, self.memory.install_due = '', True
+        self.state.source, self.state.install_due = '', True
 
     def remove(self) -> None:
         """Undo everything, but leave a snap that the charm did not install."""
         if self._installer.owns():
             try:
                 containerd_proxy.remove()
-                self._installer.give_up_machine()
+                self._installer.release_machine()
             except StepError as error:
                 logger.error('%s', error)
 
-    def look_again(self, *more: str) -> None:
+    def recheck(self, *more: str) -> None:
         """Keep this dispatch from publishing what was true before the step that it just took."""
         for name in ('snap', 'k8sd', *more):
             self.kicker.check(name)
 
     @contextlib.contextmanager
-    def doing(self, activity: str, *, installs: bool = False) -> Generator[None]:
+    def show_activity(self, activity: str, *, installs: bool = False) -> Generator[None]:
         self._activity, self._installing = activity, installs
         try:
             logger.info('%s', activity)
-            self._announce()
+            self._set_status()
             yield
         finally:
             self._activity, self._installing = '', False
 
     def _apply_source(self) -> None:
         """Install what the options ask for. A member only aims at it, and waits for its turn."""
-        memory = self.memory
+        state = self.state
         self._installer.claim()
-        source = memory.wanted = self._installer.wanted_source
-        target, memory.upgrade_error = releases.loads(memory.target), ''
+        source = state.wanted = self._installer.wanted_source
+        target, state.upgrade_error = releases.loads(state.target), ''
         if target is None or target.source != source:
-            memory.target = ''
-        if self._snap_is_missing() or (source != memory.source and not memory.member):
+            state.target = ''
+        if self._snap_is_missing() or (source != state.source and not state.member):
             self.install('installing the k8s snap', source)
-        elif source != memory.source and not memory.target:
-            memory.target = releases.dumps(self._installer.describe(source))
-        memory.install_due = False
+        elif source != state.source and not state.target:
+            state.target = releases.dumps(self._installer.describe(source))
+        state.install_due = False
 
     def _hold(self) -> None:
-        if self.memory.held or releases.is_file(self.memory.source):
+        if self.state.held or releases.is_file(self.state.source):
             self.retries.forget('hold')
         else:
             self.retries.attempt('hold', self._installer.hold)
@@ -181,19 +183,19 @@ class Node:
     def _note_version(self) -> None:
         snap = self.kicker['snap'].data
         if version := snap.get('version'):
-            if version != self.memory.version:
+            if version != self.state.version:
                 self.model.unit.set_workload_version(version)
             revision = snap['revision'] if snap['revision'].isdecimal() else ''  # Or x1, a file's.
-            self.memory.version, self.memory.revision = version, revision
+            self.state.version, self.state.revision = version, revision
 
     def _forget_cluster(self) -> None:
-        memory = self.memory
-        memory.rejoin = memory.rejoin or memory.member
-        memory.member = memory.node_was_ready = memory.held = False
-        memory.install_due = memory.install_due or bool(memory.target)
-        memory.target = memory.upgraded_from = memory.upgrade_error = ''
+        state = self.state
+        state.rejoin = state.rejoin or state.member
+        state.member = state.node_was_ready = state.held = False
+        state.install_due = state.install_due or bool(state.target)
+        state.target = state.upgraded_from = state.upgrade_error = ''
         self.retries.forget('look-up')
 
 
-def _both_ends(model: ops.Model, relation: ops.Relation) -> str:
+def _relation_ends(model: ops.Model, relation: ops.Relation) -> str:
     return f'{model.app.name}:{relation.name} {relation.app.name}'

@@ -7,9 +7,9 @@ import ops
 import kicker
 
 from . import databags, machine
-from .memory import Memory
 from .primary import Claim
-from .tokens import Applicant
+from .tokens import RemoteUnit
+from .unit_state import UnitState
 
 # A dead primary is replaced after one period and two timeouts: the watch's, and a confirmation.
 PROBE_PERIOD = 1.0
@@ -22,23 +22,23 @@ OWN_THRESHOLD = 2
 
 
 class Peers:
-    def __init__(self, model: ops.Model, watches: kicker.Kicker, memory: Memory) -> None:
+    def __init__(self, model: ops.Model, watches: kicker.Kicker, state: UnitState) -> None:
         self._model = model
         self._kicker = watches
-        self._memory = memory
+        self._state = state
         self.relation = relation = model.get_relation('peers')  # Absent during install.
         self.related = (
-            [Applicant(relation, s) for s in databags.everyone(relation)] if relation else []
+            [RemoteUnit(relation, s) for s in databags.read_units(relation)] if relation else []
         )
         self._endpoints = databags.endpoints(relation) if relation else {}
 
     @property
-    def units(self) -> list[Applicant]:
-        return [peer for peer in self.related if peer.key not in self._memory.vanished]
+    def units(self) -> list[RemoteUnit]:
+        return [peer for peer in self.related if peer.key not in self._state.vanished]
 
     @property
     def endpoints(self) -> dict[str, str]:
-        present = {peer.said.unit for peer in self.units}
+        present = {peer.data.unit for peer in self.units}
         return {unit: url for unit, url in self._endpoints.items() if unit in present}
 
     def best_claim(self) -> Claim | None:
@@ -49,12 +49,14 @@ class Peers:
     def has_reached(self, claim: Claim) -> bool:
         """The last reading may be older than the claim, so confirm it once."""
         unit = claim.unit
-        if self._memory.reached != claim.key and self.last(unit).ready and self.fresh(unit).ready:
-            self._memory.reached = claim.key
-        return self._memory.reached == claim.key
+        if self._state.reached != claim.key and self.last(unit).ready and self.fresh(unit).ready:
+            self._state.reached = claim.key
+        return self._state.reached == claim.key
 
-    def doubters(self, claim: Claim) -> list[str]:
-        return [unit for unit, doubt in self.published('doubts').items() if doubt == claim.key]
+    def failure_reporters(self, claim: Claim) -> list[str]:
+        return [
+            unit for unit, reported in self.published('doubts').items() if reported == claim.key
+        ]
 
     def published(self, key: str) -> dict[str, str]:
         """What each peer that is in the cluster has under this key, by unit."""

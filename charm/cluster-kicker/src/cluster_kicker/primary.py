@@ -61,16 +61,16 @@ class View(NamedTuple):
     departed: Mapping[str, datetime.datetime]
     has_reached_primary: bool
     """Whether the claim's unit has answered this one since it made the claim."""
-    doubters: Collection[str]
+    failure_reporters: Collection[str]
     """The peers that say that the claim's unit fails them."""
     now: datetime.datetime
 
 
 class Decision(NamedTuple):
     claim: Claim | None
-    look_again: datetime.timedelta | None = None
+    recheck_after: datetime.timedelta | None = None
     """When, if no watch need change for the answer to."""
-    doubts: bool = False
+    report_failure: bool = False
     """Whether to tell the peers that the primary fails here."""
 
 
@@ -81,44 +81,44 @@ def best(claims: Iterable[Claim]) -> Claim | None:
 def decide(view: View, probes: Probes) -> Decision:
     """Return what the unit should publish."""
     current = view.claim
-    keep = Decision(current, doubts=_doubts(view, probes))
+    keep = Decision(current, report_failure=_should_report_failure(view, probes))
     if (current and current.unit == view.unit) or not probes.last(view.unit).ready:
         return keep
     if current and current.unit in view.departed:
         if wait := _wait_for_rank(view, probes, current, view.departed[current.unit]):
-            return keep._replace(look_again=wait)
+            return keep._replace(recheck_after=wait)
     elif current:
         seen = probes.last(current.unit)
-        if seen.state != 'not-ready' or not _may_depose(view, current):
+        if seen.state != 'not-ready' or not _may_replace(view, current):
             return keep
         if wait := _wait_for_rank(view, probes, current, seen.since):
-            return keep._replace(look_again=wait)
-        witnesses = (p for p in view.peers if p != current.unit and probes.last(p).ready)
-        if _age(view, seen.since) < SETTLE and not any(probes.fresh(p).ready for p in witnesses):
-            return keep._replace(look_again=_SOON)
+            return keep._replace(recheck_after=wait)
+        ready_peers = (p for p in view.peers if p != current.unit and probes.last(p).ready)
+        if _age(view, seen.since) < SETTLE and not any(probes.fresh(p).ready for p in ready_peers):
+            return keep._replace(recheck_after=_SOON)
         # The reading may date from a time when it was this unit that was away.
         if probes.fresh(current.unit).state != 'not-ready':
-            return keep._replace(look_again=_SOON)
+            return keep._replace(recheck_after=_SOON)
     if not probes.fresh(view.unit).ready:
-        return keep._replace(look_again=_SOON)
+        return keep._replace(recheck_after=_SOON)
     return Decision(Claim(current.epoch + 1 if current else 1, view.unit, view.endpoint))
 
 
-def _may_depose(view: View, claim: Claim) -> bool:
+def _may_replace(view: View, claim: Claim) -> bool:
     """A primary that has never answered here may be behind a broken link, so ask the others."""
-    majority = 2 * (len(view.doubters) + 1) > len(view.peers) + 1
-    return view.has_reached_primary or majority or claim.unit in view.doubters
+    majority = 2 * (len(view.failure_reporters) + 1) > len(view.peers) + 1
+    return view.has_reached_primary or majority or claim.unit in view.failure_reporters
 
 
-def _doubts(view: View, probes: Probes) -> bool:
+def _should_report_failure(view: View, probes: Probes) -> bool:
     """Said only when someone needs to hear it, which an ordinary failover does not."""
     claim = view.claim
     if not claim or probes.last(claim.unit).state != 'not-ready':
         return False
     if claim.unit == view.unit:
-        return bool(view.doubters)
+        return bool(view.failure_reporters)
     cut_off = not any(probes.last(unit).ready for unit in (view.unit, *view.peers))
-    return not cut_off and (bool(view.doubters) or not view.has_reached_primary)
+    return not cut_off and (bool(view.failure_reporters) or not view.has_reached_primary)
 
 
 def _wait_for_rank(

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import kicker
 
-from .memory import Memory
+from .unit_state import UnitState
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ class Repair(Protocol):
 
 
 class Retries:
-    def __init__(self, memory: Memory, timers: kicker.Kicker) -> None:
-        self._failures = memory.failures
+    def __init__(self, state: UnitState, timers: kicker.Kicker) -> None:
+        self._failures = state.failures
         self._timers = timers
 
     def causes(self) -> dict[str, str]:
@@ -52,12 +52,12 @@ class Retries:
     def has_failed(self, step: str) -> bool:
         return step in self._failures
 
-    def is_held(self, step: str) -> bool:
+    def in_backoff(self, step: str) -> bool:
         return step in self._failures and self._failures[step]['held']
 
     def attempt(self, step: str, action: Callable[[], object]) -> None:
         """Run the step, unless it has failed and its timer has not fired since."""
-        if self.is_held(step):
+        if self.in_backoff(step):
             return
         try:
             action()
@@ -79,7 +79,7 @@ class Retries:
             'held': True,
             'blocks': isinstance(error, BlockingError),
         }
-        self._arm(step)
+        self._schedule(step)
 
     def forget(self, step: str) -> None:
         """Drop the failure of a step that has succeeded or is no longer needed."""
@@ -93,16 +93,16 @@ class Retries:
         elif step != name:
             self._timers.cancel(name)  # The first cancellation was lost with a refused commit.
 
-    def release_all(self) -> None:
+    def clear_backoffs(self) -> None:
         for failure in self._failures.values():
             failure['held'] = False
 
-    def arm_all(self) -> None:
+    def schedule_all(self) -> None:
         """Repeat the timers, since a refused commit keeps a failure and drops its timer."""
         for step in self._failures:
-            self._arm(step)
+            self._schedule(step)
 
-    def _arm(self, step: str) -> None:
+    def _schedule(self, step: str) -> None:
         doublings = min(self._failures[step]['count'] - 1, 10)
         delay = min(FIRST_DELAY * 2**doublings, LONGEST_DELAY)
         self._timers.schedule(_TIMER_PREFIX + step, every=delay)

@@ -29,19 +29,19 @@ class Progress(NamedTuple):
         return bool(self.target or self.settling or self.error)
 
 
-def control_plane_holdup(
+def control_plane_wait_reason(
     unit: str, own: Progress, peers: Mapping[str, Progress], unready: Collection[str]
 ) -> str:
     """Say what keeps this control plane from upgrading to its target now, if anything does."""
     if failed := next((peer for peer, theirs in peers.items() if theirs.error), None):
         return f'is stopped by {failed}'
-    for peer, theirs in sorted(peers.items(), key=lambda item: _place(*item)):
-        aim = theirs.target or theirs.release
-        if aim is None:
+    for peer, theirs in sorted(peers.items(), key=lambda item: _sort_key(*item)):
+        wanted = theirs.target or theirs.release
+        if wanted is None:
             return f'waits for {peer} to run this revision of the charm'
-        if own.target and not aim.is_same_as(own.target):
+        if own.target and not wanted.is_same_as(own.target):
             return f'waits for {peer} to have the same target'
-        if theirs.under_way and _place(peer, theirs) < _place(unit, own):
+        if theirs.under_way and _sort_key(peer, theirs) < _sort_key(unit, own):
             return f'waits for {peer}'
     return f'waits for {min(unready)} to be Ready' if unready else ''
 
@@ -60,6 +60,6 @@ def next_workers(
     return sorted(waiting[: max(1, len(workers) // _BATCHES)]) if begin else []
 
 
-def _place(unit: str, progress: Progress) -> tuple[bool, int]:
+def _sort_key(unit: str, progress: Progress) -> tuple[bool, int]:
     """A unit that an upgrade has left unwell goes first, so that another upgrade can cure it."""
     return not progress.settling, int(unit.rpartition('/')[2])

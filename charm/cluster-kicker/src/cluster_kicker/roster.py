@@ -13,23 +13,23 @@ from collections.abc import Collection, Sequence
 import kicker
 
 from . import drain, k8sd, machine
-from .memory import Memory
 from .retries import StepError
-from .tokens import Applicant
+from .tokens import RemoteUnit
+from .unit_state import UnitState
 
 logger = logging.getLogger(__name__)
 
 
 class Roster:
-    def __init__(self, memory: Memory, present: Sequence[Applicant], own_node: str) -> None:
-        self._seen = memory.roster
-        self._seen.update({unit.key: unit.said.node for unit in present if unit.said.node})
+    def __init__(self, state: UnitState, present: Sequence[RemoteUnit], own_node: str) -> None:
+        self._seen = state.roster
+        self._seen.update({unit.key: unit.data.node for unit in present if unit.data.node})
         departed, now = self._seen.keys() - {unit.key for unit in present}, time.time()
-        memory.departed_at = {key: memory.departed_at.get(key, now) for key in sorted(departed)}
-        self._departed_at = memory.departed_at
-        self.nodes_in_use = {own_node, *(unit.said.node for unit in present if unit.said.joined)}
+        state.departed_at = {key: state.departed_at.get(key, now) for key in sorted(departed)}
+        self._departed_at = state.departed_at
+        self.nodes_in_use = {own_node, *(unit.data.node for unit in present if unit.data.joined)}
         # Such a name is freed when its token is issued, and is then the new Node's.
-        self._rejoining = {unit.said.node for unit in present if unit.said.rejoin}
+        self._rejoining = {unit.data.node for unit in present if unit.data.rejoin}
 
     def departed_units(self) -> dict[str, float]:
         """When each unit whose node may still be in the cluster was found to have departed."""

@@ -46,7 +46,7 @@ def kubelet_health_url() -> str:
     return f'http://127.0.0.1:{port}/healthz' if port.isdecimal() and int(port) else ''
 
 
-def name_kubelet(node: str, *, restart_anyway: bool) -> None:
+def pin_kubelet_name(node: str, *, restart_anyway: bool) -> None:
     """Keep it from registering under a new host name, for which it has no certificate."""
     if '--hostname-override' not in _flags('kubelet'):
         path = _args_file('kubelet')

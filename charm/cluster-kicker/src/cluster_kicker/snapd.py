@@ -25,7 +25,7 @@ _RISKS = ('edge', 'beta', 'candidate', 'stable')
 def is_installed() -> bool:
     from charmlibs import snap
 
-    with _failing_as('ask snapd about the k8s snap'):
+    with _as_step_error('ask snapd about the k8s snap'):
         try:
             snap.list_one(SNAP)
         except snap.NotInstalledError:
@@ -37,30 +37,30 @@ def newest(channel: str) -> Release:
     """Ask the store. It lists no branches, so for one only the track's version is known."""
     parts = channel.split('/')
     track, risk, branch = (*(['latest'] if parts[0] in _RISKS else []), *parts, '', '')[:3]
-    doing = f'look up {channel} in the store'
+    operation = f'look up {channel} in the store'
     if branch and (version := numbers(track)):
         return Release(channel, f'v{version[0]}.{version[1]}')
     try:
         status, text = unix_http.request(SOCKET, 'GET', f'/v2/find?name={SNAP}', None, _TIMEOUT)
         result = json.loads(text)['result']
         if status != 200:
-            raise StepError(f'cannot {doing}: {result["message"]}')
+            raise StepError(f'cannot {operation}: {result["message"]}')
         # A closed risk serves what the next safer one does.
         risks = _RISKS[_RISKS.index(risk or 'stable') :] if risk in ('', *_RISKS) else ()
         for each in () if branch else risks:
             if found := result[0]['channels'].get(f'{track}/{each}'):
                 return Release(channel, str(found['version']), str(int(found['revision'])))
     except (OSError, ValueError, LookupError, TypeError) as error:
-        raise StepError(f'cannot {doing}: no usable answer from snapd: {error}') from None
-    raise StepError(f'cannot {doing}: it lists no such channel')
+        raise StepError(f'cannot {operation}: no usable answer from snapd: {error}') from None
+    raise StepError(f'cannot {operation}: it lists no such channel')
 
 
 def version_of(path: pathlib.Path) -> str:
-    doing = 'read the k8s-snap resource'
-    text = machine.run(doing, ['snap', 'info', str(path)])
+    operation = 'read the k8s-snap resource'
+    text = machine.run(operation, ['snap', 'info', str(path)])
     fields = dict(re.findall(r'^(name|version): +(\S+)', text, re.MULTILINE))
     if fields.get('name') != SNAP or 'version' not in fields:
-        raise StepError(f'cannot {doing}: it is not the k8s snap')
+        raise StepError(f'cannot {operation}: it is not the k8s snap')
     return fields['version']
 
 
@@ -68,17 +68,17 @@ def install_channel(channel: str, revision: str = '') -> None:
     """charmlibs-snap never sends `amend`, without which a snap that came from a file stays so."""
     verb = ['refresh', '--amend'] if is_installed() else ['install']
     which = f'--revision={revision}' if revision else f'--channel={channel}'
-    doing = f'install the k8s snap from {channel}'
-    machine.run(doing, ['snap', *verb, '--classic', which, SNAP], timeout=INSTALL_TIMEOUT)
+    operation = f'install the k8s snap from {channel}'
+    machine.run(operation, ['snap', *verb, '--classic', which, SNAP], timeout=INSTALL_TIMEOUT)
     if revision:
-        machine.run(doing, ['snap', 'switch', f'--channel={channel}', SNAP])
+        machine.run(operation, ['snap', 'switch', f'--channel={channel}', SNAP])
 
 
 def hold() -> None:
     """Or snapd would restart etcd on every control plane, whenever it liked."""
     from charmlibs import snap
 
-    with _failing_as('hold the k8s snap'):
+    with _as_step_error('hold the k8s snap'):
         snap.hold(SNAP)
 
 
@@ -91,7 +91,7 @@ def install_file(path: pathlib.Path) -> None:
 def remove(*, snapshot: bool) -> None:
     from charmlibs import snap
 
-    with _failing_as('remove the k8s snap'):
+    with _as_step_error('remove the k8s snap'):
         snap.remove(SNAP, purge=not snapshot)
     # systemd kills an API server that has watches open, and goes on listing it as failed.
     with contextlib.suppress(StepError):
@@ -101,15 +101,15 @@ def remove(*, snapshot: bool) -> None:
 def disable_services() -> None:
     from charmlibs import snap
 
-    with _failing_as("stop the k8s snap's services"):
+    with _as_step_error("stop the k8s snap's services"):
         snap.stop(SNAP, disable=True)
 
 
 @contextlib.contextmanager
-def _failing_as(doing: str) -> Generator[None]:
+def _as_step_error(operation: str) -> Generator[None]:
     from charmlibs import snap
 
     try:
         yield
     except (snap.Error, ValueError) as error:
-        raise StepError(f'cannot {doing}: {error}') from None
+        raise StepError(f'cannot {operation}: {error}') from None

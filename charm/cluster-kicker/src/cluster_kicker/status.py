@@ -44,14 +44,14 @@ def _blocked(node: facts.Node) -> StatusBase | None:
 
 
 def _misconfigured(node: facts.Node) -> StatusBase | None:
-    if node.stray_relation:  # First, since changing `role` is the obvious thing to try.
+    if node.wrong_role_relation:  # First, since changing `role` is the obvious thing to try.
         other = CONTROL_PLANE if node.config.role == WORKER else WORKER
-        cure = f'run `juju config {node.app} role={other}`'
+        fix = f'run `juju config {node.app} role={other}`'
         if node.role_is_fixed:
-            cure = f'remove {node.app} and deploy it again with `--config role={other}`'
+            fix = f'remove {node.app} and deploy it again with `--config role={other}`'
         return BlockedStatus(
-            f'a {node.config.role} is related as a {other}: to make it one, {cure}; '
-            f'or else run `juju remove-relation {node.stray_relation}`'
+            f'a {node.config.role} is related as a {other}: to make it one, {fix}; '
+            f'or else run `juju remove-relation {node.wrong_role_relation}`'
         )
     return BlockedStatus(node.config.problem) if node.config.problem else None
 
@@ -150,8 +150,8 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
     # This comes before the services, since some of them exit when etcd stops answering.
     if _quorum_lost(known):
         return WaitingStatus(f'etcd has lost its quorum: {_down(known)}')
-    if trouble := _not_working(known.node):
-        return trouble
+    if problem := _not_working(known.node):
+        return problem
     if not known.node.member:
         if known.cluster_exists:
             return WaitingStatus(known.upgrade.mismatch or 'waiting for a join token')

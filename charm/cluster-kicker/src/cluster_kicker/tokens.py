@@ -18,7 +18,7 @@ from typing import NamedTuple
 import ops
 
 from . import databags, k8sd, sealing
-from .databags import Said
+from .databags import UnitData
 from .retries import StepError
 
 logger = logging.getLogger(__name__)
@@ -29,29 +29,29 @@ BATCH = 50
 _RECORD = 'tokens-issued'
 
 
-class Applicant(NamedTuple):
+class RemoteUnit(NamedTuple):
     relation: ops.Relation
-    said: Said
+    data: UnitData
 
     @property
     def key(self) -> str:
         """Differs when a unit is related for a second time."""
-        return f'{self.said.unit}:{self.relation.id}'
+        return f'{self.data.unit}:{self.relation.id}'
 
 
-def receive(model: ops.Model, delivery: str, private_key: str) -> dict[str, str]:
+def receive(model: ops.Model, token_ref: str, private_key: str) -> dict[str, str]:
     """Return the `token` and the `request` that it answers, or nothing if it is out of date."""
-    if delivery.startswith(sealing.PREFIX):
-        return sealing.unseal(delivery, private_key)
+    if token_ref.startswith(sealing.PREFIX):
+        return sealing.unseal(token_ref, private_key)
     try:
-        return model.get_secret(id=delivery).get_content(refresh=True)
+        return model.get_secret(id=token_ref).get_content(refresh=True)
     except ops.SecretNotFoundError:
         return {}  # It held an earlier token. The next secret's ID will replace this one.
     except ops.ModelError as error:
         raise StepError(f'cannot read the join token: {error}') from None
 
 
-class Tokens(abc.ABC):
+class TokenIssuer(abc.ABC):
     _for_workers: bool
 
     def __init__(
@@ -59,73 +59,73 @@ class Tokens(abc.ABC):
         model: ops.Model,
         peers: ops.Relation,
         owner: ops.Application | ops.Unit,
-        applicants: Sequence[Applicant],
+        units: Sequence[RemoteUnit],
     ) -> None:
         self._model = model
         self._owner = owner
         self._record = peers.data[owner]
-        self._applicants = applicants
+        self._units = units
         self._issued: dict[str, str] = json.loads(self._record.get(_RECORD, '{}'))
 
-    def owed(self) -> list[Applicant]:
+    def pending(self) -> list[RemoteUnit]:
         """The units that want a token which has not been issued."""
         return [
-            applicant
-            for applicant in self._applicants
-            if applicant.said.request not in ('', self._issued.get(applicant.key))
+            remote
+            for remote in self._units
+            if remote.data.request not in ('', self._issued.get(remote.key))
         ]
 
     def any_in_use(self) -> bool:
         """Whether some unit holds a token and has yet to say what came of it."""
-        return any(a.said.request == self._issued.get(a.key) for a in self._applicants)
+        return any(a.data.request == self._issued.get(a.key) for a in self._units)
 
     def spent(self) -> set[str]:
         """The keys of the units that were issued a token, and have joined or gone."""
-        return self._issued.keys() - {a.key for a in self._applicants if not a.said.joined}
+        return self._issued.keys() - {a.key for a in self._units if not a.data.joined}
 
     def remove_spent(self) -> None:
         for key in self.spent():
-            self._withdraw(key)
+            self._delete_token(key)
             del self._issued[key]
         self._save()
 
     def issue(self, *, limit: int, nodes_in_use: Collection[str]) -> None:
         """Issue what is owed. One unit's failure does not keep the others waiting."""
         errors: list[StepError] = []
-        deliveries: dict[ops.Relation, dict[str, str]] = {}
-        for applicant in self.owed():
-            said = applicant.said
-            logger.info('issuing a join token for %s', said.unit)
+        updates: dict[ops.Relation, dict[str, str]] = {}
+        for remote in self.pending():
+            data = remote.data
+            logger.info('issuing a join token for %s', data.unit)
             try:
-                if said.rejoin and said.node not in nodes_in_use:
-                    k8sd.remove(said.node, force=True)
-                token = k8sd.create_token(said.node, worker=self._for_workers)
+                if data.rejoin and data.node not in nodes_in_use:
+                    k8sd.remove(data.node, force=True)
+                token = k8sd.create_token(data.node, worker=self._for_workers)
             except StepError as error:
                 errors.append(error)
                 if isinstance(error, k8sd.K8sdError) and not error.code:
                     break  # k8sd itself is silent, and each further call would wait as long.
                 continue
-            delivery = self._wrap(applicant, {'token': token, 'request': said.request})
-            fields = deliveries.setdefault(applicant.relation, {})
-            fields[databags.token_key(said.own_name)] = delivery
-            self._issued[applicant.key] = said.request
+            token_ref = self._store_token(remote, {'token': token, 'request': data.request})
+            fields = updates.setdefault(remote.relation, {})
+            fields[databags.token_key(data.own_name)] = token_ref
+            self._issued[remote.key] = data.request
             limit -= 1
             if not limit:
                 break
-        for relation, fields in deliveries.items():
-            self._deliver(relation, fields)
+        for relation, fields in updates.items():
+            self._publish(relation, fields)
         self._save()
         if errors:
             raise errors[0]
 
     @abc.abstractmethod
-    def _wrap(self, applicant: Applicant, content: dict[str, str]) -> str:
+    def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
         """Return what to put in relation data, from which only the applicant gets the content."""
 
-    def _deliver(self, relation: ops.Relation, fields: dict[str, str]) -> None:
+    def _publish(self, relation: ops.Relation, fields: dict[str, str]) -> None:
         databags.write(relation.data[self._owner], fields)
 
-    def _withdraw(self, key: str) -> None:
+    def _delete_token(self, key: str) -> None:
         if secret := self._find_secret(key):
             secret.remove_all_revisions()
 
@@ -143,49 +143,53 @@ class Tokens(abc.ABC):
         databags.write(self._record, {_RECORD: record})
 
 
-class PeerTokens(Tokens):
+class PeerTokenIssuer(TokenIssuer):
     _for_workers = False
 
-    def __init__(self, model: ops.Model, peers: ops.Relation, units: Sequence[Applicant]) -> None:
+    def __init__(self, model: ops.Model, peers: ops.Relation, units: Sequence[RemoteUnit]) -> None:
         super().__init__(model, peers, model.unit, units)
 
-    def owed(self) -> list[Applicant]:
+    def pending(self) -> list[RemoteUnit]:
         # A peer on an older revision publishes no key. It will once it has been refreshed.
-        return [applicant for applicant in super().owed() if applicant.said.public_key]
+        return [remote for remote in super().pending() if remote.data.public_key]
 
-    def _wrap(self, applicant: Applicant, content: dict[str, str]) -> str:
-        return sealing.seal(content, applicant.said.public_key)
+    def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
+        return sealing.seal(content, remote.data.public_key)
 
-    def _withdraw(self, key: str) -> None:
-        super()._withdraw(key)  # An older revision put it in a secret.
+    def _delete_token(self, key: str) -> None:
+        super()._delete_token(key)  # An older revision put it in a secret.
         databags.write(self._record, {databags.token_key(key.partition(':')[0]): ''})
 
 
-class WorkerTokens(Tokens):
+class WorkerTokenIssuer(TokenIssuer):
     """So as not to wake every worker, a spent secret's ID stays, and a secret is used again."""
 
     _for_workers = True
 
-    def __init__(self, model: ops.Model, peers: ops.Relation, units: Sequence[Applicant]) -> None:
+    def __init__(self, model: ops.Model, peers: ops.Relation, units: Sequence[RemoteUnit]) -> None:
         super().__init__(model, peers, model.app, units)
 
-    def _wrap(self, applicant: Applicant, content: dict[str, str]) -> str:
-        if secret := self._find_secret(applicant.key):
+    def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
+        if secret := self._find_secret(remote.key):
             secret.set_content(content)
         else:
-            secret = self._owner.add_secret(content, label=self._label(applicant.key))
-        secret.grant(applicant.relation, unit=self._model.get_unit(applicant.said.unit))
+            secret = self._owner.add_secret(content, label=self._label(remote.key))
+        secret.grant(remote.relation, unit=self._model.get_unit(remote.data.unit))
         return secret.id or secret.get_info().id
 
-    def _deliver(self, relation: ops.Relation, fields: dict[str, str]) -> None:
+    def _publish(self, relation: ops.Relation, fields: dict[str, str]) -> None:
         bag = relation.data[self._owner]
         # One secret's ID can be spelt in several ways, and a new spelling would wake everyone.
-        fields = {key: uri for key, uri in fields.items() if _bare(bag.get(key, '')) != _bare(uri)}
+        fields = {
+            key: uri
+            for key, uri in fields.items()
+            if _unique_part(bag.get(key, '')) != _unique_part(uri)
+        }
         if fields:  # Everyone is woken anyway, so this is the time to tidy.
-            present = {databags.token_key(each.said.own_name) for each in self._applicants}
+            present = {databags.token_key(each.data.own_name) for each in self._units}
             gone = [k for k in bag if k.startswith(databags.token_key('')) and k not in present]
-            super()._deliver(relation, {**dict.fromkeys(gone, ''), **fields})
+            super()._publish(relation, {**dict.fromkeys(gone, ''), **fields})
 
 
-def _bare(secret_id: str) -> str:
+def _unique_part(secret_id: str) -> str:
     return secret_id.replace(':', '/').rpartition('/')[2]

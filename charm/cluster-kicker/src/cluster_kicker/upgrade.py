@@ -15,55 +15,55 @@ from .rollout import Progress
 
 TIMER = 'upgrade'
 # A service that cannot start is `active` for a moment at a time.
-STEADY = 10.0
+STABLE_PERIOD = 10.0
 
 
 class Upgrade:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._memory = node.memory
+        self._state = node.state
         self._kicker = node.kicker
         self._retries = node.retries
 
     @property
     def installed(self) -> Release | None:
-        memory = self._memory
-        if not memory.source or not memory.version:
+        state = self._state
+        if not state.source or not state.version:
             return None
-        return Release(memory.source, memory.version, memory.revision)
+        return Release(state.source, state.version, state.revision)
 
     @property
     def target(self) -> Release | None:
-        return releases.loads(self._memory.target)
+        return releases.loads(self._state.target)
 
     @property
     def refusal(self) -> str:
         return self._refusal(target) if (target := self.target) else ''
 
     def progress(self) -> Progress:
-        if not self._memory.member:
+        if not self._state.member:
             return Progress()
-        error = self.refusal or self._memory.upgrade_error
-        return Progress(self.installed, self.target, bool(self._memory.upgraded_from), error)
+        error = self.refusal or self._state.upgrade_error
+        return Progress(self.installed, self.target, bool(self._state.upgraded_from), error)
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         """A Node stays Ready for 50 s after its kubelet stops, so ask the kubelet too."""
-        url = self._memory.upgraded_from and services.kubelet_health_url()
+        url = self._state.upgraded_from and services.kubelet_health_url()
         return {'kubelet': kicker.HTTP(url, period=1.0)} if url else {}
 
     def facts(self, *, note: str, mismatch: str) -> facts.Upgrade:
-        error, unit = self._memory.upgrade_error, self._node.model.unit.name
+        error, unit = self._state.upgrade_error, self._node.model.unit.name
         failure = error and f'{error}; to try again, run `juju run {unit} upgrade`'
-        settling = bool(self._memory.upgraded_from)
+        settling = bool(self._state.upgraded_from)
         return facts.Upgrade(
             blocker=self.refusal or failure,
-            settling_on=self._memory.version if settling else '',
+            settling_on=self._state.version if settling else '',
             kubelet=self._kicker['kubelet'] if self.watches() else None,
             note=note,
             mismatch=mismatch,
         )
 
-    def match(self, cluster: Iterable[Release]) -> None:
+    def match_cluster(self, cluster: Iterable[Release]) -> None:
         """Before joining, take the cluster's revision: the channel may have moved on since."""
         own = self.installed
         usable = [r for r in cluster if r.revision and r.architecture == releases.ARCHITECTURE]
@@ -76,28 +76,28 @@ class Upgrade:
         else:
             self._retries.forget('match')
 
-    def follow(self, others: Iterable[Release], *, no_further: bool = False) -> None:
+    def follow(self, others: Iterable[Release], *, allow_lower_target: bool = False) -> None:
         """Aim at the newest revision of this unit's channel that another unit has chosen."""
         installed = self.installed
         # Just after a refresh from an older charm, it may have that very revision and not know.
         if installed is None or not (installed.revision or releases.is_file(installed.source)):
             return
-        wanted = self._memory.wanted
+        wanted = self._state.wanted
         chosen = [r for r in others if r.revision and r.source == wanted and not r.is_off_track]
-        least = installed if no_further else self.target or installed
+        least = installed if allow_lower_target else self.target or installed
         usable = [r for r in chosen if r.architecture == least.architecture]
         newest = max(usable, key=lambda release: release.rank, default=least)
         if newest != least and newest.rank >= least.rank:
-            self._memory.target = releases.dumps(newest)
+            self._state.target = releases.dumps(newest)
         have = numbers((self.target or installed).version)
         if ahead := [other.version for other in chosen if numbers(other.version) > have]:
-            self._retries.attempt('look-up', lambda: self._aim_at_version(max(ahead, key=numbers)))
+            self._retries.attempt('look-up', lambda: self._target_version(max(ahead, key=numbers)))
         else:
             self._retries.forget('look-up')
 
-    def aim_at_newest(self) -> Release | None:
+    def target_newest(self) -> Release | None:
         """Return the channel's newest revision if it is to be installed. Raise if it cannot be."""
-        installed, newest = self.installed, snapd.newest(self._memory.wanted)
+        installed, newest = self.installed, snapd.newest(self._state.wanted)
         if not newest.revision:
             raise StepError(f'cannot look up {newest.source}: the store lists no branches')
         if newest == installed:
@@ -108,45 +108,45 @@ class Upgrade:
             raise StepError(
                 f'cannot go back from revision {installed.revision} to {newest.revision}'
             )
-        self._memory.target = releases.dumps(newest)
+        self._state.target = releases.dumps(newest)
         return newest
 
     def run(self) -> None:
         """Install the target. A failure is not retried, since each try stops every service."""
-        memory, target = self._memory, self.target
+        state, target = self._state, self.target
         if target is None or self.progress().error or self._retries.has_failed('install'):
             return
-        before = memory.upgraded_from or memory.version
+        before = state.upgraded_from or state.version
         try:
             self._node.install(
                 f'upgrading to k8s {target.version}', target.source, target.revision
             )
         except StepError as error:
-            memory.upgrade_error = one_line(f'the upgrade to {target.version} failed: {error}')
+            state.upgrade_error = one_line(f'the upgrade to {target.version} failed: {error}')
         else:
-            memory.target, memory.upgraded_from, memory.upgraded_at = '', before, time.time()
+            state.target, state.upgraded_from, state.upgraded_at = '', before, time.time()
 
     def confirm(self, *readings: kicker.Reading, node_is_ready: bool) -> None:
         """End the upgrade once these readings, and the services, have stayed ready."""
-        memory = self._memory
-        if not memory.upgraded_from:
+        state = self._state
+        if not state.upgraded_from:
             return
         readings = (*readings, *(self._kicker[name] for name in ('snap', *self.watches())))
         if not node_is_ready or not all(reading.ready for reading in readings):
             return
-        since = max(memory.upgraded_at, *(r.since.timestamp() if r.since else 0 for r in readings))
-        if (left := STEADY - abs(time.time() - since)) > 0:
+        since = max(state.upgraded_at, *(r.since.timestamp() if r.since else 0 for r in readings))
+        if (left := STABLE_PERIOD - abs(time.time() - since)) > 0:
             self._kicker.schedule(TIMER, after=left)
         else:
-            memory.upgraded_from = ''
+            state.upgraded_from = ''
 
     def _refusal(self, target: Release) -> str:
         """An upgrade that never became Ready may be undone."""
-        return releases.refusal(self._memory.upgraded_from or self._memory.version, target.version)
+        return releases.refusal(self._state.upgraded_from or self._state.version, target.version)
 
-    def _aim_at_version(self, version: str) -> None:
+    def _target_version(self, version: str) -> None:
         """For a unit of another architecture, which must find its own revision."""
-        newest = snapd.newest(self._memory.wanted)
+        newest = snapd.newest(self._state.wanted)
         if numbers(newest.version) < numbers(version):
             raise StepError(f'cannot upgrade: {newest.source} has no {version} for this machine')
-        self._memory.target = releases.dumps(newest)
+        self._state.target = releases.dumps(newest)

@@ -28,7 +28,7 @@ class Worker:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._model = node.model
-        self._memory = node.memory
+        self._state = node.state
         self._kicker = node.kicker
         self._joining = Joining(node)
         self.upgrade = Upgrade(node)
@@ -51,13 +51,13 @@ class Worker:
     @functools.cached_property
     def _rollout(self) -> WorkerUpgrade:
         relation, primary = self._relation, self._primary
-        offer: Mapping[str, str] = {}
+        primary_data: Mapping[str, str] = {}
         if relation and primary:
-            offer = relation.data[self._model.get_unit(primary.unit)]
-        return WorkerUpgrade(self._node, self.upgrade, offer)
+            primary_data = relation.data[self._model.get_unit(primary.unit)]
+        return WorkerUpgrade(self._node, self.upgrade, primary_data)
 
     def watches(self) -> dict[str, kicker.Watch | None]:
-        if not self._memory.member:
+        if not self._state.member:
             return {'node': None}
         conf, jitter = machine.KUBELET_CONF, self._jitter()
         # When one of several dies, the others can fail a probe while etcd holds an election.
@@ -72,28 +72,28 @@ class Worker:
 
     def reconcile(self) -> None:
         relation = self._relation
-        if self._memory.joined_through not in (None, relation and relation.id):
+        if self._state.joined_through not in (None, relation and relation.id):
             self._node.retries.attempt('reset', self._reset)
         self._node.reconcile()
         if relation is None or self._node.retries.has_failed('reset'):
             return
         self._rollout.reconcile()
         if self._may_join():
-            self._memory.role, self._memory.joined_through = WORKER, relation.id
+            self._state.role, self._state.joined_through = WORKER, relation.id
             secret = relation.data[relation.app].get(databags.token_key(self._model.unit.name))
             if secret and self._primary:  # The primary's data holds the cluster's version.
                 self._joining.join(secret)
-        said = self._joining.said(self._rollout.progress(), wants_token=self._may_join())
-        databags.write(relation.data[self._model.unit], said.fields())
-        if self._memory.member:
+        data = self._joining.unit_data(self._rollout.progress(), wants_token=self._may_join())
+        databags.write(relation.data[self._model.unit], data.fields())
+        if self._state.member:
             self._confirm_last_control_plane()
             self._repair_proxy()
-            self._remember_node()
+            self._track_node_readiness()
 
     def on_timer(self, name: str) -> None:
         if name == GRACE_TIMER:
             self._kicker.cancel(GRACE_TIMER)
-            self._memory.node_was_ready = False
+            self._state.node_was_ready = False
 
     def leave(self) -> bool:
         """The primary drains it too, but only a hook here can keep the machine up meanwhile."""
@@ -103,12 +103,14 @@ class Worker:
 
     def facts(self) -> facts.Worker:
         relation = self._relation
-        strays = self._model.relations['workers']
+        wrong_role = self._model.relations['workers']
         return facts.Worker(
-            node=self._node.facts(related=bool(relation), stray_relation=next(iter(strays), None)),
+            node=self._node.facts(
+                related=bool(relation), wrong_role_relation=next(iter(wrong_role), None)
+            ),
             upgrade=self._rollout.facts(),
             kube_node=self._kicker['node'],
-            node_was_ready=self._memory.node_was_ready,
+            node_was_ready=self._state.node_was_ready,
             control_planes=self._probes(),
             primary=self._primary,
         )
@@ -117,14 +119,14 @@ class Worker:
         return self._joining.may_enter('join') and not self._rollout.mismatch()
 
     def _reset(self) -> None:
-        if self._memory.member or self._kicker.check('k8sd').ready:
-            with self._node.doing('leaving the cluster'):
+        if self._state.member or self._kicker.check('k8sd').ready:
+            with self._node.show_activity('leaving the cluster'):
                 if not self._node.retries.has_failed('reset'):
                     self.leave()
                 self._node.reset()
         self._node.retries.forget('join')
         self._node.retries.forget('proxy')
-        self._memory.joined_through = None
+        self._state.joined_through = None
 
     def _confirm_last_control_plane(self) -> None:
         """The Node's stream closes the moment that its server dies. The probes take seconds."""
@@ -140,19 +142,19 @@ class Worker:
         probes = {self._endpoints[unit]: probe for unit, probe in self._probes().items()}
         retries.repair('proxy', functools.partial(api_proxy.repair, probes))
 
-    def _remember_node(self) -> None:
+    def _track_node_readiness(self) -> None:
         """Let the Node's last state stand for a while, if other control planes can take over."""
         reading, probes = self._kicker['node'], self._probes().values()
-        was_ready = self._memory.node_was_ready
+        was_ready = self._state.node_was_ready
         if reading.state == 'unknown' and was_ready and any(probe.ready for probe in probes):
             self._kicker.schedule(GRACE_TIMER, every=FAILOVER_GRACE)  # Repeats keep its phase.
             return
-        self._memory.node_was_ready = reading.ready and len(probes) > 1
+        self._state.node_was_ready = reading.ready and len(probes) > 1
         if was_ready:
             self._kicker.cancel(GRACE_TIMER)
 
     def _probes(self) -> dict[str, kicker.Reading]:
-        if not self._memory.member:  # It has no credentials yet.
+        if not self._state.member:  # It has no credentials yet.
             return dict.fromkeys(self._endpoints, kicker.Reading('unknown'))
         return {unit: self._kicker[_probe(unit)] for unit in self._endpoints}
 

@@ -13,29 +13,29 @@ from .upgrade import Upgrade
 
 
 class WorkerUpgrade:
-    def __init__(self, node: Node, own: Upgrade, offer: Mapping[str, str]) -> None:
+    def __init__(self, node: Node, own: Upgrade, primary_data: Mapping[str, str]) -> None:
         """`offer` is the primary's data, which is empty while there is no primary."""
         self._node = node
-        self._memory = node.memory
+        self._state = node.state
         self._own = own
-        self._offer = offer
-        self._cluster = releases.loads(offer.get('release', ''))
+        self._primary_data = primary_data
+        self._cluster = releases.loads(primary_data.get('release', ''))
 
     def reconcile(self) -> None:
         cluster = [self._cluster] if self._cluster else []
-        if not self._memory.member:
+        if not self._state.member:
             # One on an older channel of its own keeps to it, and upgrades with its peers.
-            ahead = self._is_ahead(self._memory.version)
-            self._own.match(
-                each for each in cluster if ahead or each.source == self._memory.wanted
+            ahead = self._is_ahead(self._state.version)
+            self._own.match_cluster(
+                each for each in cluster if ahead or each.source == self._state.wanted
             )
             return
-        self._own.follow(cluster, no_further=True)
+        self._own.follow(cluster, allow_lower_target=True)
         node = self._node.kicker['node']
         self._own.confirm(node, node_is_ready=node.ready)
-        if self._own.target and not self._holdup():
+        if self._own.target and not self._wait_reason():
             self._own.run()
-            self._node.look_again('node')
+            self._node.recheck('node')
 
     def progress(self) -> Progress:
         """Ask for a turn only when it could be used. A refusal holds up no other worker."""
@@ -45,26 +45,28 @@ class WorkerUpgrade:
         return own
 
     def mismatch(self) -> str:
-        if self._memory.member or not self._cluster or not self._is_ahead(self._memory.version):
+        if self._state.member or not self._cluster or not self._is_ahead(self._state.version):
             return ''
         return (
             f'cannot join with a newer version than the control plane: this unit has '
-            f'{self._memory.version}, and the control plane has {self._cluster.version}'
+            f'{self._state.version}, and the control plane has {self._cluster.version}'
         )
 
     def facts(self) -> facts.Upgrade:
         target = self._own.target
-        note = f'the upgrade to {target.version} {self._holdup() or "is due"}' if target else ''
+        note = (
+            f'the upgrade to {target.version} {self._wait_reason() or "is due"}' if target else ''
+        )
         return self._own.facts(note=note, mismatch=self.mismatch())
 
     def _is_ahead(self, version: str) -> bool:
         return self._cluster is not None and numbers(version) > numbers(self._cluster.version)
 
-    def _holdup(self) -> str:
+    def _wait_reason(self) -> str:
         target = self._own.target
-        if not self._offer or (target and self._is_ahead(target.version)):
+        if not self._primary_data or (target and self._is_ahead(target.version)):
             return 'waits for the control plane'
         if self._cluster is None:  # An older revision of the charm gives no turns.
             return ''
-        turn = json.loads(self._offer.get('upgrading', '[]'))
+        turn = json.loads(self._primary_data.get('upgrading', '[]'))
         return '' if self._node.name in turn else 'waits for its turn'

@@ -9,14 +9,14 @@ from __future__ import annotations
 import ops
 
 from . import databags, goal
-from .memory import Memory
 from .peers import Peers
+from .unit_state import UnitState
 
 
-class Founding:
-    def __init__(self, model: ops.Model, peers: Peers, memory: Memory) -> None:
+class Bootstrap:
+    def __init__(self, model: ops.Model, peers: Peers, state: UnitState) -> None:
         self._model = model
-        self._memory = memory
+        self._state = state
         self._peers = peers
 
     @property
@@ -28,20 +28,20 @@ class Founding:
         """Whether a cluster has ever served. It may since have been lost."""
         return bool(self._peers.app_data('bootstrapped') or self._peers.best_claim())
 
-    def is_mine(self) -> bool:
-        mine = self.bootstrapper == self._model.unit.name
-        return mine and not self.cluster_exists and not self._peers.endpoints
+    def is_bootstrapper(self) -> bool:
+        named = self.bootstrapper == self._model.unit.name
+        return named and not self.cluster_exists and not self._peers.endpoints
 
     def no_peer_is_member(self) -> bool:
-        return not self._peers.endpoints and self._all_in_view()
+        return not self._peers.endpoints and self._all_units_visible()
 
-    def pending(self) -> dict[str, str]:
+    def pending_fields(self) -> dict[str, str]:
         """What the leader has yet to write to the peer application data."""
         if self.cluster_exists:
             return {} if self._peers.app_data('bootstrapped') else {'bootstrapped': 'true'}
         # Another is named only if the first was removed too early.
         if self.bootstrapper and (
-            self.bootstrapper in self._in_view() or not self.no_peer_is_member()
+            self.bootstrapper in self._visible_units() or not self.no_peer_is_member()
         ):
             return {}
         if self._model.relations['control-plane']:  # Meant as workers: leave `role` open.
@@ -50,18 +50,18 @@ class Founding:
 
     def lead(self) -> None:
         if self._peers.relation:
-            databags.write(self._peers.relation.data[self._model.app], self.pending())
+            databags.write(self._peers.relation.data[self._model.app], self.pending_fields())
 
     def _candidate(self) -> str:
         """A unit that owns its machine's snap, which a peer shows by naming its node."""
-        if self._memory.owner:
+        if self._state.owner:
             return self._model.unit.name
-        return next((peer.said.unit for peer in self._peers.units if peer.said.node), '')
+        return next((peer.data.unit for peer in self._peers.units if peer.data.node), '')
 
-    def _all_in_view(self) -> bool:
+    def _all_units_visible(self) -> bool:
         """Whether relation-joined has run here for every unit. leader-elected can come first."""
         staying = goal.staying_units()
-        return staying is not None and staying <= self._in_view()
+        return staying is not None and staying <= self._visible_units()
 
-    def _in_view(self) -> set[str]:
-        return {self._model.unit.name, *(peer.said.unit for peer in self._peers.units)}
+    def _visible_units(self) -> set[str]:
+        return {self._model.unit.name, *(peer.data.unit for peer in self._peers.units)}

@@ -19,7 +19,7 @@ class Failure(TypedDict):
 
 
 @dataclasses.dataclass
-class Memory:
+class UnitState:
     format: int = 1
 
     role: str = ''
@@ -85,14 +85,14 @@ class Memory:
     """On a worker: whether the Node was Ready when last seen, and that still counts."""
 
     @classmethod
-    def loads(cls, text: str) -> Memory:
+    def loads(cls, text: str) -> UnitState:
         known = {field.name for field in dataclasses.fields(cls)}
         stored = {name: value for name, value in json.loads(text).items() if name in known}
-        memory = cls(**stored)
+        state = cls(**stored)
         if 'refusal' not in stored:  # An older revision recorded only the cause.
-            causes = (f['cause'] for s, f in memory.failures.items() if s in ('bootstrap', 'join'))
-            memory.refusal = next((c for c in causes if 'no answer from k8sd' not in c), '')
-        return memory
+            causes = (f['cause'] for s, f in state.failures.items() if s in ('bootstrap', 'join'))
+            state.refusal = next((c for c in causes if 'no answer from k8sd' not in c), '')
+        return state
 
     def dumps(self) -> str:
         return json.dumps(vars(self))
