@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs nginx, and tells the truth about it without waiting for update-status."""
+"""Runs nginx, and keeps its status current without waiting for update-status."""
 
 import nginx
 import ops
@@ -49,7 +49,7 @@ class NginxCharm(ops.CharmBase):
     def _on_service_down(self, event: kicker.NotReadyEvent) -> None:
         if event.reading.data.get('state') == 'failed':
             self.kicker.schedule('restart', every=RESTART_DELAY)
-        else:  # Whoever stopped it meant to.
+        else:  # It was stopped on purpose.
             self.kicker.cancel('restart')
 
     def _on_timer(self, event: kicker.TimerEvent) -> None:
@@ -57,7 +57,7 @@ class NginxCharm(ops.CharmBase):
             nginx.restart()
 
     def _on_notice(self, event: kicker.NoticeEvent) -> None:
-        """Whatever publishes the site ends with `kicker notify published version=...`."""
+        """A script that publishes the site runs `kicker notify published version=...`."""
         if event.key == 'published':
             self.unit.set_workload_version(event.data.get('version', ''))
 

@@ -1,4 +1,4 @@
-"""The actions. Each returns its results, or raises a `StepError` that says why it cannot."""
+"""The charm's actions. Each returns its results, or raises a `StepError` with the reason."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def get_kubeconfig(role: ControlPlane | Worker | None, server: str) -> dict[str,
 
 
 def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, str]:
-    """Only set the target, or clear a failure. Each unit then upgrades in a kick of its own."""
+    """Set the upgrade target, or clear a failed upgrade. The upgrade runs in a later kick."""
     state = node.state
     if role is None or not node.is_member:
         raise StepError('cannot upgrade: this unit is not in a cluster')
@@ -42,7 +42,7 @@ def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, s
         raise StepError(f'cannot upgrade: {cause}')
     if state.upgrade_error:
         if isinstance(role, ControlPlane) and not releases.is_file(state.wanted):
-            with contextlib.suppress(StepError):  # A newer revision may hold the cure.
+            with contextlib.suppress(StepError):  # A newer revision may fix the failure.
                 role.upgrade.target_newest()
         state.upgrade_error, target = '', role.upgrade.target
     elif releases.is_file(state.wanted):
@@ -58,7 +58,7 @@ def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, s
 
 
 def _url(server: str) -> str:
-    """A URL keeps the port that it implies. A bare host gets the API server's."""
+    """Turn `server` into a URL. Only a bare host gets the API server's port added."""
     if server.count(':') > 1 and not server.lower().startswith(('https://', '[')):
         server = f'[{server}]'
     match = _SERVER.fullmatch(server)

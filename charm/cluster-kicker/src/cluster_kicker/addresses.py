@@ -11,7 +11,7 @@ from .retries import StepError
 
 
 def own(model: ops.Model) -> str:
-    """The one that the other nodes use, as it stands in a URL."""
+    """Return the address that other nodes connect to, in brackets if it is IPv6."""
     try:
         binding = model.get_binding('peers')
         address = binding and binding.network.bind_address
@@ -23,9 +23,10 @@ def own(model: ops.Model) -> str:
 
 
 def for_clients(model: ops.Model) -> list[str]:
-    """The public and ingress addresses, which a cloud may give to none of its interfaces."""
+    """Return the public and ingress addresses. On a cloud, these may be on no local interface."""
     found: list[str] = []
-    with contextlib.suppress(StepError):  # ops has no call for it, and not every machine has one.
+    # ops has no API for the public address, and not every machine has one.
+    with contextlib.suppress(StepError):
         found += machine.run('find the public address', ['unit-get', 'public-address']).split()
     for endpoint in ('api', 'workers', 'peers'):
         with contextlib.suppress(ops.ModelError):

@@ -1,6 +1,7 @@
-"""The proxy through which a worker reaches the API servers.
+"""The local proxy through which a worker reaches the API servers.
 
-It hears of new servers only through those that it knows, so it is lost once they have all gone.
+It discovers new servers only by asking those that it knows, so it cannot recover by itself once
+they are all gone.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ _SERVERS = 'args/conf.d/k8s-apiserver-proxy.json'
 
 
 def repair(probes: Mapping[str, Reading], *, restart_anyway: bool) -> None:
-    """If it knows no control plane that serves, give it those that do. `probes` is by URL."""
+    """If none of the proxy's servers works, point it at ready ones. `probes` is by URL."""
     states = {url.removeprefix('https://'): probe.state for url, probe in probes.items()}
     lost = all(states.get(server, 'not-ready') == 'not-ready' for server in _servers())
     serving = [server for server, state in states.items() if state == 'ready']
@@ -35,4 +36,4 @@ def _servers() -> list[str]:
     try:
         return json.loads((machine.SNAP_COMMON / _SERVERS).read_text())['endpoints'] or []
     except (OSError, ValueError, KeyError, TypeError):
-        return []  # Nor can the proxy use it.
+        return []  # The proxy cannot use a missing or invalid file either.

@@ -1,7 +1,7 @@
-"""Who bootstraps the cluster: exactly one unit, once.
+"""Choose the one unit that bootstraps the cluster.
 
-The leader names that unit in the peer application data, and the unit acts on it in a later
-dispatch, leader or not. A name whose commit was refused is therefore never acted on.
+The leader names that unit in the peer application data. The unit bootstraps in a later dispatch,
+whether or not it is the leader, so it never acts on a write that Juju refused to commit.
 """
 
 from __future__ import annotations
@@ -36,15 +36,16 @@ class Bootstrap:
         return not self._peers.endpoints and self._all_units_visible()
 
     def pending_fields(self) -> dict[str, str]:
-        """What the leader has yet to write to the peer application data."""
+        """Return the fields that the leader still has to write to the peer application data."""
         if self.cluster_exists:
             return {} if self._peers.app_data('bootstrapped') else {'bootstrapped': 'true'}
-        # Another is named only if the first was removed too early.
+        # Replace the bootstrapper only if it was removed before the cluster existed.
         if self.bootstrapper and (
             self.bootstrapper in self._visible_units() or not self.no_peer_is_member()
         ):
             return {}
-        if self._model.relations['control-plane']:  # Meant as workers: leave `role` open.
+        # These units are probably meant to be workers. A bootstrap would lock their `role`.
+        if self._model.relations['control-plane']:
             return {}
         return {'bootstrapper': unit} if (unit := self._candidate()) else {}
 
@@ -53,13 +54,13 @@ class Bootstrap:
             databags.write(self._peers.relation.data[self._model.app], self.pending_fields())
 
     def _candidate(self) -> str:
-        """A unit that owns its machine's snap, which a peer shows by naming its node."""
+        """Return a unit that owns its machine's snap. Only such a unit publishes `node`."""
         if self._state.owner:
             return self._model.unit.name
         return next((peer.data.unit for peer in self._peers.units if peer.data.node), '')
 
     def _all_units_visible(self) -> bool:
-        """Whether relation-joined has run here for every unit. leader-elected can come first."""
+        """Whether relation-joined has run for every peer. leader-elected can come before it."""
         staying = goal.staying_units()
         return staying is not None and staying <= self._visible_units()
 

@@ -1,4 +1,4 @@
-"""The option `bootstrap-config`, which is k8sd's own. It is kept and compared as JSON."""
+"""The `bootstrap-config` option, in k8sd's format. It is stored and compared as JSON."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FOR_EACH_NODE = ('extra-sans', 'extra-node-', 'containerd-base-dir', 'disable-s
 
 
 def parse(text: str) -> str:
-    """Return the option as JSON, or raise `ValueError`. k8sd checks what the charm need not."""
+    """Return the option as JSON, or raise `ValueError`. Most validation is left to k8sd."""
     if not text.strip():
         return EMPTY
     if len(text) > MAX_SIZE:
@@ -31,7 +31,8 @@ def parse(text: str) -> str:
         _check(config)
         _keep_as_text(config, yaml.load(text, yaml.BaseLoader))
         return _dumps({key: value for key, value in config.items() if value is not None})
-    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a key.
+    # str(error) quotes the line, which may hold a private key.
+    except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f'line {line} is not YAML: {error.problem}') from None
     except (yaml.YAMLError, RecursionError, TypeError):
@@ -47,13 +48,13 @@ def for_bootstrap(config: str, names: Iterable[str]) -> dict[str, Any]:
     request = _with_names(json.loads(config), names)
     features = request.setdefault('cluster-config', {})
     for name in _FEATURES:
-        default = name != 'gateway' or features['network']['enabled']  # It needs the network.
+        default = name != 'gateway' or features['network']['enabled']  # Gateway needs network.
         features[name] = {'enabled': default, **(features.get(name) or {})}
     return request
 
 
 def for_join(config: str, names: Iterable[str]) -> dict[str, object]:
-    """What k8sd applies to one control plane only, and so must be told at each join."""
+    """Return the per-node settings, which k8sd needs again each time a control plane joins."""
     own = {k: value for k, value in json.loads(config).items() if k.startswith(_FOR_EACH_NODE)}
     return _with_names(own, names)
 
@@ -90,7 +91,7 @@ def _check(config: object) -> None:
 
 
 def _keep_as_text(config: dict[object, object], raw: dict[object, Any]) -> None:
-    """k8sd wants text for flags and annotations, where people write `--v: 2`."""
+    """Keep flag and annotation values as strings: k8sd rejects the number in `--v: 2`."""
     for key, value in config.items():
         if not _is_mapping(value) or key not in raw:
             continue
@@ -101,7 +102,7 @@ def _keep_as_text(config: dict[object, object], raw: dict[object, Any]) -> None:
 
 
 def _dumps(config: dict[str, object]) -> str:
-    """YAML's aliases let a short text stand for a huge one."""
+    """Encode as JSON with a size limit, since YAML aliases can expand to a huge document."""
     text = ''
     for chunk in json.JSONEncoder(sort_keys=True).iterencode(config):
         text += chunk

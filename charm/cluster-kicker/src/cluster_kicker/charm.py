@@ -16,7 +16,7 @@ from .retries import StepError
 from .unit_state import UnitState
 from .worker import Worker
 
-# The slowest kick drains the node, installs the snap anew and then joins a cluster.
+# The slowest kick drains the node, reinstalls the snap and then joins a cluster.
 HANDLER_TIMEOUT = drain.DEADLINE + snapd.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
 
 
@@ -82,11 +82,12 @@ class ClusterKicker(ops.CharmBase):
 
     def _on_new_settings(self, event: ops.EventBase) -> None:
         self._state.install_due = True
-        self._node.retries.clear_backoffs()  # The operator may just have cured the cause.
+        self._node.retries.clear_backoffs()  # The operator may just have fixed the cause.
         self._reconcile(event)
 
     def _on_departed(self, event: ops.RelationDepartedEvent) -> None:
-        # A unit that is being removed sees everyone else depart, and must not act on that.
+        # A unit that is being removed gets relation-departed for every other unit, and must not
+        # treat them as gone.
         if event.departing_unit == self.unit:
             self._state.leaving = True
             self._leave_early()
@@ -159,8 +160,8 @@ class ClusterKicker(ops.CharmBase):
         event.add_status(self._unit_status())
 
     def _on_collect_app_status(self, event: ops.CollectStatusEvent) -> None:
-        # Until it is set, Juju shows the worst unit status. For workers that is the whole truth,
-        # and their leader could know it only if each worker's change woke all the others.
+        # Workers set no application status, so Juju shows their worst unit status. For their
+        # leader to compute it, each worker's change would have to wake all the others.
         if not isinstance(self._role, ControlPlane) or not self._state.role:
             return
         if self._state.leaving:
@@ -170,7 +171,8 @@ class ClusterKicker(ops.CharmBase):
             event.add_status(wanted)
             self._state.app_status = repr(wanted)
         elif repr(wanted) != self._state.app_status:
-            self.kicker.request_leader_work()  # To set it here could fail the hook.
+            # Set it in a kick: here, losing leadership would fail the hook.
+            self.kicker.request_leader_work()
 
     def _on_pre_commit(self, _: ops.EventBase) -> None:
         if (text := self._state.dumps()) != self._stored.memory:

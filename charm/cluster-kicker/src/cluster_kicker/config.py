@@ -1,4 +1,4 @@
-"""The charm's options, checked."""
+"""Parse and validate the charm's options."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _CHANNEL = re.compile(r'\w[\w.-]*(/\w[\w.-]*){0,2}', re.ASCII)  # track/risk/bra
 
 
 class Config(NamedTuple):
-    """The options to act on. A bad one is left empty, so that the rest of the charm goes on."""
+    """The validated options. An invalid one is left empty, so that the charm keeps running."""
 
     role: str
     channel: str
@@ -23,13 +23,13 @@ class Config(NamedTuple):
     bootstrap: str
     """`bootstrap-config`, as JSON."""
     problem: str
-    """What is wrong with the options and how to cure it, or nothing."""
+    """What is wrong with the options and how to fix it. Empty if they are valid."""
 
 
 def parse(
     options: Mapping[str, object], *, app: str, fixed_role: str, fixed_bootstrap: str
 ) -> Config:
-    """Check the options. The `fixed_` ones are what can no longer change, if anything."""
+    """Validate the options. A `fixed_` argument, if set, is a value that can no longer change."""
     role, channel = str(options['role']), str(options['channel'])
     min_workers = int(str(options['min-workers']))
     problems: list[str] = []

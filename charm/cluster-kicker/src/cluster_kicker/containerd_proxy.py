@@ -1,4 +1,4 @@
-"""Give containerd the model's proxy, which it takes only from a systemd drop-in."""
+"""Pass the model's proxy settings to containerd, through a systemd drop-in."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _VARIABLES = ('HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY')
 
 
 def apply(*, restart_anyway: bool) -> None:
-    """Juju runs no hook when the model's proxy changes, so every dispatch compares."""
+    """Update the drop-in. Every dispatch calls this, since a proxy change triggers no hook."""
     drop_in, environment = _files()
     wanted, current = _environment(), ''
     with contextlib.suppress(OSError):
@@ -21,7 +21,8 @@ def apply(*, restart_anyway: bool) -> None:
     if wanted == current and not restart_anyway:
         return
     if wanted:
-        # A file of its own, since it may hold a password and anyone can read a unit's settings.
+        # The values go in a root-only file: they may hold a password, and any user can read a
+        # systemd unit's settings.
         machine.write_file(drop_in, f'[Service]\nEnvironmentFile=-{environment}\n', mode=0o644)
         machine.write_file(environment, wanted)
     else:

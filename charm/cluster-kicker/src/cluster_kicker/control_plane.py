@@ -34,8 +34,8 @@ from .upgrade import Upgrade
 
 logger = logging.getLogger(__name__)
 
-# Seconds of jitter by number of workers, for a mean of at most 100 kicks a second up to 10,000.
-# The steps are coarse because each new value wakes every worker.
+# Seconds of jitter by number of workers. This keeps the mean to 100 kicks a second for up to
+# 10,000 workers. The steps are coarse because each new value wakes every worker.
 _JITTER = ((1000, 100), (100, 10), (10, 1))
 # Long enough for an election, and for another member that is leaving to finish first.
 _LEAVE_TIMEOUT = 90.0
@@ -95,9 +95,9 @@ class ControlPlane:
             )
 
     def leave(self) -> bool:
-        """Give up etcd membership while still running: of two members, one alone has no quorum.
+        """Leave etcd before stopping: if one of two members just stops, the other loses quorum.
 
-        Return whether the node can now stop with no harm to the units that stay.
+        Return whether the node can now stop without harming the remaining units.
         """
         if not self._node.is_member or not self._must_leave_etcd():
             return True
@@ -173,7 +173,7 @@ class ControlPlane:
         )
         decision = primary.decide(view, self._peers)
         if decision.recheck_after:
-            # Often, since a unit that is ahead may turn out to be down too.
+            # Recheck early, since a unit with a lower number may turn out to be down too.
             after = min(decision.recheck_after, primary.SETTLE / 2)
             self._kicker.schedule('primary', after=after)
         if decision.claim and decision.claim != current:
@@ -190,7 +190,8 @@ class ControlPlane:
         fields['doubts'] = claim.key if claim and report_failure else ''
         if data.joined and self._state.bootstrap_config != bootstrap_config.EMPTY:
             fields['bootstrap-config'] = self._state.bootstrap_config
-        databags.write(peers.data[unit], fields)  # Peers probe, so they need no word on health.
+        # Peers probe each other directly, so `healthy` is left empty.
+        databags.write(peers.data[unit], fields)
         own_claim = claim if claim and claim.unit == unit.name else None
         primary_fields = databags.primary_fields(own_claim, self._healthy_endpoints())
         workers = len(self._members.workers)
@@ -204,7 +205,11 @@ class ControlPlane:
             databags.write(relation.data[unit], primary_fields)
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
-        """Judge from the peer relation alone, which a deposed leader may still read."""
+        """Request leader work if there is any.
+
+        This uses no application data but the peer relation's, which a unit can still read if it
+        has just lost leadership.
+        """
         issuer = self._worker_token_issuer(peers)
         is_leader, pending = self._model.unit.is_leader(), issuer.pending()
         if not is_leader or not pending:
@@ -219,7 +224,7 @@ class ControlPlane:
         return WorkerTokenIssuer(self._model, peers, self._members.workers)
 
     def _must_leave_etcd(self) -> bool:
-        """When the whole cluster goes, the data stays where it is, for the snapshots."""
+        """False when the whole cluster is being removed, so that snapshots keep etcd's data."""
         if not machine.node_role() or machine.is_only_control_plane():
             return False
         return goal.staying_units() != set()
@@ -228,7 +233,8 @@ class ControlPlane:
         if not self._state.member:
             return []
         healthy = [url for unit, url in self._peers.endpoints.items() if self._peers.last(unit)]
-        stopped = 'kube-apiserver' in self._kicker['snap'].data.get('stopped', ())  # Known sooner.
+        # The snap watch sees a stopped API server before the probe does.
+        stopped = 'kube-apiserver' in self._kicker['snap'].data.get('stopped', ())
         if self._kicker['api'].ready and not stopped:
             healthy.append(self._node.endpoint)
         return sorted(healthy)

@@ -1,4 +1,4 @@
-"""A control plane's part in an upgrade: its own turn and, on the primary, the workers' turns."""
+"""Upgrade a control plane in its turn and, on the primary, schedule the workers' upgrades."""
 
 from __future__ import annotations
 
@@ -37,10 +37,14 @@ class ControlPlaneUpgrade:
             self._node.recheck('api')
 
     def mismatch(self) -> str:
-        """k8sd refuses a control plane unless every Node has its version, and finds out late."""
+        """Return why a version difference keeps this unit from joining, or an empty string.
+
+        k8sd refuses a control plane unless every Node has its version, but only late in the join.
+        """
         if self._state.member or not self._state.version:
             return ''
-        # Those of another model are left to k8sd: Juju 4.0 may keep a dead one's data for ever.
+        # Skip workers in other models, since Juju 4.0 may keep a dead one's data for ever. k8sd
+        # still checks them.
         workers = {each.data.unit: each.data.progress for each in self._members.local_workers()}
         for unit, theirs in {**self._peer_progress, **workers}.items():
             if theirs.release and numbers(theirs.release.version) != numbers(self._state.version):
@@ -51,7 +55,7 @@ class ControlPlaneUpgrade:
         return ''
 
     def worker_fields(self, *, primary: bool) -> dict[str, str]:
-        """For workers: the oldest release among control planes, and the nodes that may upgrade."""
+        """Return the fields for workers: the oldest control-plane release, and who may upgrade."""
         state, control_planes = self._state, [self._own.progress(), *self._peer_progress.values()]
         if not primary:
             state.upgrading = []
@@ -98,7 +102,9 @@ class ControlPlaneUpgrade:
             if data.unit in self._peer_progress
             and not (data.node in nodes and self._peers.last(data.unit).ready)
         ]
-        if own.settling and not self._kicker['api'].ready:  # It cannot tell, and serves no one.
+        # With its own API server down, it cannot read the Nodes, and upgrading it again interrupts
+        # no client.
+        if own.settling and not self._kicker['api'].ready:
             unready = []
         unit = self._node.model.unit.name
         return rollout.control_plane_wait_reason(unit, own, self._peer_progress, unready)

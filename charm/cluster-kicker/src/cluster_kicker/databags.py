@@ -14,10 +14,10 @@ from .rollout import Progress
 
 
 class UnitData(NamedTuple):
-    """What a worker tells the control plane about its node, and a control plane its peers."""
+    """The unit data that a worker sends to the control plane, or a control plane to its peers."""
 
     unit: str
-    """The unit's name here. In another model it has another, which is `own_name`."""
+    """The unit's name in this model. For a cross-model unit, it differs from `own_name`."""
     own_name: str = ''
     node: str = ''
     request: str = ''
@@ -27,7 +27,7 @@ class UnitData(NamedTuple):
     rejoin: bool = False
     joined: bool = False
     healthy: bool = False
-    """Whether all of its services run. Its Node stays Ready for 50 s after they stop."""
+    """Whether all of its services run. The Node alone would stay Ready for 50 s after a stop."""
     progress: Progress = Progress()
 
     @classmethod
@@ -66,20 +66,23 @@ class UnitData(NamedTuple):
 
 
 def read_units(relation: ops.Relation) -> list[UnitData]:
-    """Read what the remote units have said, in the order of their numbers."""
+    """Read each remote unit's data, sorted by unit number."""
     units = sorted(relation.units, key=lambda unit: (len(unit.name), unit.name))
     return [UnitData.read(unit.name, relation.data[unit]) for unit in units]
 
 
 def claim_fields(claim: Claim | None) -> dict[str, str]:
-    """For peers: the best claim that a unit knows, so that a claim outlives its maker."""
+    """Fields for peers. Every unit repeats the best claim, in case the claimant is removed."""
     if claim is None:
         return {}
     return {'epoch': str(claim.epoch), 'primary': claim.endpoint, 'primary-unit': claim.unit}
 
 
 def primary_fields(claim: Claim | None, healthy: Iterable[str]) -> dict[str, str]:
-    """For workers and clients: only the primary speaks, so a failover wakes them once or twice."""
+    """Fields for workers and clients.
+
+    Only the primary publishes them, so a failover wakes each reader at most twice.
+    """
     if claim is None:
         return {'epoch': '', 'primary': '', 'endpoints': ''}
     endpoints = json.dumps(sorted(healthy))
@@ -108,7 +111,7 @@ def token_key(unit: str) -> str:
 
 
 def write(bag: MutableMapping[str, str], fields: Mapping[str, str]) -> None:
-    """Write what differs, with one hook tool call or none. An empty value deletes its key."""
+    """Write the changed fields, in at most one hook tool call. An empty value deletes its key."""
     changes = {key: value for key, value in fields.items() if bag.get(key, '') != value}
     if changes:
         bag.update(changes)

@@ -1,6 +1,7 @@
 """Cordon a Node and evict its pods.
 
-`kubectl drain` reads DaemonSets, which a kubelet's credentials may not, and a worker has no other.
+This does not use `kubectl drain`, which reads DaemonSets. A worker has only the kubelet's
+credentials, and those do not allow that.
 """
 
 from __future__ import annotations
@@ -43,7 +44,7 @@ def until_empty(kubeconfig: pathlib.Path, node: str) -> None:
 
 
 def evict_pods(kubeconfig: pathlib.Path, node: str) -> list[str]:
-    """Run one round, and return the pods that have yet to go."""
+    """Cordon the Node, try once to evict each pod, and return the pods that remain."""
     import httpx2
     from lightkube import ApiError, Client, ConfigError, KubeConfig
     from lightkube.resources.core_v1 import Node, Pod
@@ -65,7 +66,7 @@ def evict_pods(kubeconfig: pathlib.Path, node: str) -> list[str]:
 
 
 def _can_move(pod: Pod) -> bool:
-    """Not the pods that belong to the node itself, which would come straight back."""
+    """False for DaemonSet pods and static pods, which would be recreated at once."""
     owners = {owner.kind for owner in (pod.metadata and pod.metadata.ownerReferences) or ()}
     return not owners & {'DaemonSet', 'Node'}
 
@@ -79,6 +80,6 @@ def _evict(client: Client, pod: Pod) -> str:
         eviction = pod.Eviction(metadata=ObjectMeta(name=meta.name, namespace=meta.namespace))
         try:
             client.create(eviction, name=str(meta.name), namespace=meta.namespace)
-        except ApiError as error:  # Such as a disruption budget's refusal.
+        except ApiError as error:  # For example, a disruption budget forbids it.
             logger.info('cannot evict %s/%s yet: %s', meta.namespace, meta.name, error)
     return f'{meta.namespace}/{meta.name}'

@@ -13,16 +13,16 @@ from .primary import Claim
 
 
 class Node(NamedTuple):
-    """What is known in either role."""
+    """The facts that both roles share."""
 
     unit: str
     config: Config
     related: bool
     wrong_role_relation: str
-    """The two ends of a relation on the other role's endpoint, if there is one."""
+    """The arguments for `juju remove-relation`, if the other role's endpoint is related."""
     health: Reading
     installed: bool
-    """Whether the charm has installed the snap, whatever has become of it since."""
+    """Whether the charm has installed the snap, even if someone has since removed it."""
     snap: Reading
     k8sd: Reading
     member: bool
@@ -31,9 +31,9 @@ class Node(NamedTuple):
     """The long step that is about to run."""
     installing: bool
     failures: Mapping[str, str]
-    """The cause, by step."""
+    """The cause of each failed step, by step name."""
     blockers: Sequence[str]
-    """Those of the causes that only an operator can cure."""
+    """The causes that only an operator can fix."""
 
     @property
     def app(self) -> str:
@@ -42,9 +42,9 @@ class Node(NamedTuple):
 
 class Upgrade(NamedTuple):
     blocker: str
-    """Why this unit's upgrade was refused or failed, and the cure."""
+    """Why this unit's upgrade was refused or failed, and how to fix that."""
     settling_on: str
-    """The version to which it has been upgraded, until it has stayed Ready."""
+    """The version just installed, until the node has stayed Ready on it."""
     kubelet: Reading | None
     note: str
     mismatch: str
@@ -65,12 +65,12 @@ class ControlPlane(NamedTuple):
     node: Node
     upgrade: Upgrade
     upgrade_failure: str
-    """That of any control plane."""
+    """The upgrade error of any control plane, this one included."""
     name: str
     bootstrapper: str
     cluster_exists: bool
     cluster_lost: bool
-    """It was bootstrapped, and no unit of it is left."""
+    """Whether the cluster was bootstrapped and has no member left."""
     api: Reading
     nodes: Reading
     peers: Mapping[str, Reading]

@@ -1,4 +1,4 @@
-"""What the controller knows now, which a unit's relations may show only later, or never."""
+"""Read `goal-state`, which shows removals that relations show late or never."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Goal(NamedTuple):
 
 
 def read() -> Goal | None:
-    """Return None if Juju will not say."""
+    """Return None if `goal-state` fails."""
     from ops import hookcmds
 
     try:

@@ -1,4 +1,4 @@
-"""Put the k8s snap on the machine and take it off again, if it is this unit's to touch."""
+"""Install and remove the k8s snap, if this unit owns it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Installer:
         self._state = state
 
     def claim(self) -> None:
-        """Become the one unit that may touch this machine's snap, or raise."""
+        """Take ownership of this machine's snap, or raise `BlockingError`."""
         state = self._state
         if state.owner:
             return
@@ -36,14 +36,19 @@ class Installer:
         try:
             self._check_unclaimed(owner)
         except BlockingError:
-            state.source, state.member = '', False  # An older revision took it for its own.
+            # An older revision of the charm wrongly treated the snap as this unit's.
+            state.source, state.member = '', False
             raise
         # Older revisions kept no record, and counted any snap that they used as theirs.
         ownership.write(Owner(self._unit, owner.installed_snap or bool(state.source)))
         state.owner = True
 
     def owns(self) -> bool:
-        """For hooks that install nothing, and may be the first to run after a refresh."""
+        """Whether this unit owns the snap.
+
+        After a refresh from a revision that kept no record, any hook may run first, so this claims
+        the snap if the unit already uses it.
+        """
         if self._state.source:
             try:
                 self.claim()
@@ -64,7 +69,7 @@ class Installer:
     def install(self, source: str, revision: str = '') -> None:
         file = self._file(source)
         absent = not snapd.is_installed()
-        if absent:  # Beforehand, since the hook may not live to see the end.
+        if absent:  # Record this first, in case the hook is killed during the install.
             ownership.write(Owner(self._unit, installed_snap=True))
         try:
             snapd.install_file(file) if file else snapd.install_channel(source, revision)
@@ -78,12 +83,12 @@ class Installer:
         self._state.held = True
 
     def disown_if_removed(self) -> None:
-        """If the snap is gone, the next one is the charm's only if the charm installs it."""
+        """If the snap is gone, record that, so the charm never removes one installed by hand."""
         if ownership.read().installed_snap and not snapd.is_installed():
             ownership.write(Owner(self._unit, installed_snap=False))
 
     def remove(self) -> bool:
-        """Remove the snap and its credentials if the charm installed it. Say if it is gone."""
+        """Remove the snap and credentials if the charm installed it. Return whether it is gone."""
         if not ownership.read().installed_snap:
             return not snapd.is_installed()
         snapshot = self._config.role == CONTROL_PLANE
@@ -96,7 +101,7 @@ class Installer:
 
     def release_machine(self) -> None:
         if not self.remove() and self._state.member:
-            snapd.disable_services()  # Or its kubelet would register again at the next boot.
+            snapd.disable_services()  # Otherwise its kubelet registers again at the next boot.
         ownership.release()
         self._state.owner, self._state.source = False, ''
 
@@ -105,7 +110,8 @@ class Installer:
         try:
             path = self._model.resources.fetch(RESOURCE)
         except ops.ModelError as error:
-            # Juju cannot detach a resource, so one that has been seen is never rightly missing.
+            # Juju cannot detach a resource, so "not found" is an error once the snap has been
+            # installed from it.
             if _NOT_ATTACHED.search(str(error)) and not releases.is_file(self._state.source):
                 return None
             raise StepError(f'cannot fetch the {RESOURCE} resource: {error}') from None

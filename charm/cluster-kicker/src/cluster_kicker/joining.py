@@ -1,4 +1,4 @@
-"""Take this machine into a cluster, by a bootstrap or a join, and recover when that fails."""
+"""Bootstrap or join a cluster, and recover when that fails."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .node import API_PORT, Node
 from .retries import BlockingError, StepError
 from .rollout import Progress
 
-# By the retry timer, which makes it 75 s or more in all.
+# The checks run on the retry timer, so four of them take at least 75 s.
 _MAX_RESET_CHECKS = 4
 
 
@@ -24,7 +24,7 @@ class Joining:
         self._retries = node.retries
 
     def unit_data(self, progress: Progress, *, wants_token: bool) -> UnitData:
-        """What to tell the control plane about this node."""
+        """Return the unit data that describes this node to the control plane."""
         state, unit = self._state, self._node.model.unit.name
         return UnitData(
             unit=unit,
@@ -39,13 +39,14 @@ class Joining:
         )
 
     def may_enter(self, step: str) -> bool:
-        """Whether the node is outside any cluster, and can take this step into one now."""
+        """Whether the node is in no cluster and can run `step` (bootstrap or join) now."""
         if self._state.member or not self._state.source or self._retries.in_backoff(step):
             return False
         if self._state.refusal:
             return self._is_reset(step)
         if self._retries.has_failed(step) and self._kicker.check('k8sd').ready:
-            self._retries.attempt(step, self._entered)  # Only the answer was lost.
+            # The step succeeded, and only k8sd's reply was lost.
+            self._retries.attempt(step, self._entered)
             return False
         return 'initialised' in self._kicker['k8sd'].data
 
@@ -105,7 +106,8 @@ class Joining:
     def _entered(self) -> None:
         state = self._state
         state.member, state.rejoin = True, False
-        if state.wanted != state.source:  # It took the cluster's release in order to join.
+        # It installed the cluster's release in order to join, so apply the configured one now.
+        if state.wanted != state.source:
             state.install_due = True
         self._retries.forget('match')
         state.private_key = state.public_key = ''
@@ -116,11 +118,15 @@ class Joining:
             self._node.recheck('node')
 
     def _is_reset(self, step: str) -> bool:
-        """After it has refused, k8sd reads as initialised until it resets. It may never do so."""
+        """Whether k8sd has reset the node after a failed bootstrap or join.
+
+        Until then k8sd still reads as initialised. It may never reset, so the wait is limited.
+        """
         state = self._state
         if self._kicker.check('k8sd').data.get('initialised') is False:
             state.refusal = ''
-            if not state.rejoin:  # The name may have been the cause, and since been changed.
+            # Read the host name again: it may have caused the failure and been changed since.
+            if not state.rejoin:
                 state.node = ''
             return True
         state.looks_for_reset += 1
@@ -133,15 +139,15 @@ class Joining:
         return False
 
     def _reset(self, step: str) -> None:
-        # Only a control plane's join is reset through another member. Any other node has reset
-        # itself by now, so someone has put it into a cluster since.
+        # Only a control plane's failed join needs another member to reset it. Any other node has
+        # reset itself by now, so someone must have added it to a cluster since.
         if step != 'join' or self._node.config.role != CONTROL_PLANE:
             raise BlockingError(
                 f'this machine is already in a cluster, though its {step} failed: '
                 'run `snap remove k8s` on the machine if that node is no longer wanted'
             )
         with self._node.show_activity('undoing a failed join'):
-            with contextlib.suppress(StepError):  # It may have a vote in etcd by now.
+            with contextlib.suppress(StepError):  # It may already be a voting member of etcd.
                 k8sd.remove(self._node.name, force=True)
             self._node.reset()
         self._state.rejoin = True

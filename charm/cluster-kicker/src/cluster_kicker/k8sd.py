@@ -12,8 +12,8 @@ PORT = 6400
 
 # Twice the default of the `k8s` command. k8sd enforces it, and resets the node when it runs out.
 CHANGE_TIMEOUT = 180.0
-# k8sd waits 30 s for a silent member, up to three times in a removal. With force it does not
-# report that time ran out, so this must be ample.
+# k8sd waits 30 s for an unresponsive member, up to three times in a removal. A forced removal does
+# not report a timeout, so this must be generous.
 _CALL_TIMEOUT = 120.0
 
 _ALREADY_JOINED = 521
@@ -50,7 +50,7 @@ def join(name: str, address: str, token: str, config: dict[str, object]) -> None
     operation = 'join the cluster'
     request: dict[str, object] = {'name': name, 'address': address, 'token': token}
     if config:
-        request['config'] = yaml.safe_dump(config)  # Unlike a bootstrap's, it is text.
+        request['config'] = yaml.safe_dump(config)  # A join takes YAML text, not an object.
     try:
         _change(operation, '/join', request)
     except K8sdError as error:
@@ -77,7 +77,7 @@ def _change(
     operation: str, path: str, request: dict[str, object], limit: float = CHANGE_TIMEOUT
 ) -> None:
     request = {**request, 'timeout': int(limit * 1e9)}
-    # Outwait k8sd's own limit: its answer holds the cause.
+    # Wait longer than k8sd's own timeout, so that its error message arrives.
     _call(operation, 'POST', f'/1.0/k8sd/cluster{path}', request, limit + 30)
 
 

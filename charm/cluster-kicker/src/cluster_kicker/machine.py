@@ -44,7 +44,7 @@ def node_role() -> str:
 
 
 def is_only_control_plane() -> bool:
-    """k8sd keeps a file for each, this one included."""
+    """k8sd's trust store has one file for each control plane, including this one."""
     return len(list((SNAP_COMMON / _TRUSTSTORE).glob('*.yaml'))) == 1
 
 
@@ -59,7 +59,7 @@ def digest(path: pathlib.Path) -> str:
 
 
 def copy_credentials_into_snap() -> None:
-    """A snapshot holds only the snap's own folders, and etcd's data is no use without the keys."""
+    """Copy /etc/kubernetes to where a snapshot includes it. Restoring etcd needs the keys."""
     if KUBERNETES.exists() and SNAP_COMMON.exists():
         try:
             shutil.copytree(KUBERNETES, SNAP_COMMON / 'etc-kubernetes', dirs_exist_ok=True)
@@ -72,7 +72,7 @@ def delete_credentials() -> None:
 
 
 def kubeconfig(server: str) -> str:
-    """Return the administrator's kubeconfig, aimed at the server.
+    """Return the administrator's kubeconfig, pointing at `server`.
 
     k8sd can make one too, but only while its own database has a leader.
     """
@@ -84,13 +84,13 @@ def kubeconfig(server: str) -> str:
             cluster['cluster']['server'] = server
     except OSError as error:
         raise StepError(f'cannot read {ADMIN_CONF}: {error.strerror}') from None
-    except (yaml.YAMLError, ValueError, KeyError, TypeError):  # These may quote the key.
+    except (yaml.YAMLError, ValueError, KeyError, TypeError):  # Their text may quote a key.
         raise StepError(f'cannot read {ADMIN_CONF}: it is not a kubeconfig') from None
     return yaml.safe_dump(config)
 
 
 def write_file(path: pathlib.Path, text: str, *, mode: int = 0o600) -> None:
-    """Replace a file in one step, by default with one that only root may read."""
+    """Replace a file atomically. By default, only root can read it."""
     temporary = path.with_name(f'.{path.name}.new')
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A control plane's list of the cluster's units and, on the primary, who leaves and who joins."""
+"""Track the cluster's units and, on the primary, remove departed nodes and admit new peers."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from .roster import Roster
 from .tokens import PeerTokenIssuer, RemoteUnit
 
 GOAL_TIMER = 'goal-state'
-# Only while some unit is unwell, which costs a control plane about 1% of a core.
+# goal-state is polled only while a unit is unhealthy. That costs about 1% of a core.
 _GOAL_PERIOD = 30.0
-# Longer than the gap between the hooks of one departure, so that the status is right first.
+# Longer than the gap between the hooks of one departure, so that they update the status first.
 _RECONCILE_DELAY = 1.0
 
 
@@ -53,9 +53,9 @@ class Members:
         return self._state.member and self._kicker['api'].ready
 
     def follow_goal_state(self, *, due: bool) -> None:
-        """Find the dead units that were removed by force. Juju 4.0 leaves them in its relations.
+        """Find dead units that were removed by force, which Juju 4.0 leaves in its relations.
 
-        No hook tells of that, so this looks on a timer, and before a newcomer is let in.
+        No hook reports such a removal, so check on a timer and before admitting a new peer.
         """
         peer_is_joining = any(peer.data.request for peer in self._peers.units)
         if self._kicker.in_kick and (due or peer_is_joining) and (unhealthy := self._unhealthy()):
@@ -74,9 +74,10 @@ class Members:
             self._kicker.cancel(GOAL_TIMER)
 
     def reconcile(self, peers: ops.Relation, claim: Claim | None, *, now: bool) -> None:
-        """As the primary, remove departed nodes and admit new control planes, now or soon.
+        """On the primary, remove departed nodes and admit new control planes.
 
-        It waits for a kick of its own: a removal can take a minute, and would hold back a claim.
+        Unless `now` is set, the work is left to a timer: a removal can take a minute, and would
+        delay publishing a claim.
         """
         issuer, roster = PeerTokenIssuer(self._model, peers, self._peers.units), self.roster
         issuer.remove_spent()
@@ -96,7 +97,7 @@ class Members:
             return
         if evict:
             self._retries.attempt('evict', lambda: self._evict(roster))
-        # Nor does it take one while another is missing.
+        # etcd also refuses a new member while an existing one is missing.
         app = f'{self._model.app.name}/'
         if admit and not any(unit.startswith(app) for unit in roster.departed_units()):
             in_use = roster.nodes_in_use
@@ -105,7 +106,7 @@ class Members:
             )
 
     def _evict(self, roster: Roster) -> None:
-        # To a unit that is being removed, everyone else seems to depart. Make doubly sure.
+        # A unit that is being removed sees every other unit depart, so check that this one stays.
         staying = goal.staying_units()
         if staying is None:
             raise StepError('cannot remove departed nodes: Juju did not list the units')
@@ -123,7 +124,7 @@ class Members:
         return [*peers, *(each for each in self.workers if each.data.node not in ready_nodes)]
 
     def _is_local(self, relation: ops.Relation) -> bool:
-        """goal-state lists no unit of another model."""
+        """Whether the other side is in this model. goal-state lists no units of other models."""
         if relation == self._peers.relation:
             return True
         with contextlib.suppress(ops.ModelError):

@@ -1,4 +1,4 @@
-"""This machine's life as a node, in either role: its snap, its name, its reset and removal."""
+"""What both roles do to their node: install the snap, keep its name, reset it and remove it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Node:
         watches: kicker.Kicker,
         set_status: Callable[[], None],
     ) -> None:
-        """`announce` sets the unit's status now, ahead of a step that takes a while."""
+        """`set_status` sets the unit's status now, ahead of a step that takes a while."""
         self.model = model
         self.config = config
         self.state = state
@@ -42,7 +42,7 @@ class Node:
         self._activity, self._installing = '', False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
-        # Named, since a service that has been disabled would otherwise not be missed.
+        # List the services, since by default the watch ignores a disabled one.
         state = self.state
         named = services.required(self.config.role, state.version) if state.member else None
         return {'snap': kicker.Snap(snapd.SNAP, services=named), 'k8sd': kicker.K8sd()}
@@ -71,7 +71,7 @@ class Node:
 
     @property
     def name(self) -> str:
-        """The Node's name, which outlasts a renaming of the host."""
+        """The Node's name, which stays the same if the host is renamed."""
         if self.state.member and not self.state.node:  # An older revision did not record it.
             self.state.node = machine.joined_name()
         return self.state.node or machine.host_name()
@@ -86,7 +86,7 @@ class Node:
         return f'https://{self.state.address}:{API_PORT}' if self.state.member else ''
 
     def reconcile(self) -> None:
-        """Install the snap, and notice when the node has been reset behind the charm's back."""
+        """Install the snap, and detect a node that was reset outside the charm."""
         state = self.state
         if state.install_due and self.config.role and self.config.channel:
             self.retries.attempt('install', self._apply_source)
@@ -95,7 +95,7 @@ class Node:
         self._note_version()
         if self._snap_is_missing():
             state.held = False
-            with contextlib.suppress(StepError):  # The next dispatch looks again.
+            with contextlib.suppress(StepError):  # The next dispatch tries again.
                 self._installer.disown_if_removed()
             return
         self._hold()
@@ -143,7 +143,7 @@ class Node:
                 logger.error('%s', error)
 
     def recheck(self, *more: str) -> None:
-        """Keep this dispatch from publishing what was true before the step that it just took."""
+        """Probe again after a step, so that this dispatch does not publish stale readings."""
         for name in ('snap', 'k8sd', *more):
             self.kicker.check(name)
 
@@ -158,7 +158,7 @@ class Node:
             self._activity, self._installing = '', False
 
     def _apply_source(self) -> None:
-        """Install what the options ask for. A member only aims at it, and waits for its turn."""
+        """Install the configured source. A cluster member only sets it as its upgrade target."""
         state = self.state
         self._installer.claim()
         source = state.wanted = self._installer.wanted_source
@@ -185,7 +185,8 @@ class Node:
         if version := snap.get('version'):
             if version != self.state.version:
                 self.model.unit.set_workload_version(version)
-            revision = snap['revision'] if snap['revision'].isdecimal() else ''  # Or x1, a file's.
+            # A snap installed from a file has a revision such as x1.
+            revision = snap['revision'] if snap['revision'].isdecimal() else ''
             self.state.version, self.state.revision = version, revision
 
     def _forget_cluster(self) -> None:

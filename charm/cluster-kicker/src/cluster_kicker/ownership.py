@@ -1,4 +1,7 @@
-"""Which unit owns this machine's k8s snap. Juju runs one hook at a time here, so no two race."""
+"""Record which unit owns this machine's k8s snap.
+
+No lock is needed, since Juju runs one hook at a time on a machine.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ class Owner(NamedTuple):
 
     @property
     def exists(self) -> bool:
-        """A unit that was removed without its `remove` hook leaves its record behind."""
+        """Whether the unit still exists. One removed without a `remove` hook leaves its record."""
         return bool(self.unit) and (AGENTS / f'unit-{self.unit.replace("/", "-")}').exists()
 
 

@@ -14,8 +14,8 @@ from .unit_state import UnitState
 # A dead primary is replaced after one period and two timeouts: the watch's, and a confirmation.
 PROBE_PERIOD = 1.0
 PROBE_TIMEOUT = 2.0
-# The local probe outwaits /readyz's own 2 s for etcd, so as to learn that etcd is the cause. It
-# must fail twice, since one failure may be no more than an etcd election.
+# The local probe waits longer than /readyz's own 2 s timeout for etcd, so that the reply names
+# etcd as the cause. It must fail twice, since an etcd election can cause one failure.
 OWN_PERIOD = 2.0
 OWN_TIMEOUT = 5.0
 OWN_THRESHOLD = 2
@@ -47,7 +47,10 @@ class Peers:
         return databags.best_claim(self.relation, [self._model.unit, *self.relation.units])
 
     def has_reached(self, claim: Claim) -> bool:
-        """The last reading may be older than the claim, so confirm it once."""
+        """Whether the claim's primary has ever passed a probe from this unit.
+
+        The last reading may be older than the claim, so a fresh probe confirms it once.
+        """
         unit = claim.unit
         if self._state.reached != claim.key and self.last(unit).ready and self.fresh(unit).ready:
             self._state.reached = claim.key
@@ -69,7 +72,7 @@ class Peers:
         return self.relation.data[self._model.app].get(key, '') if self.relation else ''
 
     def tokens(self) -> list[str]:
-        """What peers have left for this unit under its token key."""
+        """Return the join tokens that peers have published for this unit."""
         if self.relation is None:
             return []
         key = databags.token_key(self._model.unit.name)
@@ -80,7 +83,8 @@ class Peers:
         targets = dict(self.endpoints)
         claim = self.best_claim()
         if claim and claim.unit != self._model.unit.name:
-            targets.setdefault(claim.unit, claim.endpoint)  # A peer may tell of one not seen here.
+            # A peer's claim may name a unit that has not joined the relation here yet.
+            targets.setdefault(claim.unit, claim.endpoint)
         conf = machine.ADMIN_CONF
         own = kicker.KubeApi(conf, period=OWN_PERIOD, timeout=OWN_TIMEOUT, threshold=OWN_THRESHOLD)
         direct = {

@@ -1,4 +1,4 @@
-"""Which API endpoint is the primary: agreed with no leader and no vote.
+"""Agree on the primary API endpoint, without a leader or a vote.
 
 Each unit publishes the best claim that it knows. The highest epoch is best, and of equal epochs
 the lowest unit number. A unit claims the next epoch only when its own API server is ready and the
@@ -8,9 +8,9 @@ primary fails a direct probe. So:
 - A primary that answers is never replaced, not even by a former one that has returned.
 - A unit that is cut off has no etcd quorum, so it is not ready, so it claims nothing.
 
-Survivors claim in the order of their numbers, so that clients see one move. A unit needs the word
-of others to replace a primary that it has never reached, so that two which cannot reach each other
-do not trade it.
+Survivors claim in the order of their numbers, so that clients see one move. A unit replaces a
+primary that it has never reached only if peers confirm the failure. Otherwise two units that
+cannot reach each other would keep replacing each other.
 
 The primary is only advice on where to connect. etcd, not this, keeps the cluster consistent, so
 two units that each believe themselves primary for a moment do no harm.
@@ -24,10 +24,10 @@ from typing import NamedTuple, Protocol
 
 import kicker
 
-# /readyz repeats etcd's last answer while a new question is out, so it can pass for 3 s after the
+# /readyz caches etcd's last result while a new check is pending, so it can pass for 3 s after the
 # machine was cut off.
 SETTLE = datetime.timedelta(seconds=4)
-# Room for a busy unit to notice, confirm, commit its claim and have it heard.
+# Enough time for a busy unit to notice, confirm and commit its claim, and for peers to see it.
 RANK_DELAY = datetime.timedelta(seconds=8)
 _SOON = datetime.timedelta(seconds=1)
 
@@ -56,22 +56,22 @@ class View(NamedTuple):
     unit: str
     endpoint: str
     claim: Claim | None
-    """The best one."""
+    """The best claim that it has seen."""
     peers: Collection[str]
     departed: Mapping[str, datetime.datetime]
     has_reached_primary: bool
-    """Whether the claim's unit has answered this one since it made the claim."""
+    """Whether the primary has passed a probe from this unit since it made the claim."""
     failure_reporters: Collection[str]
-    """The peers that say that the claim's unit fails them."""
+    """The peers that report that the primary fails their probe."""
     now: datetime.datetime
 
 
 class Decision(NamedTuple):
     claim: Claim | None
     recheck_after: datetime.timedelta | None = None
-    """When, if no watch need change for the answer to."""
+    """When to decide again, if the result can change without any watch changing."""
     report_failure: bool = False
-    """Whether to tell the peers that the primary fails here."""
+    """Whether to tell the peers that the primary fails this unit's probe."""
 
 
 def best(claims: Iterable[Claim]) -> Claim | None:
@@ -96,7 +96,7 @@ def decide(view: View, probes: Probes) -> Decision:
         ready_peers = (p for p in view.peers if p != current.unit and probes.last(p).ready)
         if _age(view, seen.since) < SETTLE and not any(probes.fresh(p).ready for p in ready_peers):
             return keep._replace(recheck_after=_SOON)
-        # The reading may date from a time when it was this unit that was away.
+        # The reading may date from when this unit itself was cut off.
         if probes.fresh(current.unit).state != 'not-ready':
             return keep._replace(recheck_after=_SOON)
     if not probes.fresh(view.unit).ready:
@@ -105,13 +105,13 @@ def decide(view: View, probes: Probes) -> Decision:
 
 
 def _may_replace(view: View, claim: Claim) -> bool:
-    """A primary that has never answered here may be behind a broken link, so ask the others."""
+    """If this unit never reached the primary, the link may be at fault: require peers to agree."""
     majority = 2 * (len(view.failure_reporters) + 1) > len(view.peers) + 1
     return view.has_reached_primary or majority or claim.unit in view.failure_reporters
 
 
 def _should_report_failure(view: View, probes: Probes) -> bool:
-    """Said only when someone needs to hear it, which an ordinary failover does not."""
+    """Report a failing primary only if `_may_replace` needs it, which most failovers do not."""
     claim = view.claim
     if not claim or probes.last(claim.unit).state != 'not-ready':
         return False
@@ -124,7 +124,7 @@ def _should_report_failure(view: View, probes: Probes) -> bool:
 def _wait_for_rank(
     view: View, probes: Probes, claim: Claim, failed: datetime.datetime | None
 ) -> datetime.timedelta:
-    """How much longer to leave the claim to the survivors with lower numbers."""
+    """Return how much longer to wait for a surviving unit with a lower number to claim."""
     lower = [p for p in view.peers if p != claim.unit and _number(p) < _number(view.unit)]
     # While etcd elects a leader, every probe can fail for a moment.
     ahead = sum(r.ready or _age(view, r.since) < SETTLE for r in map(probes.last, lower))

@@ -1,4 +1,4 @@
-"""Builds of the k8s snap, and which may follow which."""
+"""Releases of the k8s snap, and which upgrades between them are allowed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Release(NamedTuple):
     """A channel, or the digest of a file."""
     version: str
     revision: str = ''
-    """The store's, if it is known. Each architecture has its own."""
+    """The store revision, if known. It differs between architectures."""
     architecture: str = ARCHITECTURE
 
     @property
@@ -52,13 +52,13 @@ def loads(text: str) -> Release | None:
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    """Return (1, 35, 7) for v1.35.7, and nothing for what is no version."""
+    """Return (1, 35, 7) for v1.35.7, or an empty tuple if the text is not a version."""
     match = _VERSION.match(version)
     return tuple(int(number) for number in match.groups() if number) if match else ()
 
 
 def refusal(old: str, new: str) -> str:
-    """Say why Kubernetes cannot go from one version to the other, or nothing if it can."""
+    """Return why Kubernetes cannot go from `old` to `new`, or an empty string if it can."""
     before, after = numbers(old), numbers(new)
     if not before or not after:
         return f'cannot upgrade from {old!r} to {new!r}: one is not a version of Kubernetes'

@@ -1,4 +1,4 @@
-"""Steps that may fail: the cause goes into the status, and a timer brings the next try."""
+"""Retry failed steps on a timer with backoff, and keep each cause for the status."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 # A failed bootstrap or join resets k8sd, which is back within about this long.
 FIRST_DELAY = 5.0
-# Short enough that an operator who has cured the cause does not wonder whether it worked.
+# Short, so that an operator who has fixed the cause soon sees the result.
 LONGEST_DELAY = 120.0
 
 _TIMER_PREFIX = 'retry-'
@@ -26,7 +26,7 @@ class StepError(Exception):
 
 
 class BlockingError(StepError):
-    """Only an operator can cure the cause, and the message says how."""
+    """Only an operator can fix the cause, and the message says how."""
 
 
 class Repair(Protocol):
@@ -67,7 +67,11 @@ class Retries:
             self.forget(step)
 
     def repair(self, step: str, action: Repair) -> None:
-        """Attempt a step that edits a file and restarts a service. The restart alone may fail."""
+        """Attempt a step that edits a file and restarts a service.
+
+        A retry restarts the service even if the file is correct, since the restart may have
+        failed.
+        """
         self.attempt(step, lambda: action(restart_anyway=self.has_failed(step)))
 
     def fail(self, step: str, error: StepError) -> None:
@@ -91,14 +95,14 @@ class Retries:
         if step in self._failures:
             self._failures[step]['held'] = False
         elif step != name:
-            self._timers.cancel(name)  # The first cancellation was lost with a refused commit.
+            self._timers.cancel(name)  # The earlier cancel was lost in a refused commit.
 
     def clear_backoffs(self) -> None:
         for failure in self._failures.values():
             failure['held'] = False
 
     def schedule_all(self) -> None:
-        """Repeat the timers, since a refused commit keeps a failure and drops its timer."""
+        """Schedule every retry again: a refused commit keeps the failure but drops its timer."""
         for step in self._failures:
             self._schedule(step)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .releases import Release
 
-# The share of the workers that upgrade together. Each new batch wakes every worker.
+# A tenth of the workers upgrade together. Batches are few because each one wakes every worker.
 _BATCHES = 10
 
 
@@ -32,7 +32,7 @@ class Progress(NamedTuple):
 def control_plane_wait_reason(
     unit: str, own: Progress, peers: Mapping[str, Progress], unready: Collection[str]
 ) -> str:
-    """Say what keeps this control plane from upgrading to its target now, if anything does."""
+    """Return why this control plane must wait to upgrade, or an empty string if it need not."""
     if failed := next((peer for peer, theirs in peers.items() if theirs.error), None):
         return f'is stopped by {failed}'
     for peer, theirs in sorted(peers.items(), key=lambda item: _sort_key(*item)):
@@ -53,7 +53,7 @@ def next_workers(
     unfinished = {node for node, theirs in workers.items() if theirs.settling or theirs.error}
     if unfinished or any(node in workers and workers[node].target for node in current):
         return sorted({*current, *unfinished})
-    # One that is down goes last, since it would hold its turn.
+    # Nodes that are not Ready go last, since they would stall their batch.
     waiting = sorted(
         (node for node in workers if workers[node].target), key=lambda n: n not in ready
     )
@@ -61,5 +61,5 @@ def next_workers(
 
 
 def _sort_key(unit: str, progress: Progress) -> tuple[bool, int]:
-    """A unit that an upgrade has left unwell goes first, so that another upgrade can cure it."""
+    """A unit that is unhealthy after an upgrade goes first, so that another upgrade can fix it."""
     return not progress.settling, int(unit.rpartition('/')[2])

@@ -1,7 +1,7 @@
-"""Take the nodes of departed units out of the cluster.
+"""Remove the nodes of departed units from the cluster.
 
-A unit that is missing from a relation may only be one whose relation-joined has yet to run here.
-So each control plane keeps its own list, and a unit has departed only if it was seen before.
+A unit may be missing from a relation only because its relation-joined has not run here yet. So
+each control plane lists the units that it has seen, and only those can count as departed.
 """
 
 from __future__ import annotations
@@ -28,7 +28,8 @@ class Roster:
         state.departed_at = {key: state.departed_at.get(key, now) for key in sorted(departed)}
         self._departed_at = state.departed_at
         self.nodes_in_use = {own_node, *(unit.data.node for unit in present if unit.data.joined)}
-        # Such a name is freed when its token is issued, and is then the new Node's.
+        # A rejoining unit's old Node is removed when its token is issued. After that the name
+        # belongs to the new Node, which must not be evicted.
         self._rejoining = {unit.data.node for unit in present if unit.data.rejoin}
 
     def departed_units(self) -> dict[str, float]:
@@ -36,13 +37,13 @@ class Roster:
         return {key.partition(':')[0]: at for key, at in self._departed_at.items()}
 
     def evict(self, ready_nodes: Collection[str]) -> None:
-        """On the primary: remove the nodes that are drained. None keeps another waiting."""
+        """On the primary: remove each drained node. One that is stuck does not delay the rest."""
         errors: list[StepError] = []
         for key, departed_at in list(self._departed_at.items()):
             node = self._seen[key]
             try:
                 if node not in self.nodes_in_use | self._rejoining:
-                    # The pods of a node that is not Ready would never finish going.
+                    # Pods on a node that is not Ready never finish terminating.
                     if node in ready_nodes and _is_draining(node, departed_at):
                         continue
                     _remove(node)
@@ -70,7 +71,7 @@ class Roster:
 
 
 def _is_draining(node: str, since: float) -> bool:
-    """Run one round only, so that this unit's hooks get their turn meanwhile."""
+    """Run one round of evictions, so as not to block other hooks. Return whether to wait."""
     if time.time() - since >= drain.DEADLINE:
         logger.warning('node %s leaves without being drained', node)
         return False
@@ -84,6 +85,6 @@ def _remove(node: str) -> None:
     except k8sd.K8sdError as error:
         if not error.code:
             raise
-        # A dead machine cannot do its part. Force hides every failure, so it comes second.
+        # A normal removal fails if the machine is dead. Force hides every error, so try it second.
         logger.info('%s; now by force', error)
         k8sd.remove(node, force=True)

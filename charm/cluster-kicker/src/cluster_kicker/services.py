@@ -34,12 +34,12 @@ def unit_name(service: str) -> str:
 
 
 def restart(service: str) -> None:
-    """One that has been stopped stays so."""
+    """Restart a service if it is running. A stopped service stays stopped."""
     machine.run(f'restart {service}', ['systemctl', 'try-restart', unit_name(service)])
 
 
 def kubelet_health_url() -> str:
-    """Return nothing if the kubelet has been told to serve none."""
+    """Return an empty string if the kubelet's health endpoint is disabled."""
     port = '10248'
     with contextlib.suppress(StepError):
         port = _flags('kubelet').get('--healthz-port', port)
@@ -47,7 +47,7 @@ def kubelet_health_url() -> str:
 
 
 def pin_kubelet_name(node: str, *, restart_anyway: bool) -> None:
-    """Keep it from registering under a new host name, for which it has no certificate."""
+    """Keep the kubelet from registering under a new host name, which its certificate lacks."""
     if '--hostname-override' not in _flags('kubelet'):
         path = _args_file('kubelet')
         lines = [*path.read_text().splitlines(), f'--hostname-override="{node}"']
@@ -58,7 +58,7 @@ def pin_kubelet_name(node: str, *, restart_anyway: bool) -> None:
 
 
 def _datastore() -> str:
-    """An older revision of the charm took the snap's default, which was once k8s-dqlite."""
+    """Return the datastore's service. Clusters from older charm revisions may use k8s-dqlite."""
     with contextlib.suppress(StepError):
         if _flags('kube-apiserver').get('--etcd-servers', '').endswith('/k8s-dqlite.sock'):
             return 'k8s-dqlite'

@@ -1,4 +1,4 @@
-"""What the charm asks of snapd. Few dispatches ask, so the imports wait until one does."""
+"""Calls to snapd. Few dispatches make any, so `charmlibs.snap` is imported lazily."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ def is_installed() -> bool:
 
 
 def newest(channel: str) -> Release:
-    """Ask the store. It lists no branches, so for one only the track's version is known."""
+    """Look up a channel's newest release.
+
+    The store does not list branches, so for a branch only the track's version is known.
+    """
     parts = channel.split('/')
     track, risk, branch = (*(['latest'] if parts[0] in _RISKS else []), *parts, '', '')[:3]
     operation = f'look up {channel} in the store'
@@ -45,7 +48,7 @@ def newest(channel: str) -> Release:
         result = json.loads(text)['result']
         if status != 200:
             raise StepError(f'cannot {operation}: {result["message"]}')
-        # A closed risk serves what the next safer one does.
+        # A closed channel falls back to the next more stable risk level.
         risks = _RISKS[_RISKS.index(risk or 'stable') :] if risk in ('', *_RISKS) else ()
         for each in () if branch else risks:
             if found := result[0]['channels'].get(f'{track}/{each}'):
@@ -65,7 +68,11 @@ def version_of(path: pathlib.Path) -> str:
 
 
 def install_channel(channel: str, revision: str = '') -> None:
-    """charmlibs-snap never sends `amend`, without which a snap that came from a file stays so."""
+    """Install or refresh from a channel.
+
+    This runs the `snap` command because charmlibs-snap cannot pass `amend`, which is needed to
+    move a snap installed from a file to the store.
+    """
     verb = ['refresh', '--amend'] if is_installed() else ['install']
     which = f'--revision={revision}' if revision else f'--channel={channel}'
     operation = f'install the k8s snap from {channel}'
@@ -75,7 +82,7 @@ def install_channel(channel: str, revision: str = '') -> None:
 
 
 def hold() -> None:
-    """Or snapd would restart etcd on every control plane, whenever it liked."""
+    """Hold automatic refreshes, which would restart etcd on any control plane at any time."""
     from charmlibs import snap
 
     with _as_step_error('hold the k8s snap'):

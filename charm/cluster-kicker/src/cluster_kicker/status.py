@@ -1,4 +1,4 @@
-"""From facts to status. Pure, and in order of rank: the first rule that applies wins."""
+"""Compute statuses from facts. The functions are pure, and the first rule that applies wins."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def unit_status(known: facts.Node | facts.Worker | facts.ControlPlane) -> Status
 
 
 def app_status(known: facts.ControlPlane) -> StatusBase:
-    """The control plane as a whole, which is well while any unit serves and has its workers."""
+    """The application is active while the primary serves and enough workers are ready."""
     node = known.node
     if blocked := _lost(known) or _misconfigured(node) or _unrelated(node):
         return blocked
@@ -39,12 +39,13 @@ def app_status(known: facts.ControlPlane) -> StatusBase:
 
 
 def _blocked(node: facts.Node) -> StatusBase | None:
-    """What only an operator can cure."""
+    """Problems that only an operator can fix."""
     return _misconfigured(node) or _step_blocked(node) or _snap_missing(node) or _unrelated(node)
 
 
 def _misconfigured(node: facts.Node) -> StatusBase | None:
-    if node.wrong_role_relation:  # First, since changing `role` is the obvious thing to try.
+    # This comes first, so that it still shows if the operator tries changing a locked `role`.
+    if node.wrong_role_relation:
         other = CONTROL_PLANE if node.config.role == WORKER else WORKER
         fix = f'run `juju config {node.app} role={other}`'
         if node.role_is_fixed:
@@ -110,7 +111,7 @@ def _upgrading(node: facts.Node, upgrade: facts.Upgrade, otherwise: StatusBase) 
 
 
 def _not_working(node: facts.Node) -> StatusBase | None:
-    """What is under way, or wrong, on this machine."""
+    """The status for a running step or a local problem, if there is one."""
     if node.activity:
         kind = MaintenanceStatus if node.installing else WaitingStatus
         return kind(node.activity)
@@ -159,7 +160,7 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
         return WaitingStatus(f'waiting for {who} to bootstrap the cluster')
     if not known.api.ready:
         return _waiting_for('the API server', known.api, _down(known))
-    # Its own /readyz takes some seconds to learn of a lost quorum.
+    # This unit's /readyz takes a few seconds to notice a lost quorum.
     if known.primary and known.primary.unit in _peers_down(known) and _half_are_down(known):
         return WaitingStatus(f'waiting for a new primary; {_down(known)}')
     if 'ready' not in known.nodes.data:
@@ -172,7 +173,8 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
 def _serving(known: facts.ControlPlane) -> StatusBase:
     notes = [_endpoints(known), _down(known), known.upgrade.note, *_retrying(known.node)]
     wanted = known.node.config.min_workers
-    if 'ready' not in known.nodes.data:  # Only for the application, when the leader cannot look.
+    # Application status only: the leader cannot list Nodes, so use what the workers report.
+    if 'ready' not in known.nodes.data:
         if sum(worker.healthy for worker in known.workers) < wanted:
             return WaitingStatus(_join([f'fewer than {wanted} workers are ready', *notes]))
         return ActiveStatus(_join(notes))
@@ -216,7 +218,7 @@ def _retrying(node: facts.Node) -> list[str]:
 
 
 def _waiting_for(what: str, reading: Reading, note: str = '') -> StatusBase:
-    """The reason of `not-ready` names its subject. That of `unknown` may be about the watch."""
+    """A `not-ready` reason names its subject. An `unknown` one may not, so add `what` to it."""
     subject = '' if reading.state == 'not-ready' else f'waiting for {what}: '
     return WaitingStatus(_join([subject + reading.reason, note]))
 

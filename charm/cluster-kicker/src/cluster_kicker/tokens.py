@@ -23,7 +23,7 @@ from .retries import StepError
 
 logger = logging.getLogger(__name__)
 
-# A token takes about 50 ms. The rest follow in the next kick, and other hooks get their turn.
+# A token takes about 50 ms. The rest are issued in the next kick, so other hooks can run between.
 BATCH = 50
 
 _RECORD = 'tokens-issued'
@@ -35,7 +35,7 @@ class RemoteUnit(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Differs when a unit is related for a second time."""
+        """The unit and the relation ID, so that a unit related a second time counts as new."""
         return f'{self.data.unit}:{self.relation.id}'
 
 
@@ -76,7 +76,7 @@ class TokenIssuer(abc.ABC):
         ]
 
     def any_in_use(self) -> bool:
-        """Whether some unit holds a token and has yet to say what came of it."""
+        """Whether some unit has been issued a token and has not yet reported the result."""
         return any(a.data.request == self._issued.get(a.key) for a in self._units)
 
     def spent(self) -> set[str]:
@@ -90,7 +90,7 @@ class TokenIssuer(abc.ABC):
         self._save()
 
     def issue(self, *, limit: int, nodes_in_use: Collection[str]) -> None:
-        """Issue what is owed. One unit's failure does not keep the others waiting."""
+        """Issue up to `limit` pending tokens. A failure for one unit does not block the others."""
         errors: list[StepError] = []
         updates: dict[ops.Relation, dict[str, str]] = {}
         for remote in self.pending():
@@ -103,7 +103,7 @@ class TokenIssuer(abc.ABC):
             except StepError as error:
                 errors.append(error)
                 if isinstance(error, k8sd.K8sdError) and not error.code:
-                    break  # k8sd itself is silent, and each further call would wait as long.
+                    break  # k8sd is not answering, so each further call would time out too.
                 continue
             token_ref = self._store_token(remote, {'token': token, 'request': data.request})
             fields = updates.setdefault(remote.relation, {})
@@ -120,7 +120,7 @@ class TokenIssuer(abc.ABC):
 
     @abc.abstractmethod
     def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
-        """Return what to put in relation data, from which only the applicant gets the content."""
+        """Return the value for relation data, from which only that unit can get the content."""
 
     def _publish(self, relation: ops.Relation, fields: dict[str, str]) -> None:
         databags.write(relation.data[self._owner], fields)
@@ -162,7 +162,11 @@ class PeerTokenIssuer(TokenIssuer):
 
 
 class WorkerTokenIssuer(TokenIssuer):
-    """So as not to wake every worker, a spent secret's ID stays, and a secret is used again."""
+    """Issues tokens in Juju secrets.
+
+    Changing the application data wakes every worker. So a unit's secret is reused for its next
+    token, and the ID of a removed secret stays in the data.
+    """
 
     _for_workers = True
 
@@ -179,13 +183,13 @@ class WorkerTokenIssuer(TokenIssuer):
 
     def _publish(self, relation: ops.Relation, fields: dict[str, str]) -> None:
         bag = relation.data[self._owner]
-        # One secret's ID can be spelt in several ways, and a new spelling would wake everyone.
+        # A secret ID has several forms, and rewriting it in another would wake every worker.
         fields = {
             key: uri
             for key, uri in fields.items()
             if _unique_part(bag.get(key, '')) != _unique_part(uri)
         }
-        if fields:  # Everyone is woken anyway, so this is the time to tidy.
+        if fields:  # This write wakes every worker anyway, so drop stale keys too.
             present = {databags.token_key(each.data.own_name) for each in self._units}
             gone = [k for k in bag if k.startswith(databags.token_key('')) and k not in present]
             super()._publish(relation, {**dict.fromkeys(gone, ''), **fields})

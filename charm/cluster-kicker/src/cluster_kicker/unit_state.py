@@ -1,7 +1,7 @@
-"""What a unit remembers from one dispatch to the next.
+"""The state that a unit stores between dispatches. The field names are the stored keys.
 
-ops saves this before Juju commits, so it survives a refused commit. It therefore records only what
-has happened on the machine, and relation data is derived from it anew in each dispatch.
+ops saves this before Juju commits the hook, so it survives a refused commit. It therefore records
+only what has happened on the machine, and each dispatch derives relation data from it again.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import TypedDict
 class Failure(TypedDict):
     cause: str
     count: int
-    held: bool  # Until its timer fires.
+    held: bool  # True until the retry timer fires.
     blocks: bool  # Absent if an older revision recorded the failure.
 
 
@@ -25,10 +25,10 @@ class UnitState:
     role: str = ''
     """Fixed once the unit has begun to bootstrap or join."""
     started: bool = False
-    """Before `start`, it is no fault that the kicker does not run."""
+    """Whether `start` has run. The kicker is not expected to be running before that."""
     leaving: bool = False
     left_early: bool = False
-    """Whether it has done the work of `stop` and `remove` ahead of them."""
+    """Whether the cleanup of `stop` and `remove` has already been done in an earlier hook."""
 
     owner: bool = False
     """Whether this unit owns the machine's snap."""
@@ -38,6 +38,7 @@ class UnitState:
     version: str = ''
     revision: str = ''
     held: bool = False
+    """Whether the snap's automatic refreshes are held."""
     wanted: str = ''
     """The source that the options ask for."""
 
@@ -52,10 +53,11 @@ class UnitState:
     node: str = ''
     address: str = ''
     request: int = 1
-    """Numbers this unit's requests for a join token. Each token is tried once."""
+    """The number of this unit's current request for a join token. Each token is tried once."""
     refusal: str = ''
-    """The error with which k8sd answered a bootstrap or a join, until it has reset the node."""
+    """k8sd's error from a failed bootstrap or join. Cleared when k8sd has reset the node."""
     looks_for_reset: int = 0
+    """How many times the unit has checked for that reset."""
     private_key: str = ''
     public_key: str = ''
     """On a control plane that has yet to join: the keys for its sealed token."""
@@ -67,11 +69,11 @@ class UnitState:
     roster: dict[str, str] = dataclasses.field(default_factory=dict[str, str])
     """On a control plane: the node name of each unit seen, until the node is known to be gone."""
     departed_at: dict[str, float] = dataclasses.field(default_factory=dict[str, float])
-    """On a control plane: when each of those was found to have departed."""
+    """On a control plane: when each unit in `roster` was found to have departed."""
     vanished: list[str] = dataclasses.field(default_factory=list[str])
     """On a control plane: the units that were removed, but that Juju still shows in a relation."""
     reached: str = ''
-    """On a control plane: the last claim whose unit has answered this one."""
+    """On a control plane: the key of the last claim whose primary passed a probe from here."""
     upgrading: list[str] = dataclasses.field(default_factory=list[str])
     """On the primary: the workers' nodes whose turn it is to upgrade."""
     bootstrap_config: str = '{}'
@@ -82,7 +84,7 @@ class UnitState:
     joined_through: int | None = None
     """On a worker: the ID of the relation that leads to its cluster."""
     node_was_ready: bool = False
-    """On a worker: whether the Node was Ready when last seen, and that still counts."""
+    """On a worker: whether the Node was Ready when last read. Cleared after the failover grace."""
 
     @classmethod
     def loads(cls, text: str) -> UnitState:

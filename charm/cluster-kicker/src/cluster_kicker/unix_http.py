@@ -1,4 +1,4 @@
-"""One HTTP request over a Unix socket, as k8sd and snapd take them."""
+"""Send one HTTP request over a Unix socket, for k8sd and snapd."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import socket
 def request(
     path: str, method: str, target: str, body: str | None, timeout: float
 ) -> tuple[int, bytes]:
-    """Return the status and the body. Raise `OSError` if no whole answer comes."""
+    """Return the status and the body. Raise `OSError` if there is no complete response."""
     connection = http.client.HTTPConnection('localhost')
     try:
         connection.sock = socket.socket(socket.AF_UNIX)

@@ -1,4 +1,4 @@
-"""This node's version: the cluster's when it joins, and a newer one when its turn comes."""
+"""Match the cluster's version before joining, and upgrade this node when its turn comes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .retries import StepError, one_line
 from .rollout import Progress
 
 TIMER = 'upgrade'
-# A service that cannot start is `active` for a moment at a time.
+# How long a node must stay ready after an upgrade. A crash-looping service is briefly `active`.
 STABLE_PERIOD = 10.0
 
 
@@ -77,9 +77,10 @@ class Upgrade:
             self._retries.forget('match')
 
     def follow(self, others: Iterable[Release], *, allow_lower_target: bool = False) -> None:
-        """Aim at the newest revision of this unit's channel that another unit has chosen."""
+        """Target the newest revision of this unit's channel that another unit has chosen."""
         installed = self.installed
-        # Just after a refresh from an older charm, it may have that very revision and not know.
+        # Older charm revisions did not record the snap's revision. Wait until it has been read, or
+        # the same one might be installed again.
         if installed is None or not (installed.revision or releases.is_file(installed.source)):
             return
         wanted = self._state.wanted
@@ -96,7 +97,10 @@ class Upgrade:
             self._retries.forget('look-up')
 
     def target_newest(self) -> Release | None:
-        """Return the channel's newest revision if it is to be installed. Raise if it cannot be."""
+        """Target the channel's newest revision, and return the target if there is one.
+
+        Raise `StepError` if that upgrade is not allowed.
+        """
         installed, newest = self.installed, snapd.newest(self._state.wanted)
         if not newest.revision:
             raise StepError(f'cannot look up {newest.source}: the store lists no branches')
@@ -141,11 +145,11 @@ class Upgrade:
             state.upgraded_from = ''
 
     def _refusal(self, target: Release) -> str:
-        """An upgrade that never became Ready may be undone."""
+        """Compare with the last version that was Ready, so that a bad upgrade can be undone."""
         return releases.refusal(self._state.upgraded_from or self._state.version, target.version)
 
     def _target_version(self, version: str) -> None:
-        """For a unit of another architecture, which must find its own revision."""
+        """Look up this architecture's revision of a version chosen on another architecture."""
         newest = snapd.newest(self._state.wanted)
         if numbers(newest.version) < numbers(version):
             raise StepError(f'cannot upgrade: {newest.source} has no {version} for this machine')

@@ -17,7 +17,7 @@ from .primary import Claim
 from .upgrade import Upgrade
 from .worker_upgrade import WorkerUpgrade
 
-# A thousand workers then ask each API server 200 times a second.
+# At this period, 1,000 workers send each API server 200 requests a second.
 PROBE_PERIOD = 5.0
 # A hung watch stream is noticed within a minute, and the proxy dials each server for 10 s.
 FAILOVER_GRACE = 90.0
@@ -96,7 +96,7 @@ class Worker:
             self._state.node_was_ready = False
 
     def leave(self) -> bool:
-        """The primary drains it too, but only a hook here can keep the machine up meanwhile."""
+        """Drain the node. The primary does too, but only a hook here keeps the machine up."""
         if self._node.is_member:
             drain.until_empty(machine.KUBELET_CONF, self._node.name)
         return True
@@ -129,7 +129,11 @@ class Worker:
         self._state.joined_through = None
 
     def _confirm_last_control_plane(self) -> None:
-        """The Node's stream closes the moment that its server dies. The probes take seconds."""
+        """Probe the last ready control plane at once if the Node becomes unreadable.
+
+        The Node's watch stream closes as soon as its server dies, but the next probe is seconds
+        away.
+        """
         ready = [unit for unit, probe in self._probes().items() if probe.ready]
         if len(ready) == 1 and self._kicker['node'].state == 'unknown':
             self._kicker.check(_probe(ready[0]))
@@ -143,11 +147,12 @@ class Worker:
         retries.repair('proxy', functools.partial(api_proxy.repair, probes))
 
     def _track_node_readiness(self) -> None:
-        """Let the Node's last state stand for a while, if other control planes can take over."""
+        """Treat an unreadable Node as Ready for a while, if the proxy can fail over."""
         reading, probes = self._kicker['node'], self._probes().values()
         was_ready = self._state.node_was_ready
         if reading.state == 'unknown' and was_ready and any(probe.ready for probe in probes):
-            self._kicker.schedule(GRACE_TIMER, every=FAILOVER_GRACE)  # Repeats keep its phase.
+            # Scheduling a repeating timer again does not restart it.
+            self._kicker.schedule(GRACE_TIMER, every=FAILOVER_GRACE)
             return
         self._state.node_was_ready = reading.ready and len(probes) > 1
         if was_ready:

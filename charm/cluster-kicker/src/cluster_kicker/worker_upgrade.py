@@ -1,4 +1,4 @@
-"""A worker's part in an upgrade: never ahead of the control plane, and only in its turn."""
+"""Upgrade a worker in its turn, and never past the control plane's version."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .upgrade import Upgrade
 
 class WorkerUpgrade:
     def __init__(self, node: Node, own: Upgrade, primary_data: Mapping[str, str]) -> None:
-        """`offer` is the primary's data, which is empty while there is no primary."""
+        """`primary_data` is empty while there is no primary."""
         self._node = node
         self._state = node.state
         self._own = own
@@ -24,7 +24,7 @@ class WorkerUpgrade:
     def reconcile(self) -> None:
         cluster = [self._cluster] if self._cluster else []
         if not self._state.member:
-            # One on an older channel of its own keeps to it, and upgrades with its peers.
+            # A worker on a different, older channel keeps its version when it joins.
             ahead = self._is_ahead(self._state.version)
             self._own.match_cluster(
                 each for each in cluster if ahead or each.source == self._state.wanted
@@ -38,7 +38,7 @@ class WorkerUpgrade:
             self._node.recheck('node')
 
     def progress(self) -> Progress:
-        """Ask for a turn only when it could be used. A refusal holds up no other worker."""
+        """Publish a target only if it can be installed, so that it blocks no other worker."""
         own = self._own.progress()
         if own.target and (self._own.refusal or self._is_ahead(own.target.version)):
             return own._replace(target=None, error='')
@@ -66,7 +66,7 @@ class WorkerUpgrade:
         target = self._own.target
         if not self._primary_data or (target and self._is_ahead(target.version)):
             return 'waits for the control plane'
-        if self._cluster is None:  # An older revision of the charm gives no turns.
+        if self._cluster is None:  # A primary on an older charm revision assigns no turns.
             return ''
         turn = json.loads(self._primary_data.get('upgrading', '[]'))
         return '' if self._node.name in turn else 'waits for its turn'
