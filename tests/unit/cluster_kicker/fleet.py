@@ -1,4 +1,4 @@
-"""Several rigged units whose relation data reaches each other, one dispatch at a time."""
+"""Several simulated units that exchange relation data, one dispatch at a time."""
 
 from ops import testing
 

@@ -16,7 +16,7 @@ from tests.unit.cluster_kicker.samples import (
 
 
 def _resume(unit, fresh, **readings):
-    """Go on from where a shared unit stands, which saves each test half a dozen dispatches."""
+    """Copy a cached unit's state into `fresh`, which saves each test about six dispatches."""
     fresh.change(relations=unit.state.relations, stored_states=unit.state.stored_states)
     shutil.copytree(unit.machine.root, fresh.machine.root, dirs_exist_ok=True)
     fresh.machine.has_snap, fresh.machine.role = True, unit.machine.role

@@ -1,4 +1,4 @@
-"""One unit of the charm under ops.testing, on a pretend machine."""
+"""One unit of the charm under ops.testing, on a fake machine."""
 
 import contextlib
 import dataclasses
@@ -43,7 +43,7 @@ from tests.unit.cluster_kicker.samples import (
 
 @functools.cache
 def _charmcraft():
-    """The charm's metadata. ops.testing writes it out for each dispatch, so leave out the bulk."""
+    """The charm's metadata, trimmed because ops.testing writes it out for each dispatch."""
 
     def trim(node):
         bulk = ('description', 'parts', 'platforms')
@@ -57,7 +57,7 @@ def _charmcraft():
 
 
 class Clock:
-    """Stands for the `time` module. It moves only when it is told to, or slept on."""
+    """A fake `time` module, which `sleep` advances without waiting."""
 
     def __init__(self):
         self.elapsed = 0.0
@@ -110,7 +110,7 @@ class Unit:
         """Units that goal-state no longer lists, though they are still in a relation."""
         self.calls, self.failing = [], {}
         self.pods, self.drained = {}, []
-        """By node, the pods that will not go; and the nodes that were cordoned and drained."""
+        """The pods that cannot be evicted, by node; and the nodes that were drained."""
         self.store = {f'1.{n}-classic/stable': f'{n}0' for n in range(34, 38)}
         """Each channel's newest revision."""
         self.held = False
@@ -184,7 +184,7 @@ class Unit:
         return self.hook(self.on.relation_created(relation))
 
     def relation_changed(self, endpoint, units=None, **fields):
-        """Replace what the remote units say, and run relation-changed."""
+        """Replace the remote units' data, and run relation-changed."""
         if units is not None:
             fields['peers_data' if endpoint == 'peers' else 'remote_units_data'] = units
         self.edit(endpoint, **fields)
@@ -328,7 +328,7 @@ class Unit:
 
 
 def grant_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
-    """Grant the unit a secret as its sponsor would, and return the data that points to it."""
+    """Grant the unit a token secret as the leader would, and return the data with its ID."""
     content = {'token': token, 'request': request}
     unit.change(secrets=[testing.Secret(content, id=secret_id)])
     return {f'token-{unit.name}': secret_id}

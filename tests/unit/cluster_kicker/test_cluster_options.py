@@ -30,7 +30,7 @@ def bootstrap(config, **failing):
     return unit.deploy().kick().relation_changed('peers')
 
 
-def test_it_reaches_k8sd_with_the_usual_features_and_this_machines_addresses():
+def test_bootstrap_config_reaches_k8sd_with_default_features_and_this_machines_addresses():
     (sent,) = bootstrap(CONFIG).configs
 
     assert sent == {
@@ -72,7 +72,9 @@ def test_a_control_plane_joins_with_what_the_cluster_was_bootstrapped_with():
         pytest.param('#' * 200_000, 'longer than', id='long'),
     ],
 )
-def test_a_bad_one_blocks_with_its_cause_and_nothing_is_bootstrapped(config, cause):
+def test_an_invalid_bootstrap_config_blocks_with_its_cause_and_nothing_is_bootstrapped(
+    config, cause
+):
     unit = bootstrap(config)
 
     assert (unit.status[0], unit.configs) == ('blocked', [])
@@ -81,7 +83,7 @@ def test_a_bad_one_blocks_with_its_cause_and_nothing_is_bootstrapped(config, cau
     assert len(unit.configure(**{'bootstrap-config': CONFIG}).configs) == 1
 
 
-def test_one_that_k8sd_refuses_blocks_with_k8sds_words():
+def test_a_bootstrap_config_that_k8sd_refuses_blocks_with_k8sds_error():
     unit = bootstrap('pod-cdir: x', bootstrap='failed to parse request: unknown field "pod-cdir"')
 
     assert unit.fire('retry-bootstrap').status == (
@@ -90,7 +92,7 @@ def test_one_that_k8sd_refuses_blocks_with_k8sds_words():
     )
 
 
-def test_a_change_after_the_bootstrap_blocks_and_a_new_layout_is_no_change():
+def test_changing_bootstrap_config_after_the_bootstrap_blocks_but_reformatting_it_does_not():
     unit = bootstrap(CONFIG)
 
     unit.configure(**{'bootstrap-config': CONFIG.replace('10.9', '10.8')})
@@ -128,7 +130,7 @@ def test_get_kubeconfig_takes_a_server(admin_conf, server, url):
 
 
 @pytest.mark.parametrize('server', ['http://host', 'host:99999', 'a b', 'host\nuser: x'])
-def test_get_kubeconfig_refuses_what_is_no_server(admin_conf, server):
+def test_get_kubeconfig_refuses_an_invalid_server(admin_conf, server):
     with pytest.raises(testing.ActionFailed, match='server must be like'):
         standby().act('get-kubeconfig', server=server)
 

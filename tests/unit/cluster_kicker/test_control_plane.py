@@ -1,4 +1,4 @@
-"""Founding the cluster, and the status of its units and application."""
+"""Bootstrapping the cluster, and the status of its units and application."""
 
 import json
 
@@ -118,7 +118,7 @@ def test_a_worker_counts_when_its_node_is_ready_and_it_says_that_it_is_healthy()
         ({'nodes': nodes('w0', not_ready=['cp0'])}, 'waiting for Node cp0 to be Ready'),
     ],
 )
-def test_it_names_what_it_waits_for_unless_the_relation_is_missing(readings, message):
+def test_the_status_names_what_is_not_ready_unless_the_relation_is_missing(readings, message):
     unit = first_control_plane().kick(**readings)
     assert unit.status[0] == 'blocked'
 
@@ -138,7 +138,7 @@ def test_application_status_is_set_only_in_a_kick():
     assert unit.kick(api=REFUSED).state.app_status.message == 'cp/0: connection refused'
 
 
-def test_the_application_is_active_while_only_its_leader_is_unwell():
+def test_the_application_is_active_while_only_its_leader_is_unhealthy():
     unit = standby(leader=True).kick(api=REFUSED, nodes=Reading('unknown'))
 
     assert unit.status[0] == 'waiting'
@@ -146,7 +146,7 @@ def test_the_application_is_active_while_only_its_leader_is_unwell():
     assert unit.state.app_status.message.startswith('primary 192.0.2.10:6443')
 
 
-def test_a_survivor_claims_the_primary_and_tells_everyone_with_no_leader():
+def test_a_survivor_claims_and_publishes_the_primary_without_a_leader():
     unit = standby().relate('workers', 'w').relate('api', 'client')
     assert unit.status[1].endswith('10:6443, standby 192.0.2.11:6443 192.0.2.12:6443')
     assert (unit.bag('workers'), unit.bag('api')) == ({'endpoint': url(1)}, {})
@@ -184,7 +184,7 @@ def test_a_unit_that_reaches_no_one_claims_nothing_and_says_that_quorum_is_lost(
     assert unit.status == ('waiting', 'etcd has lost its quorum: cp/0, cp/2 are down')
 
 
-def test_get_kubeconfig_aims_at_the_primary(tmp_path, monkeypatch):
+def test_get_kubeconfig_points_at_the_primary(tmp_path, monkeypatch):
     conf = tmp_path / 'admin.conf'
     conf.write_text('clusters: [{cluster: {server: "https://127.0.0.1:6443"}}]')
     monkeypatch.setattr(machine, 'ADMIN_CONF', conf)
@@ -200,7 +200,7 @@ def test_get_kubeconfig_aims_at_the_primary(tmp_path, monkeypatch):
         unit.hook(unit.on.action('get-kubeconfig'))
 
 
-def test_get_kubeconfig_says_why_it_cannot():
+def test_get_kubeconfig_fails_with_the_reason():
     for unit, why in [
         (Unit('w').deploy(), 'run this on a unit of the control plane'),
         (standby().kick(api=NO_ETCD, api_0=REFUSED, api_2=REFUSED), 'lost its quorum'),

@@ -1,4 +1,4 @@
-"""The options, the snap, and what is the same in both roles."""
+"""Options, snap installation, and other behaviour that both roles share."""
 
 import ops
 import pytest
@@ -10,7 +10,7 @@ from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import NO_SNAP, SNAP
 
 
-def test_an_empty_resource_means_the_channel():
+def test_an_empty_resource_installs_from_the_channel():
     unit = Unit('cp').deploy().configure()
 
     assert unit.calls == [('install', '1.35-classic/stable')]
@@ -103,7 +103,7 @@ def test_a_machine_in_someone_elses_cluster_is_left_alone():
     assert unit.calls == []
 
 
-def test_a_removed_snap_blocks_with_the_cure():
+def test_a_removed_snap_blocks_and_says_how_to_fix_it():
     unit = worker().kick(snap=NO_SNAP)
 
     assert unit.status[0] == 'blocked'
@@ -120,7 +120,7 @@ def test_a_removed_snap_blocks_with_the_cure():
         ({'min-workers': -1}, 'juju config cp min-workers=0', 1),
     ],
 )
-def test_bad_config_blocks_with_the_cure(options, fix, installs):
+def test_bad_config_blocks_and_says_how_to_fix_it(options, fix, installs):
     unit = Unit('cp', leader=True, **options).deploy().kick()
 
     assert unit.status[0] == 'blocked'
@@ -157,7 +157,7 @@ def test_a_broken_kicker_is_shown(state):
     assert unit.kick(snap=SNAP).status[0] == 'active'
 
 
-def test_removal_survives_a_snap_that_will_not_go():
+def test_unit_removal_succeeds_when_the_snap_cannot_be_removed():
     unit = worker()
     unit.failing['purge'] = 'snapd is down'
 

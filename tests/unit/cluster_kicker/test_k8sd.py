@@ -71,7 +71,7 @@ def test_a_reply_without_a_token_is_a_failure(server):
         k8sd.create_token('w0', worker=True)
 
 
-def test_a_missing_socket_is_no_answer(monkeypatch, tmp_path):
+def test_a_missing_socket_is_reported_as_no_answer(monkeypatch, tmp_path):
     monkeypatch.setattr(k8sd, 'SOCKET', str(tmp_path / 'none'))
 
     with pytest.raises(k8sd.K8sdError, match='no answer from k8sd') as caught:

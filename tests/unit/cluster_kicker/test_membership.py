@@ -1,4 +1,4 @@
-"""Tokens for those who come, and eviction of those who go."""
+"""Join tokens for new units, and eviction of departed ones."""
 
 from tests.unit.cluster_kicker.members import first_control_plane, standby
 from tests.unit.cluster_kicker.rig import Unit
@@ -39,7 +39,7 @@ def test_a_second_token_is_a_revision_that_other_workers_do_not_see():
     assert unit.relation('workers').local_app_data == secret_ids
 
 
-def test_a_refused_token_is_shown_and_retried_and_holds_up_no_one():
+def test_a_refused_token_is_shown_and_retried_and_does_not_block_other_workers():
     unit = first_control_plane()
     unit.failing['worker token', 'w0'] = 'name taken'
 
@@ -118,7 +118,7 @@ def test_a_sealed_token_is_of_no_use_to_another_unit():
     assert other.bag('peers')['request'] == '1'
 
 
-def test_a_peer_on_the_released_charm_is_admitted_once_it_has_been_refreshed():
+def test_a_peer_on_an_older_charm_is_admitted_once_it_has_been_refreshed():
     unit = first_control_plane().relation_changed('peers', {1: token_request('cp1')}).kick()
     assert unit.calls == []
 
@@ -152,7 +152,7 @@ def test_departed_workers_are_evicted():
     assert unit.fire('members').calls == [('remove', 'w0'), ('remove', 'w1')]
 
 
-def test_a_dead_primary_that_is_removed_is_evicted_by_its_heir_with_force():
+def test_a_dead_primary_that_is_removed_is_evicted_by_the_new_primary_with_force():
     unit = standby().kick(api_0=REFUSED)
     unit.failing = {'remove': 'no route', 'force': 'busy'}
 

@@ -1,4 +1,4 @@
-"""What a member watches, the name that it keeps, and what it takes for having joined."""
+"""A node's required services, its name, and recovery from a failed bootstrap or join."""
 
 import json
 
@@ -57,7 +57,7 @@ def test_a_node_and_its_kubelet_keep_their_name_when_the_host_is_renamed():
     assert unit.calls == [('systemctl', 'try-restart', 'snap.k8s.kubelet.service')]
 
 
-def test_a_member_from_the_released_charm_learns_its_name_from_k8sd():
+def test_a_member_refreshed_from_an_older_charm_reads_its_name_from_k8sd():
     unit = first_control_plane(**{'min-workers': 0})
     memory = json.loads(
         unit.state.get_stored_state('_stored', owner_path='ClusterKicker').content['memory']
@@ -84,7 +84,7 @@ def refused():
     return unit
 
 
-def test_a_join_that_was_refused_is_no_success_while_k8sd_has_yet_to_reset(refused):
+def test_a_refused_join_does_not_count_as_joined_before_k8sd_resets(refused):
     refused.fire('retry-join')
 
     assert refused.status == ('waiting', 'cannot join: versions differ (retrying)')
@@ -96,7 +96,7 @@ def test_a_join_that_was_refused_is_no_success_while_k8sd_has_yet_to_reset(refus
     assert refused.calls == []
 
 
-def test_a_k8sd_that_never_resets_leaves_etcd_and_is_installed_anew(refused):
+def test_if_k8sd_never_resets_the_node_leaves_etcd_and_the_snap_is_reinstalled(refused):
     for _ in range(5):
         refused.fire('retry-join')
 
@@ -104,7 +104,7 @@ def test_a_k8sd_that_never_resets_leaves_etcd_and_is_installed_anew(refused):
     assert (refused.bag('peers')['request'], refused.bag('peers')['rejoin']) == ('2', 'true')
 
 
-def test_a_join_that_the_released_charm_saw_refused_is_no_success(refused):
+def test_a_join_refused_under_an_older_charm_does_not_count_as_joined(refused):
     failure = {'cause': 'cannot join the cluster: versions differ', 'count': 1, 'held': True}
     refused.set_stored_state({'source': CHANNEL, 'request': 2, 'failures': {'join': failure}})
 
@@ -151,7 +151,7 @@ def test_a_forgotten_role_can_be_set_if_the_relation_came_before_the_bootstrap()
     assert unit.status == ('waiting', 'waiting for a control plane that has a cluster')
 
 
-def test_after_the_bootstrap_the_cure_for_a_forgotten_role_is_to_deploy_again():
+def test_after_the_bootstrap_the_fix_for_a_forgotten_role_is_to_deploy_again():
     unit = first_control_plane().relate('control-plane', 'real')
     shown = unit.status
 

@@ -28,7 +28,8 @@ def test_a_second_unit_on_a_machine_is_blocked_and_touches_nothing():
 
     assert second.status[0] == 'blocked'
     assert second.status[1].startswith('cp/0 owns the k8s snap on this machine')
-    assert second.bag('control-plane') == {}  # A name would be evicted when the unit goes.
+    # If it published a node name, that Node would be evicted with this unit.
+    assert second.bag('control-plane') == {}
 
     second.unrelate('control-plane')
 
@@ -105,7 +106,7 @@ def test_a_control_planes_snapshot_holds_its_keys():
 
 
 @pytest.mark.parametrize('first_hook', ['upgrade_charm', 'stop'])
-def test_of_two_released_units_on_a_machine_the_one_whose_role_runs_there_keeps_it(first_hook):
+def test_of_two_older_units_on_a_machine_the_one_with_the_nodes_role_owns_the_snap(first_hook):
     machine = Machine()
     machine.has_snap, machine.role = True, 'control-plane'
     older = {'format': 1, 'started': True, 'source': CHANNEL, 'member': True}

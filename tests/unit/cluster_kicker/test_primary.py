@@ -68,7 +68,7 @@ class Simulation:
         self.delivered[receiver, sender] = min(self.delivered[receiver, sender] + 1, latest)
 
     def bags(self, unit):
-        """Each peer's claim, and whether it doubts that claim, as far as the unit has heard."""
+        """Each peer's claim and failure report, as far as they have been delivered."""
         return {u: self.published[u][self.delivered[unit, u]] for u in self.units if u != unit}
 
     def view(self, unit):
@@ -173,7 +173,7 @@ def play(sim, step, *args):
 @given(histories())
 @example((3, [('set_condition', 'cp/1', 'cut off'), ('react', 'cp/1')]))
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
-def test_all_come_to_agree_on_a_primary_that_serves_and_it_stays(history):
+def test_all_units_converge_on_a_working_primary_and_keep_it(history):
     size, steps = history
     sim = Simulation(size)
     for step in steps:
@@ -186,7 +186,7 @@ def test_all_come_to_agree_on_a_primary_that_serves_and_it_stays(history):
     for unit in sim.units:
         sim.set_condition(unit, 'up')
     for unit in sim.units:
-        sim.dispatch(unit)  # Those who return act first on what they knew when they left.
+        sim.dispatch(unit)  # Units that come back first act on their stale readings.
 
     assert sim.settle() == {agreed}
 
@@ -216,7 +216,7 @@ def test_the_next_survivor_claims_if_the_lowest_does_not():
 
 
 @pytest.mark.parametrize(('size', 'other'), [(2, 'cp/1'), (3, 'cp/1'), (3, 'cp/2'), (5, 'cp/9')])
-def test_two_that_cannot_reach_each_other_do_not_trade_it_and_a_real_failure_counts(size, other):
+def test_a_broken_link_moves_the_primary_once_and_a_real_failure_moves_it_again(size, other):
     sim = Simulation(size)
     sim.broken_links.add(frozenset({'cp/0', other}))
 

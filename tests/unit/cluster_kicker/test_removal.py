@@ -1,4 +1,4 @@
-"""Units that go: drained first, and forgotten by the cluster whichever hooks Juju runs."""
+"""A removed unit is drained and leaves the cluster, whichever hooks Juju runs."""
 
 from cluster_kicker import drain
 
@@ -33,7 +33,7 @@ def test_a_control_plane_needs_neither_stop_nor_remove_to_leave():
     assert (len(unit.drained), len(unit.calls)) == (1, 2)
 
 
-def test_the_last_member_keeps_its_data_for_the_snapshot_though_a_newcomer_stays():
+def test_the_last_member_keeps_its_data_for_the_snapshot_even_if_an_unjoined_peer_stays():
     unit = first_control_plane().relation_changed('peers', {1: {'node': 'cp1'}})
     unit.staying.add('cp/1')
     truststore = unit.machine.root / 'common/var/lib/k8sd/state/truststore'
@@ -75,7 +75,7 @@ def test_a_control_plane_that_cannot_leave_etcd_keeps_running_as_long_as_it_can(
     assert unit.hook(unit.on.remove()).calls[-1] == ('remove with snapshot',)
 
 
-def test_a_pod_that_will_not_go_holds_its_node_until_the_deadline():
+def test_a_pod_that_cannot_be_evicted_delays_removal_until_the_deadline():
     unit = worker()
     unit.pods['w0'] = ['default/stuck']
 
@@ -111,7 +111,7 @@ def test_the_primary_deletes_a_node_once_it_is_drained_or_its_time_is_up():
     assert unit.daemon.timers == {}
 
 
-def test_the_node_of_a_worker_that_is_related_again_is_left_to_its_new_token():
+def test_a_rejoining_workers_old_node_is_removed_only_when_its_token_is_issued():
     unit = (
         first_control_plane().relate('workers', 'w', {0: joined(0)}).kick(nodes=nodes('cp0', 'w0'))
     )
@@ -123,7 +123,7 @@ def test_the_node_of_a_worker_that_is_related_again_is_left_to_its_new_token():
     assert unit.fire('members').calls == [('force', 'w0'), ('worker token', 'w0')]
 
 
-def test_a_dead_peer_that_leaves_only_goal_state_is_evicted():
+def test_a_dead_peer_missing_from_goal_state_is_evicted():
     unit = primary_of_three().kick(api_0=REFUSED)
     assert unit.fire('goal-state').calls == []
     assert unit.status[1].endswith('cp/0 is down')
@@ -136,7 +136,7 @@ def test_a_dead_peer_that_leaves_only_goal_state_is_evicted():
     assert unit.kick().daemon.timers == {}
 
 
-def test_such_a_peer_is_evicted_before_a_newcomer_gets_a_token():
+def test_a_force_removed_peer_is_evicted_before_a_new_peer_gets_a_token():
     unit = primary_of_three().kick(api_0=REFUSED)
     unit.removed_by_force.add('cp/0')
     unit.failing = {'remove': 'no route', 'force': 'busy'}
@@ -149,7 +149,7 @@ def test_such_a_peer_is_evicted_before_a_newcomer_gets_a_token():
     assert unit.fire('retry-evict').calls[2:] == [('remove', 'cp0'), ('peer token', 'cp3')]
 
 
-def test_a_dead_worker_that_leaves_only_goal_state_is_evicted_unless_it_is_in_another_model():
+def test_a_dead_worker_missing_from_goal_state_is_evicted_unless_it_is_in_another_model():
     unit = first_control_plane().relate('workers', 'w', {0: joined(0), 1: joined(1)})
     elsewhere = '0' * 8 + '-0000-4000-8000-' + '0' * 12
     unit.relate('workers', 'remote-5f3a', {0: joined(2)}, remote_model_uuid=elsewhere)
@@ -161,7 +161,7 @@ def test_a_dead_worker_that_leaves_only_goal_state_is_evicted_unless_it_is_in_an
     assert unit.status[1].startswith('0/2 workers ready')
 
 
-def test_no_worker_is_taken_for_dead_while_the_nodes_cannot_be_read():
+def test_no_worker_is_evicted_while_the_nodes_cannot_be_read():
     unit = first_control_plane().relate('workers', 'w', {0: joined(0)})
     unit.removed_by_force.add('w/0')
     unit.daemon['nodes'] = Reading('unknown', 'timed out')

@@ -102,7 +102,7 @@ def test_a_control_planes_hook_grows_by_one_read_for_each_worker(mocker):
     assert calls <= 12
 
 
-def test_tokens_for_a_crowd_are_issued_in_batches(monkeypatch):
+def test_tokens_for_many_workers_are_issued_in_batches(monkeypatch):
     monkeypatch.setattr(tokens, 'BATCH', 4)
     workers = {n: {'node': f'w{n}', 'request': '1'} for n in range(10)}
     unit = members.first_control_plane().relate('workers', 'w', workers)

@@ -1,4 +1,4 @@
-"""What the charm asks of the store, with answers in the shape that snapd gives them."""
+"""Store look-ups and installs, against replies in snapd's format."""
 
 import json
 

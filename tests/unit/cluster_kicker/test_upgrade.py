@@ -1,4 +1,4 @@
-"""One version for the cluster, and a new one unit by unit."""
+"""Matching the cluster's version on joining, and rolling upgrades."""
 
 import pytest
 from cluster_kicker import releases, rollout
@@ -43,7 +43,7 @@ def primary_data(release=RELEASE):
     return {0: {**data, 'release': releases.dumps(release)}}
 
 
-def test_a_snap_from_the_store_is_held_and_so_is_that_of_a_released_unit():
+def test_a_snap_from_the_store_is_held_even_if_an_older_charm_installed_it():
     assert Unit('w').deploy().held
     assert not Unit('w').attach('v1.35.7').deploy().held
     assert Fleet(1, 0).units[0].held
@@ -104,7 +104,7 @@ def test_control_planes_go_first_one_at_a_time_and_then_the_workers():
         assert 'upgrad' not in unit.status[1]
 
 
-def test_none_begins_until_every_control_plane_has_the_same_target_and_is_ready():
+def test_no_upgrade_begins_until_every_control_plane_has_the_same_target_and_is_ready():
     fleet = Fleet(2, 0)
     first, second = fleet.units
     first.configure(channel=NEXT)
@@ -120,7 +120,7 @@ def test_none_begins_until_every_control_plane_has_the_same_target_and_is_ready(
 
 
 @pytest.mark.parametrize('watch', ['api', 'kubelet'])
-def test_a_unit_that_is_not_ready_afterwards_stops_it_and_may_go_back(watch):
+def test_a_unit_that_is_not_ready_after_upgrading_stops_the_rollout_and_may_go_back(watch):
     fleet = Fleet(2, 0)
     first = fleet.units[0]
     first.daemon[watch] = REFUSED
@@ -139,7 +139,7 @@ def test_a_unit_that_is_not_ready_afterwards_stops_it_and_may_go_back(watch):
 
 
 @pytest.mark.parametrize('failing', [1, 3], ids=['control plane', 'worker'])
-def test_a_failure_stops_it_until_the_operator_tries_again(failing):
+def test_a_failure_stops_the_rollout_until_the_operator_tries_again(failing):
     fleet = Fleet(3, 2)
     unit, names = fleet.units[failing], [unit.name for unit in fleet.units]
     unit.failing['install'] = 'post-refresh hook failed'
@@ -194,7 +194,7 @@ def test_a_step_that_kubernetes_does_not_allow_is_refused(make, channel, why):
         ('v1.35.7', 'nightly', False),
     ],
 )
-def test_which_versions_may_follow(old, new, allowed):
+def test_which_version_changes_are_allowed(old, new, allowed):
     assert (not releases.refusal(old, new)) == allowed
 
 
@@ -213,7 +213,7 @@ def test_the_action_takes_everyone_to_the_revision_that_was_newest_when_it_ran()
     assert versions(fleet) == ['v1.35.8'] * 3
 
 
-def test_the_action_says_why_it_cannot():
+def test_the_upgrade_action_fails_with_the_reason():
     jumped, from_file = first_control_plane(), first_control_plane().attach('v1.35.8')
     jumped.store[CHANNEL] = '370'
     for unit, why in [
@@ -273,7 +273,7 @@ def test_the_version_of_a_worker_in_another_model_is_left_to_k8sd():
     )
 
 
-def test_a_worker_whose_token_comes_first_waits_to_hear_the_clusters_version():
+def test_a_worker_with_a_token_waits_for_the_clusters_version_before_joining():
     unit = Unit('w')
     unit.store[CHANNEL] = '351'
     unit.deploy().relate('control-plane', 'cp', remote_app_data=grant_token(unit))
@@ -290,7 +290,7 @@ def test_a_worker_with_a_newer_file_than_the_control_plane_does_not_join():
     assert 'request' not in unit.bag('control-plane')
 
 
-def test_a_control_plane_waits_for_peers_that_run_the_released_charm():
+def test_a_control_plane_waits_for_peers_that_run_an_older_charm():
     older = {n: member(n, release='', **claim(1, 0)) for n in (0, 2)}
     unit = standby().relation_changed('peers', older).configure(channel=NEXT)
 
@@ -298,7 +298,7 @@ def test_a_control_plane_waits_for_peers_that_run_the_released_charm():
     assert unit.status[1].endswith('waits for cp/0 to run this revision of the charm')
 
 
-def test_a_worker_needs_no_turn_from_a_primary_that_runs_the_released_charm():
+def test_a_worker_needs_no_turn_from_a_primary_that_runs_an_older_charm():
     assert worker().configure(channel=NEXT).calls == [('install', f'{NEXT} 360')]
 
 
@@ -328,7 +328,7 @@ def test_many_workers_go_in_ten_batches_and_one_that_is_down_goes_last():
     assert 'w0' in batches[-1]
 
 
-def test_a_released_unit_that_has_yet_to_read_its_revision_does_not_install_it_again():
+def test_a_unit_refreshed_from_an_older_charm_does_not_reinstall_its_revision():
     unit = worker()
     memory = {'role': 'worker', 'source': CHANNEL, 'version': 'v1.35.7', 'member': True}
     unit.set_stored_state({**memory, 'joined_through': unit.relation('control-plane').id})

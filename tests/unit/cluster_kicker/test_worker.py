@@ -65,7 +65,7 @@ def test_a_failed_join_is_retried_with_a_new_token():
     assert unit.daemon.timers == {}
 
 
-def test_a_join_whose_answer_was_lost_counts():
+def test_a_join_whose_reply_was_lost_counts_as_joined():
     unit = Unit('w').deploy()
     unit.failing['join'] = NO_ANSWER
     unit.relate('control-plane', 'cp', CONTROL_PLANE, remote_app_data=grant_token(unit))

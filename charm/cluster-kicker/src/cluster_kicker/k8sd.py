@@ -61,9 +61,8 @@ def join(name: str, address: str, token: str, config: dict[str, object]) -> None
 def create_token(name: str, *, worker: bool) -> str:
     operation = f'issue a join token for {name}'
     request = {'name': name, 'worker': worker}
-    token = _call(operation, 'POST', '/1.0/k8sd/cluster/tokens', request, _CALL_TIMEOUT).get(
-        'token'
-    )
+    reply = _call(operation, 'POST', '/1.0/k8sd/cluster/tokens', request, _CALL_TIMEOUT)
+    token = reply.get('token')
     if not token or not isinstance(token, str):
         raise K8sdError(operation, 'k8sd sent none')
     return token
