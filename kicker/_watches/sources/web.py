@@ -76,7 +76,7 @@ class Client:
             if idle and time.monotonic() - self._opened < _MAX_AGE:
                 self._http.start_next_cycle()
                 # A server may close an idle connection. Only a new one shows whether it died.
-                with contextlib.suppress(*_CLOSED):
+                with contextlib.suppress(*_CLOSED, h11.RemoteProtocolError):
                     return await self._exchange(target)
             await self._connect()
             return await self._exchange(target)

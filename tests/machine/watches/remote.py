@@ -20,7 +20,7 @@ FOLDER = '/opt/watches'
 PINS = CHECKOUT / 'requirements/dev.txt'
 PACKAGES = ['jeepney', 'lightkube', 'watchdog']
 # An API server on a busy host can take most of this to start.
-PATIENCE = 90
+DEADLINE = 90
 
 
 @contextmanager
@@ -61,7 +61,7 @@ class Remote:
         self._reader.start()
 
     def __call__(self, watch):
-        feed, number = Feed(PATIENCE), len(self._feeds)
+        feed, number = Feed(DEADLINE), len(self._feeds)
         feed.running = types.SimpleNamespace(check=functools.partial(self._check, number))
         self._feeds.append(feed)
         print(json.dumps([number, to_spec(watch)]), file=self._process.stdin)
@@ -70,7 +70,7 @@ class Remote:
     def close(self):
         """Stop the monitor, and return what it logged."""
         self._process.stdin.close()
-        self._reader.join(PATIENCE)
+        self._reader.join(DEADLINE)
         with self._process:
             return self._process.stderr.read()
 

@@ -5,9 +5,8 @@ import tempfile
 import pytest
 import trustme
 
-from kicker._watches import loop
-from kicker._watches.monitor import Monitor
-from tests.unit.watches.feed import Feed
+from kicker._watches import tasks
+from tests.unit.watches.monitor_thread import MonitorThread
 from tests.unit.watches.servers import Server
 
 
@@ -21,23 +20,18 @@ def sockets():
 @pytest.fixture
 def monitor(sockets, monkeypatch, caplog):
     monkeypatch.setenv('DBUS_SYSTEM_BUS_ADDRESS', f'unix:path={sockets}/bus')
-    monkeypatch.setattr(loop, '_logged_bugs', set())
-    monitor = Monitor()
+    monkeypatch.setattr(tasks, '_logged_bugs', set())
+    monitor = MonitorThread()
     yield monitor
     monitor.close()
-    monitor.wait_closed()
+    assert not monitor.end_loop()
     records = [*caplog.get_records('call'), *caplog.records]
     assert not [record.exc_info for record in records if record.exc_info]
 
 
 @pytest.fixture
 def start(monitor):
-    def start(watch):
-        feed = Feed()
-        feed.running = monitor.start(watch, feed)
-        return feed
-
-    return start
+    return monitor.start
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import lightkube  # noqa: F401  Loaded now, so that no probe spends its timeout on that.
 import yaml
 
-from tests.unit.watches.feed import PATIENCE
+from tests.unit.watches.feed import DEADLINE
 from tests.unit.watches.servers import reply
 
 
@@ -66,7 +66,7 @@ class FakeApi:
         return reply({'metadata': metadata, 'items': [self._node(n) for n in names[first:last]]})
 
     def next_stream(self):
-        return self._streams.get(timeout=PATIENCE)
+        return self._streams.get(timeout=DEADLINE)
 
     def change(self, name, status):
         self.nodes[name] = status

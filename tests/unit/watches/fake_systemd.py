@@ -7,14 +7,14 @@ import threading
 
 from jeepney import HeaderFields, Parser, new_method_return
 
-from tests.unit.watches.feed import PATIENCE
+from tests.unit.watches.feed import DEADLINE
 
 
 class FakeSystemd:
     def __init__(self, path):
         self.properties = {'Id': 'app.service', 'LoadState': 'loaded', 'ActiveState': 'active'}
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
-        self._listener.settimeout(PATIENCE)
+        self._listener.settimeout(DEADLINE)
         self._connection = None
 
     def accept(self):
@@ -40,6 +40,9 @@ class FakeSystemd:
                     connection.sendall(self._answer(call).serialise(next(serials)))
 
     def _answer(self, call):
-        if call.header.fields[HeaderFields.member] != 'Get':
+        member = call.header.fields[HeaderFields.member]
+        if member == 'Hello':
+            return new_method_return(call, 's', (':1.1',))
+        if member != 'Get':
             return new_method_return(call)
         return new_method_return(call, 'v', (('s', self.properties[call.body[1]]),))

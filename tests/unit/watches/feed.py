@@ -4,16 +4,16 @@ import itertools
 import threading
 import time
 
-PATIENCE = 10.0
+DEADLINE = 10.0
 # A period so long that only a push or a hint can explain a new reading.
 NEVER = 3600
 
 
 class Feed:
-    def __init__(self, patience=PATIENCE):
+    def __init__(self, deadline=DEADLINE):
         self.readings = []
-        self.running = None
-        self._patience = patience
+        self.request_check = None  # Takes a function, to call after the check's reading.
+        self._deadline = deadline
         self._arrived = threading.Condition()
         self._seen = 0
 
@@ -38,22 +38,22 @@ class Feed:
             return []
 
         with self._arrived:
-            found = self._arrived.wait_for(find, self._patience)
+            found = self._arrived.wait_for(find, self._deadline)
         assert found, f'no reading like {state, reason, data}; the last were {self.changes[-6:]}'
         return found[0]
 
     def check(self):
         """Return a fresh reading, and pass over all earlier ones."""
         done = threading.Event()
-        self.running.check(done.set)
-        assert done.wait(self._patience)
+        self.request_check(done.set)
+        assert done.wait(self._deadline)
         with self._arrived:
             self._seen = len(self.readings)
             return self.readings[-1]
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + DEADLINE
     while not condition():
         assert time.monotonic() < deadline, 'the condition never held'
         time.sleep(0.005)

@@ -8,7 +8,7 @@ from kicker import HTTP, K8sd, KubeApi, KubeNodes, Service, Snap
 from kicker._watches.sources import snapd
 from tests.unit.watches import servers
 from tests.unit.watches.fake_kubernetes import write_kubeconfig
-from tests.unit.watches.feed import NEVER, PATIENCE, eventually
+from tests.unit.watches.feed import DEADLINE, NEVER, eventually
 
 KINDS = ['http', 'snap', 'k8sd', 'api', 'nodes']
 
@@ -62,7 +62,7 @@ def test_a_slow_source_is_cut_off_and_its_watch_recovers(watch_all, handler):
     ],
 )
 def test_junk_is_unknown_with_its_cause(watch_all, handler, reason, kinds):
-    feeds, _ = watch_all(handler, PATIENCE)
+    feeds, _ = watch_all(handler, DEADLINE)
     for kind in kinds:
         reading = feeds[kind].until()
         assert (reading.state, reason in reading.reason) == ('unknown', True), reading
@@ -74,7 +74,7 @@ def test_probes_that_fail_leave_no_connection_open(watch_all, handler):
     for feed in feeds.values():
         for _ in range(3):
             feed.check()
-        feed.running.stop()
+        feed.stop()
 
     connections = [each for source in sources for each in source.connections]
     assert len(connections) >= len(feeds)
@@ -82,7 +82,7 @@ def test_probes_that_fail_leave_no_connection_open(watch_all, handler):
 
 
 def test_a_source_that_hangs_up_is_down(watch_all):
-    feeds, _ = watch_all(servers.hang_up, PATIENCE)
+    feeds, _ = watch_all(servers.hang_up, DEADLINE)
     feeds['http'].until('not-ready', 'connection closed')
     feeds['snap'].until('unknown', 'cannot ask snapd: connection closed')
     feeds['k8sd'].until('not-ready', 'stopped')
@@ -95,5 +95,5 @@ def test_a_bus_that_hangs_or_speaks_junk_is_unknown(start, sockets):
         feed = start(Service('app', timeout=0.05, period=NEVER))
         feed.until('unknown', 'systemd did not answer within 0.05 s')
         with bus.accept()[0] as connection:
-            connection.sendall(b'\xff' * 100)
+            connection.sendall(b'\xff' * 100 + b'\r\n')
             feed.until('unknown', 'cannot ask systemd over D-Bus: authentication refused')

@@ -35,7 +35,7 @@ def test_a_short_outage_is_no_change_and_hides_none(bus, feed, monkeypatch):
 
 def test_a_bus_that_accepts_again_but_says_nothing_is_unknown(bus, feed, monkeypatch):
     monkeypatch.setattr(systemd, '_GRACE', 0.3)
-    monkeypatch.setattr(systemd, '_SILENCE', NEVER)
+    monkeypatch.setattr('kicker._watches.sources.bus._CALL_TIMEOUT', NEVER)
     bus.hang_up()
     feed.until('unknown', 'cannot ask systemd over D-Bus')
     bus.accept()

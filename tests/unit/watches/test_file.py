@@ -104,8 +104,8 @@ def test_many_watches_share_one_instance_and_leave_nothing_in_it(start, tmp_path
         feed.until('not-ready')
     assert inotify_watches(before) == [len(tmp_path.resolve().parts)]
     for feed in feeds[1:]:
-        feed.running.stop()
+        feed.stop()
     (tmp_path / '0').touch()
     feeds[0].until('ready')
-    feeds[0].running.stop()
+    feeds[0].stop()
     eventually(lambda: inotify_watches(before) == [0])

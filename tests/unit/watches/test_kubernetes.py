@@ -1,6 +1,5 @@
 import contextlib
 import os
-import queue
 import sys
 import time
 
@@ -9,7 +8,7 @@ import pytest
 from kicker import KubeApi, KubeNode, KubeNodes
 from kicker._watches.sources import nodes
 from tests.unit.watches.fake_kubernetes import FakeApi, write_kubeconfig
-from tests.unit.watches.feed import NEVER, PATIENCE
+from tests.unit.watches.feed import NEVER
 from tests.unit.watches.servers import ok, reply
 
 
@@ -73,7 +72,7 @@ def test_a_silent_stream_is_continued_on_a_new_connection_without_a_new_list(
     api.next_stream().send('MODIFIED', api.change('n0', 'False'))
     feed.until('ready', '119 of 120')
     unheard = api.change('n1', 'False')
-    monitor.loop.post(feed.running.begin)  # As its period would.
+    monitor.call(feed.runner.hint)  # A probe that is not a check, as its period would start.
     stream = api.next_stream()
     assert stream.query['resourceVersion'] == '2'
     stream.send('MODIFIED', unheard)
@@ -154,9 +153,9 @@ def test_a_kubeconfig_may_come_late_and_be_caught_half_written(start, serve, tmp
     assert 'hush' not in feed.until('unknown', 'it is not a kubeconfig').reason
 
 
-def test_a_missing_extra_gives_the_cure(start, monkeypatch, tmp_path):
+def test_the_kubernetes_watches_need_no_extra(start, monkeypatch, plain):
     monkeypatch.setitem(sys.modules, 'lightkube', None)
-    start(KubeNode(tmp_path / 'conf')).until('unknown', 'depend on charm-kicker[kubernetes]')
+    start(KubeNode(plain(FakeApi(a='True')), name='a')).until('ready')
 
 
 @pytest.mark.parametrize('field', ['client-key', 'client-certificate'])
@@ -204,8 +203,6 @@ def test_too_many_nodes_are_refused_and_not_listed_again_before_the_period(
     feed = start(KubeNodes(plain(api), period=NEVER))
     feed.until('unknown', reason)
     feed.check()
-    waits = queue.Queue()
-    monitor.loop.post(lambda: waits.put(feed.running._next.when - time.monotonic()))
-    assert waits.get(timeout=PATIENCE) > NEVER / 2
+    assert monitor.call(feed.runner._due) - time.monotonic() > NEVER / 2
     api.nodes = {'a': 'True'}
     assert feed.check().ready

@@ -1,13 +1,16 @@
 """Scheduling, deadlines and thresholds, with a probe that does as each test says."""
 
+import asyncio
+import itertools
 import queue
 import threading
+from typing import NamedTuple
 
 import pytest
 
 from kicker import Reading, Watch
 from kicker._watches.probe import Probe
-from tests.unit.watches.feed import NEVER, PATIENCE, eventually
+from tests.unit.watches.feed import DEADLINE, NEVER, eventually
 
 UP, DOWN, WORSE = Reading('ready'), Reading('not-ready', 'down'), Reading('not-ready', 'worse')
 
@@ -15,34 +18,48 @@ UP, DOWN, WORSE = Reading('ready'), Reading('not-ready', 'down'), Reading('not-r
 class Scripted(Watch):
     _kind = 'scripted'
 
-    def __init__(self, read, *, period=NEVER, timeout=PATIENCE, threshold=1, settle=0.0):
-        self._set(read=read, settle=settle)
+    def __init__(self, read, *, period=NEVER, timeout=DEADLINE, threshold=1, debounce=0.0):
+        self._set(read=read, debounce=debounce)
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=0)
 
     def _probe(self, host):
         probe = Probe(host, 'it')
-        probe.read, probe.settle = self.read, self.settle
+        probe.read, probe.debounce = lambda: self.read(host), self.debounce
         return probe
 
 
+class Attempt(NamedTuple):
+    task: asyncio.Task
+    checking: bool
+
+
 class Gate:
-    """A probe whose every read waits to be told its outcome."""
+    """A probe whose every read blocks a thread until it is told its outcome."""
 
     def __init__(self):
         self.entered = queue.Queue()
         self.outcomes = queue.Queue()
 
-    def __call__(self, attempt):
-        self.entered.put(attempt)
-        return self.outcomes.get(timeout=PATIENCE)
+    async def __call__(self, host):
+        attempt = Attempt(asyncio.current_task(), host.checking)
+
+        def block():
+            self.entered.put(attempt)
+            return self.outcomes.get(timeout=DEADLINE)
+
+        return await host.in_thread('gate', block)
 
     def wait(self):
-        return self.entered.get(timeout=PATIENCE)
+        return self.entered.get(timeout=DEADLINE)
 
 
 def in_turn(*readings):
     left = list(readings)
-    return lambda attempt: left.pop(0) if len(left) > 1 else left[0]
+
+    async def read(host):
+        return left.pop(0) if len(left) > 1 else left[0]
+
+    return read
 
 
 def test_the_threshold_counts_failures_in_a_row_and_every_probe_is_reported(start):
@@ -63,12 +80,12 @@ def test_a_check_does_not_take_the_result_of_a_probe_that_began_before_it(start)
     gate, done = Gate(), threading.Event()
     feed = start(Scripted(gate))
     stale = gate.wait()
-    feed.running.check(done.set)
-    eventually(lambda: stale.over)
+    feed.request_check(done.set)
+    eventually(stale.task.cancelled)
     gate.outcomes.put(UP)
-    assert gate.wait().fresh
+    assert gate.wait().checking
     gate.outcomes.put(DOWN)
-    assert done.wait(PATIENCE)
+    assert done.wait(DEADLINE)
     assert feed.readings == [DOWN]
 
 
@@ -78,19 +95,19 @@ def test_checks_that_overlap_each_get_a_probe_that_began_after_them(start):
     gate.wait()
     gate.outcomes.put(UP)
     feed.until('ready')
-    feed.running.check(lambda: answers.put(feed.readings[-1]))
+    feed.request_check(lambda: answers.put(feed.readings[-1]))
     gate.wait()
-    feed.running.check(lambda: answers.put(feed.readings[-1]))
+    feed.request_check(lambda: answers.put(feed.readings[-1]))
     gate.outcomes.put(DOWN)
     gate.outcomes.put(WORSE)
-    assert [answers.get(timeout=PATIENCE) for _ in range(2)] == [DOWN, WORSE]
+    assert [answers.get(timeout=DEADLINE) for _ in range(2)] == [DOWN, WORSE]
 
 
 def test_a_hint_during_a_probe_earns_one_more(start, monitor):
     gate = Gate()
     feed = start(Scripted(gate))
     gate.wait()
-    monitor.loop.post(feed.running.hint)
+    monitor.call(feed.runner.hint)
     gate.outcomes.put(DOWN)
     gate.outcomes.put(UP)
     feed.until('ready')
@@ -106,12 +123,32 @@ def test_a_probe_that_never_returns_costs_one_thread_and_delays_nobody(start):
     assert stuck.check().state == 'unknown'
     start(Scripted(in_turn(UP))).until('ready')
     assert gate.entered.empty()
-    stuck.running.stop()
+    stuck.stop()
     gate.outcomes.put(UP)
 
 
+def test_a_watch_has_three_threads_at_most_however_many_of_its_calls_hang(start):
+    entered, release, reads = queue.Queue(), threading.Event(), itertools.count()
+
+    def hang():
+        entered.put(threading.current_thread())
+        release.wait(DEADLINE)
+        return UP
+
+    feed = start(
+        Scripted(lambda host: host.in_thread(f'/{next(reads)}', hang), period=0.01, timeout=0.02)
+    )
+    threads = [entered.get(timeout=DEADLINE) for _ in range(3)]
+    for _ in range(6):
+        feed.until('unknown', 'did not answer')
+    assert entered.empty()
+    assert all(thread.daemon for thread in threads)  # So none holds up exit.
+    release.set()
+    feed.until('ready')
+
+
 def test_a_probe_that_raises_reads_unknown_and_is_logged_once(start, caplog):
-    feed = start(Scripted(lambda attempt: 1 / 0, period=0.01))
+    feed = start(Scripted(lambda host: 1 / 0, period=0.01))
     for _ in range(3):
         feed.until('unknown', 'cannot probe it: ZeroDivisionError')
     assert len(caplog.records) == 1
@@ -126,10 +163,10 @@ def test_a_report_that_raises_does_not_end_the_watch(monitor, caplog):
 
 
 def test_steps_between_two_kinds_of_not_ready_merge_but_the_last_arrives(start, monitor):
-    feed = start(Scripted(in_turn(UP), settle=0.2))
+    feed = start(Scripted(in_turn(UP), debounce=0.2))
     feed.until('ready')
     steps = [DOWN, Reading('not-ready', 'passing through'), WORSE]
-    monitor.loop.post(lambda: [feed.running.push(step) for step in steps])
+    monitor.call(lambda: [feed.runner.push(step) for step in steps])
     feed.until('not-ready', 'worse')
     assert feed.changes == [UP, DOWN, WORSE]
 
@@ -139,11 +176,11 @@ def test_ending_cancels_the_probe_and_answers_checks(start, monitor, end):
     gate, done, late = Gate(), threading.Event(), threading.Event()
     feed = start(Scripted(gate))
     attempt = gate.wait()
-    feed.running.check(done.set)
-    feed.running.stop() if end == 'stop' else monitor.close()
-    feed.running.check(late.set)
-    assert done.wait(PATIENCE)
-    assert late.wait(PATIENCE)
-    eventually(lambda: attempt.over)
+    feed.request_check(done.set)
+    feed.stop() if end == 'stop' else monitor.close()
+    feed.request_check(late.set)
+    assert done.wait(DEADLINE)
+    assert late.wait(DEADLINE)
+    eventually(attempt.task.cancelled)
     gate.outcomes.put(UP)
     assert feed.readings == []

@@ -5,7 +5,7 @@ import pathlib
 import pytest
 
 from kicker import Command, Custom, Reading
-from tests.unit.watches.feed import NEVER, PATIENCE, eventually
+from tests.unit.watches.feed import DEADLINE, NEVER, eventually
 
 PROBES = """
 import os, threading, time, kicker
@@ -69,7 +69,7 @@ def test_nothing_of_a_command_outlives_its_probe(start, monitor, tmp_path, endin
     script = (
         f'sleep 600 & echo $! >"$0.new"; mv "$0.new" "$0"; {"" if ending == "exit" else "wait"}'
     )
-    timeout = 0.2 if ending == 'timeout' else PATIENCE
+    timeout = 0.2 if ending == 'timeout' else DEADLINE
     feed = start(Command(['sh', '-c', script, file], output=True, timeout=timeout, period=0.1))
     eventually(file.exists)
     pid = int(file.read_text())

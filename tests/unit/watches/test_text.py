@@ -19,8 +19,10 @@ from kicker import (
     Service,
     Snap,
 )
-from kicker._watches.specs import KINDS
-from kicker._watches.text import WatchTextError, parse_duration, parse_watches
+from kicker._watches.document import WatchTextError
+from kicker._watches.durations import parse_duration
+from kicker._watches.kinds import KINDS
+from kicker._watches.text import parse_watches
 
 TEXT = """\
 on: {service: postgresql}
