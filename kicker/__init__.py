@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import compat as compat
+    from . import subordinate as subordinate
     from . import testing as testing
     from ._charm.events import ChangedEvent as ChangedEvent
     from ._charm.events import LeaderWorkEvent as LeaderWorkEvent
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from ._watches.kinds.tcp import TCP as TCP
 
 # Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
-_HOMES = {
+_MODULES = {
     'ChangedEvent': '_charm.events',
     'Command': '_watches.kinds.command',
     'Custom': '_watches.kinds.custom',
@@ -53,17 +54,17 @@ _HOMES = {
     'Watch': '_watches.base',
 }
 
-__all__ = sorted(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
+__all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a real one.
 
     def __getattr__(name: str) -> Any:
-        if name in ('compat', 'testing'):
+        if name in ('compat', 'subordinate', 'testing'):
             return importlib.import_module(f'.{name}', __name__)
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
         value = globals()[name] = getattr(
-            importlib.import_module(f'.{_HOMES[name]}', __name__), name
+            importlib.import_module(f'.{_MODULES[name]}', __name__), name
         )
         return value
 

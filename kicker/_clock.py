@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
+
+
+class Stamp(TypedDict):
+    boot: str
+    uptime: float
+    wall: float
 
 
 def uptime() -> float:
@@ -13,12 +18,12 @@ def uptime() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def stamp() -> dict[str, Any]:
+def stamp() -> Stamp:
     """Describe this moment for `elapsed_since`."""
     return {'boot': _boot_id(), 'uptime': uptime(), 'wall': time.time()}
 
 
-def elapsed_since(then: Mapping[str, Any]) -> float:
+def elapsed_since(then: Stamp) -> float:
     """Return the seconds since a stamp. The wall clock is trusted only across a reboot."""
     if then['boot'] == _boot_id():
         return max(0.0, uptime() - then['uptime'])

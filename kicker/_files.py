@@ -8,11 +8,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ._json import Json
+
 FORMAT = 1
 
 
 class UnreadableError(Exception):
     """A file exists, but is damaged or in a format that this version does not know."""
+
+
+# What loading a damaged file, and then using its fields, can raise.
+DAMAGE = (UnreadableError, LookupError, TypeError, ValueError, AttributeError)
 
 
 def replace(path: Path, text: str, *, mode: int = 0o600) -> None:
@@ -35,7 +41,7 @@ def replace(path: Path, text: str, *, mode: int = 0o600) -> None:
         os.close(folder)
 
 
-def save(path: Path, content: Mapping[str, Any]) -> None:
+def save(path: Path, content: Mapping[str, object]) -> None:
     """Store JSON that only its owner can read."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     replace(path, json.dumps({'format': FORMAT, **content}))
@@ -44,15 +50,15 @@ def save(path: Path, content: Mapping[str, Any]) -> None:
 def load(path: Path) -> dict[str, Any] | None:
     """Return what `save` stored, or None if there is no such file."""
     try:
-        content = json.loads(path.read_bytes())
+        content: Json = json.loads(path.read_bytes())
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
         raise UnreadableError(f'cannot read {path}: {error}') from error
-    found = content.pop('format', None) if isinstance(content, dict) else None
-    if found != FORMAT:
+    fields = content if isinstance(content, dict) else {}
+    if (found := fields.pop('format', None)) != FORMAT:
         raise UnreadableError(f'cannot read {path}: its format is {found!r}, not {FORMAT}')
-    return content
+    return fields
 
 
 def load_if_readable(path: Path) -> dict[str, Any] | None:

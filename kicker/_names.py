@@ -11,7 +11,15 @@ MAX_NOTICE_BYTES = 4096  # As in Pebble.
 # Stands for every Kicker of the charm where a key is expected.
 EVERY_KEY = '*'
 
+# In a subordinate's snapshot, the reading of whether kicks reach its principal. No Kicker can
+# have this key.
+DELIVERY = '~/delivery'
+
 _NAME = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.@:-]{0,127}')
+
+
+class LimitError(Exception):
+    """The unit has as many timers or notices as it may."""
 
 
 def check_name(name: object, what: str = 'watch') -> str:

@@ -1,34 +1,34 @@
-"""What the library needs from the world outside the charm, and which world that is."""
+"""What the library needs from outside the charm: a real daemon, a simulated one, or none."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from .._inbox import Order
 from .definitions import Resolved
 
-Snapshot = Mapping[str, Any]
+if TYPE_CHECKING:
+    from .._protocol.messages import Operation, PrincipalOptions, Snapshot
 
 
 class UnavailableError(Exception):
     """There are no readings to be had. The message is fit for a status."""
 
 
-class Wishes(NamedTuple):
+class DesiredState(NamedTuple):
     """What a dispatch wants of the daemon when it ends."""
 
     watches: Mapping[str, Resolved]
     handler_timeout: float
-    principal: Mapping[str, Any] | None
-    orders: Sequence[Order]
+    principal: PrincipalOptions | None
+    operations: Sequence[Operation]
 
 
 class Backend(Protocol):
-    @property
-    def in_kick(self) -> bool: ...
+    in_kick: bool
+
+    principal_unit: str
+    """Empty unless this unit is a subordinate."""
 
     def now(self) -> float:
         """Read the ledger's clock."""
@@ -46,8 +46,8 @@ class Backend(Protocol):
         """Return the names that the last dispatch defined."""
         ...
 
-    def commit(self, wishes: Callable[[], Wishes]) -> None:
-        """Bring the daemon up to date. Asking for the wishes runs the charm's callables."""
+    def commit(self, desired: Callable[[], DesiredState]) -> None:
+        """Bring the daemon up to date. Calling `desired` runs the charm's callables."""
 
     def acknowledge(self, snapshot: Snapshot) -> None: ...
 
@@ -56,6 +56,7 @@ class NoBackend:
     """For a charm's own unit tests that know nothing of the library: no I/O, and no calls."""
 
     in_kick = False
+    principal_unit = ''
 
     def now(self) -> float:
         return 0.0
@@ -69,23 +70,12 @@ class NoBackend:
     def watch_names(self) -> Sequence[str]:
         return ()
 
-    def commit(self, wishes: Callable[[], Wishes]) -> None:
+    def commit(self, desired: Callable[[], DesiredState]) -> None:
         pass
 
     def acknowledge(self, snapshot: Snapshot) -> None:
         pass
 
 
-# The innermost one serves every charm in this process. `kicker.testing` puts itself here.
+# The last one serves every charm in this process. `kicker.testing` puts itself here.
 overrides: list[Backend] = []
-
-
-def choose(unit: str, charm_folder: Path) -> Backend:
-    if overrides:
-        return overrides[-1]
-    if not os.environ.get('JUJU_CONTEXT_ID'):
-        return NoBackend()
-    from .._paths import Paths
-    from .machine import MachineBackend
-
-    return MachineBackend(Paths(unit), charm_folder, os.environ)

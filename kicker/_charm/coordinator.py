@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import ops
 
-from .. import _reading, _wire
-from .._names import EVERY_KEY, MAX_PER_UNIT, qualify, split
+from .. import _reading
+from .._names import DELIVERY, EVERY_KEY, MAX_PER_UNIT, qualify, split
+from .._protocol import kick_output
+from .._protocol.settings import digest
 from .._reading import UNREAD, Reading
-from .._settings import digest
 from . import backend
-from .backend import Snapshot, UnavailableError, Wishes
-from .definitions import NOT_CONFIGURED, Resolved, Undefined, spec_of
-from .events import KickEvent
-from .timers import TimerOrders
+from .backend import DesiredState, UnavailableError
+from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
+from .events import KickerEvents, KickEvent
+from .timers import TimerChanges
 
 if TYPE_CHECKING:
-    from .kicker import Kicker
+    from .._protocol.messages import NoticeJson, Operation, PrincipalOptions, Snapshot
+    from .._reading import ReadingJson
 
 logger = logging.getLogger(__name__)
 
 _ATTRIBUTE = '_kicker_coordinator'
+
+
+class Registration(NamedTuple):
+    """What the coordinator knows of one Kicker."""
+
+    owner: ops.Object  # Kept alive here, since ops refers to its objects weakly.
+    key: str
+    definitions: Definitions
+    on: KickerEvents
+    update_status: bool
+    handler_timeout: float
 
 
 class CoordinatorEvents(ops.ObjectEvents):
@@ -43,20 +57,22 @@ class Coordinator(ops.Object):
     def __init__(self, charm: ops.CharmBase) -> None:
         super().__init__(charm, 'kicker')
         self._charm_events = charm.on
-        self.backend = backend.choose(self.model.unit.name, self.framework.charm_dir)
-        self.kickers: dict[str, Kicker] = {}
-        self.timers = TimerOrders(self.backend.now)
+        self.backend = _choose_backend(charm)
+        self.kickers: dict[str, Registration] = {}
+        self.timers = TimerChanges(self.backend.now)
         self.leader_work: set[str] = set()
-        self.principal: Callable[[], Mapping[str, Any] | None] = lambda: None
+        self.principal: Callable[[], PrincipalOptions | None] = lambda: None
         self._snapshot: Snapshot | UnavailableError | None = None
         self._delivered: Snapshot | None = None
         self._checked: dict[str, Reading] = {}
         self._asked_for: set[str] = set()
-        if not hasattr(charm.on, _wire.EVENT):  # Under test, the class outlives the charm.
-            charm.on.define_event(_wire.EVENT, KickEvent)
-        self.framework.observe(getattr(charm.on, _wire.EVENT), self._on_kick)
+        self._refreshed = False
+        if not hasattr(charm.on, kick_output.EVENT):  # Under test, the class outlives the charm.
+            charm.on.define_event(kick_output.EVENT, KickEvent)
+        self.framework.observe(getattr(charm.on, kick_output.EVENT), self._on_kick)
         self.framework.observe(self.on.kick, self._on_kick)
         self.framework.observe(charm.on.leader_elected, self._on_leader_elected)
+        self.framework.observe(charm.on.upgrade_charm, self._on_upgrade_charm)
         self.framework.observe(self.framework.on.commit, self._on_commit)
 
     def snapshot(self) -> Snapshot | UnavailableError:
@@ -68,23 +84,23 @@ class Coordinator(ops.Object):
                 self._snapshot = error
         return self._snapshot
 
-    def reading(self, kicker: Kicker, name: str) -> Reading:
-        qualified = qualify(kicker._key, name)
+    def reading(self, kicker: Registration, name: str) -> Reading:
+        qualified = qualify(kicker.key, name)
         self._asked_for.add(qualified)
         if qualified in self._checked:
             return self._checked[qualified]
-        fixed = kicker._definitions.fixed(name)
+        fixed = kicker.definitions.fixed(name)
         if isinstance(fixed, Undefined):
             return fixed.reading
         if isinstance(snapshot := self.snapshot(), UnavailableError):
             return Reading('unknown', str(snapshot))
-        if qualified not in snapshot['definitions'] and kicker._definitions.names is None:
+        if qualified not in snapshot['definitions'] and kicker.definitions.names is None:
             return NOT_CONFIGURED.reading
         fields = _current(snapshot, qualified, fixed)
         return _reading.from_json(fields) if fields else UNREAD
 
-    def check(self, kicker: Kicker, name: str) -> Reading:
-        qualified = qualify(kicker._key, name)
+    def check(self, kicker: Registration, name: str) -> Reading:
+        qualified = qualify(kicker.key, name)
         self._asked_for.add(qualified)
         watch = self._resolve(kicker, only=name).get(qualified, NOT_CONFIGURED)
         if isinstance(watch, Undefined):
@@ -107,6 +123,9 @@ class Coordinator(ops.Object):
     def _on_leader_elected(self, _: ops.LeaderElectedEvent) -> None:
         self.leader_work.add(EVERY_KEY)
 
+    def _on_upgrade_charm(self, _: ops.UpgradeCharmEvent) -> None:
+        self._refreshed = True
+
     def _on_kick(self, _: KickEvent) -> None:
         if isinstance(snapshot := self.snapshot(), UnavailableError):
             return  # It goes unacknowledged, so another will come.
@@ -119,7 +138,7 @@ class Coordinator(ops.Object):
                 self.kickers[key].on.timer.emit(name=name)
         for key, notice in snapshot['notices'].items():
             self._emit_notice(key, notice)
-        if any(kicker._update_status for kicker in self.kickers.values()):
+        if any(kicker.update_status for kicker in self.kickers.values()):
             self._charm_events.update_status.emit()
         keys, self.leader_work = {*snapshot['leader_work'], *self.leader_work}, set()
         if keys and self.model.unit.is_leader():
@@ -127,7 +146,7 @@ class Coordinator(ops.Object):
                 if keys & {key, EVERY_KEY}:
                     kicker.on.leader_work.emit()
 
-    def _emit_notice(self, key: str, notice: dict[str, Any]) -> None:
+    def _emit_notice(self, key: str, notice: NoticeJson) -> None:
         scope, _, rest = key.partition('/')
         if not (scope and rest and scope in self.kickers):
             scope, rest = '', key  # Keys in Pebble's style have a slash too.
@@ -139,36 +158,62 @@ class Coordinator(ops.Object):
             logger.warning('Dropped the notice %s: start it with the key of a Kicker and /', key)
 
     def _on_commit(self, _: ops.CommitEvent) -> None:
-        self.backend.commit(self._wishes)
+        self.backend.commit(self._desired_state)
         if self._delivered:
             _log_changes(self._delivered, self.backend.now())
             self.backend.acknowledge(self._delivered)
 
-    def _wishes(self) -> Wishes:
+    def _desired_state(self) -> DesiredState:
         watches: dict[str, Resolved] = {}
         for kicker in self.kickers.values():
             watches.update(self._resolve(kicker))
         if self._delivered:
             readings = self._delivered['readings']
-            watches = {n: _steadied(w, readings.get(n)) for n, w in watches.items()}
+            watches = {n: _with_stable_reason(w, readings.get(n)) for n, w in watches.items()}
         for name in list(watches)[MAX_PER_UNIT:]:
             watches[name] = Undefined(f'cannot run more than {MAX_PER_UNIT} watches in a unit')
-        orders = self.timers.orders(handling=self._delivered['fired'] if self._delivered else ())
-        if self.leader_work and self.model.unit.is_leader():
-            orders += [{'do': 'leader-work', 'key': key} for key in sorted(self.leader_work)]
-        handler_timeout = max(kicker._handler_timeout for kicker in self.kickers.values())
-        return Wishes(watches, handler_timeout, self.principal(), orders)
+        handler_timeout = max(kicker.handler_timeout for kicker in self.kickers.values())
+        return DesiredState(watches, handler_timeout, self.principal(), self._operations())
 
-    def _resolve(self, kicker: Kicker, *, only: str | None = None) -> dict[str, Resolved]:
+    def _operations(self) -> list[Operation]:
+        self._cancel_timers_without_owner()
+        delivered_ticks = self._delivered['fired'] if self._delivered else ()
+        operations = self.timers.operations(handling=delivered_ticks)
+        if self.leader_work and self.model.unit.is_leader():
+            operations.extend({'do': 'leader-work', 'key': k} for k in sorted(self.leader_work))
+        return operations
+
+    def _cancel_timers_without_owner(self) -> None:
+        """A refresh can remove a Kicker, and then no code is left that could cancel its timers."""
+        snapshot = self.snapshot() if self._refreshed else self._snapshot
+        if snapshot is None or isinstance(snapshot, UnavailableError):
+            return  # The timer's next kick takes a snapshot.
+        for name in snapshot['armed']:
+            if split(name)[0] not in self.kickers:
+                logger.info('kicker: dropped the timer %s, whose Kicker is gone', name)
+                self.timers.cancel(name)
+
+    def _resolve(self, kicker: Registration, *, only: str | None = None) -> dict[str, Resolved]:
         def expected() -> list[str]:
             known = map(split, sorted({*self.backend.watch_names(), *self._asked_for}))
-            return [*(name for key, name in known if key == kicker._key), *kicker.on._by_watch]
+            return [*(name for key, name in known if key == kicker.key), *kicker.on._by_watch]
 
-        resolved = kicker._definitions.resolve(expected, only=only)
-        return {qualify(kicker._key, name): watch for name, watch in resolved.items()}
+        resolved = kicker.definitions.resolve(expected, only=only)
+        return {qualify(kicker.key, name): watch for name, watch in resolved.items()}
 
 
-def _current(snapshot: Snapshot, name: str, fixed: Resolved | None) -> dict[str, Any] | None:
+def _choose_backend(charm: ops.CharmBase) -> backend.Backend:
+    if backend.overrides:
+        return backend.overrides[-1]
+    if not os.environ.get('JUJU_CONTEXT_ID'):
+        return backend.NoBackend()
+    from .._paths import Paths
+    from .machine import MachineBackend
+
+    return MachineBackend(Paths(charm.unit.name), charm.charm_dir, os.environ)
+
+
+def _current(snapshot: Snapshot, name: str, fixed: Resolved | None) -> ReadingJson | None:
     """Return a watch's reading, unless it was taken for a definition that the charm has left."""
     probed = snapshot['definitions'].get(name)
     if fixed is not None and probed is not None and probed != digest(spec_of(fixed)):
@@ -176,32 +221,32 @@ def _current(snapshot: Snapshot, name: str, fixed: Resolved | None) -> dict[str,
     return snapshot['readings'].get(name)
 
 
-def _steadied(watch: Resolved, delivered: Mapping[str, Any] | None) -> Resolved:
-    """Keep a kick from earning the next by an exception whose text differs every time."""
+def _with_stable_reason(watch: Resolved, delivered: ReadingJson | None) -> Resolved:
+    """Reuse the delivered reason if only its numbers differ, or each kick would cause another."""
     if isinstance(watch, Undefined) and delivered and watch.resembles(delivered['reason']):
         return Undefined(delivered['reason'])
     return watch
 
 
-def _emit_changes(kicker: Kicker, snapshot: Snapshot) -> None:
-    changed = [name for key, name in map(split, snapshot['changed']) if key == kicker._key]
-    names = kicker._definitions.names
-    changes = {}
+def _emit_changes(kicker: Registration, snapshot: Snapshot) -> None:
+    changed = [name for key, name in map(split, snapshot['changed']) if key == kicker.key]
+    names = kicker.definitions.names
+    changes: dict[str, ReadingJson] = {}
     for name in sorted(changed) if names is None else [n for n in names if n in changed]:
-        qualified = qualify(kicker._key, name)
-        if fields := _current(snapshot, qualified, kicker._definitions.fixed(name)):
+        qualified = qualify(kicker.key, name)
+        if fields := _current(snapshot, qualified, kicker.definitions.fixed(name)):
             changes[name] = fields
             events = kicker.on[name]
             event = events.ready if fields['state'] == 'ready' else events.not_ready
             event.emit(name=name, reading=fields)
     # A new daemon cannot name a watch that a callable has dropped, and it may have been the last.
-    if changed or (names is None and snapshot.get('in_doubt')):
+    if changed or (names is None and snapshot['in_doubt']):
         kicker.on.changed.emit(changes=changes)
 
 
 def _log_changes(snapshot: Snapshot, now: float) -> None:
     for name, changed_at in snapshot['changed'].items():
-        if name != _wire.DELIVERY and (fields := snapshot['readings'].get(name)):
+        if name != DELIVERY and (fields := snapshot['readings'].get(name)):
             because = f' ({fields["reason"]})' if fields['reason'] else ''
             text = f'{name} is {fields["state"]}{because}'
             logger.info('kicker: %s, delivered in %.2f s', text, now - changed_at)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .. import _settings
 from .._names import MAX_PER_UNIT, check_name
+from .._protocol import settings
 from .._reading import Reading
 from .._text import describe, one_line
 from .._watches.base import Watch
@@ -48,9 +48,9 @@ NOT_CONFIGURED = Undefined('not configured')
 Resolved = Watch | Undefined
 
 
-def spec_of(resolved: Resolved) -> _settings.Spec:
+def spec_of(resolved: Resolved) -> settings.Spec:
     if isinstance(resolved, Undefined):
-        return _settings.undefined(resolved.reason)
+        return settings.undefined(resolved.reason)
     return to_spec(resolved)
 
 
@@ -73,7 +73,7 @@ class Definitions:
     def resolve(
         self, expected: Callable[[], Iterable[str]], *, only: str | None = None
     ) -> dict[str, Resolved]:
-        """Make the calls. If the mapping itself is not to be had, `expected` names say why."""
+        """Make the calls. If the mapping itself fails, each `expected` name reads the cause."""
         try:
             given = self._late() if self._late else self._given
             if given is None:
@@ -84,7 +84,7 @@ class Definitions:
         return {name: _resolve(name, given[name]) for name in given if only in (None, name)}
 
 
-def _checked(watches: Any) -> dict[str, Definition]:
+def _checked(watches: Mapping[str, Definition]) -> dict[str, Definition]:
     if not isinstance(watches, Mapping):
         raise TypeError(f'cannot take a {type(watches).__name__} as watches: pass a mapping')
     if len(watches) > MAX_PER_UNIT:

@@ -134,4 +134,5 @@ def require_watch(name: str, names: Collection[str] | None) -> None:
     if names is None:
         check_name(name)
     elif name not in names:
-        raise KeyError(f'cannot find a watch named {name!r}: there is {sorted(names) or "none"}')
+        defined = ', '.join(sorted(names)) or 'none'
+        raise KeyError(f'cannot find a watch named {name!r}; defined watches: {defined}')

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import datetime
 import math
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import ops
 
 from .._names import check_name, qualify
+from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import Reading
-from .._settings import DEFAULT_HANDLER_TIMEOUT
 from .backend import UnavailableError
-from .coordinator import Coordinator
+from .coordinator import Coordinator, Registration
 from .definitions import Definitions, Watches
 from .events import KickerEvents, require_watch
 
 # A kick holds the machine lock for about a quarter of a second.
-_SHORTEST_PERIOD = 1.0
+SHORTEST_PERIOD = 1.0
 
 Duration = float | datetime.timedelta
 
@@ -41,7 +41,15 @@ class Kicker(ops.Object):
             The longest among a charm's Kickers applies.
     """
 
-    on = KickerEvents()  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
+    if TYPE_CHECKING:
+
+        @property
+        def on(self) -> KickerEvents:
+            """This Kicker's events."""
+            ...
+
+    else:
+        on = KickerEvents()
 
     def __init__(
         self,
@@ -56,14 +64,15 @@ class Kicker(ops.Object):
             raise TypeError(f'cannot attach a Kicker to a {type(charm).__name__}: pass the charm')
         self._key = '' if key is None else check_name(key, 'Kicker')
         self._definitions = Definitions(watches)
-        self._update_status = update_status
-        self._handler_timeout = _seconds('handler_timeout', handler_timeout, at_least=1.0)
+        timeout = to_seconds('handler_timeout', handler_timeout, at_least=1.0)
         self._coordinator = Coordinator.of(charm)
         if self._key in self._coordinator.kickers:
             raise ValueError(f'cannot create a second Kicker with key={key!r}: give each its own')
         super().__init__(charm, key)
         self.on._names = self._definitions.names
-        self._coordinator.kickers[self._key] = self
+        self._registration = self._coordinator.kickers[self._key] = Registration(
+            self, self._key, self._definitions, self.on, update_status, timeout
+        )
 
     def __getitem__(self, name: str) -> Reading:
         """Return a watch's reading, which stays the same throughout a dispatch.
@@ -72,7 +81,7 @@ class Kicker(ops.Object):
         probed yet, a kick follows.
         """
         require_watch(name, self._definitions.names)
-        return self._coordinator.reading(self, name)
+        return self._coordinator.reading(self._registration, name)
 
     __iter__ = None  # Or Python would iterate by trying self[0], self[1] and so on.
 
@@ -82,7 +91,7 @@ class Kicker(ops.Object):
         For the rest of the dispatch, ``self[name]`` gives this reading.
         """
         require_watch(name, self._definitions.names)
-        return self._coordinator.check(self, name)
+        return self._coordinator.check(self._registration, name)
 
     @property
     def health(self) -> Reading:
@@ -107,9 +116,9 @@ class Kicker(ops.Object):
         that may be done in every hook. Timers survive restarts, reboots and refreshes.
         """
         if after is not None and every is None:
-            delay, period = _seconds('after', after, at_least=0.0), None
+            delay, period = to_seconds('after', after, at_least=0.0), None
         elif every is not None and after is None:
-            delay = period = _seconds('every', every, at_least=_SHORTEST_PERIOD)
+            delay = period = to_seconds('every', every, at_least=SHORTEST_PERIOD)
         else:
             raise TypeError(f'cannot schedule {name!r}: pass either after= or every=')
         qualified = qualify(self._key, check_name(name, 'timer'))
@@ -131,7 +140,7 @@ class Kicker(ops.Object):
         self._coordinator.leader_work.add(self._key)
 
 
-def _seconds(option: str, value: Duration, *, at_least: float) -> float:
+def to_seconds(option: str, value: Duration, *, at_least: float) -> float:
     seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise TypeError(f'cannot use {option}={value!r}: expected a number of seconds')

@@ -1,54 +1,96 @@
-"""The Kicker of the `status-kicker` charm, whose watches wake its principal and not itself."""
+"""For a subordinate charm whose watches wake its principal and not itself."""
 
 from __future__ import annotations
 
-import os
 import subprocess
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import ops
 
-from .. import _reading, _wire
+from .. import _reading
+from .._names import DELIVERY
 from .._paths import Paths
 from .._reading import Reading
 from .backend import UnavailableError
 from .definitions import Watches
-from .kicker import Kicker
+from .kicker import SHORTEST_PERIOD, Duration, Kicker, to_seconds
+
+if TYPE_CHECKING:
+    from .._protocol.messages import PrincipalOptions
 
 
-class Pace(NamedTuple):
-    recheck: bool
-    """Whether to repeat the kick, with a growing gap, while the principal is not active."""
+class PrincipalKicker:
+    """Runs the principal's ``update-status`` hook when a watch changes.
 
-    every: float | None
-    """Seconds between kicks that nothing else has caused."""
+    Create it in the subordinate's ``__init__``, in every dispatch::
 
+        self.kicker = PrincipalKicker(self, {'db': kicker.Service('postgresql.service')})
 
-class PrincipalKicker(Kicker):
-    """The charm's other Kickers need a key, and kick the charm itself as usual."""
+    It takes the place of the :class:`Kicker` without a key. A ``Kicker`` with a key may stand
+    beside it, and wakes the subordinate as usual.
 
-    def __init__(self, charm: ops.CharmBase, watches: Watches, pace: Callable[[], Pace]) -> None:
-        super().__init__(charm, watches)
-        self.principal = _principal_unit()
+    Args:
+        charm: The subordinate charm.
+        watches: What to watch, as for :class:`Kicker`.
+        recheck: Whether to repeat the hook, with a growing gap, while the principal is not active.
+        every: Seconds between hooks that run even though nothing changed; at least 1.
+
+    ``recheck`` and ``every`` may be callables, which are called after the handlers.
+    """
+
+    def __init__(
+        self,
+        charm: ops.CharmBase,
+        watches: Watches = None,
+        *,
+        recheck: bool | Callable[[], bool] = False,
+        every: Duration | Callable[[], Duration | None] | None = None,
+    ) -> None:
+        if not callable(every):
+            _period(every)
+        self._recheck, self._every = recheck, every
+        self._coordinator = Kicker(charm, watches)._coordinator
         if self.principal:
-            self._coordinator.principal = lambda: {'unit': self.principal, **pace()._asdict()}
+            self._coordinator.principal = self._options
+
+    @property
+    def principal(self) -> str:
+        """The principal unit's name, such as ``postgresql/0``; empty outside Juju."""
+        return self._coordinator.backend.principal_unit
+
+    @property
+    def health(self) -> Reading:
+        """As :attr:`Kicker.health`, for the daemon and the kicks of the subordinate itself."""
+        return self._coordinator.health()
 
     @property
     def delivery(self) -> Reading:
-        """Ready while kicks reach the principal; if not, `data['trouble']` is the kind."""
+        """Whether kicks reach the principal. A change of it kicks the subordinate.
+
+        It is ``unknown`` until the first kick has ended. When it is not ready, ``data['cause']``
+        is ``held``, ``no-hook``, ``handler-failing`` or ``no-client``.
+        """
         if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
             return Reading('unknown', str(snapshot))
-        fields = snapshot['readings'].get(_wire.DELIVERY)
+        fields = snapshot['readings'].get(DELIVERY)
         return _reading.from_json(fields) if fields else Reading('unknown', 'none sent yet')
 
-    def run_command(self, verb: str) -> subprocess.CompletedProcess[str]:
-        """Run `kicker VERB` for this unit, from the daemon's own copy of the code."""
+    def run_command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Run the ``kicker`` command for this unit, as an action might: ``run_command('kick')``.
+
+        Its output is captured, and an exit status other than 0 raises nothing.
+        """
         self._coordinator.snapshot()  # This repairs a daemon that is not there.
-        unit = self.model.unit.name
-        argv = ['sh', Paths(unit).code / 'kicker-command', verb, '--unit', unit]
+        unit = self._coordinator.model.unit.name
+        argv = ['sh', Paths(unit).code / 'kicker-command', '--unit', unit, *arguments]
         return subprocess.run(argv, capture_output=True, text=True, check=False)
 
+    def _options(self) -> PrincipalOptions:
+        recheck = self._recheck() if callable(self._recheck) else self._recheck
+        every = self._every() if callable(self._every) else self._every
+        return {'unit': self.principal, 'recheck': bool(recheck), 'every': _period(every)}
 
-def _principal_unit() -> str:
-    return os.environ.get('JUJU_PRINCIPAL_UNIT', '')
+
+def _period(every: Duration | None) -> float | None:
+    return None if every is None else to_seconds('every', every, at_least=SHORTEST_PERIOD)

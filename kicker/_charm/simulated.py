@@ -1,23 +1,19 @@
-"""The daemon as a charm's unit tests see it: the real ledger, with readings given by the test."""
+"""The daemon as a charm's unit tests see it."""
 
 from __future__ import annotations
 
 import dataclasses
-import datetime
 import math
-import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from .. import _notices, _reading
-from .._daemon import orders
-from .._daemon.ledger import Ledger
+from .._names import DELIVERY
+from .._protocol import notices
 from .._reading import Reading
 from .._watches.base import Watch
 from . import backend
-from .backend import Snapshot, UnavailableError, Wishes
 from .coordinator import Coordinator
-from .definitions import Resolved, Undefined
+from .simulated_backend import SimulatedBackend
 
 if TYPE_CHECKING:
     from ops import testing
@@ -36,15 +32,19 @@ class Daemon:
 
     Time does not pass, and nothing is kicked until the test says so. For a :class:`Kicker` with a
     key, write names as ``key/name``.
+
+    Args:
+        context: The context that runs the charm.
+        principal: The principal unit's name, to test a charm that has a ``PrincipalKicker``.
     """
 
     health: Reading
     """What ``Kicker.health`` gives. ``unknown`` takes the daemon down, and every reading."""
 
-    def __init__(self, context: testing.Context[Any]) -> None:
+    def __init__(self, context: testing.Context[Any], *, principal: str = '') -> None:
         self.health = Reading('ready')
         self._context = context
-        self._backend = _Backend(lambda: self.health)
+        self._backend = SimulatedBackend(lambda: self.health, principal)
 
     def __enter__(self) -> Daemon:
         backend.overrides.append(self._backend)
@@ -58,6 +58,10 @@ class Daemon:
         if not isinstance(reading, Reading):
             raise TypeError(f'cannot give {name!r} a {type(reading).__name__}: pass a Reading')
         self._backend.give(name, reading)
+
+    def set_delivery(self, reading: Reading) -> None:
+        """Give ``PrincipalKicker.delivery`` its reading."""
+        self[DELIVERY] = reading
 
     @property
     def watches(self) -> dict[str, Watch | None]:
@@ -106,56 +110,5 @@ class Daemon:
         count: int = 1,
     ) -> testing.State:
         """Do what ``kicker notify`` does, ``count`` times, and run the kick."""
-        self._backend.ledger.notify(key, _notices.order(key, data or {})['data'], count)
+        self._backend.ledger.notify(key, notices.operation(key, data or {})['data'], count)
         return self.kick(state)
-
-
-class _Backend:
-    def __init__(self, health: Callable[[], Reading]) -> None:
-        self._health = health
-        self.in_kick = False
-        self.watches: Mapping[str, Resolved] = {}
-        self.ledger = Ledger(self.now, random.Random(0))
-        self.ledger.acknowledge(self.ledger.generation, {})  # It has been running for a while.
-
-    def now(self) -> float:
-        return 0.0
-
-    def give(self, name: str, reading: Reading) -> None:
-        if name not in self.ledger.readings:
-            self.ledger.define(name)
-        since = reading.since or datetime.datetime.now(datetime.timezone.utc)
-        self.ledger.record(name, dataclasses.replace(reading, since=since))
-
-    def snapshot(self) -> Snapshot:
-        health = self._health()
-        if health.state == 'unknown':
-            raise UnavailableError(health.reason)
-        return {
-            **self.ledger.snapshot(),
-            # A reading that the test gave is for whatever the charm defines.
-            'definitions': dict.fromkeys({*self.watches, *self.ledger.readings}),
-            'health': _reading.to_json(health),
-        }
-
-    def check(self, name: str, watch: Resolved) -> Snapshot:
-        return self.snapshot()
-
-    def watch_names(self) -> Sequence[str]:
-        return list(self.watches)
-
-    def commit(self, wishes: Callable[[], Wishes]) -> None:
-        watches, _, _, wanted = wishes()
-        for name, watch in watches.items():
-            before = self.watches.get(name)
-            if isinstance(watch, Undefined):
-                self.give(name, watch.reading)
-            elif isinstance(before, Undefined) and self.ledger.readings[name] == before.reading:
-                self.ledger.define(name)
-        self.watches = watches
-        for order in wanted:
-            orders.carry_out(self.ledger, order, age=0.0)
-
-    def acknowledge(self, snapshot: Snapshot) -> None:
-        notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
-        self.ledger.acknowledge(snapshot['generation'], notices)

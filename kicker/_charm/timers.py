@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from .._inbox import Order
 from .._names import MAX_PER_UNIT
 
+if TYPE_CHECKING:
+    from .._protocol.messages import Operation
 
-class _Wish(NamedTuple):
+
+class _Scheduled(NamedTuple):
     made_at: float
     after: float
     every: float | None
 
 
-class TimerOrders:
+class TimerChanges:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._cancelled: set[str] = set()
-        self._scheduled: dict[str, _Wish] = {}
+        self._scheduled: dict[str, _Scheduled] = {}
 
     def schedule(
         self, name: str, after: float, every: float | None, armed: Collection[str]
@@ -27,7 +29,7 @@ class TimerOrders:
         others = (set(armed) - self._cancelled | self._scheduled.keys()) - {name}
         if len(others) >= MAX_PER_UNIT:
             raise ValueError(f'cannot schedule {name!r}: a unit may have {MAX_PER_UNIT} timers')
-        self._scheduled[name] = _Wish(self._clock(), after, every)
+        self._scheduled[name] = _Scheduled(self._clock(), after, every)
 
     def cancel(self, name: str) -> None:
         self._cancelled.add(name)
@@ -35,15 +37,23 @@ class TimerOrders:
 
     def withdrew(self, name: str) -> bool:
         """Say whether a tick of this timer is no longer wanted."""
-        wish = self._scheduled.get(name)
-        return name in self._cancelled or (wish is not None and wish.every is None)
+        scheduled = self._scheduled.get(name)
+        return name in self._cancelled or (scheduled is not None and scheduled.every is None)
 
-    def orders(self, *, handling: Collection[str]) -> list[Order]:
+    def operations(self, *, handling: Collection[str]) -> list[Operation]:
         """`handling` names the timers whose ticks this dispatch delivers."""
-        now = self._clock()
-        cancels = [{'do': 'cancel', 'name': name} for name in sorted(self._cancelled)]
-        schedules = [
-            {'do': 'schedule', 'name': name, 'after': after - (now - made_at), 'every': every}
-            for name, (made_at, after, every) in self._scheduled.items()
+        operations: list[Operation] = [
+            {'do': 'cancel', 'name': name, 'handling': name in handling}
+            for name in sorted(self._cancelled)
         ]
-        return [{**order, 'handling': order['name'] in handling} for order in cancels + schedules]
+        for name, (made_at, after, every) in self._scheduled.items():
+            operations.append(
+                {
+                    'do': 'schedule',
+                    'name': name,
+                    'after': after - (self._clock() - made_at),
+                    'every': every,
+                    'handling': name in handling,
+                }
+            )
+        return operations

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from .._text import describe
 from . import arguments
-from .errors import CommandError, Exit
-from .output import Output, complain
+from .errors import CommandError, Exit, SignalError
+from .output import Output, print_error
 
 
 def main(argv: Sequence[str] | None = None, *, root: Path = Path('/')) -> int:
@@ -20,15 +20,17 @@ def main(argv: Sequence[str] | None = None, *, root: Path = Path('/')) -> int:
     try:
         return int(_run(argv, root))
     except CommandError as error:
-        complain(str(error))
+        print_error(str(error))
         return int(error.status)
+    except SignalError as error:
+        return error.status
     except KeyboardInterrupt:
         return int(Exit.INTERRUPTED)
     except BrokenPipeError:
         _discard_output()
         return int(Exit.PIPE_CLOSED)
     except Exception as error:
-        complain(f'cannot go on: {describe(error)}')
+        print_error(f'cannot go on: {describe(error)}')
         _discard_output()
         return int(Exit.ERROR)
 

@@ -60,20 +60,20 @@ def parser() -> argparse.ArgumentParser:
     wait.add_argument('--state', choices=states, default='ready', help='the state to wait for')
     _add_timeout(wait)
 
-    kick = add('kick', 'orders', 'kick the charm as if every watch had changed')
+    kick = add('kick', 'operations', 'kick the charm as if every watch had changed')
     kick.add_argument('--wait', action='store_true', help='until the charm has handled it')
     _add_timeout(kick)
 
-    notify = add('notify', 'orders', 'send the charm a notice, even if the daemon is down')
+    notify = add('notify', 'operations', 'send the charm a notice, even if the daemon is down')
     notify.add_argument('key', metavar='KEY')
     notify.add_argument('data', metavar='NAME=VALUE', nargs='*', default=[])
 
-    pause = add('pause', 'orders', 'hold back all kicks; changes wait until they are resumed')
+    pause = add('pause', 'operations', 'hold back all kicks; changes wait until they are resumed')
     pause.add_argument(
         '--for', dest='span', type=_duration, metavar='TIME', help='resume after, say, 1h'
     )
 
-    add('resume', 'orders', 'end a pause, and deliver what has waited')
+    add('resume', 'operations', 'end a pause, and deliver what has waited')
 
     watch = add('watch', 'watch', 'run the watches of a YAML file, without Juju', unit=False)
     watch.add_argument('file', metavar='FILE', help='or - for standard input')

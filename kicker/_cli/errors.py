@@ -20,3 +20,11 @@ class CommandError(Exception):
     def __init__(self, message: str, status: Exit = Exit.ERROR) -> None:
         super().__init__(message)
         self.status = status
+
+
+class SignalError(Exception):
+    """Ends the command quietly, with the status that a shell gives for that signal."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.status = 128 + number

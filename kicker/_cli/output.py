@@ -11,9 +11,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TextIO
 
-Style = Literal['good', 'doubtful', 'bad', 'heading']
+Style = Literal['good', 'warning', 'bad', 'heading']
 
-_CODES: dict[Style, str] = {'good': '32', 'doubtful': '33', 'bad': '1;31', 'heading': '1'}
+_CODES: dict[Style, str] = {'good': '32', 'warning': '33', 'bad': '1;31', 'heading': '1'}
 _STATE_STYLES: dict[str, Style] = {'ready': 'good', 'not-ready': 'bad'}
 _COLOUR = re.compile(r'\x1b\[[0-9;]*m')
 
@@ -39,7 +39,7 @@ class Output:
             print(line, file=self._stream, flush=True)
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     with contextlib.suppress(OSError):
         if sys.stderr:
             print(f'kicker: {message}', file=sys.stderr, flush=True)
@@ -51,7 +51,7 @@ def paint(text: str, style: Style) -> str:
 
 
 def paint_state(state: str) -> str:
-    return paint(state, _STATE_STYLES.get(state, 'doubtful'))
+    return paint(state, _STATE_STYLES.get(state, 'warning'))
 
 
 def plain(text: str) -> str:

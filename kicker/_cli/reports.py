@@ -3,35 +3,63 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from .. import _control, _files
+from .. import _files
 from .._paths import Paths
+from .._protocol import control
+
+if TYPE_CHECKING:
+    from .._protocol.reports import HistoryEntry, Report, WatchReport
+    from .._reading import ReadingJson
 
 # Below what a person notices. A report costs the daemon about a millisecond.
 POLL_PERIOD = 0.1
 
 
-class Report(NamedTuple):
-    fields: Mapping[str, Any]
-    """As the daemon's `Reporter` makes them. Empty if it is down and left none."""
+class Outage(NamedTuple):
+    """The daemon did not answer."""
 
-    outage: _control.NoAnswerError | None
-    """If set, the fields are old."""
+    error: control.NoAnswerError
+    last_report: Report | None = None
+
+    @property
+    def reading(self) -> ReadingJson:
+        """What every watch reads meanwhile."""
+        return {'state': 'unknown', 'reason': str(self.error), 'data': {}, 'since': None}
 
 
-def fetch(paths: Paths) -> Report:
+def fetch(paths: Paths) -> Report | Outage:
     try:
-        return Report(_control.ask(paths, {'do': 'report'}), None)
-    except _control.NoAnswerError as error:
-        return Report(_files.load_if_readable(paths.last_report) or {}, error)
+        return control.ask(paths, {'do': 'report'})
+    except control.NoAnswerError as error:
+        return Outage(error, cast('Report | None', _files.load_if_readable(paths.last_report)))
 
 
-def poll(paths: Paths, timeout: float) -> Iterator[Report]:
+def poll(paths: Paths, timeout: float) -> Iterator[Report | Outage]:
     """Yield reports until the time is up, and at least one."""
     deadline = time.monotonic() + timeout
     yield fetch(paths)
     while (left := deadline - time.monotonic()) > 0:
         time.sleep(min(POLL_PERIOD, left))
         yield fetch(paths)
+
+
+def history(report: Report | Outage) -> list[HistoryEntry]:
+    latest = report.last_report if isinstance(report, Outage) else report
+    return latest['history'] if latest else []
+
+
+def watches(report: Report | Outage) -> dict[str, WatchReport]:
+    latest = report.last_report if isinstance(report, Outage) else report
+    return latest['watches'] if latest else {}
+
+
+def reading_of(watch: WatchReport) -> ReadingJson:
+    return {
+        'state': watch['state'],
+        'reason': watch['reason'],
+        'data': watch['data'],
+        'since': watch['since'],
+    }

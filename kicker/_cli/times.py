@@ -12,11 +12,11 @@ _LAST_MOMENT = 253_402_000_000
 
 def span(seconds: float) -> str:
     """Give the two largest units, as in `1h 5m`."""
-    left, parts = max(0, round(seconds)), []
-    for letter, size in _UNITS:
+    left, parts = max(0, round(seconds)), list[str]()
+    for suffix, size in _UNITS:
         number, left = divmod(left, size)
         if number or parts:
-            parts.append(f'{number}{letter}' if number else '')
+            parts.append(f'{number}{suffix}' if number else '')
     return ' '.join(parts[:2]).strip() or '0s'
 
 

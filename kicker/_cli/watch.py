@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
+import asyncio
 import dataclasses
 import datetime
 import functools
 import logging
 import os
-import queue
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from .. import _reading
 from .._reading import Reading
 from .._watches.base import Watch
+from .._watches.document import WatchTextError
 from .._watches.monitor import Monitor
-from .._watches.text import WatchTextError, parse_watches
+from .._watches.text import parse_watches
 from . import times
-from .errors import CommandError, Exit
+from .errors import CommandError, Exit, SignalError
 from .output import Output, pad, paint_state
 
 # Room for a unit's worth of watches that each hold a CA bundle, and a bound on /dev/zero.
@@ -39,14 +39,9 @@ def watch(options: Namespace, output: Output) -> Exit:
         text = f'{taken}  {name:{width}}  {pad(paint_state(reading.state), 9)}  {reading.reason}'
         output.write({'watch': name, **_reading.to_json(reading)}, text.rstrip())
 
-    first: dict[str, Reading] = {}
-    with _monitor() as monitor:
-        for name, reading in _changes(monitor, watches):
-            first.setdefault(name, reading)
-            if not options.once:
-                show(name, reading)
-            elif len(first) == len(watches):
-                break
+    # In a charm's folder, a Custom watch finds its module as it would on a machine.
+    sys.path += [os.path.abspath(folder) for folder in ('src', 'lib', '.')]
+    first = asyncio.run(_run(watches, None if options.once else show))
     for name in watches:
         show(name, first[name])
     return Exit.OK if all(first.values()) else Exit.NO
@@ -70,33 +65,32 @@ def _load(file: str) -> Mapping[str, Watch]:
     return watches
 
 
-@contextlib.contextmanager
-def _monitor() -> Iterator[Monitor]:
-    """Leave no probe's process behind, however the command ends."""
-    # In a charm's folder, a Custom watch finds its module as it would on a machine.
-    sys.path += [os.path.abspath(folder) for folder in ('src', 'lib', '.')]
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    monitor = Monitor()
-    try:
-        yield monitor
-    finally:
-        monitor.close()
-        monitor.wait_closed()
-        signal.signal(signal.SIGTERM, previous)
-
-
-def _changes(monitor: Monitor, watches: Mapping[str, Watch]) -> Iterator[tuple[str, Reading]]:
-    """Yield each watch's first reading, and then each that differs from the one before."""
-    changes: queue.SimpleQueue[tuple[str, Reading]] = queue.SimpleQueue()
+async def _run(
+    watches: Mapping[str, Watch], show: Callable[[str, Reading], None] | None
+) -> dict[str, Reading]:
+    """Show every change, for ever. Without `show`, return each watch's first reading."""
+    changes = asyncio.Queue[tuple[str, Reading] | signal.Signals]()
+    first: dict[str, Reading] = {}
     last: dict[str, Reading] = {}
 
     def report(name: str, reading: Reading) -> None:
         if reading != last.get(name):
             now = datetime.datetime.now(datetime.timezone.utc)
             last[name] = dataclasses.replace(reading, since=now)
-            changes.put((name, last[name]))
+            changes.put_nowait((name, last[name]))
 
-    for name, definition in watches.items():
-        monitor.start(definition, functools.partial(report, name))
-    while True:
-        yield changes.get()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(stop, changes.put_nowait, stop)
+    monitor = Monitor()
+    try:
+        for name, definition in watches.items():
+            monitor.start(definition, functools.partial(report, name))
+        while show or len(first) < len(watches):
+            if isinstance(change := await changes.get(), signal.Signals):
+                raise SignalError(change)
+            first.setdefault(*change)
+            if show:
+                show(*change)
+    finally:
+        await monitor.close()  # Leaves no probe's process behind.
+    return first

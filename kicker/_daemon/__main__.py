@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import faulthandler
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -12,13 +14,14 @@ from . import systemd
 from .daemon import Daemon
 
 
-def main(unit: str, charm_folder: str) -> int:
-    faulthandler.enable()  # When the watchdog strikes, the journal shows where each thread stood.
+async def main(unit: str, charm_folder: str) -> int:
+    faulthandler.enable()  # When the watchdog aborts the daemon, the journal gets a traceback.
     systemd.log_to_journal(unit)
+    gc.freeze()  # The modules stay for good, so a collection need not visit them.
     daemon = Daemon(Paths(unit), Path(charm_folder))
-    signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
-    return daemon.run()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, daemon.stop)
+    return await daemon.run()
 
 
 if __name__ == '__main__':
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(asyncio.run(main(*sys.argv[1:])))

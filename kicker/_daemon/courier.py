@@ -2,8 +2,8 @@
 
 - One kick is in flight at a time, and a gap follows each.
 - A kick counts only when it is acknowledged. Anything else is tried again, with backoff.
-- The backoff ends early on news, on the agent's return and after a real hook.
-- A kick that waits too long, or that a refresh may have swallowed, is withdrawn and replaced.
+- The backoff ends early on a new change, on the agent's return and after a real hook.
+- A kick that waits too long, or that a refresh may have dropped, is withdrawn and replaced.
 
 All I/O is behind `Route`, so that this can be simulated.
 """
@@ -14,34 +14,34 @@ import dataclasses
 import math
 import random
 from collections.abc import Callable, Hashable, Mapping
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from .._settings import DEFAULT_HANDLER_TIMEOUT
+from .._names import EVERY_KEY
+from .._protocol.reports import DeliveryState, FailureKind
+from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from . import pacing
 from .ledger import Ledger
 
-# While a kick is held, in flight or failing, look this often for what would change that.
-LOOK_PERIOD = 0.25
+# While a kick is held, in flight or failing, check this often whether that has changed.
+POLL_PERIOD = 0.25
 
 # A kick can be lost without a sign, but an install hook can also hold the lock for many minutes,
-# and each kick given up on still has to be run by Juju. So patience doubles.
-FIRST_PATIENCE = 60.0
-MAX_PATIENCE = 600.0
+# and each kick given up on still has to be run by Juju. So this timeout doubles.
+FIRST_LOCK_TIMEOUT = 60.0
+MAX_LOCK_TIMEOUT = 600.0
 
 # The kick's shell ends the handler at its limit. This is for the shell and the commit after that.
 RUN_GRACE = 30.0
-
-Trouble = Literal['held', 'no-client', 'agent-unreachable', 'handler-failing']
 
 
 class Acknowledgement(NamedTuple):
     generation: int
     notices: Mapping[str, int]
-    remarks: frozenset[str] = frozenset()
+    flags: frozenset[str] = frozenset()
 
 
 class Failure(NamedTuple):
-    trouble: Trouble
+    kind: FailureKind
     reason: str
 
 
@@ -75,14 +75,14 @@ class Route(Protocol):
     def send(self, handler_timeout: float) -> Kick: ...
 
 
-class Verdict(NamedTuple):
-    state: Literal['up-to-date', 'pending', 'paused', 'waiting-for-lock', 'running'] | Trouble
+class DeliveryStatus(NamedTuple):
+    state: DeliveryState
     reason: str
     since: float | None = None
 
 
 @dataclasses.dataclass
-class _Flight:
+class _ActiveKick:
     kick: Kick
     charm: Hashable
     give_up_at: float
@@ -98,16 +98,16 @@ class Courier:
         rng: random.Random,
         on_outcome: Callable[[Acknowledgement | Failure], None],
     ) -> None:
-        """`on_outcome` is called before the ledger is paid, so it can see what was owed."""
+        """`on_outcome` is called before the ledger is cleared, so it can see what was pending."""
         self._ledger = ledger
         self._route = route
         self._clock = clock
         self._rng = rng
         self._on_outcome = on_outcome
         self._gap = pacing.Gap()
-        self._flight: _Flight | None = None
+        self._active: _ActiveKick | None = None
         self._gap_ends = self._backoff_ends = -math.inf
-        self._patience = FIRST_PATIENCE
+        self._lock_timeout = FIRST_LOCK_TIMEOUT
         self._waiting_since: float | None = None
         self._failing_since = 0.0
         self._held: str | None = None
@@ -120,42 +120,49 @@ class Courier:
 
     def step(self) -> float:
         """Do what is due, and return when to be called again at the latest."""
-        if self._flight:
-            self._follow(self._flight)
+        if self._active:
+            self._follow(self._active)
         now = self._clock()
-        if self._flight:
-            return now + LOOK_PERIOD
+        if self._active:
+            return now + POLL_PERIOD
         self._held = None
+        if self.failure and self._ledger.wanted_at() == math.inf:
+            # A hook cancelled the timer whose kick was failing, and may have published that
+            # failure. One more kick corrects the status, and redoes leader work that was dropped.
+            self.failure, self.failures = None, 0
+            self._ledger.request_leader_work(EVERY_KEY)
         wanted_at = self._ledger.wanted_at()
         if wanted_at == math.inf or self._ledger.paused_until is not None:
             self._waiting_since = None
             return math.inf
         allowed_at = max(wanted_at, self._gap_ends, self._retry_at())
         if allowed_at > now:
-            return min(allowed_at, now + LOOK_PERIOD)
+            return min(allowed_at, now + POLL_PERIOD)
         self._held = self._route.hold()
         if not self._held:
             self._send(now)
-        return now + LOOK_PERIOD
+        return now + POLL_PERIOD
 
     def end_backoff(self) -> None:
-        """Try again soon, as after a real hook: it may have cured the handler."""
+        """Try again soon, as after a real hook: it may have fixed what made the handler fail."""
         self._backoff_ends = -math.inf
 
-    def verdict(self) -> Verdict:
+    def status(self) -> DeliveryStatus:
         if self._ledger.paused_until is not None:
-            return Verdict('paused', 'kicks are paused')
+            return DeliveryStatus('paused', 'kicks are paused')
         if self._held:
-            return Verdict('held', self._held)
+            return DeliveryStatus('held', self._held)
         if self.failure and not self._is_stuck_in_queue():
-            return Verdict(*self.failure, self._failing_since)
-        if self._flight and self._flight.begun_at is not None:
-            return Verdict('running', 'the charm is handling a kick', self._flight.begun_at)
+            return DeliveryStatus(*self.failure, self._failing_since)
+        if self._active and self._active.begun_at is not None:
+            return DeliveryStatus('running', 'the charm is handling a kick', self._active.begun_at)
         if self._waiting_since is not None:
-            return Verdict('waiting-for-lock', 'waiting for the machine lock', self._waiting_since)
+            return DeliveryStatus(
+                'waiting-for-lock', 'waiting for the machine lock', self._waiting_since
+            )
         if self._ledger.wanted_at() < math.inf:
-            return Verdict('pending', 'a kick is about to be sent')
-        return Verdict('up-to-date', 'up to date')
+            return DeliveryStatus('pending', 'a kick is about to be sent')
+        return DeliveryStatus('up-to-date', 'up to date')
 
     def _is_stuck_in_queue(self) -> bool:
         return self._waiting_since is not None and self._clock() - self._waiting_since > 2.0
@@ -172,42 +179,44 @@ class Courier:
         self._tried_agent = self._route.agent()
         charm = self._route.charm()
         self._tried_generation = self._ledger.generation
-        self._flight = _Flight(self._route.send(self.handler_timeout), charm, now + self._patience)
+        self._active = _ActiveKick(
+            self._route.send(self.handler_timeout), charm, now + self._lock_timeout
+        )
         self.kicks += 1
         if self._waiting_since is None:
             self._waiting_since = now
 
-    def _follow(self, flight: _Flight) -> None:
+    def _follow(self, active: _ActiveKick) -> None:
         now = self._clock()
-        if (outcome := flight.kick.outcome()) is not None:
-            self._land(outcome)
-        elif flight.begun_at is not None:
-            if now >= flight.give_up_at:
-                flight.kick.abandon()
-                self._land(Failure('agent-unreachable', 'Juju never reported the end of a kick'))
-        elif flight.kick.has_begun():
-            flight.begun_at = now
-            flight.give_up_at = now + self.handler_timeout + RUN_GRACE
+        if (outcome := active.kick.outcome()) is not None:
+            self._finish(outcome)
+        elif active.begun_at is not None:
+            if now >= active.give_up_at:
+                active.kick.abandon()
+                self._finish(Failure('agent-unreachable', 'Juju never reported the end of a kick'))
+        elif active.kick.has_begun():
+            active.begun_at = now
+            active.give_up_at = now + self.handler_timeout + RUN_GRACE
             self._waiting_since = None
-        elif self._is_unwanted(flight, now) and flight.kick.withdraw():
-            flight.kick.abandon()
-            self._flight = None
+        elif self._is_unwanted(active, now) and active.kick.withdraw():
+            active.kick.abandon()
+            self._active = None
             self._backoff_ends = -math.inf
             self._gap_ends = now + pacing.MIN_GAP
-            if now >= flight.give_up_at:
-                self._patience = min(MAX_PATIENCE, self._patience * 2)
+            if now >= active.give_up_at:
+                self._lock_timeout = min(MAX_LOCK_TIMEOUT, self._lock_timeout * 2)
 
-    def _is_unwanted(self, flight: _Flight, now: float) -> bool:
+    def _is_unwanted(self, active: _ActiveKick, now: float) -> bool:
         return (
-            now >= flight.give_up_at
-            or self._route.charm() != flight.charm
+            now >= active.give_up_at
+            or self._route.charm() != active.charm
             or self._ledger.paused_until is not None
         )
 
-    def _land(self, outcome: Acknowledgement | Failure) -> None:
+    def _finish(self, outcome: Acknowledgement | Failure) -> None:
         now = self._clock()
-        self._flight = self._waiting_since = None
-        self._patience = FIRST_PATIENCE
+        self._active = self._waiting_since = None
+        self._lock_timeout = FIRST_LOCK_TIMEOUT
         self._gap_ends = now + self._gap.width(now)
         if isinstance(outcome, Acknowledgement):
             self._on_outcome(outcome)

@@ -1,31 +1,33 @@
-"""Joins watches, ledger and courier, and serves the charm and the command line."""
+"""Joins watches, ledger and courier on one asyncio loop, and serves hooks and the command."""
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import logging
 import math
 import random
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from .. import _reading
 from .._clock import uptime
 from .._names import split
 from .._paths import Paths
-from .._settings import Settings
+from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest
+from .._protocol.settings import Settings
+from .._reading import Reading
+from .._watches.monitor import Monitor
 from . import juju_exec, orphan, systemd
 from .courier import Courier
 from .history import History
 from .ledger import Ledger
-from .lookout import Lookout
-from .loop import Loop
-from .relay import Relay
+from .principal import PrincipalDelivery
 from .report import Reporter
 from .routes import OwnRoute
-from .server import Answer, Server
+from .server import Server
 from .store import Store
+from .watch_set import WatchSet
 
 logger = logging.getLogger(__name__)
 
@@ -38,49 +40,60 @@ class Daemon:
         self._paths = paths
         self._charm_folder = charm_folder
         self._exit_status: int | None = None
-        self._loop = Loop()
-        # Listen before reading any file: whoever found no socket has written theirs by then.
-        self._server = Server(paths.socket, self._loop, self._serve)
+        self._wake = asyncio.Event()
+        # Listen before reading any file: a client that found no socket has written its own by now.
+        self._server = Server(paths.socket, self._serve)
         rng = random.Random()
         self._ledger = Ledger(uptime, rng)
-        history = self._history = History(paths, self._loop.call)
+        history = self._history = History(paths)
         juju_exec.withdraw_all(paths)
-        route = OwnRoute(paths, paths.unit, charm_folder, self._loop.wake)
-        landed = functools.partial(history.landed, self._ledger, unit=paths.unit)
-        self._courier = Courier(self._ledger, route, uptime, rng, landed)
-        self._relay: Relay | None = None
-        self._lookout = Lookout(self._loop, history.changed)
-        self._reporter = Reporter(paths, self._ledger, self._lookout, self._courier, history)
+        route = OwnRoute(paths, paths.unit, charm_folder, self._wake.set)
+        on_outcome = functools.partial(history.record_outcome, self._ledger, unit=paths.unit)
+        self._courier = Courier(self._ledger, route, uptime, rng, on_outcome)
+        self._principal: PrincipalDelivery | None = None
+        monitor = self._monitor = Monitor()
+        self._watches = WatchSet(lambda _, *watch: monitor.start(*watch), self._on_change)
+        self._reporter = Reporter(paths, self._ledger, self._watches, self._courier, history)
         self._store = Store(paths, self._ledger)
-        self._store.empty_inbox()
-        self._configure(Settings.load(paths))
 
-    def run(self) -> int:
+    async def run(self) -> int:
         """Work until stopped, and return the exit status."""
-        systemd.notify('READY=1')  # Before any kick: the hook that started us holds the lock.
-        beat_at = uptime()
         try:
-            while self._exit_status is None:
-                if uptime() >= beat_at:
-                    beat_at = uptime() + HEARTBEAT
-                    self._beat()
-                    continue
-                self._ledger.advance()
-                relay_at = self._relay.step() if self._relay else math.inf
-                wake_at = min(relay_at, self._ledger.next_due(), self._courier.step())
-                self._store.save()
-                self._loop.turn(min(wake_at, self._reporter.publish(), beat_at) - uptime())
-            return self._exit_status
+            self._store.empty_inbox()
+            self._configure(Settings.load(self._paths))
+            systemd.notify('READY=1')  # Before any kick: the hook that started us holds the lock.
+            async with self._server.serving():
+                return await self._work()
         finally:
-            self._server.close()
-            self._lookout.close()
             self._store.save()
-            self._loop.close()
+            await self._monitor.close()
 
     def stop(self, status: int = 0) -> None:
-        """Make `run` return. Safe from a signal handler or another thread."""
+        """Make `run` return."""
         self._exit_status = status
-        self._loop.wake()
+        self._wake.set()
+
+    async def _work(self) -> int:
+        beat_at = uptime()
+        while self._exit_status is None:
+            self._wake.clear()
+            if uptime() >= beat_at:
+                beat_at = uptime() + HEARTBEAT
+                self._beat()
+                continue
+            delay = min(self._step(), beat_at) - uptime()
+            timer = asyncio.get_running_loop().call_later(delay, self._wake.set)
+            await self._wake.wait()
+            timer.cancel()
+        return self._exit_status
+
+    def _step(self) -> float:
+        """Do what is due, kicks first, and return when to be called again at the latest."""
+        self._ledger.advance()
+        principal_at = self._principal.step() if self._principal else math.inf
+        wake_at = min(principal_at, self._courier.step(), self._ledger.next_due())
+        self._store.save()
+        return min(wake_at, self._reporter.publish())
 
     def _beat(self) -> None:
         systemd.notify('WATCHDOG=1')
@@ -92,47 +105,50 @@ class Daemon:
             logger.error('Restarting: the control socket was deleted')
             self.stop(1)
 
+    def _on_change(self, name: str, reading: Reading) -> None:
+        self._wake.set()  # First, so that the kick is sent before the change is logged.
+        self._history.record_change(name, reading)
+
     def _configure(self, settings: Settings) -> None:
         self._courier.handler_timeout = settings.handler_timeout
-        if principal := settings.principal:
-            if not self._relay:  # A subordinate unit has one principal for life.
-                agents, wake = self._charm_folder.parent.parent, self._loop.wake
-                self._relay = self._reporter.relay = Relay(
-                    self._paths, principal['unit'], agents, self._ledger, self._history, wake
+        if options := settings.principal:
+            if not self._principal:  # A subordinate unit has one principal for life.
+                agents, wake = self._charm_folder.parent.parent, self._wake.set
+                self._principal = self._reporter.principal = PrincipalDelivery(
+                    self._paths, options['unit'], agents, self._ledger, self._history, wake
                 )
-            self._relay.configure(principal)
-        self._lookout.define(settings.watches, self._ledger_of)
+            self._principal.configure(options)
+        self._watches.define(settings.watches, self._ledger_of)
 
     def _ledger_of(self, watch: str) -> Ledger:
-        return self._relay.ledger if self._relay and not split(watch)[0] else self._ledger
+        return self._principal.ledger if self._principal and not split(watch)[0] else self._ledger
 
-    def _serve(self, request: Mapping[str, Any], answer: Answer) -> None:
+    async def _serve(self, request: Request) -> Mapping[str, object]:
         self._store.empty_inbox()  # Whatever waits there was sent before this request.
-        match request['do']:
-            case 'snapshot':
-                answer(self._snapshot())
-            case 'sync':
-                answer({'refused': self._sync(request)})
-            case 'check':
-                name = request['watch']
-                self._lookout.check(name, lambda: answer(self._snapshot()))
-            case 'report':
-                answer(self._reporter.report())
-            case other:
-                raise ValueError(f'cannot do {other!r}')
+        self._wake.set()
+        if request['do'] == 'snapshot':
+            return self._snapshot()
+        if request['do'] == 'sync':
+            return self._sync(request)
+        if request['do'] == 'check':
+            await self._watches.check(request['watch'])
+            return self._snapshot()
+        if request['do'] == 'report':
+            return self._reporter.report()
+        raise ValueError(f'cannot do {request["do"]!r}')
 
-    def _sync(self, request: Mapping[str, Any]) -> list[str]:
+    def _sync(self, request: SyncRequest) -> SyncAnswer:
         if 'settings' in request:
             self._configure(Settings.from_json(request['settings']))
         if request.get('hook_ended'):
             self._courier.end_backoff()
-        refusals = self._store.obey(request['letter']) if 'letter' in request else []
+        refusals = self._store.apply(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
-        return refusals
+        return {'refused': refusals}
 
-    def _snapshot(self) -> dict[str, Any]:
+    def _snapshot(self) -> Snapshot:
         return {
             **self._ledger.snapshot(retrying=self._courier.failure is not None),
-            'definitions': {name: post.digest for name, post in self._lookout.posts.items()},
+            'definitions': {name: entry.digest for name, entry in self._watches.entries.items()},
             'health': _reading.to_json(self._reporter.health()),
         }

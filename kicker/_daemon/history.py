@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import collections
 import logging
 import time
-from collections.abc import Callable
-from typing import Any
 
 from .. import _files
 from .._clock import uptime
 from .._paths import Paths
+from .._protocol.reports import HistoryEntry
 from .._reading import Reading
 from .._text import one_line
 from .courier import Acknowledgement, Failure
@@ -18,42 +18,70 @@ from .ledger import Ledger
 
 logger = logging.getLogger(__name__)
 
-_HISTORY = 200
+_MAX_ENTRIES = 200
 
 
 class History:
-    """Goes on from where the daemon before left off."""
+    """Starts with the entries of the previous daemon's last report."""
 
-    def __init__(self, paths: Paths, later: Callable[[Callable[[], None]], None]) -> None:
-        """`later` runs its argument once any kick that is due has been sent."""
-        self._later = later
+    def __init__(self, paths: Paths) -> None:
         self._last_failures: dict[str, Failure] = {}
         earlier = (_files.load_if_readable(paths.last_report) or {}).get('history', [])
-        self.entries: collections.deque[dict[str, Any]] = collections.deque(earlier, _HISTORY)
-        self._add('start')
+        self.entries = collections.deque[HistoryEntry](earlier, _MAX_ENTRIES)
+        self.entries.append({'time': time.time(), 'event': 'start'})
 
-    def changed(self, name: str, reading: Reading) -> None:
-        self._add('change', watch=name, state=reading.state, reason=reading.reason)
-        fields = {'KICKER_WATCH': name, 'KICKER_STATE': reading.state}
-        because = f': {reading.reason}' if reading.reason else ''
-        self._later(lambda: logger.info('%s is %s%s', name, reading.state, because, extra=fields))
+    def record_change(self, name: str, reading: Reading) -> None:
+        self.entries.append(
+            {
+                'time': time.time(),
+                'event': 'change',
+                'watch': name,
+                'state': reading.state,
+                'reason': reading.reason,
+            }
+        )
+        asyncio.get_running_loop().call_soon(_log_change, name, reading)  # After the kick is sent.
 
-    def landed(self, ledger: Ledger, outcome: Acknowledgement | Failure, *, unit: str) -> None:
+    def record_outcome(
+        self, ledger: Ledger, outcome: Acknowledgement | Failure, *, unit: str
+    ) -> None:
         if isinstance(outcome, Failure):
-            # A handler may fail the same way for days.
-            if outcome != self._last_failures.get(unit):
-                self._add('failure', unit=unit, trouble=outcome.trouble, reason=outcome.reason)
-                fields = {'KICKER_TROUBLE': outcome.trouble}
-                logger.warning('Will kick %s again: %s', unit, outcome.reason, extra=fields)
-            self._last_failures[unit] = outcome
+            self._record_failure(outcome, unit)
             return
         self._last_failures.pop(unit, None)
-        causes = ledger.paid_by(outcome.generation)
+        causes = ledger.causes(outcome.generation)
         latency = uptime() - min(causes.values(), default=uptime())
-        self._add('kick', unit=unit, causes=sorted(causes), latency=round(latency, 3))
+        self.entries.append(
+            {
+                'time': time.time(),
+                'event': 'kick',
+                'unit': unit,
+                'causes': sorted(causes),
+                'latency': round(latency, 3),
+            }
+        )
         fields = {'KICKER_GENERATION': outcome.generation, 'KICKER_LATENCY': f'{latency:.3f}'}
         what = one_line(', '.join(sorted(causes)) or 'nothing new')
         logger.info('Delivered %s to %s in %.2f s', what, unit, latency, extra=fields)
 
-    def _add(self, event: str, **details: Any) -> None:
-        self.entries.append({'time': time.time(), 'event': event, **details})
+    def _record_failure(self, failure: Failure, unit: str) -> None:
+        if failure == self._last_failures.get(unit):  # A handler may fail the same way for days.
+            return
+        self._last_failures[unit] = failure
+        self.entries.append(
+            {
+                'time': time.time(),
+                'event': 'failure',
+                'unit': unit,
+                'trouble': failure.kind,
+                'reason': failure.reason,
+            }
+        )
+        fields = {'KICKER_TROUBLE': failure.kind}
+        logger.warning('Will kick %s again: %s', unit, failure.reason, extra=fields)
+
+
+def _log_change(name: str, reading: Reading) -> None:
+    fields = {'KICKER_WATCH': name, 'KICKER_STATE': reading.state}
+    because = f': {reading.reason}' if reading.reason else ''
+    logger.info('%s is %s%s', name, reading.state, because, extra=fields)

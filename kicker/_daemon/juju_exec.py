@@ -1,4 +1,4 @@
-"""One kick on its way: the only code that runs `juju-exec`."""
+"""One kick: the only code that runs `juju-exec`."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import contextlib
 import json
 import os
 import subprocess
-import threading
 from collections.abc import Callable
 
-from .. import _wire
 from .._paths import Paths
+from .._protocol import kick_output
 from .._text import one_line
+from .._watches.tasks import Tasks
+from . import child
 from .courier import Acknowledgement, Failure
 
 # Juju 2.9 has only the second. Both are links that pick their role by name: never resolve them.
@@ -19,7 +20,7 @@ _CLIENTS = ('usr/bin/juju-exec', 'usr/bin/juju-run')
 
 
 def withdraw_all(paths: Paths) -> None:
-    """Withdraw the kicks of a daemon that is no more."""
+    """Withdraw the kicks of the previous daemon."""
     for ticket in paths.run_folder.glob('ticket-*'):
         ticket.unlink(missing_ok=True)
 
@@ -32,6 +33,7 @@ class JujuExecKick:
         self.ticket = paths.run_folder / f'ticket-{os.urandom(8).hex()}'
         self._begun = self.ticket.with_suffix('.begun')
         self._wake = wake
+        self._tasks = Tasks()
         self._client: subprocess.Popen[bytes] | None = None
         self._outcome: Acknowledgement | Failure | None = None
 
@@ -42,17 +44,11 @@ class JujuExecKick:
             return
         try:
             self.ticket.touch(mode=0o600)
-            self._client = subprocess.Popen(
-                [client, '-u', unit, script],
-                env={'PATH': os.defpath},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
+            self._client = child.start([client, '-u', unit, script])
         except OSError as error:
             self._end(Failure('no-client', one_line(f'cannot run {client.name}: {error}')))
             return
-        threading.Thread(target=self._await_client, args=[self._client], daemon=True).start()
+        self._tasks.spawn(self._await_client(self._client))
 
     def outcome(self) -> Acknowledgement | Failure | None:
         return self._outcome
@@ -69,13 +65,13 @@ class JujuExecKick:
         if self._client:
             self._client.kill()
 
-    def _await_client(self, client: subprocess.Popen[bytes]) -> None:
-        output = client.communicate()[0].decode(errors='replace')
+    async def _await_client(self, client: subprocess.Popen[bytes]) -> None:
+        output = await child.finish(client)
         try:
-            confession = self._begun.read_text(errors='replace')
+            failure_note = self._begun.read_text(errors='replace')
         except OSError:
-            confession = ''
-        self._end(interpret(client.returncode, output, confession))
+            failure_note = ''
+        self._end(interpret(client.returncode, output, failure_note))
 
     def _end(self, outcome: Acknowledgement | Failure) -> None:
         for path in (self.ticket, self._begun):
@@ -85,20 +81,20 @@ class JujuExecKick:
         self._wake()
 
 
-def interpret(status: int, output: str, confession: str) -> Acknowledgement | Failure:
-    """Judge a kick by the client's exit status and output, and what its shell left behind."""
-    if status == 0 and (text := _wire.find(_wire.ACKNOWLEDGED, output)):
+def interpret(status: int, output: str, failure_note: str) -> Acknowledgement | Failure:
+    """Judge a kick by the client's exit status and output, and the note that its shell left."""
+    if status == 0 and (text := kick_output.find(kick_output.ACKNOWLEDGED, output)):
         with contextlib.suppress(ValueError, TypeError, KeyError):
             fields = json.loads(text)
             notices = {key: int(times) for key, times in dict(fields['notices']).items()}
-            return Acknowledgement(int(fields['generation']), notices, _wire.remarks(output))
-    if reason := _wire.find(_wire.HELD, output):
+            return Acknowledgement(int(fields['generation']), notices, kick_output.flags(output))
+    if reason := kick_output.find(kick_output.HELD, output):
         return Failure('held', one_line(reason))
-    if reason := _wire.find(_wire.FAILED, f'{output}\n{confession}'):
+    if reason := kick_output.find(kick_output.FAILED, f'{output}\n{failure_note}'):
         return Failure('handler-failing', one_line(reason))
-    complaint = _wire.find('ERROR ', output)
-    error = one_line(complaint or f'juju-exec exited with {status}: {output}')
-    if status and not complaint:  # A client that works says why it failed.
+    client_error = kick_output.find('ERROR ', output)
+    error = one_line(client_error or f'juju-exec exited with {status}: {output}')
+    if status and not client_error:  # A client that works says why it failed.
         return Failure('no-client', error)
     if error.startswith('r.runner.') and 'execution aborted' not in error:
         reason = error.partition(': ')[2]

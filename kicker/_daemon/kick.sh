@@ -8,10 +8,13 @@ hold() {
   exit 0
 }
 
-# As `one_line` does, for what reaches Juju's log without passing the daemon.
+# The rules of `_secrets.redact`, for what reaches Juju's log without passing the daemon. sed has no
+# lookahead, so a newline is put into the ordinary words while secret names are sought.
 without_secrets() {
-  LC_ALL=C sed -E -e 's#://([^/ ]*|[^/ :[]*:([0-9]*[^0-9/ @",]|/)[^ @",]*)@#://***@#g' \
-    -e 's#([?&][^ =&]*(pass|token|secret|key|credential|signature)[^ =&]*=)[^& ]+#\1***#gI'
+  local name='[-_.[:alnum:]\n]{0,40}' words='pass|token|secret|key|credential|signature'
+  LC_ALL=C sed -E -e 's#://([^/[:space:]]*|[^/[:space:]:[]*:([0-9]*[^0-9/[:space:]@",'\'']|/)[^[:space:]@",'\'']*)@#://***@#g' \
+    -e 's#(p)(ass(ive|through))|(t)(okeniz)|(k)(ey(space|word|board|stone|cloak))#\1\4\6\n\2\5\7#gI' \
+    -e "s#([?&]$name($words)$name=)([^&[:space:]'\"]|\n)+#\1***#gI" -e 's#\n##g'
 }
 
 # Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,
@@ -33,7 +36,8 @@ limited() {
   (trap - INT QUIT && exec timeout --kill-after=5 "$limit" "$@") </dev/null &
   wait $!
   status=$?
-  if ((status == 124 && SECONDS - began >= limit)); then
+  # 137 is for a handler that ignored SIGTERM. The `timeout` of uutils then kills only the handler.
+  if (((status == 124 || status == 137) && SECONDS - began >= limit)); then
     while ((tries--)) && kill -0 -- -$!; do sleep 0.1; done
     kill -KILL -- -$!
   fi 2>/dev/null

@@ -3,7 +3,7 @@
 # The daemon also sets `agent`, `generation`, `causes`, `changed_at` and `recheck`.
 
 # Prints why Juju itself would not send update-status now. Fails if the report cannot be read.
-objection() {
+hold_reason() {
   local state
   state=$(
     timeout 2 "$introspect" --agent="$agent" depengine 2>/dev/null |
@@ -22,8 +22,8 @@ objection() {
 
 admit() {
   local reason
-  blind=false
-  reason=$(objection) || blind=true
+  unchecked=false
+  reason=$(hold_reason) || unchecked=true
   [[ -z $reason ]] || hold "$reason"
 }
 
@@ -34,7 +34,7 @@ handle() {
   [[ $recheck == true ]] && workload=$(status-get)
   elapsed=$(((${EPOCHREALTIME/[.,]/} - changed_at) / 1000))
   juju-log --log-level INFO -- "kicker: ran update-status for $causes, delivered in $elapsed ms"
-  [[ $blind == true ]] && echo 'kicker-remark: blind'
-  [[ $recheck == true && $workload != active ]] && echo 'kicker-remark: not-active'
+  [[ $unchecked == true ]] && echo 'kicker-flag: unchecked'
+  [[ $recheck == true && $workload != active ]] && echo 'kicker-flag: not-active'
   echo "kicker-acknowledged: {\"generation\": $generation, \"notices\": {}}"
 }

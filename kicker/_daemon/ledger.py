@@ -1,8 +1,8 @@
-"""What is true, and what the charm has yet to be told.
+"""The current readings, timers and notices, and which of them the charm has not seen.
 
-- The generation rises on every change, so a change that is undone is still owed.
-- Only an acknowledged snapshot pays a debt, and only debts that the snapshot held.
-- Repeats merge: a watch, a timer or a notice key is owed once, however often it changed.
+- The generation rises on every change, so a change that is undone is still pending.
+- Only an acknowledged snapshot clears a pending change, and only one that the snapshot held.
+- Repeats merge: a watch, a timer or a notice key is pending once, however often it changed.
 
 There is no I/O here and the clock is injected, so that all of it can be simulated.
 """
@@ -13,21 +13,19 @@ import dataclasses
 import math
 import random
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from .. import _reading
-from .._names import EVERY_KEY, MAX_PER_UNIT
+from .._names import EVERY_KEY, MAX_PER_UNIT, LimitError
+from .._protocol.messages import LedgerSnapshot, NoticeJson
+from .._protocol.notices import refusal
 from .._reading import Reading
 
 # A new daemon waits this long for first readings, so that it kicks once and not once per watch.
-# It is what importing the Kubernetes client takes on a busy machine.
+# It leaves time for a TLS handshake and a list of nodes on a busy machine.
 SETTLE = 1.5
 
 Kind = Literal['watch', 'timer', 'notice', 'leader-work']
-
-
-class LimitError(Exception):
-    """The unit has as many timers or notices as it may."""
 
 
 class Change(NamedTuple):
@@ -37,13 +35,15 @@ class Change(NamedTuple):
     """Later than `at` by the watch's jitter."""
 
 
-class Debt(NamedTuple):
+class Pending(NamedTuple):
+    """The undelivered changes of one watch, timer or notice key."""
+
     first: Change
     last: Change
 
 
 @dataclasses.dataclass
-class Timer:
+class ArmedTimer:
     due: float
     every: float | None
 
@@ -52,6 +52,9 @@ class Notice(NamedTuple):
     times: int
     data: Mapping[str, str]
 
+    def to_json(self) -> NoticeJson:
+        return {'times': self.times, 'data': self.data}
+
 
 class Ledger:
     def __init__(self, clock: Callable[[], float], rng: random.Random) -> None:
@@ -59,18 +62,18 @@ class Ledger:
         self._rng = rng
         self._settled_at = clock() + SETTLE
         self._jitter: dict[str, float] = {}
-        # Invariant: acknowledged < debt.last.generation <= generation, for every debt.
-        self._debts: dict[tuple[Kind, str], Debt] = {}
+        # Invariant: acknowledged < pending.last.generation <= generation, for all that is pending.
+        self._pending: dict[tuple[Kind, str], Pending] = {}
         self.generation = 0
         self.acknowledged = 0
         self.readings: dict[str, Reading | None] = {}  # None until the first probe has ended.
-        self.timers: dict[str, Timer] = {}
+        self.timers: dict[str, ArmedTimer] = {}
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
         self.edits = 0  # Rises whenever something changes that must outlive the process.
-        # Nobody knows what the daemon before this one still owed.
+        # The previous daemon may have left leader work undelivered.
         self.request_leader_work(EVERY_KEY)
-        self.doubted_in = self.generation  # Rises with each `owe_everything`.
+        self.resync_generation = self.generation  # Rises with each `mark_all_changed`.
 
     def define(self, name: str, *, jitter: float = 0.0) -> None:
         """Add a watch, or drop the reading of one whose definition changed."""
@@ -80,25 +83,25 @@ class Ledger:
     def forget(self, name: str) -> None:
         """Remove a watch. That is a change: the charm may have published its reading."""
         del self.readings[name], self._jitter[name]
-        self._owe('watch', name)
+        self._mark_pending('watch', name)
 
     def record(self, name: str, reading: Reading) -> bool:
         """Take a probe's result, and say whether it is a change."""
         if reading == self.readings[name]:
             return False
         self.readings[name] = reading
-        self._owe('watch', name, delay=self._rng.uniform(0, self._jitter[name]))
+        self._mark_pending('watch', name, delay=self._rng.uniform(0, self._jitter[name]))
         return True
 
-    def owe_everything(self) -> None:
+    def mark_all_changed(self) -> None:
         """Count every watch as changed, because the charm may have published anything."""
         for name in self.readings:
-            self._owe('watch', name)
+            self._mark_pending('watch', name)
         self.request_leader_work(EVERY_KEY)
-        self.doubted_in = self.generation
+        self.resync_generation = self.generation
 
     def request_leader_work(self, key: str) -> None:
-        self._owe('leader-work', key)
+        self._mark_pending('leader-work', key)
 
     def schedule(
         self, name: str, *, after: float, every: float | None = None, handling: bool = False
@@ -110,30 +113,30 @@ class Ledger:
         if not old and len(self.timers) >= MAX_PER_UNIT:
             raise LimitError(f'cannot schedule {name!r}: the unit has {MAX_PER_UNIT} timers')
         self.cancel(name, handling=handling)
-        self.timers[name] = Timer(self._clock() + after, every)
+        self.timers[name] = ArmedTimer(self._clock() + after, every)
         self.edits += 1
 
     def cancel(self, name: str, *, handling: bool = False) -> None:
-        """Disarm a timer, and forgive a tick that has not been delivered.
+        """Disarm a timer, and drop a tick that has not been delivered.
 
-        A kick that is `handling` that tick cannot forgive it, since Juju may yet refuse the kick.
+        A kick that is `handling` that tick leaves it pending, since Juju may yet refuse the kick.
         """
         timer = self.timers.pop(name, None)
-        debt = self._debts.pop(('timer', name), None)
-        if debt and handling:
-            self._debts['timer', name] = Debt(debt.first, debt.first)
-        if timer or debt:
+        pending = self._pending.pop(('timer', name), None)
+        if pending and handling:
+            self._pending['timer', name] = Pending(pending.first, pending.first)
+        if timer or pending:
             self.edits += 1
 
     def fire(self, name: str) -> None:
-        self._owe('timer', name)
+        self._mark_pending('timer', name)
 
     def notify(self, key: str, data: Mapping[str, str], times: int = 1) -> None:
         old = self.notices.get(key)
         if not old and len(self.notices) >= MAX_PER_UNIT:
-            raise LimitError(f'cannot take notice {key!r}: {MAX_PER_UNIT} others are undelivered')
+            raise LimitError(refusal(key))
         self.notices[key] = Notice(times + (old.times if old else 0), data)
-        self._owe('notice', key)
+        self._mark_pending('notice', key)
         self.edits += 1
 
     def pause(self, duration: float = math.inf) -> None:
@@ -144,10 +147,10 @@ class Ledger:
         if self.paused_until is not None:
             self.paused_until = None
             self.edits += 1
-            self.owe_everything()  # A hook may have published that kicks are paused.
+            self.mark_all_changed()  # A hook may have published that kicks are paused.
 
     def advance(self) -> None:
-        """Do what time alone brings about."""
+        """Fire the timers that are due, and end a pause that has run out."""
         now = self._clock()
         if self.paused_until is not None and now >= self.paused_until:
             self.resume()
@@ -166,75 +169,79 @@ class Ledger:
 
     def wanted_at(self, *, newer_than: int = 0, timers: bool = True) -> float:
         """Return when a kick is first wanted for changes past a generation; infinity if never."""
-        if not self._debts:
+        if not self._pending:
             return math.inf
         times = [math.inf]
-        for (kind, _), debt in self._debts.items():
+        for (kind, _), pending in self._pending.items():
             if kind == 'timer' and not timers:
                 continue
-            if debt.first.generation > newer_than:
-                times.append(debt.first.kick_at)
-            elif debt.last.generation > newer_than and kind != 'timer':  # A tick is no news.
-                times.append(debt.last.kick_at)
+            if pending.first.generation > newer_than:
+                times.append(pending.first.kick_at)
+            elif (
+                pending.last.generation > newer_than and kind != 'timer'
+            ):  # A tick ends no backoff.
+                times.append(pending.last.kick_at)
         unread = any(reading is None for reading in self.readings.values())
         return max(min(times), self._settled_at) if unread else min(times)
 
-    def owed(self, kind: Kind) -> dict[str, float]:
-        """Return what is owed of one kind, each with when it first became so."""
-        return {name: debt.first.at for (of, name), debt in self._debts.items() if of == kind}
-
-    def paid_by(self, generation: int) -> dict[str, float]:
-        """Describe what a snapshot held, each with when it first became owed."""
+    def pending(self, kind: Kind) -> dict[str, float]:
+        """Return the pending names of one kind, each with the time of its first change."""
         return {
-            _describe(kind, name): debt.first.at
-            for (kind, name), debt in self._debts.items()
-            if debt.first.generation <= generation
+            name: pending.first.at for (of, name), pending in self._pending.items() if of == kind
         }
 
-    def snapshot(self, *, retrying: bool = False) -> dict[str, Any]:
+    def causes(self, generation: int) -> dict[str, float]:
+        """Describe what a snapshot held, each with the time of its first change."""
+        return {
+            _describe(kind, name): pending.first.at
+            for (kind, name), pending in self._pending.items()
+            if pending.first.generation <= generation
+        }
+
+    def snapshot(self, *, retrying: bool = False) -> LedgerSnapshot:
         """Return all that one dispatch may see, as JSON.
 
-        A kick that failed may have asked for leader work and done it, all in vain and unseen here.
+        Juju drops a failed kick's writes, so a retry emits leader_work again.
         """
         return {
             'generation': self.generation,
             'readings': {
                 n: _reading.to_json(r) for n, r in self.readings.items() if r is not None
             },
-            'changed': self.owed('watch'),
-            'in_doubt': self.doubted_in > self.acknowledged,
+            'changed': self.pending('watch'),
+            'in_doubt': self.resync_generation > self.acknowledged,
             'armed': sorted(self.timers),
-            'fired': sorted(self.owed('timer')),
-            'notices': {key: notice._asdict() for key, notice in self.notices.items()},
-            'leader_work': [EVERY_KEY] if retrying else sorted(self.owed('leader-work')),
+            'fired': sorted(self.pending('timer')),
+            'notices': {key: notice.to_json() for key, notice in self.notices.items()},
+            'leader_work': [EVERY_KEY] if retrying else sorted(self.pending('leader-work')),
         }
 
     def acknowledge(self, generation: int, notices: Mapping[str, int]) -> None:
-        """Pay what a snapshot held. A timer's tick is known by the generation that it fired in."""
+        """Clear what the snapshot of this generation held. `notices` has the counts it held."""
         if not self.acknowledged < generation <= self.generation:
             return
         self.acknowledged = generation
-        for (kind, name), debt in list(self._debts.items()):
-            if debt.first.generation > generation:
+        for (kind, name), pending in list(self._pending.items()):
+            if pending.first.generation > generation:
                 continue
-            if debt.last.generation > generation:
-                self._debts[kind, name] = Debt(debt.last, debt.last)
+            if pending.last.generation > generation:
+                self._pending[kind, name] = Pending(pending.last, pending.last)
             else:
-                del self._debts[kind, name]
+                del self._pending[kind, name]
             if kind == 'notice':
                 times, data = self.notices.pop(name)
-                if (kind, name) in self._debts:
+                if (kind, name) in self._pending:
                     self.notices[name] = Notice(times - notices.get(name, 0), data)
             if kind in ('timer', 'notice'):
                 self.edits += 1
 
-    def _owe(self, kind: Kind, name: str, *, delay: float = 0.0) -> None:
+    def _mark_pending(self, kind: Kind, name: str, *, delay: float = 0.0) -> None:
         self.generation += 1
         now = self._clock()
         change = Change(self.generation, now, now + delay)
-        old = self._debts.get((kind, name))
+        old = self._pending.get((kind, name))
         first = old.first._replace(kick_at=min(old.first.kick_at, now + delay)) if old else change
-        self._debts[kind, name] = Debt(first, change)
+        self._pending[kind, name] = Pending(first, change)
 
 
 def _describe(kind: Kind, name: str) -> str:

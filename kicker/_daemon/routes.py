@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 import shlex
-import subprocess
 import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -14,13 +12,17 @@ from .. import _files, _phase
 from .._clock import uptime
 from .._paths import Paths
 from .._text import one_line
-from .._wire import NO_HOOK
+from .._watches.tasks import Tasks, within
+from . import child
 from .juju_exec import JujuExecKick
 from .ledger import Ledger
 
-# Asking a principal's agent starts a large program, so a long hook error is asked about slowly.
+# Asking a principal's agent starts a large program, so a long hook error is polled slowly.
 _FIRST_ASK_PERIOD = 0.25
 _MAX_ASK_PERIOD = 5.0
+_ASK_TIMEOUT = 3.0  # Above the script's own limit.
+
+NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'
 
 
 class _Route:
@@ -75,7 +77,8 @@ class PrincipalRoute(_Route):
         self._agent_name = f'unit-{Paths(unit).slug}'
         super().__init__(paths, unit, agents / self._agent_name / 'charm', wake)
         self._ledger = ledger
-        self._objection: str | None = None
+        self._tasks = Tasks()
+        self._hold_reason: str | None = None
         self._ask_at = self._ask_period = 0.0
         self.recheck = False
 
@@ -84,32 +87,31 @@ class PrincipalRoute(_Route):
             return 'the charm is being unpacked'
         if not any((self._charm_folder / h).exists() for h in ('dispatch', 'hooks/update-status')):
             return NO_HOOK
-        if self._objection and uptime() >= self._ask_at:
-            self._objection = self._ask_agent()
-            self._ask_period = min(_MAX_ASK_PERIOD, self._ask_period * 1.5)
-            self._ask_at = uptime() + self._ask_period
-        return self._objection
+        if self._hold_reason and uptime() >= self._ask_at:
+            self._ask_at = math.inf  # Until this answer is in.
+            self._tasks.spawn(self._ask_agent())
+        return self._hold_reason
 
-    def was_held(self, objection: str) -> None:
-        """Until the agent relents, ask it from here, which takes no lock and hides no error."""
-        self._objection = objection
+    def was_held(self, reason: str) -> None:
+        """Poll juju-introspect until the principal can run hooks.
+
+        Polling with kicks would take the machine lock, and hide a hook error in `juju status`.
+        """
+        self._hold_reason = reason
         self._ask_at, self._ask_period = 0.0, _FIRST_ASK_PERIOD
 
-    def _ask_agent(self) -> str | None:
+    async def _ask_agent(self) -> None:
         try:
-            done = subprocess.run(
-                ['/bin/bash', '-c', self._script('objection')],
-                env={'PATH': os.defpath},
-                capture_output=True,
-                timeout=3,  # Above the script's own limit, and far below the watchdog's.
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            return None
-        return one_line(done.stdout) or None
+            shell = child.start(['/bin/bash', '-c', self._script('hold_reason 2>/dev/null')])
+            self._hold_reason = one_line(await within(_ASK_TIMEOUT, child.finish(shell))) or None
+        except OSError:  # A timeout is one too. The kick's shell asks again.
+            self._hold_reason = None
+        self._ask_period = min(_MAX_ASK_PERIOD, self._ask_period * 1.5)
+        self._ask_at = uptime() + self._ask_period
+        self._wake()
 
     def _script(self, call: str, **variables: object) -> str:
-        causes = self._ledger.paid_by(self._ledger.generation)
+        causes = self._ledger.causes(self._ledger.generation)
         age = uptime() - min(causes.values(), default=uptime())
         causes.pop('leader work', None)
         return super()._script(

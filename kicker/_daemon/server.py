@@ -2,83 +2,83 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import json
 import logging
 import os
 import socket
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
 
-from .. import _control, _files
+from .. import _files
+from .._protocol import control
+from .._protocol.messages import Request
 from .._text import describe
-from .loop import Loop
+from .._watches.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 
-Answer = Callable[[Mapping[str, Any]], None]
+Handler = Callable[[Request], Awaitable[Mapping[str, object]]]
 
 _MAX_REQUEST_BYTES = 8 << 20  # The most watches that a unit may have, each with a CA bundle.
-_SEND_TIMEOUT = 1.0  # Only an answer larger than the socket's buffer waits for its reader.
+_BACKLOG = 128
 
 
 class Server:
-    """Hands each request, and a function to answer it with now or later, to `handle`."""
+    """Listens from its creation. Requests wait until `serving` begins."""
 
-    def __init__(
-        self, path: Path, loop: Loop, handle: Callable[[dict[str, Any], Answer], None]
-    ) -> None:
+    def __init__(self, path: Path, handle: Handler) -> None:
         self._path = path
-        self._loop = loop
         self._handle = handle
+        self._connections = Tasks()
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
         path.chmod(0o600)
-        self._listener.listen(128)
-        loop.watch(self._listener, self._accept)
+        self._listener.listen(_BACKLOG)
 
     def is_reachable(self) -> bool:
         return self._path.is_socket()
 
-    def close(self) -> None:
-        self._listener.close()
-
-    def _accept(self) -> None:
-        connection, _ = self._listener.accept()
-        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        if struct.unpack('iII', credentials)[1] != os.geteuid():
-            connection.close()
-            return
-        connection.settimeout(_SEND_TIMEOUT)
-        received = bytearray()
-        self._loop.watch(connection, lambda: self._receive(connection, received))
-
-    def _receive(self, connection: socket.socket, received: bytearray) -> None:
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncGenerator[None]:
+        server = await asyncio.start_unix_server(
+            self._accept, sock=self._listener, limit=_MAX_REQUEST_BYTES, backlog=_BACKLOG
+        )
         try:
-            chunk = connection.recv(1 << 16)
-        except OSError:
-            chunk = b''
-        received += chunk
-        if chunk and not received.endswith(b'\n') and len(received) <= _MAX_REQUEST_BYTES:
-            return
-        self._loop.unwatch(connection)
+            yield
+        finally:
+            server.close()
+            self._connections.cancel()
+            await self._connections.wait()
 
-        def answer(message: Mapping[str, Any]) -> None:
-            with connection, contextlib.suppress(OSError):  # The client need not have waited.
-                connection.sendall(_control.encode(message))
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = self._connections.spawn(self._serve(reader, writer))
+        task.add_done_callback(lambda _: writer.close())
 
-        if not received:
-            connection.close()
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if _peer_uid(writer) != os.geteuid():
             return
         try:
-            request = json.loads(received)
+            if not (line := await reader.readline()):
+                return
+            request = json.loads(line)
             if request['format'] != _files.FORMAT:
                 raise ValueError(f'format {request["format"]!r} is not {_files.FORMAT}')
-            self._handle(request, answer)
+            answer = await self._handle(request)
+        except ConnectionError:
+            return
         except (ValueError, TypeError, LookupError) as error:
             logger.warning('Cannot serve a request: %s', describe(error))
-            answer({'error': describe(error)})
+            answer = {'error': describe(error)}
+        writer.write(control.encode(answer))
+
+
+def _peer_uid(writer: asyncio.StreamWriter) -> int:
+    credentials = writer.get_extra_info('socket').getsockopt(
+        socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize('iII')
+    )
+    return struct.unpack('iII', credentials)[1]

@@ -11,18 +11,19 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 from .._paths import Paths
 
 # What the daemon and the command import, by distribution. Those that are missing are extras.
 _NEEDED = {
+    'asn1crypto': 'asn1crypto',
+    'h11': 'h11',
+    'inotify-simple': 'inotify_simple',
     'jeepney': 'jeepney',
-    'lightkube': 'lightkube',
     'pyyaml': 'yaml',
     'systemd-python': 'systemd',
-    'watchdog': 'watchdog',
 }
 
 _PACKAGE = Path(__file__).parent.parent
@@ -52,7 +53,7 @@ def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> 
 
 
 @contextlib.contextmanager
-def undone_on_error(paths: Paths) -> Iterator[None]:
+def undone_on_error(paths: Paths) -> Generator[None]:
     """Go back to the copy that a daemon may be running, or each failure would leave another."""
     before = os.readlink(paths.code) if paths.code.is_symlink() else None
     try:
@@ -92,7 +93,7 @@ def _import_path_within(charm_folder: Path) -> list[Path]:
 def _dependencies() -> Iterator[Path]:
     for module in _NEEDED.values():  # Found even when vendored without metadata.
         if spec := importlib.util.find_spec(module):
-            yield from map(Path, spec.submodule_search_locations or ())
+            yield from map(Path, spec.submodule_search_locations or filter(None, [spec.origin]))
     for distribution in _closure(_NEEDED):
         names = {file.parts[0] for file in distribution.files or ()} - {'..', '__pycache__', 'bin'}
         paths = (Path(str(distribution.locate_file(name))) for name in names)
@@ -101,7 +102,7 @@ def _dependencies() -> Iterator[Path]:
 
 def _closure(names: Iterable[str]) -> Iterator[importlib.metadata.Distribution]:
     """Yield what is installed of these and all that they may require, under any marker."""
-    pending, seen = list(names), set()
+    pending, seen = list(names), set[str]()
     while pending:
         name = re.split(r'[^\w.-]', pending.pop(), maxsplit=1)[0].lower().replace('_', '-')
         if name in seen:

@@ -12,7 +12,7 @@ from .._paths import Paths
 from .._text import describe
 from . import code_copy, command, unit_file
 from .receipt import Needs, Receipt, fingerprint, python
-from .systemctl import ServiceError, last_words, systemctl
+from .systemctl import ServiceError, last_log_line, systemctl
 
 
 def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
@@ -63,5 +63,5 @@ def _restart(paths: Paths) -> None:
     try:
         systemctl('restart', paths.service)
     except ServiceError as error:
-        cause = last_words(paths.service, since=began) or error
+        cause = last_log_line(paths.service, since=began) or error
         raise ServiceError(f'cannot start {paths.service}: {cause}') from error

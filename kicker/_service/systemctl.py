@@ -28,7 +28,7 @@ def systemctl(*arguments: str) -> None:
         raise ServiceError(one_line(done.stderr.partition(b'\n')[0] or b'systemctl failed'))
 
 
-def last_words(service: str, *, since: float) -> str:
+def last_log_line(service: str, *, since: float) -> str:
     """Return the last thing that the service said after a time by the wall clock, if any."""
     try:
         _run('journalctl', '--sync')

@@ -1,4 +1,4 @@
-"""Hands the options to the library, and says what comes of them."""
+"""Passes the options to the library, and sets the status from its delivery."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ import functools
 import ops
 
 import kicker
-from kicker._charm.principal import Pace, PrincipalKicker
-from kicker._text import one_line
-from kicker._wire import NO_HOOK
+from kicker.subordinate import PrincipalKicker, one_line
 
 from .config import DEFAULTS, JOINED, Config, ConfigError
 
@@ -20,7 +18,12 @@ class StatusKicker(ops.CharmBase):
     def __init__(self, framework: ops.Framework) -> None:
         super().__init__(framework)
         self._stored.set_default(last_good=DEFAULTS)
-        self._kicker = PrincipalKicker(self, self._watches, self._pace)
+        self._kicker = PrincipalKicker(
+            self,
+            self._watches,
+            recheck=lambda: self._config.recheck,
+            every=lambda: self._config.every,
+        )
         self._own = kicker.Kicker(self, self._own_watches, key='preset')
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
         framework.observe(self.on['status'].action, self._on_status_action)
@@ -37,17 +40,15 @@ class StatusKicker(ops.CharmBase):
         self._stored.last_good = options
         return config, None
 
+    @property
+    def _config(self) -> Config:
+        return self._checked[0]
+
     def _watches(self) -> dict[str, kicker.Watch]:
-        config, _ = self._checked
-        return config.watches(joined=config.k8s and self._own['joined'].ready)
+        return self._config.watches(joined=self._config.k8s and self._own['joined'].ready)
 
     def _own_watches(self) -> dict[str, kicker.Watch]:
-        config, _ = self._checked
-        return {'joined': JOINED} if config.k8s else {}
-
-    def _pace(self) -> Pace:
-        config, _ = self._checked
-        return Pace(recheck=config.recheck, every=config.every)
+        return {'joined': JOINED} if self._config.k8s else {}
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         kind, message = self._status()
@@ -65,16 +66,16 @@ class StatusKicker(ops.CharmBase):
         delivery = self._kicker.delivery
         if delivery.state == 'unknown':
             return 'waiting', f'no kick has reached {principal} yet'
-        if delivery.data.get('trouble') == 'held' and delivery.reason != NO_HOOK:
+        if delivery.data.get('cause') == 'held':
             return 'waiting', f'kicks of {principal} are held: {delivery.reason}'
         if not delivery:
             return 'blocked', f'cannot kick {principal}: {delivery.reason}'
         caveat = f' ({delivery.reason})' if delivery.reason else ''
-        return 'active', f'kicking {principal}{caveat} {_occasions(config, names)}'
+        return 'active', f'kicking {principal}{caveat} {_triggers(config, names)}'
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:
         done = self._kicker.run_command('status')
-        if done.stdout:  # Its exit code is the verdict, which is no failure of the action.
+        if done.stdout:  # Exit status 1 only says that a kick is pending.
             event.set_results({'status': done.stdout})
         else:
             event.fail(one_line(done.stderr))
@@ -87,8 +88,8 @@ class StatusKicker(ops.CharmBase):
             event.set_results({'result': done.stdout.strip()})
 
 
-def _occasions(config: Config, names: list[str]) -> str:
-    occasions = [f'every {config.every:g} s'] if config.every else []
-    occasions += ['while it is not active'] if config.recheck else []
-    occasions += [f'on a change of {", ".join(names)}'] if names else []
-    return '; '.join(occasions)
+def _triggers(config: Config, names: list[str]) -> str:
+    triggers = [f'every {config.every:g} s'] if config.every else []
+    triggers += ['while it is not active'] if config.recheck else []
+    triggers += [f'on a change of {", ".join(names)}'] if names else []
+    return '; '.join(triggers)

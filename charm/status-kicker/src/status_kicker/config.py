@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import kicker
-from kicker._names import MAX_PER_UNIT
-from kicker._watches.text import WatchTextError, parse_duration, parse_watches
+from kicker.subordinate import MAX_WATCHES, WatchTextError, parse_duration, parse_watches
 
 DEFAULTS = {'watches': '', 'preset': '', 'recheck': False, 'every': ''}
 
@@ -20,7 +19,7 @@ _ROOM_FOR_PRESET = 4
 
 
 class ConfigError(Exception):
-    """An option has a bad value. The message names it, and the cure."""
+    """An option has a bad value. The message names it, and how to fix it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +51,7 @@ def _watches(text: str) -> dict[str, kicker.Watch]:
         watches = parse_watches(text)
     except WatchTextError as error:
         raise ConfigError(f'bad watches, line {error.line}: {error.problem}') from None
-    if len(watches) > (most := MAX_PER_UNIT - _ROOM_FOR_PRESET):
+    if len(watches) > (most := MAX_WATCHES - _ROOM_FOR_PRESET):
         raise ConfigError(f'bad watches: there are more than {most}; remove some')
     return watches
 

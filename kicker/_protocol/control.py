@@ -7,10 +7,14 @@ import json
 import socket
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
-from ._files import FORMAT
-from ._paths import Paths
+from .._files import FORMAT
+from .._paths import Paths
+
+if TYPE_CHECKING:
+    from . import messages
+    from .reports import Report
 
 # The daemon answers in a millisecond. The rest is for a machine that is starved of CPU.
 ANSWER_TIMEOUT = 2.0
@@ -24,13 +28,24 @@ class NotRunningError(NoAnswerError):
     """Nothing listens on the socket."""
 
 
-def encode(message: Mapping[str, Any]) -> bytes:
+def encode(message: Mapping[str, object]) -> bytes:
     return json.dumps({'format': FORMAT, **message}).encode() + b'\n'
 
 
+@overload
 def ask(
-    paths: Paths, request: Mapping[str, Any], *, timeout: float = ANSWER_TIMEOUT
-) -> dict[str, Any]:
+    paths: Paths,
+    request: messages.SnapshotRequest | messages.CheckRequest,
+    *,
+    timeout: float = ...,
+) -> messages.Snapshot: ...
+@overload
+def ask(
+    paths: Paths, request: messages.SyncRequest, *, timeout: float = ...
+) -> messages.SyncAnswer: ...
+@overload
+def ask(paths: Paths, request: messages.ReportRequest, *, timeout: float = ...) -> Report: ...
+def ask(paths: Paths, request: messages.Request, *, timeout: float = ANSWER_TIMEOUT) -> Any:
     """Send a request and return the answer, within the timeout."""
     deadline = time.monotonic() + timeout
     received = bytearray()
@@ -58,7 +73,7 @@ def ask(
     return answer
 
 
-def tell(paths: Paths, request: Mapping[str, Any]) -> None:
-    """Send a request without waiting. A frozen daemon finds it when it thaws."""
+def tell(paths: Paths, request: messages.Request) -> None:
+    """Send a request without waiting. A frozen daemon reads it when it resumes."""
     with contextlib.suppress(NoAnswerError):
         ask(paths, request, timeout=0.01)

@@ -5,13 +5,19 @@ from __future__ import annotations
 import time
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from .. import _control, _inbox, _notices
+from .._names import LimitError
 from .._paths import Paths
-from . import reports, times, units, verdicts
+from .._protocol import control, inbox, notices
+from . import delivery, reports, times, units
 from .errors import CommandError, Exit
-from .output import Output, complain
-from .reports import Report
+from .output import Output, print_error
+from .reports import Outage
+
+if TYPE_CHECKING:
+    from .._protocol.messages import Operation
+    from .._protocol.reports import Report
 
 # A workload's callback is waiting. If the daemon is slower than this, the inbox takes over.
 _NOTIFY_TIMEOUT = 0.2
@@ -20,11 +26,11 @@ _LONGEST_PAUSE = 365 * 86400
 
 def notify(options: Namespace, output: Output) -> Exit:
     try:
-        order = _notices.order(options.key, _pairs(options.data))
+        notice = notices.operation(options.key, _pairs(options.data))
     except ValueError as error:
         raise CommandError(str(error)) from None
     paths = units.choose(options)
-    outage = _send(paths, order, timeout=_NOTIFY_TIMEOUT)
+    outage = _send(paths, notice, timeout=_NOTIFY_TIMEOUT)
     output.write({'unit': paths.unit, 'queued': bool(outage)}, '')
     return Exit.OK
 
@@ -41,7 +47,7 @@ def pause(options: Namespace, output: Output) -> Exit:
     outage = _send(paths, {'do': 'pause', 'for': options.span})
     fields = {'unit': paths.unit, 'queued': bool(outage), 'paused_until': times.to_iso(until)}
     output.write(fields, f'Kicks for {paths.unit} are paused until {end}. Changes wait.')
-    _mention(outage)
+    _warn_if_queued(outage)
     return Exit.OK
 
 
@@ -49,7 +55,7 @@ def resume(options: Namespace, output: Output) -> Exit:
     paths = units.choose(options)
     outage = _send(paths, {'do': 'resume'})
     output.write({'unit': paths.unit, 'queued': bool(outage)}, f'Kicks for {paths.unit} are on.')
-    _mention(outage)
+    _warn_if_queued(outage)
     return Exit.OK
 
 
@@ -61,16 +67,16 @@ def kick(options: Namespace, output: Output) -> Exit:
         )
     paths, began = units.choose(options), time.monotonic()
     outage = _send(paths, {'do': 'kick'})
-    report = Report({}, outage) if outage else reports.fetch(paths)
+    report = Outage(outage) if outage else reports.fetch(paths)
     delivered = False
-    if options.wait and not report.outage:
+    if options.wait and not isinstance(report, Outage):
         report, delivered = _await_delivery(paths, report, options.timeout)
-    worst = verdicts.judge(paths, report)[0]
+    worst = delivery.of_units(paths, report)[0]
     if delivered:
         text, status = f'Kicked {paths.unit} in {time.monotonic() - began:.2f} s.', Exit.OK
     elif options.wait or worst.state in ('paused', 'daemon-down'):
-        text = f'The kick has to wait. {verdicts.headline(worst, report, time.time())}'
-        status = Exit.DAEMON_DOWN if report.outage else Exit.NO
+        text = f'The kick has to wait. {delivery.headline(worst, paths, report, time.time())}'
+        status = Exit.DAEMON_DOWN if isinstance(report, Outage) else Exit.NO
     else:
         text, status = f'Asked for a kick of {paths.unit}.', Exit.OK
     fields = {'unit': paths.unit, 'queued': bool(outage), 'delivered': delivered}
@@ -78,37 +84,41 @@ def kick(options: Namespace, output: Output) -> Exit:
     return status
 
 
-def _await_delivery(paths: Paths, asked: Report, timeout: float) -> tuple[Report, bool]:
+def _await_delivery(paths: Paths, asked: Report, timeout: float) -> tuple[Report | Outage, bool]:
     """Wait until the kick is acknowledged, has failed once more, or cannot be sent."""
     report = asked
     for report in reports.poll(paths, timeout):
-        if report.outage:
+        if isinstance(report, Outage):
             continue
-        if report.fields['pid'] != asked.fields['pid']:  # A new daemon counts from the start.
+        if report['pid'] != asked['pid']:  # A new daemon counts from the start.
             asked = report
-        judged = verdicts.judge(paths, report)
-        own_is_paid = report.fields['acknowledged'] >= asked.fields['generation']
-        if own_is_paid and all(v.state == 'up-to-date' for v in judged if v.unit != paths.unit):
+        deliveries = delivery.of_units(paths, report)
+        acknowledged = report['acknowledged'] >= asked['generation']
+        if acknowledged and all(
+            d.state == 'up-to-date' for d in deliveries if d.unit != paths.unit
+        ):
             return report, True
-        if judged[0].state == 'paused' or _failures(paths, report) > _failures(paths, asked):
+        if deliveries[0].state == 'paused' or _failures(paths, report) > _failures(paths, asked):
             break
     return report, False
 
 
 def _failures(paths: Paths, report: Report) -> int:
-    return sum(verdict.failures for verdict in verdicts.judge(paths, report))
+    return sum(each.failures for each in delivery.of_units(paths, report))
 
 
 def _send(
-    paths: Paths, order: _inbox.Order, *, timeout: float = _control.ANSWER_TIMEOUT
-) -> _control.NoAnswerError | None:
-    """Hand over an order. If it had to be left in the inbox, return why."""
-    letter = _inbox.letter([order])
+    paths: Paths, operation: Operation, *, timeout: float = control.ANSWER_TIMEOUT
+) -> control.NoAnswerError | None:
+    """Send an operation. If it had to be left in the inbox, return why."""
+    batch = inbox.batch([operation])
     try:
-        answer = _control.ask(paths, {'do': 'sync', 'letter': letter}, timeout=timeout)
-    except _control.NoAnswerError as outage:
+        answer = control.ask(paths, {'do': 'sync', 'letter': batch}, timeout=timeout)
+    except control.NoAnswerError as outage:
         try:
-            _inbox.leave(paths, letter)
+            inbox.leave(paths, batch)
+        except LimitError as error:
+            raise CommandError(str(error), Exit.NO) from None
         except OSError as error:
             message = f'cannot store the request: {error.strerror}; and {outage}'
             raise CommandError(message, Exit.DAEMON_DOWN) from None
@@ -118,9 +128,9 @@ def _send(
     return None
 
 
-def _mention(outage: Exception | None) -> None:
+def _warn_if_queued(outage: Exception | None) -> None:
     if outage:
-        complain(f'{outage}; it will find this request when it is back')
+        print_error(f'{outage}; it will find this request when it is back')
 
 
 def _pairs(words: Sequence[str]) -> dict[str, str]:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from ._inbox import Order
-from ._names import MAX_NOTICE_BYTES
+from .._names import MAX_NOTICE_BYTES, MAX_PER_UNIT
 
-_KEY = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.@:/-]{0,127}')
+if TYPE_CHECKING:
+    from .messages import Notify
+
+_KEY = r'[A-Za-z0-9_][A-Za-z0-9_.@:/-]{0,127}'
 
 
-def order(key: str, data: Mapping[str, str]) -> Order:
-    """Return the order that records one occurrence."""
-    if not _KEY.fullmatch(key):
+def operation(key: str, data: Mapping[str, str]) -> Notify:
+    """Return the operation that records one occurrence."""
+    if not re.fullmatch(_KEY, key):
         raise ValueError(
             f'cannot use {key!r} as a notice key: use up to 128 letters, digits and "_.@:/-"'
         )
@@ -26,6 +29,11 @@ def order(key: str, data: Mapping[str, str]) -> Order:
             f'cannot send the notice {key}: its data is over {MAX_NOTICE_BYTES} bytes'
         )
     return {'do': 'notify', 'key': key, 'data': clean}
+
+
+def refusal(key: str) -> str:
+    """Return the error for a notice whose key would be one too many."""
+    return f'cannot take notice {key!r}: {MAX_PER_UNIT} others are undelivered'
 
 
 def _valid(text: str) -> str:

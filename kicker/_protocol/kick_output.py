@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .messages import Snapshot
 
 # ops finds the event of a dispatch by this name on `charm.on`.
 EVENT = 'kicker_kick'
@@ -14,22 +16,17 @@ DISPATCH_PATH = f'hooks/{EVENT}'
 ACKNOWLEDGED = 'kicker-acknowledged: '
 FAILED = 'kicker-failed: '
 HELD = 'kicker-held: '
-REMARK = 'kicker-remark: '
-
-# In a subordinate's snapshot, the reading of whether kicks reach its principal. No Kicker can
-# have this key.
-DELIVERY = '~/delivery'
-NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'
+FLAG = 'kicker-flag: '
 
 
-def acknowledgement(snapshot: Mapping[str, Any]) -> str:
+def acknowledgement(snapshot: Snapshot) -> str:
     notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
     return ACKNOWLEDGED + json.dumps({'generation': snapshot['generation'], 'notices': notices})
 
 
-def remarks(output: str) -> frozenset[str]:
+def flags(output: str) -> frozenset[str]:
     lines = output.split('\n')
-    return frozenset(line.removeprefix(REMARK) for line in lines if line.startswith(REMARK))
+    return frozenset(line.removeprefix(FLAG) for line in lines if line.startswith(FLAG))
 
 
 def find(prefix: str, output: str) -> str | None:

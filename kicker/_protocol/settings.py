@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from . import _files
-from ._paths import Paths
+from .. import _files
+from .._paths import Paths
+
+if TYPE_CHECKING:
+    from .messages import PrincipalOptions, SettingsJson
 
 Spec = Mapping[str, Any]
 
@@ -22,21 +25,29 @@ class Settings(NamedTuple):
 
     handler_timeout: float = DEFAULT_HANDLER_TIMEOUT
 
-    principal: Mapping[str, Any] | None = None
-    """For a subordinate: `unit`, which the watches without a key wake, `recheck` and `every`."""
+    principal: PrincipalOptions | None = None
+    """Only a subordinate has these."""
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Settings:
-        return cls(**{name: fields[name] for name in cls._fields if name in fields})
+    def from_json(cls, fields: SettingsJson) -> Settings:
+        timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
+        return cls(fields.get('watches', {}), timeout, fields.get('principal'))
 
     @classmethod
     def load(cls, paths: Paths) -> Settings:
         """Return the stored settings, or empty ones: every dispatch brings them anew."""
-        return cls.from_json(_files.load_if_readable(paths.settings) or {})
+        return cls.from_json(cast('SettingsJson', _files.load_if_readable(paths.settings) or {}))
+
+    def to_json(self) -> SettingsJson:
+        return {
+            'watches': self.watches,
+            'handler_timeout': self.handler_timeout,
+            'principal': self.principal,
+        }
 
     def save(self, paths: Paths) -> None:
-        if _files.load_if_readable(paths.settings) != self._asdict():
-            _files.save(paths.settings, self._asdict())
+        if _files.load_if_readable(paths.settings) != self.to_json():
+            _files.save(paths.settings, self.to_json())
 
 
 def undefined(reason: str) -> Spec:

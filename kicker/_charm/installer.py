@@ -1,0 +1,70 @@
+"""Installs, repairs and removes the service for a dispatch. A failure is logged, not raised."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from .._paths import Paths
+from .._service import receipt
+from .._service.receipt import Needs, Receipt
+from .._service.systemctl import ServiceError
+from .._watches.base import Watch
+from .definitions import Resolved
+
+logger = logging.getLogger(__name__)
+
+
+def needs_of(watches: Iterable[Resolved], at_least: Needs) -> Needs:
+    defined = [watch for watch in watches if isinstance(watch, Watch)]
+    return Needs(
+        runs_code=at_least.runs_code or any(watch._runs_code for watch in defined),
+        charm_code=at_least.charm_code or any(watch._needs_charm_code for watch in defined),
+    )
+
+
+class Installer:
+    """The code that installs is imported late, since few hooks need it."""
+
+    def __init__(self, paths: Paths, charm_folder: Path, on_start: Callable[[], None]) -> None:
+        self._paths = paths
+        self._charm_folder = charm_folder
+        self._on_start = on_start
+        self.error: str | None = None  # Once it is set, this dispatch does not try again.
+
+    def installed_needs(self) -> Needs:
+        installed = Receipt.load(self._paths)
+        return installed.needs if installed else Needs()
+
+    def update(self, needs: Needs, *, any_code: bool) -> None:
+        """Install the service, unless it is current. `any_code` is as for `is_current`."""
+        if not receipt.is_current(self._paths, self._charm_folder, needs, any_code=any_code):
+            self._install(needs, restart_first=False)
+
+    def start(self, needs: Needs) -> None:
+        """Bring back a daemon that is not running."""
+        is_current = receipt.is_current(self._paths, self._charm_folder, needs)
+        self._install(needs, restart_first=is_current)
+
+    def remove(self) -> None:
+        from .._service import removal
+
+        try:
+            removal.remove(self._paths)
+        except (OSError, ServiceError) as error:
+            logger.error('Cannot remove %s: %s', self._paths.service, error)
+
+    def _install(self, needs: Needs, *, restart_first: bool) -> None:
+        if self.error:
+            return
+        from .._service import installation
+
+        install = installation.revive if restart_first else installation.install
+        try:
+            install(self._paths, self._charm_folder, needs)
+        except ServiceError as error:
+            self.error = str(error)
+            logger.error('%s', error)
+        else:
+            self._on_start()

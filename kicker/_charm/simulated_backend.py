@@ -1,0 +1,89 @@
+"""The backend of `kicker.testing`: the daemon's own ledger and watch set, with given readings."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import random
+from collections.abc import Callable, Mapping, Sequence
+
+from .. import _reading
+from .._daemon import operations
+from .._daemon.ledger import Ledger
+from .._daemon.watch_set import Entry, WatchSet
+from .._names import split
+from .._protocol.messages import Snapshot
+from .._reading import Reading
+from .._watches.base import Watch
+from .backend import DesiredState, UnavailableError
+from .definitions import Resolved, Undefined, spec_of
+
+
+class SimulatedBackend:
+    def __init__(self, health: Callable[[], Reading], principal_unit: str) -> None:
+        self._health = health
+        self._given: dict[str, Reading] = {}
+        self._watch_set = WatchSet(self._probe, lambda *_: None)
+        self._principal_ledger = Ledger(self.now, random.Random(0))
+        self.principal_unit = principal_unit
+        self.in_kick = False
+        self.watches: Mapping[str, Resolved] = {}
+        self.ledger = Ledger(self.now, random.Random(0))
+        self.ledger.acknowledge(self.ledger.generation, {})  # It has been running for a while.
+
+    def now(self) -> float:
+        return 0.0
+
+    def give(self, name: str, reading: Reading) -> None:
+        """Record a reading. For a watch that is not defined, the next dispatch may define it."""
+        self._given[name], ledger = reading, self._ledger_of(name)
+        if not isinstance(self.watches.get(name), Watch):
+            self._watch_set.entries.pop(name, None)
+        if name not in ledger.readings:
+            ledger.define(name)
+        since = reading.since or datetime.datetime.now(datetime.timezone.utc)
+        ledger.record(name, dataclasses.replace(reading, since=since))
+
+    def snapshot(self) -> Snapshot:
+        health = self._health()
+        if health.state == 'unknown':
+            raise UnavailableError(health.reason)
+        return {
+            **self.ledger.snapshot(),
+            # A reading that the test gave is for whatever the charm defines.
+            'definitions': dict.fromkeys({*self.watches, *self.ledger.readings}),
+            'health': _reading.to_json(health),
+        }
+
+    def check(self, name: str, watch: Resolved) -> Snapshot:
+        return self.snapshot()
+
+    def watch_names(self) -> Sequence[str]:
+        return list(self.watches)
+
+    def commit(self, desired: Callable[[], DesiredState]) -> None:
+        state = desired()
+        self.watches = state.watches
+        specs = {name: spec_of(watch) for name, watch in self.watches.items()}
+        for name, watch in self.watches.items():
+            ledger = self._ledger_of(name)
+            if isinstance(watch, Undefined):
+                self._given.pop(name, None)
+            elif name in ledger.readings:
+                # A watch that was given a reading early counts as having run since then.
+                self._watch_set.entries.setdefault(name, Entry(specs[name], ledger))
+        self._watch_set.define(specs, self._ledger_of)
+        for operation in state.operations:
+            operations.apply(self.ledger, operation, age=0.0)
+
+    def acknowledge(self, snapshot: Snapshot) -> None:
+        notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
+        self.ledger.acknowledge(snapshot['generation'], notices)
+
+    def _probe(self, name: str, _: Watch, report: Callable[[Reading], None]) -> None:
+        if name in self._given:
+            report(self._given[name])
+
+    def _ledger_of(self, name: str) -> Ledger:
+        is_principals = self.principal_unit and not split(name)[0]
+        return self._principal_ledger if is_principals else self.ledger

@@ -1,0 +1,94 @@
+"""Keeps the charm's watches running as they are added, changed and dropped.
+
+It does no I/O of its own, so that `kicker.testing` can use it too.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import functools
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
+
+from .._protocol.settings import Spec, digest
+from .._reading import UNREAD, Reading
+from .._text import describe
+from .._watches.base import Watch
+from .._watches.specs import from_spec
+from .ledger import Ledger
+
+
+class Running(Protocol):
+    def stop(self) -> None:
+        """Report nothing more."""
+
+    def check(self) -> Awaitable[None]:
+        """Probe now, and be done once the result is reported."""
+        ...
+
+
+Start = Callable[[str, Watch, Callable[[Reading], None]], Running | None]
+
+
+@dataclasses.dataclass
+class Entry:
+    spec: Spec
+    ledger: Ledger
+    reading: Reading = UNREAD
+    running: Running | None = None  # None for a watch that could not be defined.
+    probed: float | None = None  # By the wall clock, for people.
+
+    @functools.cached_property
+    def digest(self) -> int:
+        return digest(self.spec)
+
+
+class WatchSet:
+    def __init__(self, start: Start, on_change: Callable[[str, Reading], None]) -> None:
+        """`start` gets a watch's name, the watch, and a function to report each reading to."""
+        self._start_probing = start
+        self._on_change = on_change
+        self.entries: dict[str, Entry] = {}
+
+    def define(self, specs: Mapping[str, Spec], ledger_of: Callable[[str], Ledger]) -> None:
+        """Run exactly these watches. Those that are unchanged keep their readings."""
+        for name, entry in list(self.entries.items()):
+            gone = name not in specs or entry.ledger is not ledger_of(name)
+            if gone or entry.spec != specs[name]:
+                del self.entries[name]
+                if entry.running:
+                    entry.running.stop()
+                if gone:
+                    entry.ledger.forget(name)
+        for name, spec in specs.items():
+            if name not in self.entries:
+                self._start(name, spec, ledger_of(name))
+
+    async def check(self, name: str) -> None:
+        """Probe now, and return once the ledger has the result."""
+        if running := self.entries[name].running:
+            await running.check()
+
+    def _start(self, name: str, spec: Spec, ledger: Ledger) -> None:
+        entry = self.entries[name] = Entry(spec, ledger)
+        ledger.define(name, jitter=spec.get('jitter', 0.0))
+        record = functools.partial(self._record, name, entry)
+        if spec['kind'] == 'undefined':
+            record(Reading('unknown', spec['reason']))
+            return
+        try:
+            watch = from_spec(spec)
+        except ValueError as error:
+            record(Reading('unknown', f'cannot run: {describe(error)}'))
+            return
+        entry.running = self._start_probing(name, watch, record)
+
+    def _record(self, name: str, entry: Entry, reading: Reading) -> None:
+        entry.probed = time.time()
+        if reading != entry.ledger.readings[name]:
+            since = datetime.datetime.fromtimestamp(entry.probed, datetime.timezone.utc)
+            entry.reading = dataclasses.replace(reading, since=since)
+            entry.ledger.record(name, entry.reading)
+            self._on_change(name, entry.reading)

@@ -1,0 +1,125 @@
+"""The requests and answers of the control socket."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from .._clock import Stamp
+from .._reading import ReadingJson
+
+
+class Schedule(TypedDict):
+    do: Literal['schedule']
+    name: str
+    after: float
+    every: float | None
+    handling: bool
+    """Whether the sender is a kick that delivers a tick of this timer."""
+
+
+class Cancel(TypedDict):
+    do: Literal['cancel']
+    name: str
+    handling: bool
+
+
+class Notify(TypedDict):
+    do: Literal['notify']
+    key: str
+    data: Mapping[str, str]
+
+
+class LeaderWork(TypedDict):
+    do: Literal['leader-work']
+    key: str
+
+
+class KickOrResume(TypedDict):
+    do: Literal['kick', 'resume']
+
+
+Pause = TypedDict('Pause', {'do': Literal['pause'], 'for': float | None})
+
+Operation: TypeAlias = Schedule | Cancel | Notify | LeaderWork | KickOrResume | Pause
+
+
+class Batch(TypedDict):
+    """Operations that the daemon applies together, and once. It is also a file in the inbox."""
+
+    id: str
+    sent: Stamp
+    orders: list[Operation]
+
+
+class PrincipalOptions(TypedDict):
+    """Whom a subordinate's watches without a key wake, and when else."""
+
+    unit: str
+    recheck: bool
+    every: float | None
+
+
+class SettingsJson(TypedDict, total=False):
+    watches: Mapping[str, Mapping[str, Any]]
+    handler_timeout: float
+    principal: PrincipalOptions | None
+
+
+class SnapshotRequest(TypedDict):
+    do: Literal['snapshot']
+
+
+class CheckRequest(TypedDict):
+    """Asks for a snapshot that is taken after a fresh probe of one watch."""
+
+    do: Literal['check']
+    watch: str
+
+
+class ReportRequest(TypedDict):
+    do: Literal['report']
+
+
+class _Sync(TypedDict):
+    do: Literal['sync']
+
+
+class SyncRequest(_Sync, total=False):
+    settings: SettingsJson
+    hook_ended: bool
+    letter: Batch
+
+
+Request: TypeAlias = SnapshotRequest | CheckRequest | ReportRequest | SyncRequest
+
+
+class SyncAnswer(TypedDict):
+    refused: list[str]
+    """An error message for each operation that was past a limit."""
+
+
+class NoticeJson(TypedDict):
+    times: int
+    data: Mapping[str, str]
+
+
+class LedgerSnapshot(TypedDict):
+    generation: int
+    readings: dict[str, ReadingJson]
+    changed: dict[str, float]
+    """The watches with an undelivered change, each with the uptime of its first."""
+    in_doubt: bool
+    """Whether the charm may have missed a change that `changed` cannot name."""
+    armed: list[str]
+    fired: list[str]
+    notices: dict[str, NoticeJson]
+    leader_work: list[str]
+
+
+class Snapshot(LedgerSnapshot):
+    """All that one dispatch sees of the daemon."""
+
+    definitions: Mapping[str, int | None]
+    """The digest of each running watch's spec. None matches any spec."""
+    health: ReadingJson

@@ -1,0 +1,90 @@
+"""The daemon's report, from which the command shows its status and log.
+
+Times are by the wall clock.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias, TypedDict
+
+from .._reading import ReadingJson, State
+
+FailureKind: TypeAlias = Literal['held', 'no-client', 'agent-unreachable', 'handler-failing']
+DeliveryState: TypeAlias = (
+    Literal['up-to-date', 'pending', 'paused', 'waiting-for-lock', 'running'] | FailureKind
+)
+
+
+class StartEntry(TypedDict):
+    time: float
+    event: Literal['start']
+
+
+class ChangeEntry(TypedDict):
+    time: float
+    event: Literal['change']
+    watch: str
+    state: State
+    reason: str
+
+
+class KickEntry(TypedDict):
+    time: float
+    event: Literal['kick']
+    unit: str
+    causes: list[str]
+    latency: float
+
+
+class FailureEntry(TypedDict):
+    time: float
+    event: Literal['failure']
+    unit: str
+    trouble: FailureKind
+    reason: str
+
+
+HistoryEntry: TypeAlias = StartEntry | ChangeEntry | KickEntry | FailureEntry
+
+
+class StatusJson(TypedDict):
+    state: DeliveryState
+    reason: str
+    since: float | None
+
+
+class DeliveryReport(TypedDict):
+    """How kicks of one unit are going."""
+
+    unit: str
+    verdict: StatusJson
+    kicks: int
+    failures: int
+
+
+class WatchReport(ReadingJson):
+    kind: str
+    probed: float | None
+
+
+class TimerReport(TypedDict):
+    due: float
+    every: float | None
+
+
+class _WithPrincipal(TypedDict, total=False):
+    principal: DeliveryReport
+
+
+class Report(DeliveryReport, _WithPrincipal):
+    pid: int
+    time: float
+    paused_until: float | None
+    generation: int
+    acknowledged: int
+    owed: list[str]
+    """What is not delivered yet, described for people."""
+    watches: dict[str, WatchReport]
+    timers: dict[str, TimerReport]
+    notices: dict[str, int]
+    history: list[HistoryEntry]

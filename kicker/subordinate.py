@@ -1,0 +1,25 @@
+"""What it takes to write a subordinate charm like ``status-kicker``.
+
+::
+
+    class Watcher(ops.CharmBase):
+        def __init__(self, framework: ops.Framework) -> None:
+            super().__init__(framework)
+            self.kicker = PrincipalKicker(self, lambda: parse_watches(str(self.config['watches'])))
+"""
+
+from ._charm.principal import PrincipalKicker
+from ._names import MAX_PER_UNIT as MAX_WATCHES
+from ._text import one_line
+from ._watches.document import WatchTextError
+from ._watches.durations import parse_duration
+from ._watches.text import parse_watches
+
+__all__ = [
+    'MAX_WATCHES',
+    'PrincipalKicker',
+    'WatchTextError',
+    'one_line',
+    'parse_duration',
+    'parse_watches',
+]
