@@ -29,6 +29,7 @@ format: $(VENV) ## Fix style
 
 types: $(VENV) ## Check types
 	$(BIN)/pyright
+	$(BIN)/mypy
 
 unit: $(VENV) ## Run the tests that need no machine [ARGS='pytest options']
 	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)

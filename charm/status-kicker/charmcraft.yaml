@@ -67,5 +67,5 @@ parts:
     override-build: |
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
-        --constraints ./charm-kicker/requirements/charm.txt './charm-kicker[kubernetes,systemd]'
+        --constraints ./charm-kicker/requirements/charm.txt './charm-kicker[systemd]'
       craftctl default

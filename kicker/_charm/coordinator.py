@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import ops
 
@@ -29,15 +29,25 @@ logger = logging.getLogger(__name__)
 _ATTRIBUTE = '_kicker_coordinator'
 
 
-class Registration(NamedTuple):
+class Registration:
     """What the coordinator knows of one Kicker."""
 
-    owner: ops.Object  # Kept alive here, since ops refers to its objects weakly.
-    key: str
-    definitions: Definitions
-    on: KickerEvents
-    update_status: bool
-    handler_timeout: float
+    def __init__(
+        self,
+        owner: ops.Object,
+        on: KickerEvents,
+        *,
+        key: str,
+        definitions: Definitions,
+        update_status: bool,
+        handler_timeout: float,
+    ) -> None:
+        self._owner = owner  # Kept alive here, since ops refers to its objects weakly.
+        self.on = on
+        self.key = key
+        self.definitions = definitions
+        self.update_status = update_status
+        self.handler_timeout = handler_timeout
 
 
 class CoordinatorEvents(ops.ObjectEvents):

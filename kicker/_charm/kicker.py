@@ -71,7 +71,12 @@ class Kicker(ops.Object):
         super().__init__(charm, key)
         self.on._names = self._definitions.names
         self._registration = self._coordinator.kickers[self._key] = Registration(
-            self, self._key, self._definitions, self.on, update_status, timeout
+            self,
+            self.on,
+            key=self._key,
+            definitions=self._definitions,
+            update_status=update_status,
+            handler_timeout=timeout,
         )
 
     def __getitem__(self, name: str) -> Reading:

@@ -23,7 +23,7 @@ class SimulatedBackend:
     def __init__(self, health: Callable[[], Reading], principal_unit: str) -> None:
         self._health = health
         self._given: dict[str, Reading] = {}
-        self._watch_set = WatchSet(self._probe, lambda *_: None)
+        self._watch_set = WatchSet(self._probe, lambda name, reading: None)
         self._principal_ledger = Ledger(self.now, random.Random(0))
         self.principal_unit = principal_unit
         self.in_kick = False

@@ -27,10 +27,11 @@ class Output:
     @classmethod
     def of(cls, stream: TextIO | None, *, as_json: bool) -> Output:
         """`stream` is None when the caller closed it, as daemons do before their callbacks."""
+        wanted = not os.environ.get('NO_COLOR') and os.environ.get('TERM') != 'dumb'
+        output = cls(stream, as_json=as_json, colour=bool(wanted and stream and stream.isatty()))
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors='replace')
-        wanted = not os.environ.get('NO_COLOR') and os.environ.get('TERM') != 'dumb'
-        return cls(stream, as_json=as_json, colour=bool(wanted and stream and stream.isatty()))
+        return output
 
     def write(self, fields: Any, text: str) -> None:
         """Write one result in the form that was asked for. Empty text writes nothing."""

@@ -19,6 +19,7 @@ from typing import NamedTuple, Protocol
 from .._names import EVERY_KEY
 from .._protocol.reports import DeliveryState, FailureKind
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
+from .._reading import Reading
 from . import pacing
 from .ledger import Ledger
 
@@ -163,6 +164,14 @@ class Courier:
         if self._ledger.wanted_at() < math.inf:
             return DeliveryStatus('pending', 'a kick is about to be sent')
         return DeliveryStatus('up-to-date', 'up to date')
+
+    def health(self) -> Reading:
+        """Describe delivery for a hook. An unreachable agent is left out: it runs that hook."""
+        if self._ledger.paused_until is not None:
+            return Reading('not-ready', 'kicks are paused; run "kicker resume"')
+        if self.failure and self.failure.kind in ('handler-failing', 'no-client'):
+            return Reading('not-ready', f'kicks are failing: {self.failure.reason}')
+        return Reading('ready')
 
     def _is_stuck_in_queue(self) -> bool:
         return self._waiting_since is not None and self._clock() - self._waiting_since > 2.0

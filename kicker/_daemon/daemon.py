@@ -52,7 +52,9 @@ class Daemon:
         self._courier = Courier(self._ledger, route, uptime, rng, on_outcome)
         self._principal: PrincipalDelivery | None = None
         monitor = self._monitor = Monitor()
-        self._watches = WatchSet(lambda _, *watch: monitor.start(*watch), self._on_change)
+        self._watches = WatchSet(
+            lambda _, watch, report: monitor.start(watch, report), self._on_change
+        )
         self._reporter = Reporter(paths, self._ledger, self._watches, self._courier, history)
         self._store = Store(paths, self._ledger)
 
@@ -150,5 +152,5 @@ class Daemon:
         return {
             **self._ledger.snapshot(retrying=self._courier.failure is not None),
             'definitions': {name: entry.digest for name, entry in self._watches.entries.items()},
-            'health': _reading.to_json(self._reporter.health()),
+            'health': _reading.to_json(self._courier.health()),
         }

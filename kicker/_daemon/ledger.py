@@ -62,7 +62,7 @@ class Ledger:
         self._rng = rng
         self._settled_at = clock() + SETTLE
         self._jitter: dict[str, float] = {}
-        # Invariant: acknowledged < pending.last.generation <= generation, for all that is pending.
+        # Invariant: acknowledged < last.generation <= generation, for each of these.
         self._pending: dict[tuple[Kind, str], Pending] = {}
         self.generation = 0
         self.acknowledged = 0

@@ -11,7 +11,6 @@ from .. import _files, _reading
 from .._clock import uptime
 from .._paths import Paths
 from .._protocol.reports import DeliveryReport, Report, WatchReport
-from .._reading import Reading
 from .._text import one_line
 from . import systemd
 from .courier import Courier
@@ -54,15 +53,6 @@ class Reporter:
             with contextlib.suppress(OSError):  # It only serves `kicker status`.
                 _files.save(self._paths.last_report, self.report())
         return math.inf
-
-    def health(self) -> Reading:
-        """Describe delivery for a hook. An unreachable agent is left out: it runs that hook."""
-        failure = self._courier.failure
-        if self._ledger.paused_until is not None:
-            return Reading('not-ready', 'kicks are paused; run "kicker resume"')
-        if failure and failure.kind in ('handler-failing', 'no-client'):
-            return Reading('not-ready', f'kicks are failing: {failure.reason}')
-        return Reading('ready')
 
     def report(self) -> Report:
         """Return all that `kicker status` and `kicker log` show."""

@@ -23,7 +23,7 @@ def notify(message: str) -> None:
     """Tell systemd `READY=1` or the like. Outside a service this does nothing."""
     with contextlib.suppress(OSError):
         if daemon:
-            daemon.notify(message)
+            daemon.notify(message)  # pyright: ignore[reportUnknownMemberType]
         elif address := os.environ.get('NOTIFY_SOCKET'):
             with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
                 connection.sendto(message.encode(), address.replace('@', '\0', 1))

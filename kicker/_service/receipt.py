@@ -40,8 +40,8 @@ class Receipt(NamedTuple):
     def load(cls, paths: Paths) -> Receipt | None:
         fields: Any = _files.load_if_readable(paths.receipt)
         try:
-            return cls(**{**fields, 'needs': Needs(*fields['needs'])})
-        except (KeyError, TypeError):
+            return cls(Needs(*fields.pop('needs')), **fields)
+        except _files.DAMAGE:
             return None
 
     def save(self, paths: Paths) -> None:
@@ -87,7 +87,7 @@ def _checksum(path: Path) -> int | None:
 
 
 def _is_whole(copy: Path, library: list[_File], copied: list[str]) -> bool:
-    """That the daemon starts proves little, since its watches import most of this late."""
+    """Check every file: a daemon starts without the modules that its watches import later."""
     wanted = {(name, size) for name, size, _ in library}
     found = {(name, size) for name, size, _ in _files_under(str(copy / 'kicker'))}
     return wanted <= found and all((copy / name).exists() for name in copied)

@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 import threading
-import types
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from tests.unit.watches.feed import Feed
 
 FOLDER = '/opt/watches'
 PINS = CHECKOUT / 'requirements/dev.txt'
-PACKAGES = ['jeepney', 'lightkube', 'watchdog']
+PACKAGES = ['asn1crypto', 'h11', 'inotify-simple', 'jeepney', 'pyyaml']
 # An API server on a busy host can take most of this to start.
 DEADLINE = 90
 
@@ -62,7 +61,7 @@ class Remote:
 
     def __call__(self, watch):
         feed, number = Feed(DEADLINE), len(self._feeds)
-        feed.running = types.SimpleNamespace(check=functools.partial(self._check, number))
+        feed.request_check = functools.partial(self._check, number)
         self._feeds.append(feed)
         print(json.dumps([number, to_spec(watch)]), file=self._process.stdin)
         return feed

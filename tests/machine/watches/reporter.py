@@ -1,5 +1,6 @@
 """Runs on a machine: takes `[id, spec]` to start a watch and `[id, null]` to check it."""
 
+import asyncio
 import json
 import os
 import sys
@@ -13,19 +14,21 @@ def say(*message):
     print(json.dumps(message), flush=True)
 
 
-def main():
+async def main():
+    requests, monitor, runners = asyncio.StreamReader(), Monitor(), {}
+    await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(requests), sys.stdin
+    )
     print(os.getpid(), flush=True)
-    monitor = Monitor()
-    running = {}
-    for number, spec in map(json.loads, sys.stdin):
+    async for line in requests:
+        number, spec = json.loads(line)
         if spec is None:
-            running[number].check(lambda n=number: say(n, None))
+            runners[number].check().add_done_callback(lambda _, n=number: say(n, None))
         else:
             watch = from_spec(spec)
-            running[number] = monitor.start(watch, lambda r, n=number: say(n, to_json(r)))
-    monitor.close()
-    monitor.wait_closed()
+            runners[number] = monitor.start(watch, lambda r, n=number: say(n, to_json(r)))
+    await monitor.close()
 
 
 if __name__ == '__main__':
-    main()
+    asyncio.run(main())

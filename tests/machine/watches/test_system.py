@@ -108,14 +108,18 @@ def test_a_frozen_bus_reads_unknown_until_it_thaws(machine, start):
 
 
 def test_more_units_than_the_bus_allows_calls_or_rules_share_one_connection(machine, start):
+    def sockets():
+        return int(sh(machine, f'ls -l /proc/{start.pid}/fd | grep -c socket:'))
+
     add_unit(machine, 'many@')
+    before = sockets()  # The event loop has a pair of its own.
     feeds = [start(Service(f'many@{n}', period=NEVER, timeout=60)) for n in range(530)]
     for feed in feeds:
         feed.until('not-ready')
     sh(machine, 'systemctl start many@0 many@529')
     feeds[0].until('ready')
     feeds[529].until('ready')
-    assert sh(machine, f'ls -l /proc/{start.pid}/fd | grep -c socket:') == '1'
+    assert sockets() == before + 1
 
 
 def test_a_snap_from_install_to_removal(machine, start):

@@ -49,7 +49,7 @@ def machine(capsys, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr('kicker._cli.reports.POLL_PERIOD', 0.005)
     monkeypatch.setattr('kicker._daemon.pacing.MIN_GAP', 0.001)
-    monkeypatch.setattr('kicker._daemon.report._KEEP_PERIOD', 0.0)
+    monkeypatch.setattr('kicker._daemon.report._SAVE_PERIOD', 0.0)
     # tmp_path is too long for a socket's name.
     with tempfile.TemporaryDirectory() as root, Machine(Path(root), capsys) as machine:
         yield machine
@@ -66,5 +66,5 @@ def down(machine):
 def up(down):
     """A machine with one unit, whose charm is up to date."""
     down.start()
-    down.await_verdict('up-to-date')
+    down.await_status('up-to-date')
     return down

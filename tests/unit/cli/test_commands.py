@@ -6,7 +6,8 @@ import threading
 
 import pytest
 
-from kicker import _inbox
+from kicker._names import MAX_PER_UNIT
+from kicker._protocol import inbox
 from tests.unit.daemon.rig import until
 
 
@@ -49,7 +50,7 @@ def test_status_and_kick_name_what_is_failing(down, says, opening):
 def test_a_dead_daemons_readings_are_never_current(down):
     down.switch.touch()
     down.start()
-    down.await_verdict('up-to-date')
+    down.await_status('up-to-date')
     down.stop()
 
     text, fields = down.kicker('status'), down.kicker('status', '--format', 'json')
@@ -127,7 +128,7 @@ def test_changes_wait_through_a_pause(up):
     assert len(up.kicks()) == 1
 
     assert up.kicker('resume').status == 0
-    up.await_verdict('up-to-date')
+    up.await_status('up-to-date')
     assert 'switch' in up.kicks()[1]
 
 
@@ -154,11 +155,34 @@ def test_notify_does_not_wait_for_a_frozen_daemon(down):
 
         assert down.kicker('notify', 'failover') == (0, '', '')
 
-    assert len(_inbox.waiting(down.paths)) == 1
+    assert len(inbox.waiting(down.paths)) == 1
+
+
+@pytest.mark.parametrize('taken_by_daemon', [0, 100, MAX_PER_UNIT])
+def test_one_notice_key_too_many_is_refused_with_the_daemon_down_too(
+    down, monkeypatch, taken_by_daemon
+):
+    monkeypatch.setattr('os.fsync', lambda _: None)
+    down.kicker('pause')
+    down.start()
+    notices = [{'do': 'notify', 'key': f'key-{n}', 'data': {}} for n in range(MAX_PER_UNIT - 1)]
+    down.ask({'do': 'sync', 'letter': inbox.batch(notices[:taken_by_daemon])})
+    down.stop()
+    for notice in notices[taken_by_daemon:]:
+        inbox.leave(down.paths, inbox.batch([notice]))
+
+    assert down.kicker('notify', 'key-255').status == 0
+    refusal = "kicker: cannot take notice 'more': 256 others are undelivered\n"
+    assert down.kicker('notify', 'more') == (1, '', refusal)
+    assert down.kicker('notify', 'key-7').status == 0
+
+    down.start()
+    assert down.kicker('notify', 'more') == (1, '', refusal)
+    assert down.report()['notices'] == {f'key-{n}': 1 + (n == 7) for n in range(MAX_PER_UNIT)}
 
 
 def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
-    monkeypatch.setattr(_inbox, 'MAX_LETTERS', 0)
+    monkeypatch.setattr(inbox, 'MAX_BATCHES', 0)
 
     result = down.kicker('notify', 'failover')
 
@@ -167,7 +191,7 @@ def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ('argv', 'complaint'),
+    ('argv', 'message'),
     [
         (['notify', 'a key'], "cannot use 'a key' as a notice key"),
         (['notify', 'key', 'MASTER'], 'expected NAME=VALUE'),
@@ -182,9 +206,9 @@ def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
         ([], 'COMMAND'),
     ],
 )
-def test_bad_arguments_send_nothing(down, argv, complaint):
+def test_bad_arguments_send_nothing(down, argv, message):
     result = down.kicker(*argv)
 
     assert (result.status, result.out) == (2, '')
-    assert complaint in result.err
-    assert _inbox.waiting(down.paths) == []
+    assert message in result.err
+    assert inbox.waiting(down.paths) == []

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from kicker._cli import status, times
-from kicker._cli.reports import Report
-from kicker._control import NotRunningError
+from kicker._cli.reports import Outage
 from kicker._paths import Paths
+from kicker._protocol.control import NotRunningError
 
 NOW = 1_800_000_000.0  # 2027-01-15 08:00:00 UTC
 PATHS = Paths('app/0')
@@ -23,8 +23,8 @@ def utc():
 
 
 def delivery(unit, state, reason='', since=None, failures=0):
-    verdict = {'state': state, 'reason': reason, 'since': since}
-    return {'unit': unit, 'verdict': verdict, 'failures': failures}
+    fields = {'state': state, 'reason': reason, 'since': since}
+    return {'unit': unit, 'verdict': fields, 'failures': failures}
 
 
 def report(own, outage=None, **more):
@@ -45,7 +45,7 @@ def report(own, outage=None, **more):
         'history': [{'time': NOW - 3899, 'event': 'kick', 'unit': 'app/0', 'latency': 0.314}],
         **more,
     }
-    return Report(fields, outage)
+    return Outage(outage, fields) if outage else fields
 
 
 def test_a_failing_handler():
@@ -86,7 +86,7 @@ def test_a_dead_daemon():
 
 
 @pytest.mark.parametrize(
-    ('verdict', 'opening'),
+    ('fields', 'opening'),
     [
         (
             ('waiting-for-lock', '', NOW - 660),
@@ -96,8 +96,8 @@ def test_a_dead_daemon():
         (('from-the-future', 'new cause'), 'from the future: new cause'),
     ],
 )
-def test_the_first_line_is_the_verdict(verdict, opening):
-    text = status.render(PATHS, report(delivery('app/0', *verdict)), now=NOW)
+def test_the_first_line_says_how_delivery_stands(fields, opening):
+    text = status.render(PATHS, report(delivery('app/0', *fields)), now=NOW)
 
     assert text.partition('\n')[0] == f'app/0: {opening}'
 

@@ -30,7 +30,7 @@ def test_a_unit_is_named_before_or_after_the_command(crowded, name):
 
 
 @pytest.mark.parametrize(
-    ('argv', 'complaint'),
+    ('argv', 'message'),
     [
         ([], 'which unit is meant; pass --unit db/0 or --unit db/1 or --unit web-app/3'),
         (['--unit', 'db'], 'which unit is meant; pass --unit db/0 or --unit db/1\n'),
@@ -38,11 +38,11 @@ def test_a_unit_is_named_before_or_after_the_command(crowded, name):
         (['--unit', ''], "for ''; pass --unit db/0 or "),
     ],
 )
-def test_a_doubtful_unit_gets_the_choices(crowded, argv, complaint):
+def test_a_doubtful_unit_gets_the_choices(crowded, argv, message):
     result = crowded.kicker('status', *argv)
 
     assert result.status == 2
-    assert complaint in result.err
+    assert message in result.err
 
 
 def test_a_hook_means_its_own_unit(crowded, monkeypatch):

@@ -54,7 +54,7 @@ def test_once_prints_each_watch_and_says_whether_all_are_ready(machine, file):
 
 
 @pytest.mark.parametrize(
-    ('content', 'complaint'),
+    ('content', 'message'),
     [
         (None, 'watches.yaml: No such file or directory'),
         (b'# Nothing yet.\n', 'cannot find a watch in '),
@@ -62,14 +62,14 @@ def test_once_prints_each_watch_and_says_whether_all_are_ready(machine, file):
         (b'\x89PNG\x00\xff', 'cannot read '),
     ],
 )
-def test_a_bad_file_gets_one_line(machine, tmp_path, content, complaint):
+def test_a_bad_file_gets_one_line(machine, tmp_path, content, message):
     if content:
         (tmp_path / 'watches.yaml').write_bytes(content)
 
     result = machine.kicker('watch', tmp_path / 'watches.yaml')
 
     assert (result.status, result.out, result.err.count('\n')) == (2, '', 1)
-    assert complaint in result.err
+    assert message in result.err
 
 
 def test_a_custom_probe_is_found_in_the_charms_folder(tmp_path):

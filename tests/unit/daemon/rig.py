@@ -1,5 +1,6 @@
 """The real daemon in a thread, under a temporary root, with a shell script for Juju."""
 
+import asyncio
 import contextlib
 import sys
 import threading
@@ -7,10 +8,10 @@ import time
 from pathlib import Path
 
 import kicker
-from kicker import _control, _inbox
 from kicker._daemon.daemon import Daemon
 from kicker._paths import Paths
-from kicker._settings import Settings
+from kicker._protocol import control, inbox
+from kicker._protocol.settings import Settings
 from kicker._watches.specs import to_spec
 
 DEADLINE = 30.0
@@ -33,9 +34,10 @@ echo "$output"; exit $status
 ACKNOWLEDGE = """
 import sys; sys.path.insert(0, sys.argv[1])
 from pathlib import Path
-from kicker import _control, _paths, _wire
-snapshot = _control.ask(_paths.Paths("app/0", Path(sys.argv[2])), {"do": "snapshot"}, timeout=30)
-print(_wire.acknowledgement(snapshot))
+from kicker import _paths
+from kicker._protocol import control, kick_output
+snapshot = control.ask(_paths.Paths("app/0", Path(sys.argv[2])), {"do": "snapshot"}, timeout=30)
+print(kick_output.acknowledgement(snapshot))
 """
 
 
@@ -85,21 +87,23 @@ class Rig:
     def start(self, **options):
         self.settings(**options).save(self.paths)
         self._daemon = Daemon(self.paths, self.charm)
+        self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def stop(self):
         if self._thread:
-            self._daemon.stop()
+            self._loop.call_soon_threadsafe(self._daemon.stop)
             self._thread.join(DEADLINE)
             assert not self._thread.is_alive(), 'the daemon did not stop'
             self._thread = None
+            self._close_loop()
 
     def ask(self, request):
-        return _control.ask(self.paths, request, timeout=DEADLINE)
+        return control.ask(self.paths, request, timeout=DEADLINE)
 
-    def order(self, **order):
-        assert _inbox.send(self.paths, [order], timeout=DEADLINE) == []
+    def send(self, **operation):
+        assert self.ask({'do': 'sync', 'letter': inbox.batch([operation])}) == {'refused': []}
 
     def report(self):
         return self.ask({'do': 'report'})
@@ -108,7 +112,7 @@ class Rig:
         path = self.root / name
         return path.read_text().splitlines() if path.exists() else []
 
-    def await_verdict(self, state):
+    def await_status(self, state):
         return until(lambda: (v := self.report()['verdict'])['state'] == state and v)
 
     def _is_in_use(self):
@@ -119,7 +123,15 @@ class Rig:
         return False
 
     def _run(self):
-        self.exit_status = self._daemon.run()
+        self.exit_status = self._loop.run_until_complete(self._daemon.run())
+
+    def _close_loop(self):
+        """End a kick's task too, as `asyncio.run` does."""
+        if tasks := asyncio.all_tasks(self._loop):
+            for task in tasks:
+                task.cancel()
+            self._loop.run_until_complete(asyncio.wait(tasks))
+        self._loop.close()
 
 
 def until(condition):

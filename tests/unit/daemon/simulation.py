@@ -14,17 +14,17 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from kicker._daemon import pacing
-from kicker._daemon.courier import MAX_PATIENCE, RUN_GRACE, Acknowledgement, Courier, Failure
+from kicker._daemon.courier import MAX_LOCK_TIMEOUT, RUN_GRACE, Acknowledgement, Courier, Failure
 from kicker._daemon.ledger import Ledger
+from kicker._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from kicker._reading import Reading, from_json
-from kicker._settings import DEFAULT_HANDLER_TIMEOUT
 
 JITTER = {'db': 0.0, 'port': 0.0, 'peers': 2.0}
 WATCHES = st.sampled_from(sorted(JITTER))
 STATES = st.sampled_from(['ready', 'not-ready'])
-FATES = st.sampled_from(['commits', 'raises', 'is refused', 'loses its output', 'hangs'])
+RESULTS = st.sampled_from(['commits', 'raises', 'is refused', 'loses its output', 'hangs'])
 # Longer than every wait of the courier's, one after another.
-FOR_EVER = DEFAULT_HANDLER_TIMEOUT + RUN_GRACE + MAX_PATIENCE + 2 * pacing.MAX_BACKOFF
+FOR_EVER = DEFAULT_HANDLER_TIMEOUT + RUN_GRACE + MAX_LOCK_TIMEOUT + 2 * pacing.MAX_BACKOFF
 
 
 @dataclasses.dataclass(eq=False)
@@ -64,13 +64,15 @@ class Unit(RuleBasedStateMachine):
         self.committed = {}  # What the charm wrote to a relation, which needs a commit.
         self.notices_sent = self.notices_handled = 0
         self.timer_due = None  # Until a committed kick has handled it.
+        self.ticks_handled = 0  # Of the repeating timer.
+        self.health = Reading('ready')  # As the charm last published it.
         self.queue = collections.deque()
         self.running = None
         self.sent = []
         self.agent_id, self.agent_is_up = 1, True
         self.charm_id, self.refreshing = 1, False
         self.changes = self.failures = 0
-        self.landed_at = -math.inf
+        self.ended_at = -math.inf
         self.ledger = None
         self.start_daemon()
 
@@ -87,8 +89,9 @@ class Unit(RuleBasedStateMachine):
 
     def send(self, handler_timeout):
         assert not any(command.in_flight for command in self.sent), 'two kicks are in flight'
-        assert self.now >= self.landed_at + pacing.MIN_GAP, 'the gap was not kept'
+        assert self.now >= self.ended_at + pacing.MIN_GAP, 'the gap was not kept'
         assert not self.refreshing, 'a kick was sent while it should be held'
+        assert self.ledger.paused_until is None, 'a kick was sent during a pause'
         self.sent.append(command := Command())
         if self.agent_is_up:
             self.queue.append(command)
@@ -96,8 +99,8 @@ class Unit(RuleBasedStateMachine):
             command.result = Failure('agent-unreachable', 'connection refused')
         return command
 
-    def landed(self, outcome):
-        self.landed_at = self.now
+    def on_outcome(self, outcome):
+        self.ended_at = self.now
         self.failures += isinstance(outcome, Failure)
 
     # The daemon.
@@ -105,16 +108,18 @@ class Unit(RuleBasedStateMachine):
     def start_daemon(self):
         old, rng = self.ledger, random.Random(self.changes)
         self.ledger = Ledger(lambda: self.now, rng)
-        self.courier = Courier(self.ledger, self, lambda: self.now, rng, self.landed)
-        self.landed_at = -math.inf
+        self.courier = Courier(self.ledger, self, lambda: self.now, rng, self.on_outcome)
+        self.ended_at = -math.inf
         self.changes += 1
         if old:  # What the store keeps.
             for name, timer in old.timers.items():
-                self.ledger.schedule(name, after=timer.due - self.now)
-            for name in old.owed('timer'):
+                self.ledger.schedule(name, after=timer.due - self.now, every=timer.every)
+            for name in old.pending('timer'):
                 self.ledger.fire(name)
             for key, (times, data) in old.notices.items():
                 self.ledger.notify(key, data, times)
+            if old.paused_until is not None:
+                self.ledger.pause(old.paused_until - self.now)
         for name, reading in self.truth.items():
             self.ledger.define(name, jitter=JITTER[name])
             self.ledger.record(name, reading)
@@ -123,11 +128,13 @@ class Unit(RuleBasedStateMachine):
         self.wake()
 
     def wake(self):
+        before = self.ledger.generation
         self.ledger.advance()
+        self.changes += self.ledger.generation > before  # A tick, or the end of a pause.
         self.wake_at = min(self.courier.step(), self.ledger.next_due())
 
     def pass_time(self, seconds, agent=lambda: None):
-        """The daemon wakes only when it asked to, so one that oversleeps is found out."""
+        """The daemon wakes only when it asked to, so a wake-up that it forgets is caught."""
         end = self.now + seconds
         agent()
         while self.wake_at <= end:
@@ -172,6 +179,20 @@ class Unit(RuleBasedStateMachine):
         self.truth[name] = Reading(state)
         self.start_daemon()
 
+    # The operator.
+
+    @rule(duration=st.sampled_from([2.0, math.inf]))
+    def operator_pauses(self, duration):
+        self.ledger.pause(duration)
+        self.wake()
+
+    @precondition(lambda self: self.ledger.paused_until is not None)
+    @rule()
+    def operator_resumes(self):
+        self.ledger.resume()
+        self.changes += 1
+        self.wake()
+
     # Juju.
 
     @precondition(lambda self: not self.running)
@@ -180,9 +201,10 @@ class Unit(RuleBasedStateMachine):
         self.refreshing = False
         if answered:
             self.status = self.committed = readings_of(self.ledger.snapshot())
+            self.health = self.courier.health()
         else:
             self.status = self.committed = dict.fromkeys(JITTER, Reading('unknown'))
-            self.ledger.owe_everything()
+            self.ledger.mark_all_changed()
             self.changes += 1
         self.courier.end_backoff()
         self.wake()
@@ -192,7 +214,22 @@ class Unit(RuleBasedStateMachine):
     def hook_schedules(self, after):
         self.ledger.schedule('retry', after=after)
         self.timer_due = self.now + after
-        self.changes += 1
+        self.wake()
+
+    @precondition(lambda self: not self.running)
+    @rule(every=st.sampled_from([5.0, 60.0]))
+    def hook_schedules_repeatedly(self, every):
+        self.ledger.schedule('poll', after=every, every=every)
+        self.wake()
+
+    @precondition(lambda self: not self.running)
+    @rule(name=st.sampled_from(['retry', 'poll']))
+    def hook_cancels(self, name):
+        self.health = self.courier.health()
+        self.ledger.cancel(name)
+        if name == 'retry':
+            self.timer_due = None
+        self.courier.end_backoff()
         self.wake()
 
     @precondition(lambda self: self.queue and not self.running and not self.refreshing)
@@ -207,31 +244,33 @@ class Unit(RuleBasedStateMachine):
         self.running = command
 
     @precondition(lambda self: self.running)
-    @rule(fate=FATES, cancels=st.booleans())
-    def kick_ends(self, fate, cancels):
+    @rule(result=RESULTS, cancels=st.booleans())
+    def kick_ends(self, result, cancels):
         command, self.running = self.running, None
         snapshot = command.snapshot
         counts = {key: notice['times'] for key, notice in snapshot['notices'].items()}
-        if fate not in ('raises', 'hangs'):
+        if result not in ('raises', 'hangs'):
             self.status = self.status | readings_of(snapshot, snapshot['changed'])
-            if cancels and snapshot['fired']:  # The handler is done with its timer.
+            self.health = Reading('ready')
+            if cancels and 'retry' in snapshot['fired']:  # The handler is done with its timer.
                 self.ledger.cancel('retry', handling=True)
-        if fate in ('commits', 'loses its output'):
+        if result in ('commits', 'loses its output'):
             self.committed = self.committed | readings_of(snapshot, snapshot['changed'])
             self.notices_handled += counts.get('failover', 0)
-            if snapshot['fired']:
+            self.ticks_handled += 'poll' in snapshot['fired']
+            if 'retry' in snapshot['fired']:
                 self.timer_due = None
-        if fate == 'commits':
+        if result == 'commits':
             command.result = Acknowledgement(snapshot['generation'], counts)
-        elif fate == 'hangs':
+        elif result == 'hangs':
             self.failures += 1
         else:
-            command.result = Failure('handler-failing', fate)
+            command.result = Failure('handler-failing', result)
         self.wake()
 
     @precondition(lambda self: not self.running and not self.refreshing)
-    @rule(fate=FATES, cancels=st.booleans(), name=WATCHES, state=STATES)
-    def kick_runs_amid_news(self, fate, cancels, name, state):
+    @rule(result=RESULTS, cancels=st.booleans(), name=WATCHES, state=STATES)
+    def kick_runs_amid_changes(self, result, cancels, name, state):
         """A sequence that single steps would find only rarely."""
         self.hook_schedules(after=0.0)
         self.workload_notifies()
@@ -241,7 +280,18 @@ class Unit(RuleBasedStateMachine):
         if self.running:
             self.source_changes(name, state)
             self.workload_notifies()
-            self.kick_ends(fate, cancels)
+            self.kick_ends(result, cancels)
+
+    @precondition(lambda self: not self.running)
+    @rule(result=RESULTS)
+    def hook_cancels_a_timer_after_its_kick(self, result):
+        """Also rare in single steps, since nothing else may be pending."""
+        self.faults_stop()
+        self.hook_schedules(after=0.0)
+        self.pass_time(pacing.MAX_GAP)
+        self.kick_begins()
+        self.kick_ends(result, cancels=False)
+        self.hook_cancels('retry')
 
     @precondition(lambda self: self.queue)
     @rule()
@@ -259,7 +309,7 @@ class Unit(RuleBasedStateMachine):
 
     @precondition(lambda self: not self.running)
     @rule()
-    def refresh_swallows_what_waits(self):
+    def refresh_drops_what_waits(self):
         self.queue.clear()
         self.charm_id, self.refreshing = self.charm_id + 1, True
 
@@ -280,17 +330,17 @@ class Unit(RuleBasedStateMachine):
         assert len(self.sent) <= self.changes + self.failures + given_up, 'a kick had no cause'
 
     @invariant()
-    def whatever_is_wrong_is_owed(self):
-        owed = self.ledger.owed('watch')
+    def whatever_is_wrong_is_pending(self):
+        pending = self.ledger.pending('watch')
         wrong = {name for name in JITTER if self.status.get(name) != self.truth[name]}
-        assert wrong <= owed.keys(), 'the status is stale'
+        assert wrong <= pending.keys(), 'the status is stale'
         waiting = sum(notice.times for notice in self.ledger.notices.values())
         assert self.notices_handled + waiting >= self.notices_sent, 'a notice was lost'
-        armed = self.ledger.timers or self.ledger.owed('timer')
+        armed = 'retry' in self.ledger.timers or 'retry' in self.ledger.pending('timer')
         assert self.timer_due is None or armed, 'a timer was lost'
 
     def teardown(self):
-        if not sys.exc_info()[0]:  # Or the first complaint would be hidden by a second.
+        if not sys.exc_info()[0]:  # Or the first failure would be hidden by a second.
             self.faults_stop()
 
     @rule()
@@ -299,13 +349,22 @@ class Unit(RuleBasedStateMachine):
             self.agent_stops_or_returns()
         if self.refreshing:
             self.hook_runs(answered=True)
+        if self.ledger.paused_until is not None:
+            self.operator_resumes()
+        ticks_before = self.ticks_handled
         self.pass_time(FOR_EVER, self.work_well)
+        if 'poll' in self.ledger.timers:
+            assert self.ticks_handled >= ticks_before + 2, 'a timer was lost'
+            self.hook_cancels('poll')
+            self.pass_time(2 * pacing.MAX_GAP, self.work_well)
         assert self.status == self.truth, 'the status is stale'
         assert self.committed == self.truth, 'a write was lost'
         assert self.notices_handled >= self.notices_sent, 'a notice was lost'
         assert self.timer_due is None, 'a timer was lost'
         assert self.ledger.acknowledged >= self.last_change, 'the last generation was not seen'
         assert self.wake_at == math.inf, 'the daemon does not come to rest'
+        assert self.courier.health().ready, 'health is stuck'
+        assert self.health.ready, 'the published health is stale'
         self.kicks_are_bounded_by_changes_and_failures()
 
     def work_well(self):

@@ -6,10 +6,9 @@ import threading
 
 import kicker
 from kicker import _files
-from kicker._charm.backend import Wishes
+from kicker._charm.backend import DesiredState
 from kicker._charm.machine import MachineBackend
-from kicker._settings import DEFAULT_HANDLER_TIMEOUT
-from kicker._watches.workers import _MAX_IDLE
+from kicker._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 
 from .rig import until
 
@@ -17,7 +16,7 @@ from .rig import until
 def run_hook(rig, watches):
     backend = MachineBackend(rig.paths, rig.charm, {'JUJU_HOOK_NAME': 'update-status'})
     snapshot = backend.snapshot()
-    backend.commit(lambda: Wishes(watches, DEFAULT_HANDLER_TIMEOUT, None, []))
+    backend.commit(lambda: DesiredState(watches, DEFAULT_HANDLER_TIMEOUT, None, []))
     return snapshot
 
 
@@ -56,7 +55,7 @@ def test_descriptors_and_threads_stay_flat_through_many_changes(installed):
     def descriptors():
         return len(os.listdir('/proc/self/fd'))
 
-    rig.order(do='pause', **{'for': None})  # A kick under way has a pipe and a thread.
+    rig.send(do='pause', **{'for': None})  # A kick under way has a pipe.
     folder.mkdir()
     for name in names:
         (folder / name).touch()
@@ -69,4 +68,4 @@ def test_descriptors_and_threads_stay_flat_through_many_changes(installed):
         away.rename(folder)
         until(lambda: all_read('ready'))
     until(lambda: descriptors() <= before[0])
-    until(lambda: threading.active_count() <= before[1] + _MAX_IDLE)
+    until(lambda: threading.active_count() <= before[1])

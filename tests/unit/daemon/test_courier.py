@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from kicker._daemon import pacing
-from kicker._daemon.courier import FIRST_PATIENCE, LOOK_PERIOD
+from kicker._daemon.courier import FIRST_LOCK_TIMEOUT, POLL_PERIOD
 
 from .simulation import Unit
 
@@ -88,11 +88,11 @@ def test_backoff_grows_to_its_cap(unit):
     assert waits[:6] == sorted(waits[:6])
     assert all(0.75 * pacing.MAX_BACKOFF <= wait <= pacing.MAX_BACKOFF for wait in waits[6:])
     assert len(set(waits[6:])) > 1
-    assert unit.courier.verdict()[:2] == ('handler-failing', 'raises')
+    assert unit.courier.status()[:2] == ('handler-failing', 'raises')
 
 
 @pytest.mark.parametrize(
-    'news',
+    'cause',
     [
         lambda unit: unit.source_changes('port', 'not-ready'),
         lambda unit: unit.hook_runs(answered=True),
@@ -100,32 +100,44 @@ def test_backoff_grows_to_its_cap(unit):
     ],
     ids=['a change', 'a real hook', 'a new agent'],
 )
-def test_backoff_ends_early_on(unit, news):
+def test_backoff_ends_early_on(unit, cause):
     times = []
     unit.source_changes('db', 'not-ready')
     while len(times) < 8:
         unit.pass_time(1, fail_each_kick(unit, times))
-    news(unit)
-    unit.pass_time(LOOK_PERIOD, unit.work_well)
-    assert unit.courier.verdict().state == 'up-to-date'
+    cause(unit)
+    unit.pass_time(POLL_PERIOD, unit.work_well)
+    assert unit.courier.status().state == 'up-to-date'
 
 
 def test_a_long_wait_for_the_lock_ends_in_one_run_of_the_handler(unit):
     unit.source_changes('db', 'not-ready')
     began = unit.now
     unit.pass_time(15 * 60)
-    assert unit.courier.verdict() == ('waiting-for-lock', 'waiting for the machine lock', began)
+    assert unit.courier.status() == ('waiting-for-lock', 'waiting for the machine lock', began)
     unit.pass_time(1, unit.work_well)
     assert 1 < len(unit.sent) <= 5
     assert sum(command.begun for command in unit.sent) == 1
 
 
-def test_a_swallowed_kick_is_replaced_when_the_next_hook_ends(unit):
+def test_a_dropped_kick_is_replaced_when_the_next_hook_ends(unit):
     unit.source_changes('db', 'not-ready')
-    unit.refresh_swallows_what_waits()
-    unit.pass_time(FIRST_PATIENCE / 10)
+    unit.refresh_drops_what_waits()
+    unit.pass_time(FIRST_LOCK_TIMEOUT / 10)
     unit.hook_runs(answered=True)
     assert len(unit.queue) == 1
+
+
+def test_a_failure_clears_when_a_hook_cancels_the_timer_that_caused_it(unit):
+    unit.hook_schedules(after=0.0)
+    unit.pass_time(30, fail_each_kick(unit, []))
+    assert unit.courier.health().reason == 'kicks are failing: raises'
+    unit.sent.clear()
+    unit.hook_cancels('retry')
+    assert unit.courier.health().ready
+    unit.pass_time(60, unit.work_well)
+    assert unit.health.ready
+    assert [command.snapshot['fired'] for command in unit.sent] == [[]]
 
 
 def test_changes_wait_out_a_pause(unit):

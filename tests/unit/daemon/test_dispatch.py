@@ -4,15 +4,16 @@ import errno
 
 import pytest
 
-from kicker import File, _phase, _wire
-from kicker._charm.backend import Wishes
+from kicker import File, _phase
+from kicker._charm.backend import DesiredState
 from kicker._charm.machine import MachineBackend
+from kicker._protocol import kick_output
 from kicker._service.receipt import Receipt
 
 
 def dispatch(rig, watched='switch', **environ):
-    wishes = Wishes({'switch': File(rig.root / watched)}, 300, None, [])
-    MachineBackend(rig.paths, rig.charm, environ).commit(lambda: wishes)
+    desired = DesiredState({'switch': File(rig.root / watched)}, 300, None, [])
+    MachineBackend(rig.paths, rig.charm, environ).commit(lambda: desired)
 
 
 @pytest.fixture
@@ -24,11 +25,11 @@ def fill_disk(mocker):
 def test_changed_code_is_installed_by_a_real_hook_or_for_a_new_watch(installed, mocker):
     install = mocker.patch('kicker._service.installation.install')
     Receipt.load(installed.paths)._replace(code=0).save(installed.paths)
-    dispatch(installed, JUJU_DISPATCH_PATH=_wire.DISPATCH_PATH)
+    dispatch(installed, JUJU_DISPATCH_PATH=kick_output.DISPATCH_PATH)
     install.assert_not_called()
     dispatch(installed, JUJU_HOOK_NAME='config-changed')
     install.assert_called_once()
-    dispatch(installed, 'other', JUJU_DISPATCH_PATH=_wire.DISPATCH_PATH)
+    dispatch(installed, 'other', JUJU_DISPATCH_PATH=kick_output.DISPATCH_PATH)
     assert install.call_count == 2
 
 

@@ -3,16 +3,29 @@
 import os
 import shutil
 import socket
+import sys
 from pathlib import Path
 
 import pytest
 
-from kicker import _control, _phase
+from kicker import _phase
 from kicker._daemon import courier, orphan, pacing
 from kicker._daemon.courier import Failure
 from kicker._daemon.juju_exec import interpret
+from kicker._protocol import control
 
 from .rig import JUJU_EXEC, until
+
+# As the `timeout` of Ubuntu 26.04 treats a command that ignores SIGTERM: it kills that process
+# alone, and exits 137. This one skips the wait between the two signals.
+UUTILS_TIMEOUT = """
+import os, subprocess, sys
+os.setpgid(0, 0)
+try:
+    sys.exit(subprocess.run(sys.argv[3:], timeout=float(sys.argv[2])).returncode)
+except subprocess.TimeoutExpired:
+    sys.exit(137)
+"""
 
 
 def is_alive(pid):
@@ -25,10 +38,10 @@ def is_alive(pid):
 def test_a_start_and_a_change_each_earn_one_kick(rig):
     rig.start()
     until(lambda: rig.report()['watches']['switch']['probed'])
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
     rig.switch.touch()
     until(lambda: len(rig.lines('ran')) == 2)
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
     assert rig.lines('ran') == ['hooks/kicker_kick'] * 2
     assert rig.report()['history'][-1]['causes'] == ['switch']
     assert list(rig.paths.run_folder.glob('ticket-*')) == []
@@ -57,34 +70,44 @@ def test_a_start_and_a_change_each_earn_one_kick(rig):
 def test_a_kick_that_is_not_acknowledged_is_reported_and_retried(rig, script, reason):
     rig.dispatch(script)
     rig.start()
-    assert rig.await_verdict('handler-failing')['reason'] == reason
+    assert rig.await_status('handler-failing')['reason'] == reason
     assert rig.lines('log')[0] == f'kicker: {reason}'
     assert rig.ask({'do': 'snapshot'})['health']['reason'] == f'kicks are failing: {reason}'
     rig.dispatch('acknowledge')
     rig.ask({'do': 'sync', 'hook_ended': True})
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
 
 
 def test_megabytes_of_output_do_not_hide_the_acknowledgement(rig):
     rig.dispatch('yes | head -c 3000000; acknowledge')
     rig.start()
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
     assert rig.report()['kicks'] == 1
 
 
 def test_a_handler_that_hangs_is_ended_with_its_children(rig):
     rig.dispatch('sleep 600 & echo $! >>$ROOT/child; wait')
     rig.start(handler_timeout=1)
-    verdict = rig.await_verdict('handler-failing')
-    rig.order(do='pause', **{'for': None})
-    assert verdict['reason'] == 'the handler was ended at its limit of 1 s'
+    status = rig.await_status('handler-failing')
+    rig.send(do='pause', **{'for': None})
+    assert status['reason'] == 'the handler was ended at its limit of 1 s'
+    until(lambda: not is_alive(rig.lines('child')[0]))
+
+
+def test_a_handler_that_ignores_sigterm_is_ended_with_its_children_under_uutils(rig):
+    rig.program('usr/bin/timeout', f"exec {sys.executable} -S -c '{UUTILS_TIMEOUT}' \"$@\"")
+    rig.dispatch('trap "" TERM; sleep 600 & echo $! >>$ROOT/child; wait')
+    rig.start(handler_timeout=1)
+    status = rig.await_status('handler-failing')
+    rig.send(do='pause', **{'for': None})
+    assert status['reason'] == 'the handler was ended at its limit of 1 s'
     until(lambda: not is_alive(rig.lines('child')[0]))
 
 
 def test_a_child_that_keeps_the_pipes_does_not_keep_the_kick(rig):
     rig.dispatch('sleep 600 & echo $! >$ROOT/child; acknowledge')
     rig.start()
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
     (child,) = rig.lines('child')
     assert is_alive(child)
     os.kill(int(child), 9)
@@ -117,7 +140,7 @@ def test_a_kick_that_waited_for_the_lock_checks_the_phase_again(rig, file, text)
     until(lambda: rig.lines('commands'))
     (rig.charm / file).write_text(text)
     (rig.root / 'locked').unlink()
-    rig.await_verdict('held')
+    rig.await_status('held')
     assert rig.lines('ran') == []
     assert _phase.hold(rig.charm)
 
@@ -126,16 +149,16 @@ def test_juju_run_will_do_and_neither_is_said(rig):
     client = rig.root / 'usr/bin/juju-exec'
     hidden = client.rename(rig.root / 'hidden')
     rig.start()
-    assert 'juju-exec or juju-run' in rig.await_verdict('no-client')['reason']
+    assert 'juju-exec or juju-run' in rig.await_status('no-client')['reason']
     hidden.rename(client.with_name('juju-run'))
-    rig.order(do='kick')
-    rig.await_verdict('up-to-date')
+    rig.send(do='kick')
+    rig.await_status('up-to-date')
 
 
 def test_a_client_that_crashes_is_not_taken_for_an_agent_that_is_away(rig):
     rig.program('usr/bin/juju-exec', 'echo "fatal error: out of memory" >&2; exit 2')
     rig.start()
-    rig.await_verdict('no-client')
+    rig.await_status('no-client')
     assert rig.ask({'do': 'snapshot'})['health']['reason'].endswith('out of memory')
 
 
@@ -144,15 +167,15 @@ def test_the_agents_new_socket_ends_the_backoff(rig, monkeypatch):
     rig.program('usr/bin/juju-exec', 'echo "ERROR dialing juju run socket: refused" >&2; exit 1')
     rig.start()
     until(lambda: rig.report()['watches']['switch']['probed'])
-    rig.await_verdict('agent-unreachable')
+    rig.await_status('agent-unreachable')
     rig.program('usr/bin/juju-exec', JUJU_EXEC)
     (rig.charm.parent / 'run.socket').touch()
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
     assert len(rig.lines('ran')) == 1
 
 
 def test_a_refresh_has_a_waiting_kick_replaced_at_once(rig, monkeypatch):
-    monkeypatch.setattr(courier, 'FIRST_PATIENCE', 3600)
+    monkeypatch.setattr(courier, 'FIRST_LOCK_TIMEOUT', 3600)
     (rig.root / 'locked').touch()
     rig.start()
     until(lambda: rig.lines('commands'))
@@ -177,9 +200,9 @@ def test_junk_and_silence_on_the_socket_disturb_nobody(rig):
         rude.connect(str(rig.paths.socket))
         rude.sendall(b'\xff[\n')
         assert b'error' in rude.recv(1000)
-        with pytest.raises(_control.NoAnswerError, match="cannot do 'dance'"):
+        with pytest.raises(control.NoAnswerError, match="cannot do 'dance'"):
             rig.ask({'do': 'dance'})
-        rig.await_verdict('up-to-date')
+        rig.await_status('up-to-date')
 
 
 def test_a_daemon_whose_unit_is_gone_asks_to_be_removed(rig):
@@ -209,7 +232,7 @@ def test_only_a_whole_revision_without_the_library_orphans_the_daemon(rig, files
 
 
 @pytest.mark.parametrize(
-    ('status', 'output', 'trouble'),
+    ('status', 'output', 'kind'),
     [
         (1, 'ERROR dialing juju run socket: dial unix /x: connect: refused', 'agent-unreachable'),
         (1, 'ERROR r.runner.RunCommands: command execution aborted', 'agent-unreachable'),
@@ -218,7 +241,7 @@ def test_only_a_whole_revision_without_the_library_orphans_the_daemon(rig, files
         (0, 'kicker-acknowledged: {"generation": ', 'agent-unreachable'),
     ],
 )
-def test_anything_but_a_whole_committed_acknowledgement_is_a_failure(status, output, trouble):
+def test_anything_but_a_whole_committed_acknowledgement_is_a_failure(status, output, kind):
     outcome = interpret(status, output, '')
     assert isinstance(outcome, Failure)
-    assert outcome.trouble == trouble
+    assert outcome.kind == kind

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from kicker import Reading
-from kicker._daemon.ledger import SETTLE, Ledger, LimitError
-from kicker._names import MAX_PER_UNIT
+from kicker._daemon.ledger import SETTLE, Ledger
+from kicker._names import MAX_PER_UNIT, LimitError
 
 
 class Clock:
@@ -67,7 +67,7 @@ def test_the_same_period_keeps_its_phase_and_another_does_not(ledger, clock):
     assert ledger.next_due() == 27
 
 
-def test_replacing_a_timer_forgives_its_undelivered_tick(ledger):
+def test_replacing_a_timer_drops_its_undelivered_tick(ledger):
     ledger.schedule('retry', after=0)
     ledger.advance()
     ledger.schedule('retry', after=5)
@@ -96,7 +96,7 @@ def test_notices_merge_with_a_count_and_the_latest_data(ledger):
     assert ledger.notices == {}
 
 
-def test_an_acknowledgement_from_the_future_pays_nothing(ledger):
+def test_an_acknowledgement_from_the_future_clears_nothing(ledger):
     ledger.acknowledge(ledger.generation + 1, {})
     assert ledger.snapshot()['leader_work'] == ['*']
 
@@ -107,10 +107,10 @@ def test_a_retry_repeats_leader_work_that_the_failed_kick_may_have_asked_for(led
     assert ledger.snapshot(retrying=True)['leader_work'] == ['*']
 
 
-def test_a_start_or_a_request_for_everything_is_a_doubt_until_it_is_delivered(ledger):
+def test_a_start_or_a_request_for_everything_is_flagged_until_it_is_delivered(ledger):
     assert [deliver(ledger)['in_doubt'] for _ in range(2)] == [True, False]
     before = ledger.generation
-    ledger.owe_everything()
+    ledger.mark_all_changed()
     ledger.acknowledge(before, {})
     assert [deliver(ledger)['in_doubt'] for _ in range(2)] == [True, False]
 

@@ -36,31 +36,31 @@ def wrap(monkeypatch, owner, name, replacement):
     monkeypatch.setattr(owner, name, lambda *a, **k: replacement(original, *a, **k))
 
 
-def an_undone_change_is_forgiven(monkeypatch):
+def an_undone_change_is_dropped(monkeypatch):
     def record(original, ledger, name, reading):
         changed = original(ledger, name, reading)
-        debt = ledger._debts.get(('watch', name))
-        if changed and reading.ready and debt.first != debt.last:
-            del ledger._debts['watch', name]
+        pending = ledger._pending.get(('watch', name))
+        if changed and reading.ready and pending.first != pending.last:
+            del ledger._pending['watch', name]
         return changed
 
     wrap(monkeypatch, Ledger, 'record', record)
 
 
-def an_acknowledgement_pays_for_later_changes(monkeypatch):
+def an_acknowledgement_clears_later_changes(monkeypatch):
     wrap(monkeypatch, Ledger, 'acknowledge', lambda f, self, _, n: f(self, self.generation, n))
 
 
 def a_failed_kick_counts_as_delivered(monkeypatch):
-    def land(original, courier, outcome):
+    def finish(original, courier, outcome):
         if isinstance(outcome, Failure):
             outcome = Acknowledgement(courier._tried_generation, {})
         original(courier, outcome)
 
-    wrap(monkeypatch, Courier, '_land', land)
+    wrap(monkeypatch, Courier, '_finish', finish)
 
 
-def a_new_daemon_owes_nothing(monkeypatch):
+def a_new_daemon_kicks_for_no_first_reading(monkeypatch):
     def record(original, ledger, name, reading):
         if ledger.readings[name] is None:
             ledger.readings[name] = reading
@@ -70,7 +70,7 @@ def a_new_daemon_owes_nothing(monkeypatch):
 
 
 def an_unanswered_hook_earns_no_kick(monkeypatch):
-    monkeypatch.setattr(Ledger, 'owe_everything', lambda _: None)
+    monkeypatch.setattr(Ledger, 'mark_all_changed', lambda _: None)
 
 
 def a_waiting_kick_is_never_given_up(monkeypatch):
@@ -88,7 +88,7 @@ def no_gap_follows_a_kick(monkeypatch):
 def a_change_does_not_wait_for_the_kick_in_flight(monkeypatch):
     def step(original, courier):
         if courier._ledger.generation > courier._tried_generation:
-            courier._flight = None
+            courier._active = None
         return original(courier)
 
     wrap(monkeypatch, Courier, 'step', step)
@@ -108,7 +108,7 @@ def a_hold_is_ignored(monkeypatch):
     wrap(monkeypatch, Courier, 'step', step)
 
 
-def an_acknowledgement_pays_for_later_notices(monkeypatch):
+def an_acknowledgement_clears_later_notices(monkeypatch):
     def acknowledge(original, ledger, generation, _):
         original(ledger, generation, {key: n.times for key, n in ledger.notices.items()})
 
@@ -119,16 +119,44 @@ def a_refused_kick_can_cancel_its_tick(monkeypatch):
     wrap(monkeypatch, Ledger, 'cancel', lambda f, self, name, handling=False: f(self, name))
 
 
+def a_failure_outlives_its_cancelled_timer(monkeypatch):
+    def step(original, courier):
+        if courier._ledger.wanted_at() == math.inf and not courier._active:
+            return math.inf
+        return original(courier)
+
+    wrap(monkeypatch, Courier, 'step', step)
+
+
+def a_cleared_failure_earns_no_kick(monkeypatch):
+    def step(original, courier):
+        if courier._ledger.wanted_at() == math.inf:
+            courier.failure = None
+        return original(courier)
+
+    wrap(monkeypatch, Courier, 'step', step)
+
+
+def a_pause_is_ignored(monkeypatch):
+    def step(original, courier):
+        wake_at, ledger = original(courier), courier._ledger
+        if ledger.paused_until is not None and ledger.pending('watch') and not courier._active:
+            courier._send(courier._clock())
+        return wake_at
+
+    wrap(monkeypatch, Courier, 'step', step)
+
+
 LOST = 'is stale|was lost|was not seen'
 
 
 @pytest.mark.parametrize(
-    ('break_rule', 'complaint'),
+    ('break_rule', 'message'),
     [
-        (an_undone_change_is_forgiven, LOST),
-        (an_acknowledgement_pays_for_later_changes, LOST),
+        (an_undone_change_is_dropped, LOST),
+        (an_acknowledgement_clears_later_changes, LOST),
         (a_failed_kick_counts_as_delivered, LOST),
-        (a_new_daemon_owes_nothing, LOST),
+        (a_new_daemon_kicks_for_no_first_reading, LOST),
         (an_unanswered_hook_earns_no_kick, LOST),
         (a_waiting_kick_is_never_given_up, LOST),
         (a_begun_kick_is_never_given_up, f'{LOST}|come to rest'),
@@ -136,11 +164,14 @@ LOST = 'is stale|was lost|was not seen'
         (a_change_does_not_wait_for_the_kick_in_flight, 'two kicks are in flight'),
         (kicks_need_no_change, 'had no cause|come to rest'),
         (a_hold_is_ignored, 'should be held'),
-        (an_acknowledgement_pays_for_later_notices, 'a notice was lost'),
+        (an_acknowledgement_clears_later_notices, 'a notice was lost'),
         (a_refused_kick_can_cancel_its_tick, 'a timer was lost'),
+        (a_failure_outlives_its_cancelled_timer, 'health is stuck'),
+        (a_cleared_failure_earns_no_kick, 'published health is stale'),
+        (a_pause_is_ignored, 'during a pause|gap was not kept'),
     ],
 )
-def test_a_broken_rule_is_caught(monkeypatch, break_rule, complaint):
+def test_a_broken_rule_is_caught(monkeypatch, break_rule, message):
     break_rule(monkeypatch)
-    with pytest.raises(AssertionError, match=complaint):
+    with pytest.raises(AssertionError, match=message):
         simulate(examples=500)

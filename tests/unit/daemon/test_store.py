@@ -5,10 +5,11 @@ import time
 
 import pytest
 
-from kicker import _clock, _inbox
+from kicker import _clock
 from kicker._daemon.ledger import Ledger
 from kicker._daemon.store import Store
 from kicker._paths import Paths
+from kicker._protocol import inbox
 
 NOTIFY = {'do': 'notify', 'key': 'vip', 'data': {'state': 'MASTER'}}
 
@@ -26,7 +27,9 @@ FORMAT_1 = {
 
 @pytest.fixture
 def paths(tmp_path):
-    return Paths('app/0', tmp_path)
+    paths = Paths('app/0', tmp_path)
+    paths.state_folder.mkdir(parents=True)
+    return paths
 
 
 def start(paths):
@@ -40,11 +43,6 @@ def schedule(name, after):
     return {'do': 'schedule', 'name': name, 'after': after, 'every': None, 'handling': False}
 
 
-def write_state(paths, text):
-    paths.state_folder.mkdir(parents=True, exist_ok=True)
-    paths.state.write_text(text)
-
-
 def remaining(ledger, name):
     return ledger.timers[name].due - _clock.uptime()
 
@@ -52,42 +50,42 @@ def remaining(ledger, name):
 @pytest.mark.parametrize(('down_for', 'left'), [(100, 400), (-86400, 500)])
 def test_format_1_opens_whole_after_a_reboot_even_if_the_clock_went_back(paths, down_for, left):
     saved = {**FORMAT_1['saved'], 'wall': time.time() - down_for}
-    write_state(paths, json.dumps({**FORMAT_1, 'saved': saved}))
+    paths.state.write_text(json.dumps({**FORMAT_1, 'saved': saved}))
     store, ledger = start(paths)
-    store.obey({**_inbox.letter([NOTIFY]), 'id': '0123456789abcdef'})
+    store.apply({**inbox.batch([NOTIFY]), 'id': '0123456789abcdef'})
     assert remaining(ledger, 'retry') == pytest.approx(left, abs=30)
     assert ledger.timers['db/backup'].every == 60
-    assert list(ledger.owed('timer')) == ['renew']
+    assert list(ledger.pending('timer')) == ['renew']
     assert ledger.notices == {'vip': (3, {'state': 'MASTER'})}
     assert ledger.paused_until == math.inf
 
 
 def test_a_jump_of_the_wall_clock_moves_no_timer_within_a_boot(paths, monkeypatch):
     store, _ = start(paths)
-    store.obey(_inbox.letter([schedule('retry', 500)]))
+    store.apply(inbox.batch([schedule('retry', 500)]))
     store.save()
     monkeypatch.setattr(time, 'time', lambda: 4e9)
     assert remaining(start(paths)[1], 'retry') == pytest.approx(500, abs=30)
 
 
-def test_letters_left_while_down_are_obeyed_in_order_and_once(paths):
-    notice = _inbox.letter([NOTIFY])
-    _inbox.leave(paths, notice)
+def test_batches_left_while_down_are_applied_in_order_and_once(paths):
+    notice = inbox.batch([NOTIFY])
+    inbox.leave(paths, notice)
     for after in range(1000, 13000, 1000):
-        _inbox.send(paths, [schedule('retry', after)], timeout=1)
+        inbox.leave(paths, inbox.batch([schedule('retry', after)]))
     store, ledger = start(paths)
-    store.obey(notice)  # The copy that waited at the socket.
+    store.apply(notice)  # The copy that waited at the socket.
     store.save()
     assert remaining(ledger, 'retry') == pytest.approx(12000, abs=30)
-    assert _inbox.waiting(paths) == []
+    assert inbox.waiting(paths) == []
     assert start(paths)[1].notices['vip'].times == 1
 
 
-def test_a_letter_stays_until_its_orders_are_saved(paths, monkeypatch):
+def test_a_batch_stays_until_its_operations_are_saved(paths, monkeypatch):
     def full_disk(*_):
         raise OSError(28, 'No space left on device')
 
-    _inbox.leave(paths, _inbox.letter([NOTIFY]))
+    inbox.leave(paths, inbox.batch([NOTIFY]))
     store, ledger = start(paths)
     with monkeypatch.context() as patch:
         patch.setattr('os.fsync', full_disk)
@@ -99,7 +97,7 @@ def test_a_letter_stays_until_its_orders_are_saved(paths, monkeypatch):
 
 def test_nothing_is_written_while_nothing_changes(paths):
     store, _ = start(paths)
-    store.obey(_inbox.letter([{'do': 'kick'}, {'do': 'cancel', 'name': 'x', 'handling': False}]))
+    store.apply(inbox.batch([{'do': 'kick'}, {'do': 'cancel', 'name': 'x', 'handling': False}]))
     store.save()
     assert not paths.state.exists()
 
@@ -108,14 +106,14 @@ def test_nothing_is_written_while_nothing_changes(paths):
     'text', ['', '{"format": 1, "sav', '{"format": 2}', '{"format": 1, "x": 1}']
 )
 def test_state_that_cannot_be_read_is_kept_aside(paths, text, caplog):
-    write_state(paths, text)
+    paths.state.write_text(text)
     _, ledger = start(paths)
     assert ledger.timers == {}
     assert (paths.state_folder / 'unreadable-state.json').read_text() == text
     assert 'Going on without' in caplog.text
 
 
-def test_a_damaged_letter_does_not_hold_up_the_rest(paths):
-    _inbox.leave(paths, _inbox.letter([{'do': 'something new'}]))
-    _inbox.leave(paths, _inbox.letter([NOTIFY]))
+def test_a_damaged_batch_does_not_hold_up_the_rest(paths):
+    inbox.leave(paths, inbox.batch([{'do': 'something new'}]))
+    inbox.leave(paths, inbox.batch([NOTIFY]))
     assert 'vip' in start(paths)[1].notices

@@ -196,7 +196,7 @@ def test_a_daemon_that_never_knew_a_dropped_watch_still_brings_changed():
             charm.when(changed, lambda event, key=key: seen.append((key, event.changes)))
 
     with kicker.testing.Daemon(context(setup)) as daemon:
-        daemon._backend.ledger.owe_everything()  # As at a daemon's start.
+        daemon._backend.ledger.mark_all_changed()  # As at a daemon's start.
         daemon.kick(State())
         daemon.kick(State())
     assert seen == [('late', {})]
@@ -255,7 +255,10 @@ def test_a_charms_older_tests_cause_no_io_and_no_calls(mocker):
         (lambda c: Kicker(c, {'a': File}), 'it is the class File'),
         (lambda c: Kicker(c, [File('/a')]), 'cannot take a list as watches'),
         (lambda c: Kicker(c, {f'w{n}': None for n in range(257)}), 'a unit may have 256'),
-        (lambda c: Kicker(c, {'db': None})['bd'], "cannot find a watch named 'bd'"),
+        (
+            lambda c: Kicker(c, {'db': None})['bd'],
+            "cannot find a watch named 'bd'; defined watches: db",
+        ),
         (lambda c: Kicker(c, {'db': None}).on['bd'], "cannot find a watch named 'bd'"),
         (lambda c: (Kicker(c), Kicker(c)), 'second Kicker with key=None'),
         (lambda c: Kicker(c.framework), 'pass the charm'),

@@ -1,13 +1,15 @@
-"""The two sides keep out of each other's dependencies."""
+"""What a hook and the daemon import: each keeps out of the other's dependencies."""
 
 import subprocess
 import sys
 
 HOOK = """
-import kicker, kicker._charm.machine, kicker._service.installation, kicker._service.removal
+import kicker, kicker._charm.machine, kicker.compat, kicker.subordinate
 for name in kicker.__all__:
     getattr(kicker, name)
+kicker.subordinate.parse_watches('a: {http: "http://localhost"}\\nb: {kube-node: /kubeconfig}')
 """
+INSTALL = 'import kicker._service.installation, kicker._service.removal'
 
 DAEMON = """
 import importlib, pkgutil, kicker._daemon, kicker._watches
@@ -17,23 +19,30 @@ for package in (kicker._daemon, kicker._watches):
 import kicker._service.removal, kicker._cli
 """
 
+PROBE_DEPENDENCIES = {'asn1crypto', 'h11', 'inotify_simple', 'jeepney', 'lightkube', 'watchdog'}
+
 
 def imported_by(program):
-    program += '\nimport sys; print(*{name.partition(".")[0] for name in sys.modules})'
+    program += '\nimport sys; print(*sys.modules)'
     return set(subprocess.check_output([sys.executable, '-c', program], text=True).split())
 
 
-def test_a_hook_imports_nothing_of_the_watches_sources():
-    modules = imported_by(HOOK)
+def test_a_hook_imports_no_probe_and_none_of_their_dependencies():
+    modules = imported_by(HOOK + INSTALL)
     assert 'ops' in modules
-    assert not modules & {'watchdog', 'jeepney', 'lightkube'}
+    assert not modules & PROBE_DEPENDENCIES
+    assert not modules & {'kicker._watches.sources', 'kicker._watches.runner'}
+
+
+def test_a_hook_imports_no_asyncio():
+    assert 'asyncio' not in imported_by(HOOK + INSTALL) - imported_by('import ops')
 
 
 def test_a_hook_imports_jinja2_only_to_install():
-    assert 'jinja2' not in imported_by('import kicker._charm.machine; kicker.Kicker')
+    assert 'jinja2' not in imported_by(HOOK)
 
 
 def test_the_daemon_imports_nothing_of_the_charms():
     modules = imported_by(DAEMON)
     assert 'jeepney' in modules
-    assert not modules & {'ops', 'jinja2'}
+    assert not modules & {'ops', 'jinja2', 'lightkube'}

@@ -70,6 +70,27 @@ def test_a_timer_that_is_cancelled_earlier_in_its_kick_is_not_emitted():
     assert seen == []
 
 
+@pytest.mark.parametrize('noticed_in', ['upgrade-charm', 'its kick'])
+def test_the_timers_of_a_kicker_that_a_refresh_removed_are_dropped(noticed_in):
+    def setup(charm):
+        for key in keys:
+            k = Kicker(charm, key=key)
+            charm.when(charm.on.start, lambda _, k=k: k.schedule('backup', every=60))
+
+    keys = [None, 'db', 'old']
+    ctx = context(setup)
+    with kicker.testing.Daemon(ctx) as daemon:
+        ctx.run(ctx.on.start(), State())
+        assert set(daemon.timers) == {'backup', 'db/backup', 'old/backup'}
+        keys.remove('old')
+        if noticed_in == 'upgrade-charm':
+            ctx.run(ctx.on.upgrade_charm(), State())
+        else:
+            daemon.fire('old/backup', State())
+        assert set(daemon.timers) == {'backup', 'db/backup'}
+        assert not daemon.kick_owed
+
+
 def test_one_timer_too_many_is_refused_where_it_is_scheduled():
     ctx = charm_that([], start=lambda k: [k.schedule(f't{n}', after=1) for n in range(257)])
     with kicker.testing.Daemon(ctx), pytest.raises(Exception, match="cannot schedule 't256'"):

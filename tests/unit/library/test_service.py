@@ -87,7 +87,7 @@ def test_the_copy_stands_alone_and_holds_the_charms_code_when_asked(paths, charm
 
 def test_an_install_that_fails_says_why_and_is_not_taken_for_done(paths, charm, mocker):
     mocker.patch.object(installation, 'systemctl', side_effect=[None, ServiceError('Job failed')])
-    mocker.patch.object(installation, 'last_words', return_value='ImportError: no')
+    mocker.patch.object(installation, 'last_log_line', return_value='ImportError: no')
     with pytest.raises(ServiceError, match=r'cannot start kicker-my-app-0.service: ImportError'):
         installation.install(paths, charm, Needs())
     assert not paths.receipt.exists()

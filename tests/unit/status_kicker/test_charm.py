@@ -9,7 +9,6 @@ from status_kicker import StatusKicker
 
 import kicker
 from kicker import Reading
-from kicker._wire import DELIVERY, NO_HOOK
 
 RECIPE = pathlib.Path(__file__).parents[3] / 'charm/status-kicker/charmcraft.yaml'
 DB = 'db: {service: postgresql.service}'
@@ -20,7 +19,7 @@ class Unit:
         meta = yaml.safe_load(RECIPE.read_text())
         parts = {part: meta.pop(part) for part in ('config', 'actions')}
         self.ctx = testing.Context(StatusKicker, meta=meta, **parts)
-        self.daemon = kicker.testing.Daemon(self.ctx)
+        self.daemon = kicker.testing.Daemon(self.ctx, principal='pg/0')
         self.state = testing.State()
 
     def configure(self, **config):
@@ -34,12 +33,10 @@ class Unit:
 
 
 @pytest.fixture
-def unit(monkeypatch):
-    # ops.testing gives a charm an environment of its own making.
-    monkeypatch.setattr('kicker._charm.principal._principal_unit', lambda: 'pg/0')
+def unit():
     unit = Unit()
     with unit.daemon:
-        unit.daemon[DELIVERY] = Reading('ready')
+        unit.daemon.set_delivery(Reading('ready'))
         yield unit
 
 
@@ -64,7 +61,7 @@ def test_nothing_to_watch_blocks(unit):
         ({'watches': DB, 'every': '5ms'}, ['1s or more']),
     ],
 )
-def test_a_bad_value_blocks_with_the_cure_and_the_last_good_watches_run_on(unit, bad, words):
+def test_a_bad_value_blocks_with_the_fix_and_the_last_good_watches_run_on(unit, bad, words):
     unit.configure(watches='marker: {file: /ready}')
     unit.configure(**bad)
     status = unit.kick()
@@ -85,14 +82,14 @@ def test_the_preset_combines_and_calls_kubernetes_only_once_the_node_has_joined(
 
 
 @pytest.mark.parametrize(
-    ('trouble', 'reason', 'status'),
+    ('cause', 'reason', 'status'),
     [
         ('held', 'not started', ops.WaitingStatus('kicks of pg/0 are held: not started')),
-        ('held', NO_HOOK, ops.BlockedStatus(f'cannot kick pg/0: {NO_HOOK}')),
+        ('no-hook', 'no dispatch', ops.BlockedStatus('cannot kick pg/0: no dispatch')),
         ('handler-failing', 'exit 4', ops.BlockedStatus('cannot kick pg/0: exit 4')),
     ],
 )
-def test_the_status_says_when_kicks_do_not_get_through(unit, trouble, reason, status):
+def test_the_status_says_when_kicks_do_not_get_through(unit, cause, reason, status):
     unit.configure(watches=DB)
-    unit.daemon[DELIVERY] = Reading('not-ready', reason, {'trouble': trouble})
+    unit.daemon.set_delivery(Reading('not-ready', reason, {'cause': cause}))
     assert unit.kick() == status

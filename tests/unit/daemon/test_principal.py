@@ -1,9 +1,11 @@
 """Kicks of a subordinate's principal."""
 
+import os
+
 import pytest
 
-from kicker import _wire
-from kicker._daemon import relay
+from kicker._daemon.routes import NO_HOOK
+from kicker._names import DELIVERY
 
 from .rig import until
 
@@ -51,20 +53,20 @@ class Principal:
     def ran(self):
         return self.rig.lines('principal')
 
-    def await_verdict(self, state):
+    def await_status(self, state):
         until(lambda: self.rig.report()['principal']['verdict']['state'] == state)
 
     def await_delivery(self, state):
         def delivery():
-            return self.rig.ask({'do': 'snapshot'})['readings'].get(_wire.DELIVERY, {})
+            return self.rig.ask({'do': 'snapshot'})['readings'].get(DELIVERY, {})
 
         return until(lambda: (found := delivery()).get('state') == state and found)
 
 
 @pytest.fixture
 def principal(rig, monkeypatch):
-    monkeypatch.setattr(relay, '_HOLD_WORTH_TELLING', 0.0)
-    monkeypatch.setattr(relay, 'FIRST_RECHECK', 0.01)
+    monkeypatch.setattr('kicker._daemon.principal._REPORT_HOLD_AFTER', 0.0)
+    monkeypatch.setattr('kicker._daemon.principal.FIRST_RECHECK', 0.01)
     monkeypatch.setattr('kicker._daemon.pacing.FIRST_BACKOFF', 0.01)
     return Principal(rig)
 
@@ -72,11 +74,11 @@ def principal(rig, monkeypatch):
 def test_a_change_runs_the_principals_hook_and_not_the_subordinates(rig, principal):
     principal.start()
     principal.await_delivery('ready')
-    rig.await_verdict('up-to-date')
+    rig.await_status('up-to-date')
     own_kicks = rig.report()['kicks']
     rig.switch.touch()
     until(lambda: len(principal.ran()) == 2)
-    principal.await_verdict('up-to-date')
+    principal.await_status('up-to-date')
     assert principal.ran() == ['dispatch hooks/update-status update-status'] * 2
     assert rig.report()['kicks'] == own_kicks
     assert rig.lines('log')[-1].startswith('kicker: ran update-status for switch, delivered in')
@@ -85,7 +87,8 @@ def test_a_change_runs_the_principals_hook_and_not_the_subordinates(rig, princip
 def test_a_principal_without_a_hook_is_not_kicked_until_it_has_one(rig, principal):
     (principal.charm / 'dispatch').unlink()
     principal.start()
-    assert principal.await_delivery('not-ready')['reason'] == _wire.NO_HOOK
+    delivery = principal.await_delivery('not-ready')
+    assert (delivery['reason'], delivery['data']) == (NO_HOOK, {'cause': 'no-hook'})
     assert 'web/3' not in rig.lines('commands')
     principal.hook('hooks/update-status')
     principal.await_delivery('ready')
@@ -110,6 +113,20 @@ def test_kicks_are_held_when_juju_would_not_send_update_status(rig, principal, s
     assert rig.lines('commands').count('web/3') == 2
 
 
+def test_requests_are_answered_while_the_agent_is_being_asked(rig, principal):
+    principal.agent_says(started='false')
+    principal.start()
+    principal.await_delivery('not-ready')
+    os.mkfifo(answer := rig.root / 'answer')
+    rig.program('usr/bin/juju-introspect', 'cat $ROOT/answer')
+    with open(answer, 'w') as pipe:  # This returns once juju-introspect waits for its answer.
+        assert rig.report()['principal']['verdict']['state'] == 'held'
+        principal.agent_says()
+        # A loop that waited for the program would have timed it out, and so closed the pipe.
+        print(REPORT.format(kind='continue', started='true', stopped='false'), file=pipe)
+    principal.await_delivery('ready')
+
+
 def test_a_report_that_cannot_be_read_holds_nothing_and_is_said(rig, principal):
     rig.program('usr/bin/juju-introspect', 'echo something else')
     principal.start()
@@ -129,7 +146,7 @@ def test_recheck_repeats_until_the_principal_is_active(principal):
     principal.start(recheck=True)
     until(lambda: len(principal.ran()) >= 3)
     principal.status('active')
-    ledger = principal.rig._daemon._relay.ledger
+    ledger = principal.rig._daemon._principal.ledger
     until(lambda: not ledger.timers and ledger.acknowledged == ledger.generation)
 
 
@@ -141,11 +158,11 @@ def test_every_kicks_with_no_change(principal):
 def test_pause_and_kick_reach_the_principal(rig, principal):
     principal.start()
     principal.await_delivery('ready')
-    rig.order(do='kick')
+    rig.send(do='kick')
     until(lambda: len(principal.ran()) == 2)
-    rig.order(do='pause', **{'for': None})
-    principal.await_verdict('paused')
-    rig.order(do='resume')
+    rig.send(do='pause', **{'for': None})
+    principal.await_status('paused')
+    rig.send(do='resume')
     until(lambda: len(principal.ran()) == 3)
 
 

@@ -1,0 +1,39 @@
+"""Never run. `make types` fails if the public API gives this charm `Any` or a wrong type."""
+
+from collections.abc import Mapping
+
+import ops
+from typing_extensions import assert_type
+
+import kicker
+from kicker.subordinate import PrincipalKicker, parse_watches
+
+
+class Charm(ops.CharmBase):
+    def __init__(self, framework: ops.Framework) -> None:
+        super().__init__(framework)
+        self.kicker = kicker.Kicker(
+            self, {'db': kicker.Service('postgresql.service'), 'api': self._api}
+        )
+        framework.observe(assert_type(self.kicker.on.changed, ops.BoundEvent), self._on_changed)
+        assert_type(self.kicker.on.timer, ops.BoundEvent)
+        assert_type(self.kicker.on.notice, ops.BoundEvent)
+        assert_type(self.kicker.on.leader_work, ops.BoundEvent)
+        assert_type(self.kicker.on['db'].ready, ops.BoundEvent)
+        assert_type(self.kicker.on['db'].not_ready, ops.BoundEvent)
+
+    def _api(self) -> kicker.HTTP | None:
+        return kicker.HTTP('http://localhost/') if self.kicker['db'] else None
+
+    def _on_changed(self, event: kicker.ChangedEvent) -> None:
+        assert_type(event.changes, Mapping[str, kicker.Reading])
+        assert_type(self.kicker['db'], kicker.Reading)
+        assert_type(self.kicker.check('db').ready, bool)
+        self.kicker.schedule('retry', after=5)
+
+
+class Subordinate(ops.CharmBase):
+    def __init__(self, framework: ops.Framework) -> None:
+        super().__init__(framework)
+        self.kicker = PrincipalKicker(self, lambda: parse_watches(str(self.config['watches'])))
+        assert_type(self.kicker.delivery, kicker.Reading)

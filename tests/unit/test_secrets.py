@@ -1,0 +1,50 @@
+"""One set of cases for both places that hide the secrets of a URL."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import kicker
+from kicker._secrets import redact
+
+KICK_SHELL = Path(kicker.__file__).parent / '_daemon/kick.sh'
+
+HIDDEN = [
+    ('db://me:pw@db/x', 'db://***@db/x'),
+    ('db://token@db', 'db://***@db'),
+    ('db://me:a/b@db/x', 'db://***@db/x'),
+    ('db://me:/b@db/x', 'db://***@db/x'),
+    ('db://me:12a/b@db', 'db://***@db'),
+    ('db://me:p@ss@db/x@y', 'db://***@db/x@y'),
+    ('a://me:1@a, b://me:2@b', 'a://***@a, b://***@b'),
+    ('http://a/?n=1&Api_Key=b&c=2', 'http://a/?n=1&Api_Key=***&c=2'),
+    ('http://a/?password=b c', 'http://a/?password=*** c'),
+    ('"http://a/?access_token=b", then', '"http://a/?access_token=***", then'),
+    ("'http://a/?secret=b', then", "'http://a/?secret=***', then"),
+    ('?X-Amz-Credential=a&X-Amz-Signature=b', '?X-Amz-Credential=***&X-Amz-Signature=***'),
+    ('?keyspace_password=b', '?keyspace_password=***'),
+    ('?keyspace=users&key=keyspace', '?keyspace=users&key=***'),
+    ('?passwd=é', '?passwd=***'),
+]
+SHOWN = [
+    'http://db:80/@me',
+    'http://[::1]:80/@me',
+    'http://db/x and me@example.com',
+    'http://db:80\tme@example.com',
+    'cql://db/?keyspace=users',
+    '?KeySpace=a&keyword=b&keystone_url=c&passive=1&passthrough=1&tokenizer=d',
+    '?key=&n=1',
+    'the key=value form',
+]
+
+
+def in_shell(text):
+    argv = ['bash', '-c', 'source "$0"; without_secrets', KICK_SHELL]
+    return subprocess.check_output(argv, input=text.encode()).decode()
+
+
+@pytest.mark.parametrize('hide', [redact, in_shell])
+@pytest.mark.parametrize(('text', 'expected'), HIDDEN + [(text, text) for text in SHOWN])
+def test_secrets_are_hidden_and_nothing_else(hide, text, expected):
+    assert hide(text) == expected
