@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import TypedDict
+from typing import TYPE_CHECKING
 
-
-class Stamp(TypedDict):
-    boot: str
-    uptime: float
-    wall: float
+if TYPE_CHECKING:
+    from ._json import Stamp
 
 
 def uptime() -> float:

@@ -6,9 +6,10 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ._json import Json
+if TYPE_CHECKING:
+    from ._json import Json
 
 FORMAT = 1
 

@@ -6,10 +6,12 @@ import dataclasses
 import datetime
 import json
 from collections.abc import Mapping
-from typing import Any, Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from ._json import Json
 from ._text import one_line
+
+if TYPE_CHECKING:
+    from ._json import Json, ReadingJson
 
 State = Literal['ready', 'not-ready', 'unknown']
 
@@ -59,13 +61,6 @@ class Reading:
     def __bool__(self) -> bool:
         """Be true only when ready, so that ``if kicker['db']:`` means what it seems to."""
         return self.ready
-
-
-class ReadingJson(TypedDict):
-    state: State
-    reason: str
-    data: Mapping[str, Any]
-    since: str | None
 
 
 def to_json(reading: Reading) -> ReadingJson:

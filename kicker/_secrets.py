@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from ._json import Json
+if TYPE_CHECKING:
+    from ._json import Json
 
 MASK = '***'
 

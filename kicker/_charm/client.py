@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
 
 from .._paths import Paths
-from .._protocol import control, inbox
+from .._protocol import control
 
 if TYPE_CHECKING:
     from .._protocol import messages
@@ -38,8 +38,15 @@ class Client:
         with self._unless_frozen(request):
             return control.ask(self._paths, request)
 
+    def batch(self, operations: Sequence[messages.Operation]) -> messages.Batch:
+        from .._protocol import inbox  # Few hooks have operations to send.
+
+        return inbox.batch(operations)
+
     def leave(self, batch: messages.Batch) -> None:
         """Put a batch in the inbox, and log it if that fails."""
+        from .._protocol import inbox
+
         try:
             inbox.leave(self._paths, batch)
         except OSError as error:
@@ -65,6 +72,6 @@ class Client:
 
     def _request_kick(self) -> None:
         """Ask at once: the charm may publish `unknown` and then never commit."""
-        batch = inbox.batch([{'do': 'kick'}])
+        batch = self.batch([{'do': 'kick'}])
         control.tell(self._paths, {'do': 'sync', 'letter': batch})  # This needs no disk.
         self.leave(batch)

@@ -21,8 +21,8 @@ from .events import KickerEvents, KickEvent
 from .timers import TimerChanges
 
 if TYPE_CHECKING:
+    from .._json import ReadingJson
     from .._protocol.messages import NoticeJson, Operation, PrincipalOptions, Snapshot
-    from .._reading import ReadingJson
 
 logger = logging.getLogger(__name__)
 

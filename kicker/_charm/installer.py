@@ -9,7 +9,6 @@ from pathlib import Path
 from .._paths import Paths
 from .._service import receipt
 from .._service.receipt import Needs, Receipt
-from .._service.systemctl import ServiceError
 from .._watches.base import Watch
 from .definitions import Resolved
 
@@ -48,22 +47,22 @@ class Installer:
         self._install(needs, restart_first=is_current)
 
     def remove(self) -> None:
-        from .._service import removal
+        from .._service import removal, systemctl
 
         try:
             removal.remove(self._paths)
-        except (OSError, ServiceError) as error:
+        except (OSError, systemctl.ServiceError) as error:
             logger.error('Cannot remove %s: %s', self._paths.service, error)
 
     def _install(self, needs: Needs, *, restart_first: bool) -> None:
         if self.error:
             return
-        from .._service import installation
+        from .._service import installation, systemctl
 
         install = installation.revive if restart_first else installation.install
         try:
             install(self._paths, self._charm_folder, needs)
-        except ServiceError as error:
+        except systemctl.ServiceError as error:
             self.error = str(error)
             logger.error('%s', error)
         else:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from .. import _phase
 from .._clock import uptime
 from .._paths import Paths
-from .._protocol import inbox, kick_output
+from .._protocol import kick_output
 from .._protocol.control import NoAnswerError, NotRunningError
 from .._protocol.settings import Settings
 from .._service.receipt import Needs
@@ -86,7 +86,7 @@ class MachineBackend:
         settings = Settings(specs, handler_timeout, principal)
         request: SyncRequest = {'do': 'sync', 'hook_ended': bool(self._hook)}
         if operations:
-            request['letter'] = inbox.batch(operations)
+            request['letter'] = self._client.batch(operations)
         try:
             if self._may_install():
                 answer = self._sync(settings, needs_of(watches.values(), Needs()), request)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from .._names import MAX_PER_UNIT
 
@@ -11,10 +11,9 @@ if TYPE_CHECKING:
     from .._protocol.messages import Operation
 
 
-class _Scheduled(NamedTuple):
-    made_at: float
-    after: float
-    every: float | None
+class _Scheduled:
+    def __init__(self, made_at: float, after: float, every: float | None) -> None:
+        self.made_at, self.after, self.every = made_at, after, every
 
 
 class TimerChanges:
@@ -46,13 +45,13 @@ class TimerChanges:
             {'do': 'cancel', 'name': name, 'handling': name in handling}
             for name in sorted(self._cancelled)
         ]
-        for name, (made_at, after, every) in self._scheduled.items():
+        for name, timer in self._scheduled.items():
             operations.append(
                 {
                     'do': 'schedule',
                     'name': name,
-                    'after': after - (self._clock() - made_at),
-                    'every': every,
+                    'after': timer.after - (self._clock() - timer.made_at),
+                    'every': timer.every,
                     'handling': name in handling,
                 }
             )

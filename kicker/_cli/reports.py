@@ -11,8 +11,8 @@ from .._paths import Paths
 from .._protocol import control
 
 if TYPE_CHECKING:
+    from .._json import ReadingJson
     from .._protocol.reports import HistoryEntry, Report, WatchReport
-    from .._reading import ReadingJson
 
 # Below what a person notices. A report costs the daemon about a millisecond.
 POLL_PERIOD = 0.1

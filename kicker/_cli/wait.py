@@ -6,8 +6,9 @@ import difflib
 from argparse import Namespace
 from collections.abc import Mapping
 
+from .._json import ReadingJson
 from .._protocol.reports import WatchReport
-from .._reading import UNREAD, ReadingJson, to_json
+from .._reading import UNREAD, to_json
 from . import reports, times, units
 from .errors import CommandError, Exit
 from .output import Output, paint_state

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
-from .._clock import Stamp
-from .._reading import ReadingJson
+from .._json import ReadingJson, Stamp
 
 
 class Schedule(TypedDict):

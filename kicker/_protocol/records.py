@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from .._clock import Stamp
+from .._json import Stamp
 from .messages import NoticeJson
 
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias, TypedDict
 
-from .._reading import ReadingJson, State
+from .._json import ReadingJson
+from .._reading import State
 
 FailureKind: TypeAlias = Literal['held', 'no-client', 'agent-unreachable', 'handler-failing']
 DeliveryState: TypeAlias = (

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import jubilant
 
 from tests.benchmark import kubernetes, results
+from tests.benchmark.hanging import Hanging
 from tests.benchmark.hooks import Hooks, Timers
 from tests.benchmark.idle import Idle
 from tests.benchmark.lab import Lab
@@ -38,10 +39,11 @@ GROUPS = (
     'flaps',
     'churn',
     'recovery',
+    'hanging',
 )
 
 # A daemon probes eagerly for a while after a change. That is no part of being idle.
-_CALMING = 5.0
+_SETTLE_SECONDS = 5.0
 
 
 class Effort(NamedTuple):
@@ -77,7 +79,7 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if control_plane:
             k8s = kubernetes.Kubernetes(stack.enter_context(Lab.on(cluster, control_plane)), busy)
         hooks = Hooks(busy) if 'hooks' in groups else None  # Last, for installs to be undisturbed.
-        cluster.settle(quiet=_CALMING)
+        cluster.settle(quiet=_SETTLE_SECONDS)
 
         meters = [*(idle.meters if idle else ()), *([k8s.meter] if k8s else ())]
         for meter in meters:
@@ -114,8 +116,12 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if recovery:
             _say('timing recovery from faults')
             recovery.run(effort.faults)
+        hanging = Hanging(busy) if 'hanging' in groups else None
+        if hanging:
+            _say('timing a healthy watch beside hanging ones')
+            hanging.run(effort.rounds // 3)
 
-        parts = (latency, today, k8s, hooks, timers, idle, scale, flaps, churn, recovery)
+        parts = (latency, today, k8s, hooks, timers, idle, scale, flaps, churn, recovery, hanging)
         return [row for part in parts if part for row in part.rows()]
 
 

@@ -49,7 +49,10 @@ class Hooks:
         ours, floor = in_ms(kicked.seconds), in_ms(bare.seconds)
         yield Row('An ordinary hook, p50', median(ours), 'ms', None, f'{len(ours)} hooks', ours)
         yield Row('  without the library', median(floor), 'ms', samples=floor)
-        yield Row('  the library adds', (median(ours) / median(floor) - 1) * 100, '%', 5)
+        # The two take their turns in the same round, so slow minutes cancel out.
+        added = [one - other for one, other in zip(ours, floor, strict=True)]
+        note = f'{median(added) / median(floor):.1%}'
+        yield Row('  the library adds', median(added), 'ms', 12, note, added)
         yield Row('  processes that it adds', kicked.processes() - bare.processes(), at_most=0)
         ours = [_install_seconds(self._lab.cluster, app) for app in self._kicked]
         floor = [_install_seconds(self._lab.cluster, app) for app in self._bare]

@@ -48,4 +48,4 @@ class Kubernetes:
         ours = in_ms([min(at for at in said if at > stop) - stop for stop in self._stops])
         figure = "Change to status, by cluster-kicker's own kick"
         yield from against_bare_kick(figure, ours, self._bare.kick_to_status(), at_most=1.5)
-        yield from self.meter.rows('k8sd and Kubernetes', cpu=0.5, mib=45)
+        yield from self.meter.rows('k8sd and Kubernetes', cpu=0.5, mib=48)

@@ -20,7 +20,7 @@ from tests.testbed.host import BedError, run
 from tests.testbed.packing import pack
 
 Source = Literal['file', 'service']
-Watch = tuple[str, str, str]
+Watch = tuple[str, str, str | list[str]]
 """A name, the name of a kind, and that kind's argument."""
 
 _PROGRAMS = Path(__file__).with_name('machine')

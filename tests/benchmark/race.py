@@ -17,7 +17,7 @@ from tests.testbed.host import BedError
 ROUND = 3.5
 _REST = 1.0
 # For the end of one turn to be over before the next begins.
-_BREATH = 0.03
+_TURN_GAP = 0.03
 
 
 class Contender(Protocol):
@@ -77,7 +77,7 @@ def race(
         order = random.sample(contenders, len(contenders))
         order.sort(key=lambda contender: rested_at[contender] > time.monotonic())
         for contender in order:
-            time.sleep(max(_BREATH, rested_at[contender] - time.monotonic()))
+            time.sleep(max(_TURN_GAP, rested_at[contender] - time.monotonic()))
             contender.take_turn()
             rested_at[contender] = time.monotonic() + _REST
         between()

@@ -63,12 +63,12 @@ def conditions() -> dict[str, Any]:
 
 
 def table(facts: dict[str, Any], rows: Sequence[Row]) -> str:
-    verdicts = {True: 'met', False: 'MISSED', None: ''}
+    labels = {True: 'met', False: 'MISSED', None: ''}
     cells = [('Figure', 'Measured', 'At most', '', '')]
     for row in rows:
         goal = '' if row.at_most is None else _quantity(row.at_most, row.unit)
         value = _quantity(row.value, row.unit)
-        cells.append((row.figure, value, goal, verdicts[row.met], row.note))
+        cells.append((row.figure, value, goal, labels[row.met], row.note))
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     layout = '{{:<{}}}  {{:>{}}}  {{:>{}}}  {{:<{}}}  {{}}'.format(*widths)
     heading = (

@@ -24,6 +24,7 @@ class Instruments:
     def __init__(self) -> None:
         self._stamps = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._stamps.bind('\0kicker-bench')
+        self._silent_server = socket.socket()
 
     def sh(self, script: str) -> str:
         return subprocess.check_output(['sh', '-ec', script], text=True, stdin=subprocess.DEVNULL)
@@ -31,6 +32,12 @@ class Instruments:
     def write(self, path: str, text: str) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text)
+
+    def listen_without_answering(self) -> int:
+        """Return a port at which every request hangs."""
+        self._silent_server.bind(('127.0.0.1', 0))
+        self._silent_server.listen()
+        return self._silent_server.getsockname()[1]
 
     def set_file(self, path: str, on: bool) -> float:
         changed = time.time()

@@ -95,7 +95,7 @@ def test_a_handler_that_hangs_is_ended_with_its_children(rig):
 
 
 def test_a_handler_that_ignores_sigterm_is_ended_with_its_children_under_uutils(rig):
-    rig.program('usr/bin/timeout', f"exec {sys.executable} -S -c '{UUTILS_TIMEOUT}' \"$@\"")
+    rig.program('usr/bin/timeout', f'exec {sys.executable} -S -c \'{UUTILS_TIMEOUT}\' "$@"')
     rig.dispatch('trap "" TERM; sleep 600 & echo $! >>$ROOT/child; wait')
     rig.start(handler_timeout=1)
     status = rig.await_status('handler-failing')
