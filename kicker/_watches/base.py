@@ -21,7 +21,12 @@ OptionType = Literal['text', 'texts', 'number', 'numbers', 'flag', 'seconds', 'm
 
 def options(**own: OptionType) -> Mapping[str, OptionType]:
     """Return a kind's table of options, for watch files. The first is the subject."""
-    return dict(own, period='seconds', timeout='seconds', threshold='number', jitter='seconds')
+    own.update(period='seconds', timeout='seconds', threshold='number', jitter='seconds')
+    return own
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | dict)
 
 
 class Watch:
@@ -137,7 +142,7 @@ class Watch:
         return value
 
     def _texts(self, name: str, values: Iterable[object]) -> tuple[str, ...]:
-        if isinstance(values, str | bytes | dict) or not isinstance(values, Iterable):
+        if not is_list(values):
             raise self._mistyped(name, 'a list of strings', values)
         return tuple(self._text(f'each of {name}', value) for value in values)
 

@@ -1,5 +1,8 @@
 """YAML that people typed, read with each value's line and with no guess at its type."""
 
+# pyright: reportUnknownMemberType=false, reportUnknownArgumentType=false
+# pyright: reportUnknownVariableType=false
+
 from __future__ import annotations
 
 import json

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Watch, is_list, options
 from ..probe import Host, Probe, ProbeError, cause
 
 # Fits in a reading even if every byte has to be escaped.
@@ -39,7 +39,7 @@ class Command(Watch):
         threshold: int = 1,
         jitter: float = 0.0,
     ) -> None:
-        if isinstance(argv, str | bytes | dict) or not isinstance(argv, Iterable):
+        if not is_list(argv):
             wanted = "a list like ['pg_isready', '-q'], since no shell splits it"
             raise self._mistyped('argv', wanted, argv)
         words = tuple(os.fspath(word) if isinstance(word, os.PathLike) else word for word in argv)

@@ -27,7 +27,7 @@ Reply = asyncio.Future[Any]
 
 
 class Bus:
-    """Hands out replies and signals in the order of their arrival, which jeepney's router can't."""
+    """Hands out replies and signals in the order they arrived, unlike jeepney's router."""
 
     def __init__(self, connection: DBusConnection) -> None:
         self._connection = connection

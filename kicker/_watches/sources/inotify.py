@@ -64,7 +64,7 @@ class PathWatcher:
         self._keys = current
 
     async def call(self, call: Callable[[], T]) -> T:
-        """Make a short system call on the path: in a thread, if it crosses a mount that can hang."""
+        """Make a short system call on the path, in a thread if one of its mounts can hang."""
         return await self._host.in_thread(self._path, call) if self._can_hang else call()
 
     def on_event(self, mask: int) -> None:

@@ -1,5 +1,8 @@
 """Reads a kubeconfig: where the API server is, and how to authenticate. Call it in a thread."""
 
+# pyright: reportUnknownMemberType=false, reportUnknownArgumentType=false
+# pyright: reportUnknownVariableType=false
+
 from __future__ import annotations
 
 import base64
@@ -84,9 +87,8 @@ def _node_name(chain: bytes) -> str | None:
     from asn1crypto import pem, x509
 
     with contextlib.suppress(ValueError, KeyError, TypeError):
-        blocks: Any = pem.unarmor(chain, multiple=True)  # pyright: ignore[reportUnknownMemberType]
+        blocks: Any = pem.unarmor(chain, multiple=True)
         der = next(der for kind, _, der in blocks if kind.endswith('CERTIFICATE'))
-        certificate: Any = x509.Certificate.load(der)  # pyright: ignore[reportUnknownMemberType]
-        name = str(certificate.subject.native['common_name'])
+        name = str(x509.Certificate.load(der).subject.native['common_name'])
         return name.removeprefix('system:node:') if name.startswith('system:node:') else None
     return None
