@@ -167,11 +167,13 @@ class _HTTPProbe(Probe):
         subject = _label(first) + (f' (or {len(others)} more)' if others else '')
         super().__init__(host, subject + (f' on {watch.socket}' if watch.socket else ''))
         self._watch = watch
+        self._context: ssl.SSLContext | None = None  # Loaded once for each probe.
 
     async def read(self) -> Reading:
         from ..sources import sockets
         from ..sources.race import first_answer
 
+        self._context = None
         try:
             return await first_answer(self.host, self._watch.url, self._ask)
         except OSError as error:
@@ -183,23 +185,24 @@ class _HTTPProbe(Probe):
         from ..sources import web
 
         watch = self._watch
-        tls = await self._tls() if url.lower().startswith('https') else None
+        if url.lower().startswith('https') and not self._context:
+            self._context = await self._tls()
         headers = {**(watch.headers or {}), **web.basic_auth(url, watch.username, watch.password)}
         # A new connection each time, since a server may serve old ones and accept no more.
-        with web.Client(self.host, url, self.subject, watch.socket, tls, headers) as client:
+        with web.Client(
+            self.host, url, self.subject, watch.socket, self._context, headers
+        ) as client:
             status = await client.request(web.target_of(url))
             body = await client.read_all() if watch.fields else b''
         ready = status in (watch.status or range(200, 300))
+        reason = f'{self.subject} answers' if ready else f'{self.subject} answered {status}'
         try:
             data = pick(web.parse_json(body, self.subject), watch.fields) if watch.fields else {}
+            return Reading('ready' if ready else 'not-ready', reason, data)
         except ProbeError:
             if ready:
                 raise
-            data = {}  # An error page need not be JSON.
-        try:
-            if ready:
-                return Reading('ready', f'{self.subject} answers', data)
-            return Reading('not-ready', f'{self.subject} answered {status}', data)
+            return Reading('not-ready', reason)  # An error page need not be JSON.
         except ValueError:
             raise ProbeError(f'the fields from {self.subject} do not fit in a reading') from None
 

@@ -21,6 +21,8 @@ from ..probe import Host, ProbeError, cause
 from . import sockets
 
 MAX_BODY = 1024 * 1024
+# h11 allows only 16 KiB by default, which cookies and security policies can exceed.
+_MAX_HEAD = 128 * 1024
 # A connection that is kept cannot show that new ones fail, or that a certificate has expired.
 _MAX_AGE = 30.0
 _TLS_CLOSED = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
@@ -99,7 +101,7 @@ class Client:
         else:
             port = self._url.port or (443 if self._tls else 80)
             self._socket = await sockets.connect(self._host, self._url.hostname or '', port)
-        self._http, self._opened = h11.Connection(h11.CLIENT), time.monotonic()
+        self._http, self._opened = h11.Connection(h11.CLIENT, _MAX_HEAD), time.monotonic()
         if self._tls:
             self._socket = self._tls.wrap_socket(
                 self._socket, server_hostname=self._url.hostname, do_handshake_on_connect=False
@@ -107,7 +109,10 @@ class Client:
             await sockets.when_ready(self._socket, self._socket.do_handshake)
 
     async def _exchange(self, target: str) -> int:
-        authority = self._url.netloc.rpartition('@')[2].lower().encode('idna').decode()
+        authority = self._url.netloc.rpartition('@')[2].lower()
+        if not authority.isascii():
+            name, colon, port = authority.partition(':')
+            authority = name.encode('idna').decode() + colon + port
         headers = {
             'Host': authority.removesuffix(':443' if self._tls else ':80'),
             'User-Agent': 'charm-kicker',
@@ -120,16 +125,17 @@ class Client:
         # hung up before the request was sent, or the reading would flap.
         with contextlib.suppress(*_CLOSED):
             await self._send(self._http.send(request) + self._http.send(h11.EndOfMessage()))
-        while not isinstance(event := await self._next_event(), h11.Response):
-            pass  # An interim answer, such as 103.
-        return event.status_code
+        while True:
+            status = (await self._next_event()).status_code
+            if status >= 200 or status == 101:  # Any other 1xx is interim. No HTTP follows a 101.
+                return status
 
     async def _send(self, data: bytes) -> None:
         while data and self._socket:
             send = functools.partial(self._socket.send, data)
             data = data[await sockets.when_ready(self._socket, send, writes=True) :]
 
-    async def _next_event(self) -> object:
+    async def _next_event(self) -> Any:
         assert self._socket
         while (event := self._http.next_event()) is h11.NEED_DATA:
             await asyncio.sleep(0)  # A server that never pauses must not hold the loop.

@@ -1,14 +1,17 @@
 import base64
+import contextlib
 import errno
-import http.client
 import socket
+import ssl
+import threading
 
 import pytest
 
-from kicker import HTTP, TCP
+from kicker import HTTP, TCP, File, Reading
 from kicker._watches.fields import pick
+from kicker._watches.threads import Threads
 from tests.unit.watches import servers
-from tests.unit.watches.feed import NEVER, eventually
+from tests.unit.watches.feed import DEADLINE, NEVER, eventually
 from tests.unit.watches.servers import ok, reply
 
 
@@ -145,15 +148,17 @@ def test_a_refused_certificate_reads_the_same_if_the_server_hangs_up_before_the_
     cert, key = other_ca.client('me')
     feed = start(HTTP(server.url, ca=ca.pem, cert=cert, key=key, period=NEVER))
     refused = feed.until('unknown', 'cannot speak TLS')
-    send = http.client.HTTPConnection.send
+    send, late = ssl.SSLSocket.send, []
 
     def send_too_late(connection, data):
+        late.append(data)
         eventually(lambda: server.connections[-1].fileno() == -1)
         while True:  # The first bytes may only draw the reset.
             send(connection, data)
 
-    monkeypatch.setattr(http.client.HTTPConnection, 'send', send_too_late)
+    monkeypatch.setattr(ssl.SSLSocket, 'send', send_too_late)
     assert feed.check() == refused
+    assert late
 
 
 @pytest.mark.parametrize('kind', [TCP, HTTP])
@@ -188,3 +193,69 @@ def test_a_tls_handshake_that_hangs_ends_at_the_timeout(start):
     with socket.create_server(('127.0.0.1', 0)) as mute:
         url = f'https://127.0.0.1:{mute.getsockname()[1]}'
         start(HTTP(url, verify=False, timeout=0.05)).until('not-ready', 'within 0.05 s')
+
+
+@pytest.mark.parametrize(('status', 'state'), [(200, 'ready'), (503, 'not-ready')])
+def test_interim_answers_are_skipped(start, serve, status, state):
+    interim = b'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n'
+    server = serve(lambda request: interim + reply({'a': 1}, status))
+    reading = start(HTTP(server.url, fields=['a'])).until()
+    assert (reading.state, reading.data) == (state, {'a': 1})
+
+
+@pytest.mark.parametrize('fields', [[], ['a']])
+def test_a_switch_of_protocols_is_the_final_answer(start, serve, fields):
+    server = serve(lambda request: b'HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\n\r\n')
+    upgrade = {'Connection': 'Upgrade', 'Upgrade': 'websocket'}
+    start(HTTP(server.url, headers=upgrade, fields=fields)).until('not-ready', 'answered 101')
+    start(HTTP(server.url, headers=upgrade, status=101)).until('ready')
+
+
+def test_an_answer_may_have_large_headers(start, serve):
+    server = serve(lambda request: b'HTTP/1.1 204 X\r\nSet-Cookie: %s\r\n\r\n' % (b'x' * 60_000))
+    assert start(HTTP(server.url)).until().ready
+
+
+@pytest.mark.parametrize(
+    ('authority', 'header'),
+    [('a' * 63 + ':8080',) * 2, ('é.test:80', 'xn--9ca.test'), ('[::1]:81',) * 2],
+)
+def test_the_host_header(start, serve, sockets, authority, header):
+    server = serve(ok, path=sockets / 's')
+    assert start(HTTP(f'http://{authority}', socket=sockets / 's')).until().ready
+    assert server.requests[0].headers['Host'] == header
+
+
+def test_picking_stops_once_the_fields_cannot_fit():
+    assert len(pick([0] * 30_000, ['[]'])['items']) == 30_000
+    with pytest.raises(ValueError, match='too many'):
+        pick([[0] * 1000] * 500, ['[][]'])
+
+
+def test_a_probe_loads_its_tls_settings_once_for_all_its_urls(start, ca, closed, mocker):
+    calls = mocker.spy(Threads, 'run')
+    start(HTTP([f'https://{closed}'] * 16, ca=ca.pem, period=NEVER)).until('not-ready', 'refused')
+    assert calls.call_count == 1
+
+
+def test_hanging_urls_start_no_threads_and_hold_up_no_other_watch(start, tmp_path, mocker):
+    healthy = start(File(tmp_path / 'f', period=NEVER))
+    healthy.until('not-ready')
+    started = mocker.spy(threading.Thread, 'start')
+    mocker.patch('kicker._watches.sources.race._HEAD_START', 0.001)
+    with contextlib.ExitStack() as cleanup:
+        mute = cleanup.enter_context(socket.create_server(('127.0.0.1', 0), backlog=512))
+        mute.settimeout(DEADLINE)
+        urls = [f'http://127.0.0.1:{mute.getsockname()[1]}/{n}' for n in range(16)]
+        hung = [start(HTTP(urls, timeout=NEVER)) for _ in range(20)]
+        for _ in range(len(hung) * len(urls)):
+            cleanup.enter_context(mute.accept()[0])
+        assert started.call_count == 0
+        (tmp_path / 'f').touch()
+        healthy.until('ready')
+        assert not any(feed.readings for feed in hung)
+
+
+def test_only_a_secret_in_a_query_is_masked():
+    reading = Reading('not-ready', 'http://db.test/?keyspace=users&api_key=hush failed')
+    assert reading.reason == 'http://db.test/?keyspace=users&api_key=*** failed'
