@@ -22,9 +22,12 @@ class Monitor:
         self._turns = asyncio.Lock()
         self._runners: set[Runner] = set()
         self._tasks = Tasks()
+        self._closed = False
 
     def start(self, watch: Watch, report: Callable[[Reading], None]) -> Runner:
         """Call `report` after every probe of the watch, in order. It must not block."""
+        if self._closed:
+            raise RuntimeError('cannot start a watch: the monitor is closed')
         runner = Runner(watch, report, self._shared, self._turns)
         self._runners.add(runner)
         self._tasks.spawn(runner.run()).add_done_callback(lambda _: self._runners.remove(runner))
@@ -32,6 +35,7 @@ class Monitor:
 
     async def close(self) -> None:
         """Stop every watch, kill their child processes, and close what they shared."""
+        self._closed = True
         for runner in self._runners:
             runner.stop()
         await self._tasks.wait()

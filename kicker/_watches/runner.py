@@ -11,7 +11,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from .._reading import Reading
@@ -59,7 +59,7 @@ class Runner:
         self._stopped = False
         self._tasks, self._cleanup = Tasks(), contextlib.ExitStack()
         self.timeout = watch.timeout
-        self.spawn, self.in_thread = self._tasks.spawn, Threads().run
+        self.in_thread = Threads().run
 
     async def run(self) -> None:
         """Probe until `stop` is called, and then release what the probe holds."""
@@ -108,6 +108,12 @@ class Runner:
 
     def shared(self, source: type[T]) -> T:
         return self._shared(source)
+
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = self._tasks.spawn(coroutine)
+        if self._stopped:  # A shared source can call in until the cleanup has run.
+            task.cancel()
+        return task
 
     def on_close(self, callback: Callable[[], object]) -> None:
         self._cleanup.callback(callback)

@@ -184,3 +184,17 @@ def test_ending_cancels_the_probe_and_answers_checks(start, monitor, end):
     eventually(attempt.task.cancelled)
     gate.outcomes.put(UP)
     assert feed.readings == []
+
+
+def test_a_task_that_starts_while_its_watch_stops_is_cancelled(start, monitor):
+    feed = start(Scripted(in_turn(UP)))
+    feed.until('ready')
+    task = monitor.call(lambda: feed.runner.stop() or feed.runner.spawn(asyncio.sleep(NEVER)))
+    monitor.close()
+    assert task.cancelled()
+
+
+def test_a_closed_monitor_starts_nothing(start, monitor):
+    monitor.close()
+    with pytest.raises(RuntimeError, match='the monitor is closed'):
+        start(Scripted(in_turn(UP)))
