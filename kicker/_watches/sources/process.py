@@ -35,7 +35,7 @@ async def run(
     cancelled = False
 
     def kill() -> None:
-        with contextlib.suppress(IndexError, ProcessLookupError):
+        with contextlib.suppress(IndexError, OSError):
             os.killpg(groups.pop(), signal.SIGKILL)
 
     def run_to_end() -> tuple[int, bytes]:

@@ -130,3 +130,16 @@ def test_an_exception_shows_no_secret_option(start, secret):
     reason = start(Custom('probes:tells', port='5432', **secret)).until('unknown').reason
     assert '5432' in reason
     assert 'us' not in reason
+
+
+@pytest.mark.usefixtures('probes')
+def test_an_exception_shows_options_that_only_look_secret(start):
+    watch = Custom('probes:tells', keyspace='orders', url='http://db.test/?keyspace=users')
+    reason = start(watch).until('unknown').reason
+    assert "'orders'" in reason
+    assert '?keyspace=users' in reason
+
+
+def test_a_command_that_cannot_be_signalled_is_still_read(start, mocker):
+    mocker.patch('os.killpg', side_effect=PermissionError)  # As when a user runs sudo.
+    assert start(Command(['true'])).until().ready
