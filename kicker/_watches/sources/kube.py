@@ -9,7 +9,7 @@ import time
 from urllib.parse import urlsplit
 
 from ..._reading import Reading, State
-from ..probe import Host, ProbeError
+from ..probe import Host, ProbeError, cause
 from . import kubeconfig
 from .hints import Hints
 from .web import Client
@@ -35,12 +35,14 @@ class ApiServer:
         self._host, self._path, self._server = host, path, server
         self._hints = Hints(host, paths=[path], units=_LOCAL_UNITS, content=True)
         self._access: kubeconfig.Access | None = None
+        self._loading = False
         self._down_at = -math.inf
         self.subject = 'the API server'
         self.retry_interval = RETRY_INTERVAL
 
     async def load(self) -> kubeconfig.Access:
         """Read the kubeconfig. Each probe does, and so follows any rotation."""
+        self._loading = True
         await self._hints.follow()
         try:
             access = self._access = await self._host.in_thread(self._path, self._read)
@@ -48,7 +50,7 @@ class ApiServer:
             self._access, self.retry_interval = None, _UNCONFIGURED_INTERVAL
             raise
         self.subject = f'the API server at {urlsplit(access.server).netloc.rpartition("@")[2]}'
-        self.retry_interval = RETRY_INTERVAL
+        self.retry_interval, self._loading = RETRY_INTERVAL, False
         return access
 
     def client(self, access: kubeconfig.Access) -> Client:
@@ -68,8 +70,9 @@ class ApiServer:
 
     def explain(self, error: OSError, state: State, **data: object) -> Reading:
         """Give one reading for closed, refused, hung and starting, as a restart has them all."""
-        if self._access is None:  # The server has not been asked.
-            return Reading('unknown', f'cannot load {self._path} within {self._host.timeout:g} s')
+        if self._loading:  # The server has not been asked.
+            why = f': {cause(error)}' if error.errno else f' within {self._host.timeout:g} s'
+            return Reading('unknown', f'cannot load {self._path}{why}')
         if not isinstance(error, _UnavailableError):
             self._down_at = time.monotonic()
         return Reading(state, f'{self.subject} is not serving', data)

@@ -5,7 +5,6 @@ import json
 import queue
 from urllib.parse import parse_qsl, urlsplit
 
-import lightkube  # noqa: F401  Loaded now, so that no probe spends its timeout on that.
 import yaml
 
 from tests.unit.watches.feed import DEADLINE

@@ -206,3 +206,14 @@ def test_too_many_nodes_are_refused_and_not_listed_again_before_the_period(
     assert monitor.call(feed.runner._due) - time.monotonic() > NEVER / 2
     api.nodes = {'a': 'True'}
     assert feed.check().ready
+
+
+def test_a_kubeconfig_that_hangs_is_not_blamed_on_the_server(start, plain, tmp_path):
+    config = plain(ok)
+    feed = start(KubeApi(config, timeout=0.2, period=NEVER))
+    feed.until('ready')
+    os.mkfifo(tmp_path / 'pipe')
+    (tmp_path / 'pipe').replace(config)
+    feed.until('unknown', f'cannot load {config} within 0.2 s')
+    feed.stop()
+    os.close(os.open(config, os.O_RDWR))  # Lets the thread end.
