@@ -7,13 +7,17 @@ from __future__ import annotations
 
 import asyncio
 import collections
+import contextlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
-from jeepney import AuthenticationError, HeaderFields, Message, MessageFlag, MessageType
-from jeepney.io.asyncio import DBusConnection, open_dbus_connection
+from jeepney import HeaderFields, Message, MessageFlag, MessageType
+from jeepney.auth import BEGIN, Authenticator
+from jeepney.bus import get_bus
+from jeepney.bus_messages import message_bus
+from jeepney.io.asyncio import DBusConnection
 
 from ..probe import ProbeError
 from ..tasks import within
@@ -26,6 +30,21 @@ _CALL_TIMEOUT = 25.0
 Reply = asyncio.Future[Any]
 
 
+@contextlib.asynccontextmanager
+async def connect() -> AsyncGenerator[Bus]:
+    """Like jeepney's `open_dbus_connection`, which leaks its socket if it fails or times out."""
+    address = os.environ.get('DBUS_SYSTEM_BUS_ADDRESS') or 'unix:path=/run/dbus/system_bus_socket'
+    reader, writer = await asyncio.open_unix_connection(get_bus(address))
+    with contextlib.closing(Bus(DBusConnection(reader, writer))) as bus:
+        authenticator = Authenticator()
+        for line in authenticator:
+            writer.write(line)
+            authenticator.feed(await within(_CALL_TIMEOUT, reader.readuntil(b'\n')))
+        writer.write(BEGIN)
+        bus.call(message_bus.Hello(), tolerate='')
+        yield bus
+
+
 class Bus:
     """Hands out replies and signals in the order they arrived, unlike jeepney's router."""
 
@@ -33,15 +52,6 @@ class Bus:
         self._connection = connection
         self._unsent = collections.deque[tuple[Message, str, Reply]]()
         self._awaited: dict[int, tuple[str, Reply, asyncio.TimerHandle]] = {}
-
-    @classmethod
-    async def open(cls) -> Bus:
-        address = os.environ.get('DBUS_SYSTEM_BUS_ADDRESS')
-        opening = open_dbus_connection(address or 'unix:path=/run/dbus/system_bus_socket')
-        try:
-            return cls(await within(_CALL_TIMEOUT, opening))
-        except AuthenticationError:
-            raise ProbeError('authentication refused') from None
 
     def call(self, message: Message, *, tolerate: str = '.*') -> Reply:
         """Queue a call. The future gives the reply's body, or None for a tolerated error.

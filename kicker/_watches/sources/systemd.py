@@ -8,18 +8,17 @@ If the bus restarts, systemd re-executes or a call fails, it reconnects and read
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jeepney import DBusAddress, Properties, new_method_call
+from jeepney import AuthenticationError, DBusAddress, Properties, new_method_call
 from jeepney.bus_messages import message_bus
 
 from ..probe import Host, ProbeError, cause
 from ..tasks import Tasks
-from .bus import Bus
+from .bus import Bus, connect
 
 _NAME = 'org.freedesktop.systemd1'
 _ROOT = '/org/freedesktop/systemd1'
@@ -156,12 +155,14 @@ class Systemd:
             # dbus.socket accepts a connection long before a slow dbus.service answers on it.
             self._last_error = 'no answer'
             try:
-                with contextlib.closing(await Bus.open()) as bus:
+                async with connect() as bus:
                     self._tasks.spawn(self._subscribe(bus))
                     await bus.listen(self._on_signal)
             except (EOFError, ConnectionResetError, BrokenPipeError):
                 self._last_error = 'connection closed'
-            except (TimeoutError, asyncio.TimeoutError):
+            except AuthenticationError:
+                self._last_error = 'authentication refused'
+            except TimeoutError:
                 pass
             except Exception as error:  # jeepney raises all sorts on junk.
                 self._last_error = cause(error)

@@ -1,13 +1,14 @@
 """A service's watch while D-Bus is away. The machine tier has the real bus."""
 
 import contextlib
+import socket
 
 import pytest
 
 from kicker import Service
 from kicker._watches.sources import systemd
 from tests.unit.watches.fake_systemd import FakeSystemd
-from tests.unit.watches.feed import NEVER
+from tests.unit.watches.feed import DEADLINE, NEVER
 
 
 @pytest.fixture
@@ -46,3 +47,17 @@ def test_a_bus_that_is_gone_is_unknown(bus, feed, monkeypatch):
     monkeypatch.setattr(systemd, '_GRACE', 0.3)
     bus.close()
     feed.until('unknown', 'cannot ask systemd over D-Bus: connection refused')
+
+
+@pytest.mark.filterwarnings('error')  # Some versions of Python close it later, with a warning.
+@pytest.mark.parametrize('answer', [b'', b'REJECTED\r\n', b'OK 1234\r\n'])
+def test_a_connection_that_never_gets_going_is_closed(start, sockets, monkeypatch, answer):
+    monkeypatch.setattr('kicker._watches.sources.bus._CALL_TIMEOUT', 0.1)
+    with socket.create_server(f'{sockets}/bus', family=socket.AF_UNIX) as listener:
+        feed = start(Service('app', period=NEVER))
+        with listener.accept()[0] as connection:
+            connection.settimeout(DEADLINE)
+            connection.sendall(answer)
+            while connection.recv(4096):
+                pass
+        feed.until('unknown', 'cannot ask systemd over D-Bus')
