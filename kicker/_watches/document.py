@@ -67,10 +67,10 @@ class _Loader(yaml.SafeLoader):
         if not isinstance(event, yaml.AliasEvent):
             self._size += _BYTES_PER_NODE + len(node.value)
             self._sizes[node] = self._size - before
-        elif node in self._sizes:
-            self._size += self._sizes[node]
-        else:
+            return node
+        if node not in self._sizes:
             raise error_at(event, 'this value contains itself: remove the alias')
+        self._size += self._sizes[node]
         if self._size > _MAX_EXPANDED_BYTES:
             limit = f'{_MAX_EXPANDED_BYTES >> 20} MiB'
             raise error_at(event, f'the text is over {limit} with its aliases expanded: use fewer')
@@ -82,7 +82,7 @@ def load(source: str | bytes) -> Node | None:
         raise WatchTextError(1, f'the text is over {MAX_BYTES >> 20} MiB: is it the right file?')
     text = (source if isinstance(source, str) else _decode(source)).lstrip('\ufeff')
     # YAML refuses a tab at the end of a line, where nobody can see it.
-    text = ''.join(f'{line.rstrip()}\n' for line in re.split(r'\r+\n|\r|\n', text))
+    text = ''.join(f'{line.rstrip()}\n' for line in re.split(r'(?<!\r)\r+\n|\r|\n', text))
     try:
         found = [node for node in yaml.compose_all(text, _Loader) if not is_empty(node)]
     except yaml.MarkedYAMLError as error:

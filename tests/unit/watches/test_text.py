@@ -162,3 +162,28 @@ def test_the_reference_shows_every_kind():
     page = (pathlib.Path(__file__).parents[3] / 'docs/reference/watches.md').read_text()
     watches = parse_watches(re.search(r'```yaml\n(.*?)```', page, re.DOTALL)[1])
     assert {watch._kind for watch in watches.values()} == set(KINDS)
+
+
+def test_aliases_may_not_expand_without_limit():
+    text = f'a: {{command: [&s {"x" * 115_000}{", *s" * 28_000}]}}'
+    assert len(text) // 1000 == 227
+    with pytest.raises(WatchTextError, match='line 1: the text is over 8 MiB with its aliases'):
+        parse_watches(text)
+
+
+def test_aliases_of_aliases_count_in_full():
+    levels = ''.join(f', l{n + 1}: &l{n + 1} [*l{n}, *l{n}]' for n in range(30))
+    with pytest.raises(WatchTextError, match='with its aliases expanded'):
+        parse_watches(f'a: {{custom: "a:b", l0: &l0 []{levels}}}')
+
+
+def test_every_watch_may_share_one_certificate():
+    pem = '-----BEGIN CERTIFICATE-----' + 'x' * 8000
+    text = f'w: &w {{http: "https://h", ca: "{pem}"}}\n'
+    text += ''.join(f'w{n}: {{<<: *w, period: 2}}\n' for n in range(255))
+    assert [watch.ca for watch in parse_watches(text).values()] == [pem] * 256
+
+
+def test_the_alias_limit_leaves_a_text_without_aliases_alone(monkeypatch):
+    monkeypatch.setattr('kicker._watches.document._MAX_EXPANDED_BYTES', 10)
+    assert parse_watches('a: {file: /x}') == {'a': File('/x')}
