@@ -1,4 +1,5 @@
 import copy
+import inspect
 import json
 import pathlib
 import pickle
@@ -21,7 +22,7 @@ from kicker import (
     Service,
     Snap,
 )
-from kicker._watches.specs import KINDS, from_spec, to_spec
+from kicker._watches.specs import KINDS, from_spec, kind_class, to_spec
 
 # The least that a stored spec of each kind may hold. Later versions must still read these.
 STORED = [
@@ -55,6 +56,30 @@ def test_a_watch_is_a_value_that_survives_storage(watch, stored):
         watch.period = 1
     with pytest.raises(ValueError, match='novel'):
         from_spec(spec | {'novel': 1})
+
+
+OPTION_TYPES = {
+    'text': {'str', 'str | os.PathLike[str]'},
+    'texts': {'Iterable[str]', 'str | Iterable[str]', 'Iterable[str | os.PathLike[str]]'},
+    'number': {'int'},
+    'numbers': {'int | Iterable[int]'},
+    'flag': {'bool'},
+    'seconds': {'float'},
+    'mapping': {'Mapping[str, str]'},
+}
+
+
+@pytest.mark.parametrize('kind', KINDS)
+def test_a_table_of_options_agrees_with_its_constructor(kind):
+    cls = kind_class(kind)
+    parameters = list(inspect.signature(cls).parameters.values())
+    named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
+    assert list(cls._options) == [each.name for each in named]
+    assert cls._takes_any_option == (named != parameters)
+    for each in named:
+        assert each.annotation.removesuffix(' | None') in OPTION_TYPES[cls._options[each.name]]
+    # The parser finds the options among the keyword defaults.
+    assert set(cls.__init__.__kwdefaults__) >= {each.name for each in named[1:]}
 
 
 def test_every_kind_has_a_stored_example():
@@ -129,4 +154,5 @@ print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, '-c', script], text=True).split()
     heavy = {'jeepney', 'watchdog', 'lightkube', 'ssl', 'yaml', 'ops', 'kicker._watches.sources'}
+    heavy |= {'asyncio', 'h11', 'inotify_simple', 'asn1crypto'}
     assert not heavy.intersection(modules)
