@@ -13,6 +13,7 @@ from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.parser import ParserError
 from yaml.scanner import ScannerError
 
 from .._text import one_line
@@ -190,8 +191,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> WatchTextError:
         return WatchTextError(began + 1, 'a quote is never closed: close it')
     if scanning and stop.line > start.line:
         return WatchTextError(began + 1, 'expected "key: value", with a space after the colon')
-    unclosed = opening in ('[', '{', '', ',') and error.context_mark
-    if unclosed and not scanning:
+    in_bracket = opening in ('[', '{')
+    if start.index == stop.index:  # A value is missing, and PyYAML does not say from what.
+        count = text[: stop.index].count
+        in_bracket = count('[') + count('{') > count(']') + count('}')
+    if in_bracket and isinstance(error, ParserError) and error.context_mark:
         cure = f'close it, put commas between its items, and {_QUOTE_IT}'
         return WatchTextError(began + 1, f'cannot find the end of a bracket: {cure}')
     return WatchTextError(line + 1, f'this is not YAML: check the indentation, and {_QUOTE_IT}')

@@ -100,6 +100,8 @@ def test_no_watches(text):
         ('b: {file: \u201c/x\u201d}', 'curly quotes'),
         ('b: {file: "/x}\nc: {file: /y}', 'a quote is never closed'),
         ('b: {file: /x\nc: {file: /y}', 'cannot find the end of a bracket'),
+        ('b: {command: [a, :]}', 'cannot find the end of a bracket'),
+        (',b: {file: /x}', 'this is not YAML'),
         ('b: {http: http://h, fields: [a[].b]}', 'put quotes round'),
         ('b: {http:http://me:hush@h}', 'write "http: ...", with a colon and then a space'),
         ('b: {http: "http://me:hush@h:x"}', 'b: url needs a host'),
