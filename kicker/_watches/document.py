@@ -1,5 +1,8 @@
 """YAML that people typed, read with each value's line and with no guess at its type."""
 
+# pyright: reportUnknownMemberType=false, reportUnknownArgumentType=false
+# pyright: reportUnknownVariableType=false
+
 from __future__ import annotations
 
 import json
@@ -10,6 +13,7 @@ from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml.parser import ParserError
 from yaml.scanner import ScannerError
 
 from .._text import one_line
@@ -64,10 +68,10 @@ class _Loader(yaml.SafeLoader):
         if not isinstance(event, yaml.AliasEvent):
             self._size += _BYTES_PER_NODE + len(node.value)
             self._sizes[node] = self._size - before
-        elif node in self._sizes:
-            self._size += self._sizes[node]
-        else:
+            return node
+        if node not in self._sizes:
             raise error_at(event, 'this value contains itself: remove the alias')
+        self._size += self._sizes[node]
         if self._size > _MAX_EXPANDED_BYTES:
             limit = f'{_MAX_EXPANDED_BYTES >> 20} MiB'
             raise error_at(event, f'the text is over {limit} with its aliases expanded: use fewer')
@@ -79,7 +83,7 @@ def load(source: str | bytes) -> Node | None:
         raise WatchTextError(1, f'the text is over {MAX_BYTES >> 20} MiB: is it the right file?')
     text = (source if isinstance(source, str) else _decode(source)).lstrip('\ufeff')
     # YAML refuses a tab at the end of a line, where nobody can see it.
-    text = ''.join(f'{line.rstrip()}\n' for line in re.split(r'\r+\n|\r|\n', text))
+    text = ''.join(f'{line.rstrip()}\n' for line in re.split(r'(?<!\r)\r+\n|\r|\n', text))
     try:
         found = [node for node in yaml.compose_all(text, _Loader) if not is_empty(node)]
     except yaml.MarkedYAMLError as error:
@@ -187,8 +191,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> WatchTextError:
         return WatchTextError(began + 1, 'a quote is never closed: close it')
     if scanning and stop.line > start.line:
         return WatchTextError(began + 1, 'expected "key: value", with a space after the colon')
-    unclosed = opening in ('[', '{', '', ',') and error.context_mark
-    if unclosed and not scanning:
+    in_bracket = opening in ('[', '{')
+    if start.index == stop.index:  # A value is missing, and PyYAML does not say from what.
+        count = text[: stop.index].count
+        in_bracket = count('[') + count('{') > count(']') + count('}')
+    if in_bracket and isinstance(error, ParserError) and error.context_mark:
         cure = f'close it, put commas between its items, and {_QUOTE_IT}'
         return WatchTextError(began + 1, f'cannot find the end of a bracket: {cure}')
     return WatchTextError(line + 1, f'this is not YAML: check the indentation, and {_QUOTE_IT}')
