@@ -82,7 +82,7 @@ class Daemon:
         return self._backend.ledger.wanted_at() < math.inf
 
     def kick(self, state: testing.State) -> testing.State:
-        """Run a kick that delivers all that is owed. If the charm raises, it stays owed."""
+        """Run a kick that delivers all that is pending. If the charm raises, it stays so."""
         if self._backend not in backend.overrides:
             raise RuntimeError(
                 'cannot kick outside the block of "with kicker.testing.Daemon(ctx)"'
