@@ -44,7 +44,8 @@ class Watch:
     jitter: float
     """The kick for a change of this watch waits a random time of up to this many seconds."""
 
-    # Its name in specs and watch files. The instance's attributes are its constructor's arguments.
+    # A kind's constructor keeps each validated argument under its name, the subject first.
+    # `_kind` is its name in specs and watch files.
     _kind: ClassVar[str] = ''
     _options: ClassVar[Mapping[str, OptionType]]
     _takes_any_option: ClassVar[bool] = False
@@ -54,15 +55,15 @@ class Watch:
     def __init__(self, *, period: float, timeout: float, threshold: int, jitter: float) -> None:
         if not self._kind:
             raise TypeError('cannot define a new kind of watch: use kicker.Custom for a probe')
-        self._set(
-            period=self._seconds('period', period, MIN_PERIOD),
-            timeout=self._seconds('timeout', timeout, 0.001),
-            threshold=self._count('threshold', threshold, 1),
-            jitter=self._seconds('jitter', jitter, 0),
-        )
+        self.period = self._seconds('period', period, MIN_PERIOD)
+        self.timeout = self._seconds('timeout', timeout, 0.001)
+        self.threshold = self._count('threshold', threshold, 1)
+        self.jitter = self._seconds('jitter', jitter, 0)
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f'cannot set {name}: a watch is immutable')
+    def __setattr__(self, name: str, value: object) -> None:
+        if 'jitter' in vars(self):  # The last one that a constructor sets.
+            raise AttributeError(f'cannot set {name}: a watch is immutable')
+        vars(self)[name] = value
 
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f'cannot delete {name}: a watch is immutable')
@@ -94,10 +95,6 @@ class Watch:
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:
         return cls(**options)
-
-    def _set(self, **options: object) -> None:
-        """Keep validated arguments. The first one kept is the subject, such as the path."""
-        vars(self).update(options)
 
     def _invalid(
         self, problem: str, kind: type[Exception] = ValueError, at: str = ''

@@ -26,8 +26,6 @@ class Command(Watch):
     _kind = 'command'
     _options = options(argv='texts', output='flag')
     _runs_code = True
-    argv: tuple[str, ...]
-    output: bool
 
     def __init__(
         self,
@@ -48,7 +46,8 @@ class Command(Watch):
         if '/' in self._text('the program', words[0]):
             self._path('the program', words[0])
         self._texts('argv', [word for word in words if word != ''])
-        self._set(argv=words, output=self._flag('output', output))
+        self.argv = words
+        self.output = self._flag('output', output)
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

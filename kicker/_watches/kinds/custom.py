@@ -31,8 +31,6 @@ class Custom(Watch):
     _takes_any_option = True
     _runs_code = True
     _needs_charm_code = True
-    function: str
-    options: Mapping[str, Any]
 
     def __init__(
         self,
@@ -61,7 +59,8 @@ class Custom(Watch):
             options = json.loads(json.dumps(options, allow_nan=False))
         except (TypeError, ValueError) as error:
             raise self._invalid(f'its options must be JSON: {error}', type(error)) from None
-        self._set(function=function, options=options)
+        self.function = function
+        self.options: Mapping[str, Any] = options
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     @classmethod

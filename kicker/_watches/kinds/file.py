@@ -23,8 +23,6 @@ class File(Watch):
 
     _kind = 'file'
     _options = options(path='text', content='flag')
-    path: str
-    content: bool
 
     def __init__(
         self,
@@ -36,7 +34,8 @@ class File(Watch):
         threshold: int = 1,
         jitter: float = 0.0,
     ) -> None:
-        self._set(path=self._path('path', path), content=self._flag('content', content))
+        self.path = self._path('path', path)
+        self.content = self._flag('content', content)
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

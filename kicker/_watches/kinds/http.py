@@ -55,17 +55,6 @@ class HTTP(Watch):
         key='text',
         verify='flag',
     )
-    url: tuple[str, ...]
-    socket: str | None
-    status: tuple[int, ...] | None
-    fields: tuple[str, ...]
-    headers: Mapping[str, str] | None
-    username: str | None
-    password: str | None
-    ca: str | None
-    cert: str | None
-    key: str | None
-    verify: bool
 
     def __init__(
         self,
@@ -86,19 +75,17 @@ class HTTP(Watch):
         threshold: int = 1,
         jitter: float = 0.0,
     ) -> None:
-        self._set(
-            url=self._urls(url),
-            socket=None if socket is None else self._path('socket', socket),
-            status=None if status is None else self._statuses(status),
-            fields=tuple(sorted(set(self._texts('fields', fields)))),
-            headers=None if headers is None else self._headers(headers),
-            username=None if username is None else self._text('username', username),
-            password=password if password in (None, '') else self._text('password', password),
-            ca=self._pem('ca', ca),
-            cert=self._pem('cert', cert),
-            key=self._pem('key', key),
-            verify=self._flag('verify', verify),
-        )
+        self.url = self._urls(url)
+        self.socket = None if socket is None else self._path('socket', socket)
+        self.status = None if status is None else self._statuses(status)
+        self.fields = tuple(sorted(set(self._texts('fields', fields))))
+        self.headers = None if headers is None else self._headers(headers)
+        self.username = None if username is None else self._text('username', username)
+        self.password = password if password in (None, '') else self._text('password', password)
+        self.ca = self._pem('ca', ca)
+        self.cert = self._pem('cert', cert)
+        self.key = self._pem('key', key)
+        self.verify = self._flag('verify', verify)
         for field in self.fields:
             if not is_field(field):
                 raise self._invalid(f'{field!r} is not a field, like state or members[].role')
@@ -140,7 +127,7 @@ class HTTP(Watch):
             raise self._bad('status', 'must be one or more numbers from 100 to 599')
         return tuple(sorted(statuses))
 
-    def _headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+    def _headers(self, headers: Mapping[str, str]) -> Mapping[str, str]:
         if not isinstance(headers, Mapping):
             raise self._mistyped('headers', 'a mapping', headers)
         for name, value in headers.items():

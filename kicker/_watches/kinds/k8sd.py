@@ -23,7 +23,6 @@ class K8sd(Watch):
 
     _kind = 'k8sd'
     _options = options(socket='text')
-    socket: str
 
     def __init__(
         self,
@@ -34,7 +33,7 @@ class K8sd(Watch):
         threshold: int = 1,
         jitter: float = 0.0,
     ) -> None:
-        self._set(socket=self._path('socket', socket))
+        self.socket = self._path('socket', socket)
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

@@ -33,8 +33,6 @@ class KubeApi(Watch):
 
     _kind = 'kube-api'
     _options = options(kubeconfig='text', server='text')
-    kubeconfig: str
-    server: str | None
 
     def __init__(
         self,
@@ -50,7 +48,8 @@ class KubeApi(Watch):
             url = self._url('server', server)
             if '@' in url.netloc or url.query or url.fragment:
                 raise self._bad('server', 'must be like https://host:6443, with no user or query')
-        self._set(kubeconfig=self._path('kubeconfig', kubeconfig), server=server)
+        self.kubeconfig = self._path('kubeconfig', kubeconfig)
+        self.server = server
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

@@ -29,8 +29,6 @@ class KubeNode(Watch):
 
     _kind = 'kube-node'
     _options = options(kubeconfig='text', name='text')
-    kubeconfig: str
-    name: str | None
 
     def __init__(
         self,
@@ -44,7 +42,8 @@ class KubeNode(Watch):
     ) -> None:
         if name is not None and not re.fullmatch(r'[a-z0-9.-]{1,253}', self._text('name', name)):
             raise self._invalid(f'{name!r} is not the name of a Node: use a-z, 0-9, "." and "-"')
-        self._set(kubeconfig=self._path('kubeconfig', kubeconfig), name=name)
+        self.kubeconfig = self._path('kubeconfig', kubeconfig)
+        self.name = name
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

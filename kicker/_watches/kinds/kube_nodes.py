@@ -26,9 +26,6 @@ class KubeNodes(Watch):
 
     _kind = 'kube-nodes'
     _options = options(kubeconfig='text', selector='text', minimum='number')
-    kubeconfig: str
-    selector: str | None
-    minimum: int
 
     def __init__(
         self,
@@ -41,11 +38,9 @@ class KubeNodes(Watch):
         threshold: int = 1,
         jitter: float = 0.0,
     ) -> None:
-        self._set(
-            kubeconfig=self._path('kubeconfig', kubeconfig),
-            selector=None if selector is None else self._text('selector', selector),
-            minimum=self._count('minimum', minimum, 0),
-        )
+        self.kubeconfig = self._path('kubeconfig', kubeconfig)
+        self.selector = None if selector is None else self._text('selector', selector)
+        self.minimum = self._count('minimum', minimum, 0)
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

@@ -30,7 +30,6 @@ class Service(Watch):
 
     _kind = 'service'
     _options = options(unit='text')
-    unit: str
 
     def __init__(
         self,
@@ -47,7 +46,7 @@ class Service(Watch):
             raise self._invalid(f'{unit!r} is a template: name an instance after the @')
         if len(unit) > 255 or not re.fullmatch(r'[\w:.\\-]+(@[\w:.\\@-]+)?\.\w+', unit, re.ASCII):
             raise self._invalid(f'{unit!r} is not the name of a systemd unit')
-        self._set(unit=unit)
+        self.unit = unit
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

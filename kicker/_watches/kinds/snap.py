@@ -35,8 +35,6 @@ class Snap(Watch):
 
     _kind = 'snap'
     _options = options(name='text', services='texts')
-    name: str
-    services: tuple[str, ...] | None
 
     def __init__(
         self,
@@ -59,7 +57,8 @@ class Snap(Watch):
                     raise self._invalid(
                         f"{service!r} is not a service's short name: for {name}.web say web"
                     )
-        self._set(name=name, services=services)
+        self.name = name
+        self.services: tuple[str, ...] | None = services
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

@@ -20,7 +20,6 @@ class TCP(Watch):
 
     _kind = 'tcp'
     _options = options(address='text')
-    address: str
 
     def __init__(
         self,
@@ -37,7 +36,7 @@ class TCP(Watch):
                 'address must be a host and a port from 1 to 65535, '
                 'like 127.0.0.1:5432 or [::1]:5432'
             )
-        self._set(address=address)
+        self.address = address
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:

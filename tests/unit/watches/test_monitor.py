@@ -19,7 +19,8 @@ class Scripted(Watch):
     _kind = 'scripted'
 
     def __init__(self, read, *, period=NEVER, timeout=DEADLINE, threshold=1, debounce=0.0):
-        self._set(read=read, debounce=debounce)
+        self.read = read
+        self.debounce = debounce
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=0)
 
     def _probe(self, host):
