@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -19,7 +18,6 @@ class Monitor:
     def __init__(self) -> None:
         self._sources: dict[type, Any] = {}
         self._cleanup = contextlib.ExitStack()
-        self._turns = asyncio.Lock()
         self._runners: set[Runner] = set()
         self._tasks = Tasks()
         self._closed = False
@@ -28,7 +26,7 @@ class Monitor:
         """Call `report` after every probe of the watch, in order. It must not block."""
         if self._closed:
             raise RuntimeError('cannot start a watch: the monitor is closed')
-        runner = Runner(watch, report, self._shared, self._turns)
+        runner = Runner(watch, report, self._shared)
         self._runners.add(runner)
         self._tasks.spawn(runner.run()).add_done_callback(lambda _: self._runners.remove(runner))
         return runner

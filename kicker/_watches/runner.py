@@ -38,16 +38,12 @@ class Runner:
     """Runs one watch, and is its probe's `Host`."""
 
     def __init__(
-        self,
-        watch: Watch,
-        report: Callable[[Reading], None],
-        shared: Callable[[type[Any]], Any],
-        turns: asyncio.Lock,
+        self, watch: Watch, report: Callable[[Reading], None], shared: Callable[[type[Any]], Any]
     ) -> None:
         self._watch = watch
         self._report = report
         self._shared = shared
-        self._turns = turns
+        self._turns: asyncio.Lock = shared(asyncio.Lock)
         self._debouncer = Debouncer(watch.threshold, self._send)
         self._probe: Probe | None = None
         self._attempt: asyncio.Task[None] | None = None

@@ -65,12 +65,9 @@ class _CommandProbe(Probe):
         from ..sources import process
 
         watch = self._watch
+        limit = _MAX_OUTPUT if watch.output else 0
         try:
-            code, output = await process.run(
-                self.host, watch.argv, limit=watch.output * _MAX_OUTPUT
-            )
-        except process.TooMuchOutputError:
-            raise ProbeError(f'{self.subject} printed more than {_MAX_OUTPUT >> 10} KiB') from None
+            code, output = await process.run(self.host, watch.argv, limit=limit)
         except OSError as error:
             raise ProbeError(f'cannot run {self.subject}: {cause(error)}') from None
         data: dict[str, object] = {'exit_code': code}

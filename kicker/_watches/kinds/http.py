@@ -157,15 +157,16 @@ class _HTTPProbe(Probe):
         self._context: ssl.SSLContext | None = None  # Loaded once for each probe.
 
     async def read(self) -> Reading:
-        from ..sources import sockets
+        from socket import gaierror
+
         from ..sources.race import first_answer
 
         self._context = None
         try:
             return await first_answer(self.host, self._watch.url, self._ask)
+        except (TimeoutError, gaierror, PermissionError):
+            raise  # The server was silent, or was not asked.
         except OSError as error:
-            if not sockets.is_unreachable(error):
-                raise
             return Reading('not-ready', f'cannot reach {self.subject}: {cause(error)}')
 
     async def _ask(self, url: str) -> Reading:
@@ -195,6 +196,7 @@ class _HTTPProbe(Probe):
 
     async def _tls(self) -> ssl.SSLContext:
         from ..sources import tls
+        from ..threads import Threads
 
         async def load(pem: str | None) -> bytes | None:
             if pem is None or _is_pem(pem):
@@ -203,7 +205,9 @@ class _HTTPProbe(Probe):
 
         watch = self._watch
         ca, cert, key = await load(watch.ca), await load(watch.cert), await load(watch.key)
-        return await self.host.shared(tls.Contexts).get(ca, cert, key, watch.verify)
+        # Loading the system's CAs takes 50 ms, so all watches take turns, and share the result.
+        threads = self.host.shared(Threads)
+        return await threads.run('tls', lambda: tls.context(ca, cert, key, watch.verify))
 
 
 def _is_pem(value: str) -> bool:

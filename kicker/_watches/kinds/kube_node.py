@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
 from ..base import Watch, options
 from ..probe import Host, Probe
-
-if TYPE_CHECKING:
-    from ..sources.kubeconfig import Access
 
 _PHRASES = {'True': 'is Ready', 'Unknown': 'has stopped reporting', None: 'is not registered'}
 
@@ -51,14 +47,11 @@ class KubeNode(Watch):
 
         return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
 
-    def _node(self, access: Access) -> str:
-        return self.name or access.node_name or os.uname().nodename.lower()
+    def _query(self, own_node: str) -> dict[str, str]:
+        return {'fieldSelector': f'metadata.name={self.name or own_node}'}
 
-    def _query(self, access: Access) -> dict[str, str]:
-        return {'fieldSelector': f'metadata.name={self._node(access)}'}
-
-    def _judge(self, access: Access, nodes: dict[str, str]) -> Reading:
-        name = self._node(access)
+    def _judge(self, own_node: str, nodes: dict[str, str]) -> Reading:
+        name = self.name or own_node
         status = nodes.get(name)
         return Reading(
             'ready' if status == 'True' else 'not-ready',

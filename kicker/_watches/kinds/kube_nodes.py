@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
 from ..base import Watch, options
 from ..probe import Host, Probe, TooLargeError
-
-if TYPE_CHECKING:
-    from ..sources.kubeconfig import Access
 
 
 class KubeNodes(Watch):
@@ -48,10 +44,10 @@ class KubeNodes(Watch):
 
         return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
 
-    def _query(self, access: Access) -> dict[str, str]:
+    def _query(self, own_node: str) -> dict[str, str]:
         return {'labelSelector': self.selector} if self.selector else {}
 
-    def _judge(self, access: Access, nodes: dict[str, str]) -> Reading:
+    def _judge(self, own_node: str, nodes: dict[str, str]) -> Reading:
         ready = sorted(name for name, status in nodes.items() if status == 'True')
         data = {'ready': ready, 'not_ready': sorted(nodes.keys() - ready)}
         reason = f'{len(ready)} of {len(nodes)} nodes Ready'

@@ -25,7 +25,7 @@ class Access(NamedTuple):
     server: str
     tls: ssl.SSLContext
     authorization: str | None
-    node_name: str | None
+    node_name: str
 
     def target(self, path: str) -> str:
         """Return what to request, since the server's URL may have a path of its own."""
@@ -60,7 +60,8 @@ def load(path: str) -> Access:
         raise ProbeError(f'cannot use {path}: its user needs a certificate or a token')
     verify = cluster.get('insecure-skip-tls-verify') is not True
     settings = tls.context(content(cluster, 'certificate-authority'), cert, key, verify)
-    return Access(cluster['server'], settings, authorization, _node_name(cert) if cert else None)
+    node_name = (_node_name(cert) if cert else None) or os.uname().nodename.lower()
+    return Access(cluster['server'], settings, authorization, node_name)
 
 
 @functools.lru_cache(maxsize=8)

@@ -44,13 +44,15 @@ class _View:
 
 
 class NodesProbe(Probe):
+    """`query` selects the Nodes and `judge` reads them. Each gets this machine's Node name."""
+
     def __init__(
         self,
         host: Host,
         path: str,
         period: float,
-        query: Callable[[Access], dict[str, str]],
-        judge: Callable[[Access, Nodes], Reading],
+        query: Callable[[str], dict[str, str]],
+        judge: Callable[[str, Nodes], Reading],
     ) -> None:
         self._api = ApiServer(host, path)
         super().__init__(host, self._api.subject)
@@ -71,7 +73,7 @@ class NodesProbe(Probe):
         with contextlib.ExitStack() as cleanup:
             client = cleanup.enter_context(self._api.client(access))
             view = await self._list(client, access, known)
-            reading = self._judge(access, view.nodes)
+            reading = self._judge(access.node_name, view.nodes)
             cleanup.pop_all()
         self._listener = self.host.spawn(self._listen(client, view))
         self._listener.add_done_callback(lambda _: client.close())
@@ -134,10 +136,10 @@ class NodesProbe(Probe):
             if event['type'] != 'DELETED':
                 view.nodes[name] = status
             if view.nodes.get(name) != before:
-                self.host.push(self._judge(view.access, view.nodes))
+                self.host.push(self._judge(view.access.node_name, view.nodes))
 
     def _target(self, access: Access, query: dict[str, str]) -> str:
-        return access.target(f'/api/v1/nodes?{urlencode(self._query(access) | query)}')
+        return access.target(f'/api/v1/nodes?{urlencode(self._query(access.node_name) | query)}')
 
 
 def _summary(node: Any) -> tuple[str, str]:

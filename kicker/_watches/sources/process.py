@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import IO
 
-from ..probe import Host
+from ..probe import Host, ProbeError
 from . import memory
 
 # How often to see whether a program has ended while a child of its own holds its output open.
@@ -18,10 +18,6 @@ _TICK_MS = 50
 # These would let a program speak to systemd in the daemon's name.
 _PRIVATE_VARIABLES = ('NOTIFY_SOCKET', 'WATCHDOG_PID', 'WATCHDOG_USEC', 'JOURNAL_STREAM')
 _LOCAL_HOSTS = 'localhost,127.0.0.1,::1'
-
-
-class TooMuchOutputError(Exception):
-    pass
 
 
 async def run(
@@ -45,6 +41,8 @@ async def run(
                 if cancelled:
                     kill()
                 output = _read(process.pid, process.stdout, limit) if process.stdout else b''
+                if len(output) > limit:
+                    raise ProbeError(f'{argv[0]} printed more than {limit >> 10} KiB')
                 # Not reaped yet, so that its number cannot pass to another process group.
                 os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             finally:
@@ -84,13 +82,12 @@ def _read(pid: int, pipe: IO[bytes], limit: int) -> bytes:
     while len(output) <= limit:
         ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
         if poll.poll(0 if ended else _TICK_MS):
-            chunk = os.read(pipe.fileno(), limit + 1)
-            if not chunk:
-                return output
+            if not (chunk := os.read(pipe.fileno(), limit + 1)):
+                break
             output += chunk
         elif ended:
-            return output
-    raise TooMuchOutputError
+            break
+    return output
 
 
 def _environment() -> dict[str, str]:

@@ -62,12 +62,6 @@ def is_silence(error: BaseException) -> bool:
     )
 
 
-def is_unreachable(error: OSError) -> bool:
-    """Whether the other end refused or went away, as opposed to being silent or not asked."""
-    unasked = isinstance(error, socket.gaierror | PermissionError) or is_shortage(error)
-    return not unasked and not is_silence(error)
-
-
 def is_shortage(error: BaseException) -> bool:
     """Whether this process ran out of something, which says nothing about the other end."""
     shortages = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)

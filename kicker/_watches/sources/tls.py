@@ -10,23 +10,10 @@ from pathlib import Path
 
 from ... import _files
 from ..probe import ProbeError, cause
-from ..threads import Threads
 from . import memory
 
 # Several times a whole system's bundle of authorities.
 _MAX_FILE = 2 * 1024 * 1024
-
-
-class Contexts:
-    """Builds contexts for all watches in one thread: loading the system's CAs takes 50 ms."""
-
-    def __init__(self) -> None:
-        self._threads = Threads()
-
-    async def get(
-        self, ca: bytes | None, cert: bytes | None, key: bytes | None, verify: bool
-    ) -> ssl.SSLContext:
-        return await self._threads.run('', lambda: context(ca, cert, key, verify))
 
 
 def read_file(path: str, *, called: str | None = None) -> bytes:

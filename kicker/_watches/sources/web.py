@@ -29,7 +29,7 @@ _TLS_CLOSED = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
 _CLOSED = (ConnectionResetError, BrokenPipeError, *_TLS_CLOSED)
 
 
-class Client:
+class Client(contextlib.AbstractContextManager['Client']):
     """Asks one server, and keeps the connection until `close`. For one task at a time.
 
     Its methods raise `OSError` if the server is not there or goes away, and `ProbeError` if it is
@@ -52,9 +52,6 @@ class Client:
         self._socket: socket.socket | None = None
         self._opened = 0.0
         self._prefix = b''  # The first bytes of the answer.
-
-    def __enter__(self) -> Client:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
