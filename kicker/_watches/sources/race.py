@@ -20,27 +20,25 @@ async def first_answer(
     host: Host, urls: Sequence[str], ask: Callable[[str], Coroutine[Any, Any, T]]
 ) -> T:
     """If all fail, raise the first URL's error, or `TimeoutError` if any was silent."""
-
-    async def ask_in_turn(index: int) -> T:
-        if index:
-            await host.take_turn()
-        return await ask(urls[index])
-
     head_start = min(_HEAD_START, host.timeout / 2 / len(urls))
     tasks: list[asyncio.Task[T]] = []
+
+    def answered() -> list[asyncio.Task[T]]:
+        return [task for task in tasks if task.done() and not task.exception()]
+
     try:
-        while len(tasks) < len(urls) or not all(task.done() for task in tasks):
+        while not answered():
             if len(tasks) < len(urls):
-                tasks.append(asyncio.create_task(ask_in_turn(len(tasks))))
-            pending = [task for task in tasks if not task.done()]
+                tasks.append(asyncio.create_task(ask(urls[len(tasks)])))
+            if not (pending := [task for task in tasks if not task.done()]):
+                if any(is_silence(error) for task in tasks if (error := task.exception())):
+                    raise TimeoutError
+                return tasks[0].result()
             timeout = head_start if len(tasks) < len(urls) else None
             await asyncio.wait(pending, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-            for task in tasks:
-                if task.done() and not task.exception():
-                    return task.result()
+            if len(tasks) < len(urls) and not answered():
+                await host.take_turn()  # Not in the task, so that a watch queues only once.
+        return answered()[0].result()
     finally:
         for task in tasks:
             task.cancel()
-    if any(is_silence(error) for task in tasks if (error := task.exception())):
-        raise TimeoutError
-    return tasks[0].result()

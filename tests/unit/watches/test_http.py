@@ -1,14 +1,17 @@
+import asyncio
 import base64
 import contextlib
 import errno
 import socket
 import ssl
 import threading
+import types
 
 import pytest
 
 from kicker import HTTP, TCP, File, Reading
 from kicker._watches.fields import pick
+from kicker._watches.sources.race import first_answer
 from kicker._watches.threads import Threads
 from tests.unit.watches import servers
 from tests.unit.watches.feed import DEADLINE, NEVER, eventually
@@ -254,6 +257,21 @@ def test_hanging_urls_start_no_threads_and_hold_up_no_other_watch(start, tmp_pat
         (tmp_path / 'f').touch()
         healthy.until('ready')
         assert not any(feed.readings for feed in hung)
+
+
+def test_a_watch_of_many_urls_takes_one_place_in_the_queue_for_turns(mocker):
+    async def main():
+        answer, turn = asyncio.Event(), asyncio.Event()
+        host = types.SimpleNamespace(timeout=0, take_turn=mocker.AsyncMock(side_effect=turn.wait))
+        race = asyncio.create_task(first_answer(host, ['url'] * 16, lambda url: answer.wait()))
+        for _ in range(200):  # With no head start, enough iterations to reach every URL.
+            await asyncio.sleep(0)
+        assert host.take_turn.call_count == 1
+        answer.set()
+        turn.set()
+        assert await race
+
+    asyncio.run(main())
 
 
 def test_only_a_secret_in_a_query_is_masked():
