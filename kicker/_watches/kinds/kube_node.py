@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from ..._reading import Reading
 from ..base import Watch, options
 from ..probe import Host, Probe
-
-if TYPE_CHECKING:
-    from ..sources.kubeconfig import Access
 
 _PHRASES = {'True': 'is Ready', 'Unknown': 'has stopped reporting', None: 'is not registered'}
 
@@ -29,8 +25,6 @@ class KubeNode(Watch):
 
     _kind = 'kube-node'
     _options = options(kubeconfig='text', name='text')
-    kubeconfig: str
-    name: str | None
 
     def __init__(
         self,
@@ -44,7 +38,8 @@ class KubeNode(Watch):
     ) -> None:
         if name is not None and not re.fullmatch(r'[a-z0-9.-]{1,253}', self._text('name', name)):
             raise self._invalid(f'{name!r} is not the name of a Node: use a-z, 0-9, "." and "-"')
-        self._set(kubeconfig=self._path('kubeconfig', kubeconfig), name=name)
+        self.kubeconfig = self._path('kubeconfig', kubeconfig)
+        self.name = name
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
     def _probe(self, host: Host) -> Probe:
@@ -52,14 +47,11 @@ class KubeNode(Watch):
 
         return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
 
-    def _node(self, access: Access) -> str:
-        return self.name or access.node_name or os.uname().nodename.lower()
+    def _query(self, own_node: str) -> dict[str, str]:
+        return {'fieldSelector': f'metadata.name={self.name or own_node}'}
 
-    def _query(self, access: Access) -> dict[str, str]:
-        return {'fieldSelector': f'metadata.name={self._node(access)}'}
-
-    def _judge(self, access: Access, nodes: dict[str, str]) -> Reading:
-        name = self._node(access)
+    def _judge(self, own_node: str, nodes: dict[str, str]) -> Reading:
+        name = self.name or own_node
         status = nodes.get(name)
         return Reading(
             'ready' if status == 'True' else 'not-ready',
