@@ -6,6 +6,7 @@ and where Juju deletes it with the unit: the format, the phase and the charm's U
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -31,7 +32,7 @@ class Record(NamedTuple):
 
 def read(charm_folder: Path) -> Record | None:
     """Return None if there is no record, or it was cut short or is in another format."""
-    line, whole, _ = _text(charm_folder / FILE).partition('\n')
+    line, whole, _ = _text(charm_folder, FILE).partition('\n')
     version, _, rest = line.partition(' ')
     phase, _, url = rest.partition(' ')
     return Record(phase, url) if whole and version == str(_files.FORMAT) and phase else None
@@ -59,11 +60,11 @@ def enter_hook(charm_folder: Path, hook: str) -> None:
 
 
 def charm_url(charm_folder: Path) -> str:
-    return _text(charm_folder / '.juju-charm').partition('\n')[0].strip()
+    return _text(charm_folder, '.juju-charm').partition('\n')[0].strip()
 
 
 def is_unpacking(charm_folder: Path) -> bool:
-    return (charm_folder / '.juju-deploying').exists()
+    return os.access(f'{charm_folder}/.juju-deploying', os.F_OK)
 
 
 def awaits_first_hook(charm_folder: Path) -> bool:
@@ -87,9 +88,10 @@ def _is_outdated(record: Record | None, charm_folder: Path) -> bool:
     return record is not None and record.charm_url != charm_url(charm_folder)
 
 
-def _text(path: Path) -> str:
+def _text(folder: Path, name: str) -> str:
     try:
-        with open(path, 'rb', buffering=0) as file:  # Each kick waits for this.
+        # Each kick waits for this, and pathlib or a buffer would slow it.
+        with open(f'{folder}/{name}', 'rb', buffering=0) as file:
             return file.read().decode(errors='replace')
     except OSError:
         return ''

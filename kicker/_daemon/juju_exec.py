@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
 
 from .._paths import Paths
 from .._protocol import kick_output
@@ -29,24 +30,27 @@ class JujuExecKick:
     """One run of the client, and the ticket without which its command does nothing."""
 
     def __init__(self, paths: Paths, wake: Callable[[], None]) -> None:
-        self._root = paths.root
-        self.ticket = paths.run_folder / f'ticket-{os.urandom(8).hex()}'
-        self._begun = self.ticket.with_suffix('.begun')
+        # Plain strings, since each kick waits for this and pathlib is slow.
+        self._clients = [os.path.join(paths.root, name) for name in _CLIENTS]
+        self.ticket = f'{paths.run_folder}/ticket-{os.urandom(8).hex()}'
+        self._begun = f'{self.ticket}.begun'
         self._wake = wake
         self._tasks = Tasks()
         self._client: subprocess.Popen[bytes] | None = None
         self._outcome: Acknowledgement | Failure | None = None
 
     def launch(self, unit: str, script: str) -> None:
-        client = next((path for name in _CLIENTS if (path := self._root / name).exists()), None)
+        client = next(filter(os.path.exists, self._clients), None)
         if client is None:
             self._end(Failure('no-client', 'cannot find juju-exec or juju-run in /usr/bin'))
             return
         try:
-            self.ticket.touch(mode=0o600)
+            os.close(os.open(self.ticket, os.O_WRONLY | os.O_CREAT, 0o600))
             self._client = child.start([client, '-u', unit, script])
         except OSError as error:
-            self._end(Failure('no-client', one_line(f'cannot run {client.name}: {error}')))
+            self._end(
+                Failure('no-client', one_line(f'cannot run {os.path.basename(client)}: {error}'))
+            )
             return
         self._tasks.spawn(self._await_client(self._client))
 
@@ -54,11 +58,11 @@ class JujuExecKick:
         return self._outcome
 
     def has_begun(self) -> bool:
-        return self._begun.exists()
+        return os.path.exists(self._begun)
 
     def withdraw(self) -> bool:
         with contextlib.suppress(OSError):
-            self.ticket.unlink()
+            os.unlink(self.ticket)
         return not self.has_begun()
 
     def abandon(self) -> None:
@@ -68,7 +72,7 @@ class JujuExecKick:
     async def _await_client(self, client: subprocess.Popen[bytes]) -> None:
         output = await child.finish(client)
         try:
-            failure_note = self._begun.read_text(errors='replace')
+            failure_note = Path(self._begun).read_text(errors='replace')
         except OSError:
             failure_note = ''
         self._end(interpret(client.returncode, output, failure_note))
@@ -76,7 +80,7 @@ class JujuExecKick:
     def _end(self, outcome: Acknowledgement | Failure) -> None:
         for path in (self.ticket, self._begun):
             with contextlib.suppress(OSError):
-                path.unlink()
+                os.unlink(path)
         self._outcome = outcome
         self._wake()
 

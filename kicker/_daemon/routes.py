@@ -35,13 +35,15 @@ class _Route:
         self._unit = unit
         self._charm_folder = charm_folder
         self._wake = wake
+        self._agent_socket = charm_folder.parent / 'run.socket'
+        self._charm_url_file = charm_folder / '.juju-charm'
         self._functions = _shell('kick.sh', self._shell_file)
 
     def agent(self) -> Hashable | None:
-        return _files.identity(self._charm_folder.parent / 'run.socket')
+        return _files.identity(self._agent_socket)
 
     def charm(self) -> Hashable:
-        return _files.identity(self._charm_folder / '.juju-charm')
+        return _files.identity(self._charm_url_file)
 
     def send(self, handler_timeout: float) -> JujuExecKick:
         kick = JujuExecKick(self._paths, self._wake)
