@@ -42,7 +42,7 @@ def enter_hook(charm_folder: Path, hook: str) -> None:
     """Note that a real hook has begun. It counts even if it goes on to fail."""
     before = read(charm_folder)
     if before is None and hook.endswith('-storage-attached'):
-        return  # It may come before `install`, so it says nothing.
+        return  # It may come before `install`, so the phase is not known yet.
     phase = _PHASE_AT.get(hook) or (before.phase if before else 'started')
     now = Record(phase, charm_url(charm_folder))
     if now == before:
@@ -53,7 +53,7 @@ def enter_hook(charm_folder: Path, hook: str) -> None:
     except OSError:
         if before is None:
             raise
-        # A full disk has no room for a new file, but mostly has for the old one's block.
+        # On a full disk, overwriting the old file usually still works.
         with open(charm_folder / FILE, 'r+b') as file:
             file.write(line.encode())
             file.truncate()
@@ -68,7 +68,7 @@ def is_unpacking(charm_folder: Path) -> bool:
 
 
 def awaits_first_hook(charm_folder: Path) -> bool:
-    """Say whether new charm code is in place that no real hook has taken to the library."""
+    """Say whether the charm was refreshed, and no real hook has created its Kicker since."""
     return _is_outdated(read(charm_folder), charm_folder)
 
 

@@ -25,7 +25,7 @@ _MAX_DATA_DEPTH = 256
 class Reading:
     """The state of one source.
 
-    Any difference in ``state``, ``reason`` or ``data`` is a change and earns a kick, so they
+    Any difference in ``state``, ``reason`` or ``data`` is a change and causes a kick, so they
     should hold nothing volatile, such as times or counters.
 
     Raises:

@@ -17,8 +17,12 @@ _SECRET_NAME = (
     r'|secret|credential|signature'
 )
 # A password may hold a slash. What follows the colon is one, unless it looks like a port.
-_URL_CREDENTIALS = r'(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+/)[^\s@"\',]*)@'
-_SECRET_IN_QUERY = rf'(?i)([?&][\w.-]{{0,40}}(?:{_SECRET_NAME})[\w.-]{{0,40}}=)[^&\s\'"…]+'
+_URL_CREDENTIALS = r'(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+/)[^\s@",]*)@'
+# A quote ends the value, unless a letter or digit follows it.
+_SECRET_IN_QUERY = (
+    rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SECRET_NAME})[^\s=&?]{{0,200}}=)'
+    r"""(?:[^&\s'"…]|['"]+[a-z0-9])+"""
+)
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
@@ -32,7 +36,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     # The checks save an ordinary hook from compiling the patterns.
     if '@' in text:
         text = re.sub(_URL_CREDENTIALS, f'{MASK}@', text)
-    if '?' in text and '=' in text:
+    if '=' in text and ('?' in text or '&' in text):
         text = re.sub(_SECRET_IN_QUERY, rf'\1{MASK}', text)
     return text
 

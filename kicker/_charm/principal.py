@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import subprocess
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import ops
 from .. import _reading
 from .._names import DELIVERY
 from .._paths import Paths
+from .._protocol.kick_output import NO_HOOK
 from .._reading import Reading
 from .backend import UnavailableError
 from .definitions import Watches
@@ -18,6 +20,8 @@ from .kicker import SHORTEST_PERIOD, Duration, Kicker, to_seconds
 
 if TYPE_CHECKING:
     from .._protocol.messages import PrincipalOptions
+
+logger = logging.getLogger(__name__)
 
 
 class PrincipalKicker:
@@ -36,7 +40,8 @@ class PrincipalKicker:
         recheck: Whether to repeat the hook, with a growing gap, while the principal is not active.
         every: Seconds between hooks that run even though nothing changed; at least 1.
 
-    ``recheck`` and ``every`` may be callables, which are called after the handlers.
+    ``recheck`` and ``every`` may be callables, which are called after the handlers. One that
+    fails is logged, and counts as not set.
     """
 
     def __init__(
@@ -74,12 +79,19 @@ class PrincipalKicker:
         if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
             return Reading('unknown', str(snapshot))
         fields = snapshot['readings'].get(DELIVERY)
-        return _reading.from_json(fields) if fields else Reading('unknown', 'none sent yet')
+        if not fields:
+            return Reading('unknown', 'none sent yet')
+        if kind := fields['data'].get('trouble'):
+            cause = 'no-hook' if fields['reason'] == NO_HOOK else kind
+            fields = fields.copy()
+            fields['data'] = {'cause': cause}
+        return _reading.from_json(fields)
 
     def run_command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Run the ``kicker`` command for this unit, as an action might: ``run_command('kick')``.
 
-        Its output is captured, and an exit status other than 0 raises nothing.
+        Its output is captured, and an exit status other than 0 raises nothing. It starts a real
+        process even under ``ops.testing``, so patch it there.
         """
         self._coordinator.snapshot()  # This repairs a daemon that is not there.
         unit = self._coordinator.model.unit.name
@@ -87,9 +99,16 @@ class PrincipalKicker:
         return subprocess.run(argv, capture_output=True, text=True, check=False)
 
     def _options(self) -> PrincipalOptions:
-        recheck = self._recheck() if callable(self._recheck) else self._recheck
-        every = self._every() if callable(self._every) else self._every
-        return {'unit': self.principal, 'recheck': bool(recheck), 'every': _period(every)}
+        recheck, every = False, None
+        try:
+            recheck = bool(self._recheck() if callable(self._recheck) else self._recheck)
+        except Exception:
+            logger.exception('Cannot define recheck, so it is off')
+        try:
+            every = _period(self._every() if callable(self._every) else self._every)
+        except Exception:
+            logger.exception('Cannot define every, so it is off')
+        return {'unit': self.principal, 'recheck': recheck, 'every': every}
 
 
 def _period(every: Duration | None) -> float | None:

@@ -55,7 +55,7 @@ class SystemdNotices(ops.Object):
         # `initial` says how each service stood at first, and `moved` which have left that since.
         # Neither says what was delivered, since stored state outlives a commit that Juju refuses.
         self._stored.set_default(subscribed=None, initial={}, moved=set())
-        self._is_on_record = self._stored.subscribed is not None
+        self._was_stored = self._stored.subscribed is not None
         self._kicker = Kicker(charm, self._wanted, key=_KEY)
         for alias in self._watches:
             self._define(f'service_{alias}_started', ServiceStartedEvent)
@@ -100,13 +100,13 @@ class SystemdNotices(ops.Object):
         return alias in moved
 
     def _take_over(self, _: ops.PreCommitEvent) -> None:
-        """The old service is all that shows a subscription, so it goes one dispatch later."""
+        """Replace the old library's service. Remove it only once our subscription is stored."""
         unit = self.model.unit.name
         if not old_notices.exists(unit):
             return
         if self._stored.subscribed is None:
             self.subscribe()
-        elif self._is_on_record:
+        elif self._was_stored:
             try:
                 old_notices.remove(unit)
             except (OSError, ServiceError) as error:

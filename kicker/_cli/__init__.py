@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None, *, root: Path = Path('/')) -> int:
         print_error(str(error))
         return int(error.status)
     except SignalError as error:
+        _discard_output()
         return error.status
     except KeyboardInterrupt:
         return int(Exit.INTERRUPTED)

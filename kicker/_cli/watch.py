@@ -8,7 +8,6 @@ import datetime
 import functools
 import logging
 import os
-import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -20,8 +19,9 @@ from .._watches.document import WatchTextError
 from .._watches.monitor import Monitor
 from .._watches.text import parse_watches
 from . import times
-from .errors import CommandError, Exit, SignalError
+from .errors import CommandError, Exit
 from .output import Output, pad, paint_state
+from .signals import StopSignals
 
 # Room for a unit's worth of watches that each hold a CA bundle, and a bound on /dev/zero.
 _MAX_FILE_BYTES = 8 << 20
@@ -69,7 +69,7 @@ async def _run(
     watches: Mapping[str, Watch], show: Callable[[str, Reading], None] | None
 ) -> dict[str, Reading]:
     """Show every change, for ever. Without `show`, return each watch's first reading."""
-    changes = asyncio.Queue[tuple[str, Reading] | signal.Signals]()
+    changes = asyncio.Queue[tuple[str, Reading] | None]()  # None only wakes the reader.
     first: dict[str, Reading] = {}
     last: dict[str, Reading] = {}
 
@@ -79,18 +79,18 @@ async def _run(
             last[name] = dataclasses.replace(reading, since=now)
             changes.put_nowait((name, last[name]))
 
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(stop, changes.put_nowait, stop)
+    signals = StopSignals(lambda: changes.put_nowait(None))
     monitor = Monitor()
     try:
         for name, definition in watches.items():
             monitor.start(definition, functools.partial(report, name))
         while show or len(first) < len(watches):
-            if isinstance(change := await changes.get(), signal.Signals):
-                raise SignalError(change)
-            first.setdefault(*change)
-            if show:
-                show(*change)
+            change = await changes.get()
+            with signals.interruptible():  # Writing blocks if nobody reads the output.
+                if change:
+                    first.setdefault(*change)
+                    if show:
+                        show(*change)
     finally:
         await monitor.close()  # Leaves no probe's process behind.
     return first

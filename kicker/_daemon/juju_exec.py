@@ -29,13 +29,13 @@ def withdraw_all(paths: Paths) -> None:
 class JujuExecKick:
     """One run of the client, and the ticket without which its command does nothing."""
 
-    def __init__(self, paths: Paths, wake: Callable[[], None]) -> None:
+    def __init__(self, paths: Paths, tasks: Tasks, wake: Callable[[], None]) -> None:
         # Plain strings, since each kick waits for this and pathlib is slow.
         self._clients = [os.path.join(paths.root, name) for name in _CLIENTS]
         self.ticket = f'{paths.run_folder}/ticket-{os.urandom(8).hex()}'
         self._begun = f'{self.ticket}.begun'
         self._wake = wake
-        self._tasks = Tasks()
+        self._tasks = tasks
         self._client: subprocess.Popen[bytes] | None = None
         self._outcome: Acknowledgement | Failure | None = None
 

@@ -11,10 +11,10 @@ hold() {
 # The rules of `_secrets.redact`, for what reaches Juju's log without passing the daemon. sed has no
 # lookahead, so a newline is put into the ordinary words while secret names are sought.
 without_secrets() {
-  local name='[-_.[:alnum:]\n]{0,40}' words='pass|token|secret|key|credential|signature'
-  LC_ALL=C sed -E -e 's#://([^/[:space:]]*|[^/[:space:]:[]*:([0-9]*[^0-9/[:space:]@",'\'']|/)[^[:space:]@",'\'']*)@#://***@#g' \
+  local name='[^ \t=&?]*' words='pass|token|secret|key|credential|signature' quotes=\'\"
+  LC_ALL=C sed -E -e 's#://([^/ \t]*|[^/ \t:[]*:([0-9]*[^0-9/ \t@",]|/)[^ \t@",]*)@#://***@#g' \
     -e 's#(p)(ass(ive|through))|(t)(okeniz)|(k)(ey(space|word|board|stone|cloak))#\1\4\6\n\2\5\7#gI' \
-    -e "s#([?&]$name($words)$name=)([^&[:space:]'\"]|\n)+#\1***#gI" -e 's#\n##g'
+    -e "s#([?&]$name($words)$name=)([^& \t$quotes]|[$quotes]+[a-z0-9])+#\1***#gI" -e 's#\n##g'
 }
 
 # Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,

@@ -177,9 +177,8 @@ class Ledger:
                 continue
             if pending.first.generation > newer_than:
                 times.append(pending.first.kick_at)
-            elif (
-                pending.last.generation > newer_than and kind != 'timer'
-            ):  # A tick ends no backoff.
+            # A timer that ticks again must not cut the courier's backoff short.
+            elif pending.last.generation > newer_than and kind != 'timer':
                 times.append(pending.last.kick_at)
         unread = any(reading is None for reading in self.readings.values())
         return max(min(times), self._settled_at) if unread else min(times)

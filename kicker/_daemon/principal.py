@@ -19,7 +19,7 @@ from .._reading import Reading
 from .courier import Acknowledgement, Courier, Failure
 from .history import History
 from .ledger import Ledger
-from .routes import NO_HOOK, PrincipalRoute
+from .routes import PrincipalRoute
 
 FIRST_RECHECK = 2.0
 MAX_RECHECK = 300.0  # Juju's own default interval.
@@ -98,8 +98,7 @@ class PrincipalDelivery:
         status, failure = self.courier.status(), self.courier.failure
         self._held_since = min(self._held_since, uptime()) if status.state == 'held' else math.inf
         if uptime() - self._held_since > _REPORT_HOLD_AFTER:
-            cause = 'no-hook' if status.reason == NO_HOOK else 'held'
-            return Reading('not-ready', status.reason, {'cause': cause})
+            return Reading('not-ready', status.reason, {'trouble': 'held'})
         if failure and failure.kind in ('handler-failing', 'no-client'):
-            return Reading('not-ready', failure.reason, {'cause': failure.kind})
+            return Reading('not-ready', failure.reason, {'trouble': failure.kind})
         return self._last_delivery

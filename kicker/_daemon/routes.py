@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import _files, _phase
 from .._clock import uptime
 from .._paths import Paths
+from .._protocol.kick_output import NO_HOOK
 from .._text import one_line
 from .._watches.tasks import Tasks, within
 from . import child
@@ -21,8 +22,6 @@ from .ledger import Ledger
 _FIRST_ASK_PERIOD = 0.25
 _MAX_ASK_PERIOD = 5.0
 _ASK_TIMEOUT = 3.0  # Above the script's own limit.
-
-NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'
 
 
 class _Route:
@@ -35,6 +34,7 @@ class _Route:
         self._unit = unit
         self._charm_folder = charm_folder
         self._wake = wake
+        self._tasks = Tasks()  # They outlive a kick that the courier abandons.
         self._agent_socket = charm_folder.parent / 'run.socket'
         self._charm_url_file = charm_folder / '.juju-charm'
         self._functions = _shell('kick.sh', self._shell_file)
@@ -46,7 +46,7 @@ class _Route:
         return _files.identity(self._charm_url_file)
 
     def send(self, handler_timeout: float) -> JujuExecKick:
-        kick = JujuExecKick(self._paths, self._wake)
+        kick = JujuExecKick(self._paths, self._tasks, self._wake)
         limit = math.ceil(handler_timeout)
         kick.launch(self._unit, self._script('kick', ticket=kick.ticket, limit=limit))
         return kick
@@ -79,7 +79,6 @@ class PrincipalRoute(_Route):
         self._agent_name = f'unit-{Paths(unit).slug}'
         super().__init__(paths, unit, agents / self._agent_name / 'charm', wake)
         self._ledger = ledger
-        self._tasks = Tasks()
         self._hold_reason: str | None = None
         self._ask_at = self._ask_period = 0.0
         self.recheck = False

@@ -18,6 +18,9 @@ FAILED = 'kicker-failed: '
 HELD = 'kicker-held: '
 FLAG = 'kicker-flag: '
 
+# Why a principal's kicks are held, when waiting will not help.
+NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'
+
 
 def acknowledgement(snapshot: Snapshot) -> str:
     notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}

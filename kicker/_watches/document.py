@@ -30,7 +30,7 @@ _WORD_PROCESSOR_QUOTES = tuple('\u2018\u2019\u201c\u201d\u201e')
 
 
 class WatchTextError(ValueError):
-    """Watches could not be read from text. The message has the line, the problem and its cure.
+    """Watches could not be read from text. The message has the line, the problem and the fix.
 
     It never quotes the line, which may hold a password.
     """
@@ -196,6 +196,6 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> WatchTextError:
         count = text[: stop.index].count
         in_bracket = count('[') + count('{') > count(']') + count('}')
     if in_bracket and isinstance(error, ParserError) and error.context_mark:
-        cure = f'close it, put commas between its items, and {_QUOTE_IT}'
-        return WatchTextError(began + 1, f'cannot find the end of a bracket: {cure}')
+        fix = f'close it, put commas between its items, and {_QUOTE_IT}'
+        return WatchTextError(began + 1, f'cannot find the end of a bracket: {fix}')
     return WatchTextError(line + 1, f'this is not YAML: check the indentation, and {_QUOTE_IT}')

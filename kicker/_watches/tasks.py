@@ -57,4 +57,4 @@ def log_bug(error: BaseException) -> None:
     place = type(error), ''.join(traceback.format_tb(error.__traceback__, limit=-1))
     if place not in _logged_bugs:
         _logged_bugs.add(place)
-        logger.error('unexpected error in a watch', exc_info=error)
+        logger.error('unexpected error', exc_info=error)

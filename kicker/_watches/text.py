@@ -94,8 +94,8 @@ def _kind(name: str, key: Node, given: _Entries) -> str:
     if kinds:
         first, second = kinds[:2]
         guess = _guess(second, kind_class(first)._options)
-        cure = f'did you mean {guess}?' if guess else 'give each its own name'
-        raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {cure}')
+        fix = f'did you mean {guess}?' if guess else 'give each its own name'
+        raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {fix}')
     for option, (option_key, _) in given.items():
         if ':' in option or _guess(option, KINDS):
             raise _unknown(name, option_key, KINDS, 'the kinds are')
@@ -116,8 +116,8 @@ def _unknown(name: str, key: Node, known: Iterable[str], lead: str) -> WatchText
     if joined:
         return error_at(key, f'{name}: write "{word}: ...", with a colon and then a space')
     guess = _guess(word, known)
-    cure = f'did you mean {guess}?' if guess else f'{lead} {", ".join(sorted(known))}'
-    return error_at(key, f'{name}: unknown key {word!r}: {cure}')
+    fix = f'did you mean {guess}?' if guess else f'{lead} {", ".join(sorted(known))}'
+    return error_at(key, f'{name}: unknown key {word!r}: {fix}')
 
 
 def _is_placeholder(node: Node) -> bool:

@@ -26,6 +26,12 @@ HIDDEN = [
     ('?keyspace_password=b', '?keyspace_password=***'),
     ('?keyspace=users&key=keyspace', '?keyspace=users&key=***'),
     ('?passwd=é', '?passwd=***'),
+    ('?clé_secret=b', '?clé_secret=***'),
+    ('?user[password]=b&user%5Bpassword%5D=c', '?user[password]=***&user%5Bpassword%5D=***'),
+    ('user=a&password=b', 'user=a&password=***'),
+    ("?password=ab'cd", '?password=***'),
+    ('?password=test\tport', '?password=***\tport'),
+    ("db://me:a/b'c@db/x", 'db://***@db/x'),
 ]
 SHOWN = [
     'http://db:80/@me',

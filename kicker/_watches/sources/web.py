@@ -142,6 +142,9 @@ class Client(contextlib.AbstractContextManager['Client']):
             self._prefix = (self._prefix + data[:5])[:5]
             if not b'HTTP/'.startswith(self._prefix):
                 raise h11.RemoteProtocolError('not HTTP')
+            in_head = self._http.their_state is h11.SEND_RESPONSE
+            if not data and in_head and self._http.trailing_data[0].endswith(b'\n'):
+                self._http.receive_data(b'\r\n')  # `echo HTTP/1.1 200 OK` sends no blank line.
             self._http.receive_data(data)
         return event
 

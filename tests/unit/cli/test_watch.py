@@ -1,13 +1,17 @@
 """`kicker watch`, and how the command behaves as a process."""
 
+import fcntl
 import json
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
 
 import pytest
+
+from tests.unit.daemon.rig import until
 
 PROGRAM = """
 import signal, sys
@@ -93,6 +97,21 @@ def test_changes_follow_until_ctrl_c(follow, file):
 
     assert follow.communicate(timeout=30) == (b'', b'')
     assert follow.returncode == 130
+
+
+@pytest.mark.parametrize('stop', [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_it_while_nobody_reads_its_output(file, stop):
+    file.write_text(''.join(f'w{n}: {{file: /{"x" * 100}}}\n' for n in range(100)))
+    unread, pipe = os.pipe()
+    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+    with open(unread), open(pipe), subprocess.Popen([*KICKER, 'watch', file], stdout=pipe) as run:
+        try:
+            until(lambda: not select.select([], [pipe], [], 0)[1])
+            run.send_signal(stop)
+
+            assert run.wait(timeout=30) == 128 + stop
+        finally:
+            run.kill()
 
 
 def test_a_closed_pipe_ends_it_quietly(follow, file):

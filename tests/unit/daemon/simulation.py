@@ -72,7 +72,7 @@ class Unit(RuleBasedStateMachine):
         self.agent_id, self.agent_is_up = 1, True
         self.charm_id, self.refreshing = 1, False
         self.changes = self.failures = 0
-        self.ended_at = -math.inf
+        self.ended_at = self.paused_until = -math.inf
         self.ledger = None
         self.start_daemon()
 
@@ -91,7 +91,7 @@ class Unit(RuleBasedStateMachine):
         assert not any(command.in_flight for command in self.sent), 'two kicks are in flight'
         assert self.now >= self.ended_at + pacing.MIN_GAP, 'the gap was not kept'
         assert not self.refreshing, 'a kick was sent while it should be held'
-        assert self.ledger.paused_until is None, 'a kick was sent during a pause'
+        assert self.now >= self.paused_until, 'a kick was sent during a pause'
         self.sent.append(command := Command())
         if self.agent_is_up:
             self.queue.append(command)
@@ -119,7 +119,7 @@ class Unit(RuleBasedStateMachine):
             for key, (times, data) in old.notices.items():
                 self.ledger.notify(key, data, times)
             if old.paused_until is not None:
-                self.ledger.pause(old.paused_until - self.now)
+                self.ledger.paused_until = old.paused_until
         for name, reading in self.truth.items():
             self.ledger.define(name, jitter=JITTER[name])
             self.ledger.record(name, reading)
@@ -184,12 +184,14 @@ class Unit(RuleBasedStateMachine):
     @rule(duration=st.sampled_from([2.0, math.inf]))
     def operator_pauses(self, duration):
         self.ledger.pause(duration)
+        self.paused_until = self.now + duration
         self.wake()
 
     @precondition(lambda self: self.ledger.paused_until is not None)
     @rule()
     def operator_resumes(self):
         self.ledger.resume()
+        self.paused_until = -math.inf
         self.changes += 1
         self.wake()
 

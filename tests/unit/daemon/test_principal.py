@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from kicker._daemon.routes import NO_HOOK
 from kicker._names import DELIVERY
+from kicker._protocol.kick_output import NO_HOOK
 
 from .rig import until
 
@@ -88,7 +88,7 @@ def test_a_principal_without_a_hook_is_not_kicked_until_it_has_one(rig, principa
     (principal.charm / 'dispatch').unlink()
     principal.start()
     delivery = principal.await_delivery('not-ready')
-    assert (delivery['reason'], delivery['data']) == (NO_HOOK, {'cause': 'no-hook'})
+    assert (delivery['reason'], delivery['data']) == (NO_HOOK, {'trouble': 'held'})
     assert 'web/3' not in rig.lines('commands')
     principal.hook('hooks/update-status')
     principal.await_delivery('ready')

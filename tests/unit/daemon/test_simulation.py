@@ -139,10 +139,9 @@ def a_cleared_failure_earns_no_kick(monkeypatch):
 
 def a_pause_is_ignored(monkeypatch):
     def step(original, courier):
-        wake_at, ledger = original(courier), courier._ledger
-        if ledger.paused_until is not None and ledger.pending('watch') and not courier._active:
-            courier._send(courier._clock())
-        return wake_at
+        with monkeypatch.context() as patch:
+            patch.setattr(courier._ledger, 'paused_until', None)
+            return original(courier)
 
     wrap(monkeypatch, Courier, 'step', step)
 
@@ -168,7 +167,7 @@ LOST = 'is stale|was lost|was not seen'
         (a_refused_kick_can_cancel_its_tick, 'a timer was lost'),
         (a_failure_outlives_its_cancelled_timer, 'health is stuck'),
         (a_cleared_failure_earns_no_kick, 'published health is stale'),
-        (a_pause_is_ignored, 'during a pause|gap was not kept'),
+        (a_pause_is_ignored, 'during a pause'),
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, break_rule, message):

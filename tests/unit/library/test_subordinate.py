@@ -8,6 +8,7 @@ from ops.testing import State
 import kicker.testing
 from kicker import File, Kicker, Reading
 from kicker._charm.simulated_backend import SimulatedBackend
+from kicker._protocol.kick_output import NO_HOOK
 from kicker.subordinate import PrincipalKicker
 
 from .charms import context
@@ -27,6 +28,8 @@ def subordinate(**options):
         ({}, False, None),
         ({'recheck': True, 'every': datetime.timedelta(minutes=2)}, True, 120),
         ({'recheck': lambda: True, 'every': lambda: 5}, True, 5),
+        ({'recheck': True, 'every': lambda: 0.5}, True, None),
+        ({'recheck': lambda: 1 / 0, 'every': 5}, False, 5),
     ],
 )
 def test_the_daemon_is_told_whom_to_kick_and_when(mocker, options, recheck, every):
@@ -38,9 +41,8 @@ def test_the_daemon_is_told_whom_to_kick_and_when(mocker, options, recheck, ever
     assert sent == [{'unit': 'pg/0', 'recheck': recheck, 'every': every}]
 
 
-@pytest.mark.parametrize('every', [0.5, lambda: 0.5])
-def test_too_short_a_period_is_refused(every):
-    ctx = subordinate(every=every)
+def test_too_short_a_period_is_refused():
+    ctx = subordinate(every=0.5)
     with kicker.testing.Daemon(ctx, principal='pg/0'), pytest.raises(Exception, match='1 s or'):
         ctx.run(ctx.on.start(), State())
 
@@ -57,3 +59,19 @@ def test_only_delivery_and_keyed_watches_kick_the_subordinate():
         assert daemon.kick_owed
         with ctx(ctx.on.start(), State()) as manager:
             assert (manager.charm.k.principal, manager.charm.k.delivery) == ('pg/0', held)
+
+
+@pytest.mark.parametrize(
+    ('kind', 'reason', 'cause'),
+    [
+        ('held', 'not started', 'held'),
+        ('held', NO_HOOK, 'no-hook'),
+        ('handler-failing', 'exit 4', 'handler-failing'),
+    ],
+)
+def test_delivery_names_the_cause_of_what_the_daemon_sends(kind, reason, cause):
+    ctx = subordinate()
+    with kicker.testing.Daemon(ctx, principal='pg/0') as daemon:
+        daemon.set_delivery(Reading('not-ready', reason, {'trouble': kind}))
+        with ctx(ctx.on.start(), State()) as manager:
+            assert manager.charm.k.delivery == Reading('not-ready', reason, {'cause': cause})

@@ -214,6 +214,15 @@ def test_a_switch_of_protocols_is_the_final_answer(start, serve, fields):
     start(HTTP(server.url, headers=upgrade, status=101)).until('ready')
 
 
+@pytest.mark.parametrize('head', [b'HTTP/1.1 200 OK\n', b'HTTP/1.0 200 OK\r\nServer: sh\r\n'])
+def test_an_answer_may_end_without_a_blank_line(start, serve, head):
+    def answer(request):
+        request.connection.sendall(head)
+        request.connection.shutdown(socket.SHUT_WR)
+
+    assert start(HTTP(serve(answer).url)).until().ready
+
+
 def test_an_answer_may_have_large_headers(start, serve):
     server = serve(lambda request: b'HTTP/1.1 204 X\r\nSet-Cookie: %s\r\n\r\n' % (b'x' * 60_000))
     assert start(HTTP(server.url)).until().ready
