@@ -18,7 +18,7 @@ from jeepney.bus_messages import message_bus
 
 from ..probe import Host, ProbeError, cause
 from ..tasks import Tasks
-from .bus import Bus, connect
+from .bus import Bus, Reply, connect
 
 _NAME = 'org.freedesktop.systemd1'
 _ROOT = '/org/freedesktop/systemd1'
@@ -64,7 +64,7 @@ class Subscription:
     ) -> None:
         self._systemd = host.shared(Systemd)
         self._spawn = host.spawn
-        self._refresh: asyncio.Task[None] | None = None
+        self._refreshes: set[asyncio.Task[None]] = set()
         self._answered: asyncio.Future[None] | None = None
         self.on_change, self.on_reload = on_change, on_reload
         self.units: dict[str, Unit] = {}
@@ -82,6 +82,8 @@ class Subscription:
         """
         self.units = {n: self.units.get(n) or Unit(n, _unit_path(n)) for n in names}
         self._systemd.add(self)
+        for earlier in self._refreshes:  # Their answers may be older than this call.
+            earlier.cancel()
         self.refresh()
         if not self.outage:
             self._answered = asyncio.get_running_loop().create_future()
@@ -92,10 +94,9 @@ class Subscription:
             await asyncio.gather(*(self._systemd.read(bus, unit) for unit in self.units.values()))
             self.notify()
 
-        if self._refresh:
-            self._refresh.cancel()
         if self._systemd.bus:
-            self._refresh = self._spawn(read_units(self._systemd.bus))
+            self._refreshes.add(task := self._spawn(read_units(self._systemd.bus)))
+            task.add_done_callback(self._refreshes.remove)
 
     def notify(self) -> None:
         if self._answered and not self._answered.done():
@@ -136,19 +137,19 @@ class Systemd:
         self._reset(None)
 
     async def read(self, bus: Bus, unit: Unit) -> None:
-        async def get(name: str) -> str | None:
+        def get(name: str) -> Reply:
             properties = Properties(DBusAddress(_unit_path(unit.name), _NAME, _UNIT))
-            body = await bus.call(properties.get(name), tolerate=_UNIT_ERRORS)
-            return body and body[0][1]
+            return bus.call(properties.get(name), tolerate=_UNIT_ERRORS)
 
-        unit.path = _unit_path(await get('Id') or unit.name)
+        unit.path = _unit_path(_value(await get('Id')) or unit.name)
         # Subscribe before reading the state, to miss nothing.
         if not self._matched & {unit.path, _ROOT}:
             self._matched.add(unit.path)
             added = bus.call(message_bus.AddMatch(f"{_CHANGES},path='{unit.path}'"))
             added.add_done_callback(self._on_match_added)
-        unit.load_state = await get('LoadState') or 'error'
-        unit.active_state = await get('ActiveState') or 'inactive'
+        load_state, active_state = get('LoadState'), get('ActiveState')
+        unit.load_state = _value(await load_state) or 'error'
+        unit.active_state = _value(await active_state) or 'inactive'
 
     async def _listen(self) -> None:
         while True:
@@ -194,7 +195,7 @@ class Systemd:
         for subscription in self._subscriptions if self.outage != before else ():
             subscription.notify()
 
-    def _on_match_added(self, reply: asyncio.Future[Any]) -> None:
+    def _on_match_added(self, reply: Reply) -> None:
         # The bus allows a few hundred rules. Past that, trade one for all units' signals.
         refused = not reply.cancelled() and reply.result() is None
         if refused and self.bus and _ROOT not in self._matched:
@@ -214,6 +215,11 @@ class Systemd:
                 for unit in subscription.units.values():
                     if unit.path == path and _update(unit, body[1]):
                         subscription.on_change()
+
+
+def _value(body: Any) -> str | None:
+    """Return the property in a reply's body, or None if systemd gave an error."""
+    return body and body[0][1]
 
 
 def _update(unit: Unit, properties: dict[str, Any]) -> bool:
