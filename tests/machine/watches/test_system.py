@@ -112,6 +112,10 @@ def test_more_units_than_the_bus_allows_calls_or_rules_share_one_connection(mach
         return int(sh(machine, f'ls -l /proc/{start.pid}/fd | grep -c socket:'))
 
     add_unit(machine, 'many@')
+    # systemd loads a stopped unit anew for each call, unless another unit refers to it. For this
+    # many, that takes a busy host over a minute.
+    units = ' '.join(f'many@{n}.service' for n in range(530))
+    sh(machine, f'systemd-run --quiet --property=After="{units}" --remain-after-exit true')
     before = sockets()  # The event loop has a pair of its own.
     feeds = [start(Service(f'many@{n}', period=NEVER, timeout=60)) for n in range(530)]
     for feed in feeds:
