@@ -37,7 +37,8 @@ class Server:
     def drop_connections(self):
         for connection in list(self.connections):
             with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                # SSLSocket.shutdown turns TLS off first, so its thread could read ciphertext.
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def close(self):
         self._closing.set()
