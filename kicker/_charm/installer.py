@@ -39,12 +39,11 @@ class Installer:
     def update(self, needs: Needs, *, any_code: bool) -> None:
         """Install the service, unless it is current. `any_code` is as for `is_current`."""
         if not receipt.is_current(self._paths, self._charm_folder, needs, any_code=any_code):
-            self._install(needs, restart_first=False)
+            self._install(needs, running=True)
 
     def start(self, needs: Needs) -> None:
         """Bring back a daemon that is not running."""
-        is_current = receipt.is_current(self._paths, self._charm_folder, needs)
-        self._install(needs, restart_first=is_current)
+        self._install(needs, running=False)
 
     def remove(self) -> None:
         from .._service import removal, systemctl
@@ -54,12 +53,13 @@ class Installer:
         except (OSError, systemctl.ServiceError) as error:
             logger.error('Cannot remove %s: %s', self._paths.service, error)
 
-    def _install(self, needs: Needs, *, restart_first: bool) -> None:
+    def _install(self, needs: Needs, *, running: bool) -> None:
         if self.error:
             return
         from .._service import installation, systemctl
 
-        install = installation.revive if restart_first else installation.install
+        looks_whole = not running and receipt.is_current(self._paths, self._charm_folder, needs)
+        install = installation.revive if looks_whole else installation.install
         try:
             install(self._paths, self._charm_folder, needs)
         except systemctl.ServiceError as error:

@@ -9,14 +9,13 @@ import asyncio
 import os
 import subprocess
 from collections.abc import Sequence
-from pathlib import Path
 
 # A program exits within microseconds of closing its output, as a rule.
 _FIRST_EXIT_POLL = 0.001
 _MAX_EXIT_POLL = 0.25
 
 
-def start(argv: Sequence[str | Path]) -> subprocess.Popen[bytes]:
+def start(argv: Sequence[str]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         argv,
         env={'PATH': os.defpath},

@@ -45,6 +45,11 @@ class Failure(NamedTuple):
     kind: FailureKind
     reason: str
 
+    @property
+    def needs_attention(self) -> bool:
+        """Whether to tell the charm. A hold passes, and an agent that runs a hook is back."""
+        return self.kind in ('handler-failing', 'no-client')
+
 
 class Kick(Protocol):
     def outcome(self) -> Acknowledgement | Failure | None:
@@ -166,10 +171,10 @@ class Courier:
         return DeliveryStatus('up-to-date', 'up to date')
 
     def health(self) -> Reading:
-        """Describe delivery for a hook. An unreachable agent is left out: it runs that hook."""
+        """Describe delivery for a hook."""
         if self._ledger.paused_until is not None:
             return Reading('not-ready', 'kicks are paused; run "kicker resume"')
-        if self.failure and self.failure.kind in ('handler-failing', 'no-client'):
+        if self.failure and self.failure.needs_attention:
             return Reading('not-ready', f'kicks are failing: {self.failure.reason}')
         return Reading('ready')
 

@@ -18,6 +18,7 @@ from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest
 from .._protocol.settings import Settings
 from .._reading import Reading
 from .._watches.monitor import Monitor
+from .._watches.tasks import wait_until_set
 from . import juju_exec, orphan, systemd
 from .courier import Courier
 from .history import History
@@ -84,9 +85,7 @@ class Daemon:
                 self._beat()
                 continue
             delay = min(self._step(), beat_at) - uptime()
-            timer = asyncio.get_running_loop().call_later(delay, self._wake.set)
-            await self._wake.wait()
-            timer.cancel()
+            await wait_until_set(self._wake, delay)
         return self._exit_status
 
     def _step(self) -> float:

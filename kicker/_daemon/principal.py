@@ -99,6 +99,6 @@ class PrincipalDelivery:
         self._held_since = min(self._held_since, uptime()) if status.state == 'held' else math.inf
         if uptime() - self._held_since > _REPORT_HOLD_AFTER:
             return Reading('not-ready', status.reason, {'trouble': 'held'})
-        if failure and failure.kind in ('handler-failing', 'no-client'):
+        if failure and failure.needs_attention:
             return Reading('not-ready', failure.reason, {'trouble': failure.kind})
         return self._last_delivery

@@ -19,7 +19,7 @@ from .._text import describe
 from .base import Watch
 from .debounce import Debouncer
 from .probe import Probe, ProbeError
-from .tasks import Tasks, log_bug
+from .tasks import Tasks, log_bug, wait_until_set
 from .threads import Threads
 
 T = TypeVar('T')
@@ -135,9 +135,7 @@ class Runner:
                     await self.take_turn()
                 break
             self._wake.clear()
-            timer = asyncio.get_running_loop().call_later(delay, self._wake.set)
-            await self._wake.wait()
-            timer.cancel()
+            await wait_until_set(self._wake, delay)
         return not self._stopped
 
     async def _probe_once(self) -> None:

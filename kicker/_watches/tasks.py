@@ -52,6 +52,13 @@ async def within(seconds: float, coroutine: Coroutine[Any, Any, T]) -> T:
         task.cancel()
 
 
+async def wait_until_set(event: asyncio.Event, seconds: float) -> None:
+    """Wait for the event, and set it after this long. Unlike `within`, this starts no task."""
+    timer = asyncio.get_running_loop().call_later(seconds, event.set)
+    await event.wait()
+    timer.cancel()
+
+
 def log_bug(error: BaseException) -> None:
     """Log an exception that nothing expected, once for each place that raises it."""
     place = type(error), ''.join(traceback.format_tb(error.__traceback__, limit=-1))

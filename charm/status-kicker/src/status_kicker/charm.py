@@ -75,7 +75,7 @@ class StatusKicker(ops.CharmBase):
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:
         done = self._kicker.run_command('status')
-        if done.stdout:  # Exit status 1 only says that a kick is pending.
+        if done.stdout:  # Its exit status describes delivery, and is no failure of the action.
             event.set_results({'status': done.stdout})
         else:
             event.fail(one_line(done.stderr))
