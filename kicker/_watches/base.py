@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
+
+from .unit_names import full_name
 
 if TYPE_CHECKING:
     from urllib.parse import SplitResult
@@ -15,13 +18,17 @@ if TYPE_CHECKING:
 MIN_PERIOD = 0.01
 # A week. Far above real use, and far below what epoll can wait for.
 MAX_SECONDS = 7 * 24 * 3600.0
+# Each costs a D-Bus match rule, or an inotify watch for every folder on its way.
+_MAX_WAKE_ON = 32
 
-OptionType = Literal['text', 'texts', 'number', 'numbers', 'flag', 'seconds', 'mapping']
+Seconds = float | datetime.timedelta
+OptionType = Literal['text', 'texts', 'number', 'numbers', 'flag', 'seconds', 'mapping', 'json']
 
 
 def options(**own: OptionType) -> Mapping[str, OptionType]:
     """Return a kind's table of options, for watch files. The first is the subject."""
     own.update(period='seconds', timeout='seconds', threshold='number', jitter='seconds')
+    own.update(stable='seconds', wake_on='texts')
     return own
 
 
@@ -44,6 +51,12 @@ class Watch:
     jitter: float
     """The kick for a change of this watch waits a random time of up to this many seconds."""
 
+    stable: float
+    """Seconds for which the source must have passed before the watch is ready."""
+
+    wake_on: tuple[str, ...]
+    """Units and absolute paths. A change of one starts a probe at once, and more for a while."""
+
     # A kind's constructor keeps each validated argument under its name, the subject first.
     # `_kind` is its name in specs and watch files.
     _kind: ClassVar[str] = ''
@@ -52,12 +65,23 @@ class Watch:
     _runs_code: ClassVar[bool] = False
     _needs_charm_code: ClassVar[bool] = False
 
-    def __init__(self, *, period: float, timeout: float, threshold: int, jitter: float) -> None:
+    def __init__(
+        self,
+        *,
+        period: Seconds,
+        timeout: Seconds,
+        threshold: int,
+        jitter: Seconds,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
+    ) -> None:
         if not self._kind:
             raise TypeError('cannot define a new kind of watch: use kicker.Custom for a probe')
         self.period = self._seconds('period', period, MIN_PERIOD)
         self.timeout = self._seconds('timeout', timeout, 0.001)
         self.threshold = self._count('threshold', threshold, 1)
+        self.stable = self._seconds('stable', stable, 0)
+        self.wake_on = self._wake_on(wake_on)
         self.jitter = self._seconds('jitter', jitter, 0)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -78,7 +102,7 @@ class Watch:
 
     def __repr__(self) -> str:
         """Show what differs from the defaults, and no credentials."""
-        defaults = type(self).__init__.__kwdefaults__ or {}
+        defaults = self._defaults()
         shown = [
             f'{name}={value!r}' if position or name in defaults else repr(value)
             for position, (name, value) in enumerate(self._shown().items())
@@ -91,6 +115,10 @@ class Watch:
 
     def _shown(self) -> dict[str, Any]:
         return dict(vars(self))
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return (Watch.__init__.__kwdefaults__ or {}) | (cls.__init__.__kwdefaults__ or {})
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:
@@ -111,6 +139,8 @@ class Watch:
         return self._bad(name, f'must be {wanted}, not {type(value).__name__}', TypeError)
 
     def _seconds(self, name: str, value: object, least: float) -> float:
+        if isinstance(value, datetime.timedelta):
+            value = value.total_seconds()
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise self._mistyped(name, 'a number of seconds', value)
         if not least <= value <= MAX_SECONDS:
@@ -148,6 +178,18 @@ class Watch:
         if not path.startswith('/'):
             raise self._bad(name, f'must be an absolute path, not {path!r}')
         return path
+
+    def _wake_on(self, values: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+        if not is_list(values):
+            raise self._mistyped('wake_on', 'a list of units and paths', values)
+        names = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in values]
+        if len(names) > _MAX_WAKE_ON:
+            raise self._bad('wake_on', f'may hold {_MAX_WAKE_ON} names, not {len(names)}')
+        texts = self._texts('wake_on', names)
+        try:
+            return tuple(sorted({text if text[0] == '/' else full_name(text) for text in texts}))
+        except ValueError as error:
+            raise self._bad('wake_on', f'takes units and absolute paths, and {error}') from None
 
     def _url(self, name: str, value: object) -> SplitResult:
         """Split a URL. No error shows it, since it may hold a password."""

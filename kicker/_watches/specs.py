@@ -15,6 +15,13 @@ from typing import Any
 from .base import Watch
 from .kinds import KINDS
 
+# Options that format 1 began without. They are stored only when set, so that a watch without them
+# keeps its spec, and its reading, across a refresh from an older release or back to one.
+_ADDED_OPTIONS = frozenset(
+    {'stable', 'wake_on', 'user', 'env', 'cwd', 'ignore', 'connect'}
+    | {'expect', 'contains', 'follow_redirects', 'server_name'}
+)
+
 
 def kind_class(kind: str) -> type[Watch]:
     module = importlib.import_module(f'.kinds.{kind.replace("-", "_")}', __package__)
@@ -23,7 +30,13 @@ def kind_class(kind: str) -> type[Watch]:
 
 def to_spec(watch: Watch) -> dict[str, Any]:
     """Return the watch as JSON data, the same for equal watches."""
-    return json.loads(json.dumps({'kind': watch._kind, **vars(watch)}, sort_keys=True))
+    defaults = watch._defaults()
+    options = {
+        name: value
+        for name, value in vars(watch).items()
+        if name not in _ADDED_OPTIONS or value != defaults.get(name)
+    }
+    return json.loads(json.dumps({'kind': watch._kind, **options}, sort_keys=True))
 
 
 def from_spec(spec: Mapping[str, Any]) -> Watch:

@@ -130,6 +130,10 @@ def _is_placeholder(node: Node) -> bool:
 def _value(what: str, wanted: OptionType, node: Node) -> Any:
     if is_empty(node):
         raise error_at(node, f'{what} has no value: give it one')
+    if wanted == 'json':
+        if not isinstance(node, MappingNode):
+            raise error_at(node, f'{what} must be a mapping, like {{status: green}}')
+        return as_json(node)
     if wanted == 'mapping':
         if not isinstance(node, MappingNode):
             raise error_at(node, f'{what} must be a mapping, like {{Accept: text/plain}}')

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ..._reading import Reading
-from ..base import Watch, is_list, options
+from ..._secrets import MASK
+from ..base import Seconds, Watch, is_list, options
 from ..probe import Host, Probe, ProbeError, cause
 
 # Fits in a reading even if every byte has to be escaped.
@@ -21,10 +23,13 @@ class Command(Watch):
     Args:
         argv: The program and its arguments. No shell reads them.
         output: Put the standard output in the data too, as ``output``, so that it is a change.
+        user: The name or number of the user to run as, with that user's groups and ``HOME``.
+        env: Variables to add to the environment. Their values are treated as secrets.
+        cwd: The absolute path of the folder to run in. By default, ``/``.
     """
 
     _kind = 'command'
-    _options = options(argv='texts', output='flag')
+    _options = options(argv='texts', output='flag', user='text', env='mapping', cwd='text')
     _runs_code = True
 
     def __init__(
@@ -32,10 +37,15 @@ class Command(Watch):
         argv: Iterable[str | os.PathLike[str]],
         *,
         output: bool = False,
-        period: float = 10.0,
-        timeout: float = 3.0,
+        user: str | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        period: Seconds = 10.0,
+        timeout: Seconds = 3.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         if not is_list(argv):
             wanted = "a list like ['pg_isready', '-q'], since no shell splits it"
@@ -48,10 +58,33 @@ class Command(Watch):
         self._texts('argv', [word for word in words if word != ''])
         self.argv = words
         self.output = self._flag('output', output)
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        self.user = None if user is None else self._text('user', user)
+        self.env = None if env is None else self._environment(env)
+        self.cwd = None if cwd is None else self._path('cwd', cwd)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _CommandProbe(self, host)
+
+    def _shown(self) -> dict[str, Any]:
+        return super()._shown() | ({'env': dict.fromkeys(self.env, MASK)} if self.env else {})
+
+    def _environment(self, env: Mapping[str, str]) -> Mapping[str, str] | None:
+        if not isinstance(env, Mapping):
+            raise self._mistyped('env', 'a mapping', env)
+        for name, value in env.items():
+            if '=' in self._text('a name in env', name):  # Not shown: the rest may be a secret.
+                raise self._bad('env', 'has a name with "=" in it: give the value apart')
+            if value != '':
+                self._text(f'{name} in env', value)
+        return dict(env) or None
 
 
 class _CommandProbe(Probe):

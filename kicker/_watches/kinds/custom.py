@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._reading import MAX_DATA_BYTES, Reading, from_json
 from ..._secrets import MASK
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, ProbeError
 
 _CHILD = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), 'child.py')
+# As keywords of the constructor these belong to the function.
+_LATER_OPTIONS = ('stable', 'wake_on')
 
 
 class Custom(Watch):
@@ -24,6 +27,8 @@ class Custom(Watch):
     Args:
         function: ``module:function``, from the charm's ``src/``, ``lib/`` or dependencies.
         options: Keyword arguments for the function. They must be JSON, and may be secret.
+            Every keyword but ``period``, ``timeout``, ``threshold`` and ``jitter`` is one, so
+            the watch's other options are given with `with_options`.
     """
 
     _kind = 'custom'
@@ -37,10 +42,10 @@ class Custom(Watch):
         function: str,
         /,
         *,
-        period: float = 10.0,
-        timeout: float = 5.0,
+        period: Seconds = 10.0,
+        timeout: Seconds = 5.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
         **options: Any,
     ) -> None:
         if not isinstance(function, str):
@@ -63,14 +68,39 @@ class Custom(Watch):
         self.options: Mapping[str, Any] = options
         super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
 
+    def with_options(
+        self,
+        *,
+        stable: Seconds | None = None,
+        wake_on: Iterable[str | os.PathLike[str]] | None = None,
+    ) -> Custom:
+        """Return a copy with these options of `Watch`. They do not reach the function.
+
+        ::
+
+            kicker.Custom('probes:replicating', port=5432).with_options(stable=10)
+        """
+        watch = copy.copy(self)
+        if stable is not None:
+            vars(watch)['stable'] = self._seconds('stable', stable, 0)
+        if wake_on is not None:
+            vars(watch)['wake_on'] = self._wake_on(wake_on)
+        return watch
+
+    def __repr__(self) -> str:
+        later = [f'{name}={value!r}' for name in _LATER_OPTIONS if (value := getattr(self, name))]
+        return super().__repr__() + (f'.with_options({", ".join(later)})' if later else '')
+
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:
         if unknown := options.keys() - {'options', *cls._options}:
             raise TypeError(f'unexpected keys {sorted(unknown)}')
-        return cls(options.pop('function', None), **options.pop('options', {}), **options)
+        later = {name: options.pop(name) for name in _LATER_OPTIONS if name in options}
+        watch = cls(options.pop('function', None), **options.pop('options', {}), **options)
+        return watch.with_options(**later)
 
     def _shown(self) -> dict[str, Any]:
-        shown = super()._shown()
+        shown = {k: v for k, v in super()._shown().items() if k not in _LATER_OPTIONS}
         hidden = dict.fromkeys(shown.pop('options'), MASK)
         return shown | hidden | {'function': self.function}
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, ProbeError, cause
 
 # How often to look at a path that inotify cannot follow.
@@ -29,14 +30,23 @@ class File(Watch):
         path: str | os.PathLike[str],
         *,
         content: bool = False,
-        period: float = 30.0,
-        timeout: float = 3.0,
+        period: Seconds = 30.0,
+        timeout: Seconds = 3.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         self.path = self._path('path', path)
         self.content = self._flag('content', content)
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _FileProbe(self, host)

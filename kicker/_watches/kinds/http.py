@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..._reading import Reading
 from ..._secrets import MASK, redact
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..fields import is_field, pick
 from ..probe import Host, Probe, ProbeError, cause
 
@@ -70,10 +70,12 @@ class HTTP(Watch):
         cert: str | os.PathLike[str] | None = None,
         key: str | os.PathLike[str] | None = None,
         verify: bool = True,
-        period: float = 5.0,
-        timeout: float = 3.0,
+        period: Seconds = 5.0,
+        timeout: Seconds = 3.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         self.url = self._urls(url)
         self.socket = None if socket is None else self._path('socket', socket)
@@ -97,7 +99,14 @@ class HTTP(Watch):
             raise self._bad('key', 'needs a cert')
         if ca is not None and not verify:
             raise self._bad('ca', 'would be ignored, since verify is false')
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _HTTPProbe(self, host)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, ProbeError
 
 _SOCKET = '/var/snap/k8s/common/var/lib/k8sd/state/control.socket'
@@ -28,13 +29,22 @@ class K8sd(Watch):
         self,
         *,
         socket: str | os.PathLike[str] = _SOCKET,
-        period: float = 10.0,
-        timeout: float = 5.0,
+        period: Seconds = 10.0,
+        timeout: Seconds = 5.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         self.socket = self._path('socket', socket)
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _K8sdProbe(self, host)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe
 
 if TYPE_CHECKING:
@@ -39,10 +40,12 @@ class KubeApi(Watch):
         kubeconfig: str | os.PathLike[str],
         *,
         server: str | None = None,
-        period: float = 5.0,
-        timeout: float = 5.0,
+        period: Seconds = 5.0,
+        timeout: Seconds = 5.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         if server is not None:
             url = self._url('server', server)
@@ -50,7 +53,14 @@ class KubeApi(Watch):
                 raise self._bad('server', 'must be like https://host:6443, with no user or query')
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.server = server
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _ReadyzProbe(self, host)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe
 
 _PHRASES = {'True': 'is Ready', 'Unknown': 'has stopped reporting', None: 'is not registered'}
@@ -31,16 +32,25 @@ class KubeNode(Watch):
         kubeconfig: str | os.PathLike[str],
         *,
         name: str | None = None,
-        period: float = 15.0,
-        timeout: float = 5.0,
+        period: Seconds = 15.0,
+        timeout: Seconds = 5.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         if name is not None and not re.fullmatch(r'[a-z0-9.-]{1,253}', self._text('name', name)):
             raise self._invalid(f'{name!r} is not the name of a Node: use a-z, 0-9, "." and "-"')
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.name = name
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.nodes import NodesProbe

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, TooLargeError
 
 
@@ -29,15 +30,24 @@ class KubeNodes(Watch):
         *,
         selector: str | None = None,
         minimum: int = 1,
-        period: float = 15.0,
-        timeout: float = 10.0,
+        period: Seconds = 15.0,
+        timeout: Seconds = 10.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.selector = None if selector is None else self._text('selector', selector)
         self.minimum = self._count('minimum', minimum, 0)
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.nodes import NodesProbe

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
+import os
+from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe
+from ..unit_names import full_name
 
-_TYPES = 'service socket target device mount automount swap timer path slice scope'
 _PHRASES = {
     'active': 'is running',
     'inactive': 'is not running',
@@ -35,19 +36,26 @@ class Service(Watch):
         self,
         unit: str,
         *,
-        period: float = 60.0,
-        timeout: float = 5.0,
+        period: Seconds = 60.0,
+        timeout: Seconds = 5.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
-        if self._text('unit', unit).rpartition('.')[2] not in _TYPES.split() or '.' not in unit:
-            unit += '.service'
-        if re.search(r'@\.[a-z]+$', unit):
-            raise self._invalid(f'{unit!r} is a template: name an instance after the @')
-        if len(unit) > 255 or not re.fullmatch(r'[\w:.\\-]+(@[\w:.\\@-]+)?\.\w+', unit, re.ASCII):
-            raise self._invalid(f'{unit!r} is not the name of a systemd unit')
-        self.unit = unit
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        text = self._text('unit', unit)
+        try:
+            self.unit = full_name(text)
+        except ValueError as error:
+            raise self._invalid(str(error)) from None
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _ServiceProbe(self, host)

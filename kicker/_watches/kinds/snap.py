@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe
 
 if TYPE_CHECKING:
@@ -41,10 +41,12 @@ class Snap(Watch):
         name: str,
         *,
         services: Iterable[str] | None = None,
-        period: float = 60.0,
-        timeout: float = 10.0,
+        period: Seconds = 60.0,
+        timeout: Seconds = 10.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         if not re.fullmatch(
             r'[a-z0-9][a-z0-9-]{0,39}(_[a-z0-9]{1,10})?', self._text('name', name)
@@ -59,7 +61,14 @@ class Snap(Watch):
                     )
         self.name = name
         self.services: tuple[str, ...] | None = services
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _SnapProbe(self, host)

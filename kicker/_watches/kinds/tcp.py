@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable
 
 from ..._reading import Reading
-from ..base import Watch, options
+from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, cause
 
 _ADDRESS = r'(\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[\w.-]+):([0-9]{1,5})'
@@ -25,10 +27,12 @@ class TCP(Watch):
         self,
         address: str,
         *,
-        period: float = 5.0,
-        timeout: float = 3.0,
+        period: Seconds = 5.0,
+        timeout: Seconds = 3.0,
         threshold: int = 1,
-        jitter: float = 0.0,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         match = re.fullmatch(_ADDRESS, self._text('address', address))
         if not match or not 0 < int(match[2]) < 65536:
@@ -37,7 +41,14 @@ class TCP(Watch):
                 'like 127.0.0.1:5432 or [::1]:5432'
             )
         self.address = address
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=jitter)
+        super().__init__(
+            period=period,
+            timeout=timeout,
+            threshold=threshold,
+            jitter=jitter,
+            stable=stable,
+            wake_on=wake_on,
+        )
 
     def _probe(self, host: Host) -> Probe:
         return _TCPProbe(host, self.address)

@@ -64,7 +64,7 @@ OPTION_TYPES = {
     'number': {'int'},
     'numbers': {'int | Iterable[int]'},
     'flag': {'bool'},
-    'seconds': {'float'},
+    'seconds': {'Seconds'},
     'mapping': {'Mapping[str, str]'},
 }
 
@@ -74,7 +74,8 @@ def test_a_table_of_options_agrees_with_its_constructor(kind):
     cls = kind_class(kind)
     parameters = list(inspect.signature(cls).parameters.values())
     named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
-    assert list(cls._options) == [each.name for each in named]
+    later = ['stable', 'wake_on'] if cls is Custom else []
+    assert list(cls._options) == [each.name for each in named] + later
     assert cls._takes_any_option == (named != parameters)
     for each in named:
         assert each.annotation.removesuffix(' | None') in OPTION_TYPES[cls._options[each.name]]

@@ -1,0 +1,27 @@
+"""The names of systemd's units, as people type them."""
+
+from __future__ import annotations
+
+import re
+
+_TYPES = 'service socket target device mount automount swap timer path slice scope'
+
+
+def full_name(text: str) -> str:
+    """Return the name with its type, which is ``.service`` unless it has another.
+
+    Raises:
+        ValueError: if it names neither a unit nor, with wildcards after the ``@``, instances.
+    """
+    typed = '.' in text and text.rpartition('.')[2] in _TYPES.split()
+    name = text if typed else f'{text}.service'
+    if re.search(r'@\.[a-z]+$', name):
+        raise ValueError(f'{name!r} is a template: name an instance after the @, or * for all')
+    if len(name) > 255 or not re.fullmatch(r'[\w:.\\-]+(@[\w:.\\@*?-]+)?\.\w+', name, re.ASCII):
+        advice = ': wildcards may stand only after an @' if is_pattern(name) else ''
+        raise ValueError(f'{name!r} is not the name of a systemd unit{advice}')
+    return name
+
+
+def is_pattern(name: str) -> bool:
+    return '*' in name or '?' in name
