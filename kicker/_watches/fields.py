@@ -1,4 +1,4 @@
-"""Picks fields such as ``members[].name`` out of JSON, and keeps their structure."""
+"""Reads fields such as ``members[].name`` or ``status."app.db"`` from JSON."""
 
 from __future__ import annotations
 
@@ -6,20 +6,65 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._json import Json
 from .._reading import MAX_DATA_BYTES
+
+if TYPE_CHECKING:
+    from .._json import Json
 
 # More cannot fit in a reading, and sorting a megabyte of them would hold the loop for seconds.
 _MAX_VALUES = MAX_DATA_BYTES // 2
 
-_EACH = '[]'
-_FIELD = r'(?:[^.\[\]]+|\[\])(?:\[\])*(?:\.[^.\[\]]+(?:\[\])*)*'
+# Compiled only when needed, since a hook imports this.
+_KEY = r'"(?:[^"\\]|\\.)*"|[^.\[\]"][^.\[\]]*'
+_FIELD = rf'(?:{_KEY}|\[\])(?:\[\])*(?:\.(?:{_KEY})(?:\[\])*)*'
+# Real keys hold these signs too: Catalina:type=Server, hits{code=200}, List<T>, base64 padding.
+_COMPARISON = r'[^:{(=]+=+[^=].*|.+[=!]=[^=].*|[^:{(]*[\w ][<>] *-?\d+'
+_SINGLE_QUOTED = r"(?:^|\.)'[^'.]*\.[^']*'(?:$|[.\[])"
+
+Path = tuple[str | None, ...]
+"""Keys, with ``None`` for each item of a list."""
 
 
-def is_field(text: str) -> bool:
-    return re.fullmatch(_FIELD, text) is not None
+class _Quoted(str):
+    """A key that is never joined to its neighbours."""
+
+
+def parse(field: str) -> Path:
+    """Split a field into its steps.
+
+    Raises:
+        ValueError: if it is not a field.
+    """
+    if not re.fullmatch(_FIELD, field):
+        raise ValueError('not a field')
+    steps: list[str | None] = []
+    bare = ''
+    for step in re.findall(rf'\[\]|{_KEY}', field):
+        if step.startswith('"'):
+            steps.append(_Quoted(json.loads(step)))
+        elif re.fullmatch(_COMPARISON, step):
+            raise ValueError('a comparison')
+        else:
+            steps.append(None if step == '[]' else step)
+            bare += f'.{step}'
+    if re.search(_SINGLE_QUOTED, bare):
+        raise ValueError('single quotes')
+    return tuple(steps)
+
+
+def first_key(value: dict[str, Json], path: Path) -> tuple[str, Path]:
+    """Return the key by which the path enters an object, and the rest of the path.
+
+    An unquoted ``app.db`` is one key if the object has that, and has no ``db`` inside ``app``.
+    """
+    splits = list(_splits(path))
+    if len(splits) > 1:
+        for key, rest in splits:
+            if key in value and _leads_somewhere(value[key], rest):
+                return key, rest
+    return splits[0]
 
 
 def pick(document: Json, fields: Iterable[str]) -> dict[str, Any]:
@@ -31,24 +76,45 @@ def pick(document: Json, fields: Iterable[str]) -> dict[str, Any]:
     Raises:
         ValueError: if there are too many values for a reading.
     """
-    paths = [re.findall(r'\[\]|[^.\[\]]+', field) for field in fields]
-    if any(path[0] == _EACH for path in paths):
+    if not (paths := [parse(field) for field in fields]):
+        return {}
+    if any(path[0] is None for path in paths):
         return {'items': _pick(document, paths, itertools.count())}
     return _pick(document if isinstance(document, dict) else {}, paths, itertools.count())
 
 
-def _pick(value: Json, paths: list[list[str]], count: Iterator[int]) -> Any:
+def _pick(value: Json, paths: list[Path], count: Iterator[int]) -> Any:
     if next(count) > _MAX_VALUES:
         raise ValueError('too many values')
-    if [] in paths:
+    if () in paths:
         return value
-    steps: dict[str, list[list[str]]] = {}
-    for first, *rest in paths:
-        steps.setdefault(first, []).append(rest)
-    each = steps.pop(_EACH, None)
-    if isinstance(value, list) and each:
+    if isinstance(value, list) and (each := [path[1:] for path in paths if path[0] is None]):
         items = [_pick(item, each, count) for item in value]
         return sorted(items, key=lambda item: json.dumps(item, sort_keys=True))
-    if isinstance(value, dict) and steps:
-        return {key: _pick(value.get(key), rest, count) for key, rest in steps.items()}
-    return None
+    if not isinstance(value, dict):
+        return None
+    steps: dict[str, list[Path]] = {}
+    for key, rest in (first_key(value, path) for path in paths if path[0] is not None):
+        steps.setdefault(key, []).append(rest)
+    return {key: _pick(value.get(key), rest, count) for key, rest in steps.items()} or None
+
+
+def _splits(path: Path) -> Iterator[tuple[str, Path]]:
+    """Yield each key that the path's first steps could spell, shortest first, with the rest."""
+    key = str(path[0])
+    yield key, path[1:]
+    for end, step in enumerate(path[1:], 2):
+        if step is None or isinstance(step, _Quoted) or isinstance(path[0], _Quoted):
+            return
+        key += f'.{step}'
+        yield key, path[end:]
+
+
+def _leads_somewhere(value: Json, path: Path) -> bool:
+    if not path:
+        return True
+    if path[0] is None:
+        return isinstance(value, list)
+    return isinstance(value, dict) and any(
+        key in value and _leads_somewhere(value[key], rest) for key, rest in _splits(path)
+    )

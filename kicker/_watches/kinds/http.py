@@ -7,14 +7,13 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..._reading import Reading
 from ..._secrets import MASK, redact
 from ..base import Seconds, Watch, options
-from ..fields import is_field, pick
-from ..probe import Host, Probe, ProbeError, cause
+from ..fields import parse
 
 if TYPE_CHECKING:
-    import ssl
+    from ..expect import Allowed
+    from ..probe import Host, Probe
 
 # Each holds a descriptor while it hangs. Few clusters have more members.
 _MAX_URLS = 16
@@ -23,7 +22,17 @@ _SURELY_A_HOST = r'(localhost|\d+(\.\d+){3}|\[.+\])(:\d+)?'
 
 
 class HTTP(Watch):
-    """Ready when a GET is answered with success. No proxy is used and no redirect followed.
+    """Ready when a GET is answered with success. No proxy is used.
+
+    OpenSearch answers 200 even when its cluster is red, so there the body must decide::
+
+        kicker.HTTP(
+            'https://127.0.0.1:9200/_cluster/health',
+            expect={'status': ['green', 'yellow']},
+            ca='/etc/opensearch/root-ca.pem',
+            username='monitor',
+            password=password,
+        )
 
     Args:
         url: One URL, or several. They are asked in turn, without waiting long for any, and the
@@ -31,6 +40,12 @@ class HTTP(Watch):
         socket: The path of a Unix socket to connect to, in place of the URL's host.
         status: The statuses that mean ready. By default, 200 to 299.
         fields: The fields of a JSON answer to keep as the data, such as ``members[].role``.
+            A key with dots goes in double quotes: ``status."app.db"``.
+        expect: Fields of a JSON answer, each with its one allowed value or a list of them. With
+            ``[]`` every item must pass, and there must be one. A missing field fails.
+        contains: Text that the body must hold.
+        follow_redirects: Whether to follow up to five redirects. Credentials, ``headers``,
+            ``cert``, ``server_name`` and ``socket`` are used for the URL's own origin only.
         headers: Headers to send.
         username: For basic authentication.
         password: For basic authentication.
@@ -39,6 +54,7 @@ class HTTP(Watch):
         cert: A client certificate, as an absolute path or PEM text.
         key: Its key, in the same forms, unless ``cert`` holds it.
         verify: Whether to check the server's certificate.
+        server_name: The name to send in TLS (SNI) and to verify, in place of the URL's host.
     """
 
     _kind = 'http'
@@ -47,6 +63,9 @@ class HTTP(Watch):
         socket='text',
         status='numbers',
         fields='texts',
+        expect='json',
+        contains='text',
+        follow_redirects='flag',
         headers='mapping',
         username='text',
         password='text',
@@ -54,6 +73,7 @@ class HTTP(Watch):
         cert='text',
         key='text',
         verify='flag',
+        server_name='text',
     )
 
     def __init__(
@@ -63,6 +83,9 @@ class HTTP(Watch):
         socket: str | os.PathLike[str] | None = None,
         status: int | Iterable[int] | None = None,
         fields: Iterable[str] = (),
+        expect: Mapping[str, object] | None = None,
+        contains: str | None = None,
+        follow_redirects: bool = False,
         headers: Mapping[str, str] | None = None,
         username: str | None = None,
         password: str | None = None,
@@ -70,6 +93,7 @@ class HTTP(Watch):
         cert: str | os.PathLike[str] | None = None,
         key: str | os.PathLike[str] | None = None,
         verify: bool = True,
+        server_name: str | None = None,
         period: Seconds = 5.0,
         timeout: Seconds = 3.0,
         threshold: int = 1,
@@ -81,6 +105,9 @@ class HTTP(Watch):
         self.socket = None if socket is None else self._path('socket', socket)
         self.status = None if status is None else self._statuses(status)
         self.fields = tuple(sorted(set(self._texts('fields', fields))))
+        self.expect = None if expect is None else self._expect(expect)
+        self.contains = None if contains is None else self._contains(contains)
+        self.follow_redirects = self._flag('follow_redirects', follow_redirects)
         self.headers = None if headers is None else self._headers(headers)
         self.username = None if username is None else self._text('username', username)
         self.password = password if password in (None, '') else self._text('password', password)
@@ -88,9 +115,9 @@ class HTTP(Watch):
         self.cert = self._pem('cert', cert)
         self.key = self._pem('key', key)
         self.verify = self._flag('verify', verify)
+        self.server_name = None if server_name is None else self._server_name(server_name)
         for field in self.fields:
-            if not is_field(field):
-                raise self._invalid(f'{field!r} is not a field, like state or members[].role')
+            self._check_field('fields', field)
         if password is not None and username is None:
             raise self._bad('password', 'needs a username')
         if username and ':' in username:
@@ -109,15 +136,24 @@ class HTTP(Watch):
         )
 
     def _probe(self, host: Host) -> Probe:
-        return _HTTPProbe(self, host)
+        from ..sources.http_probe import HTTPProbe
+
+        return HTTPProbe(self, host)
 
     def _shown(self) -> dict[str, Any]:
         shown = super()._shown()
-        urls = [_label(url) for url in self.url]
+        urls = [label(url) for url in self.url]
         shown['url'] = urls if len(urls) > 1 else urls[0]
         if self.headers:
             shown['headers'] = dict.fromkeys(self.headers, MASK)
-        hidden = [name for name in ('ca', 'cert', 'key') if _is_pem(shown[name] or '')]
+        if self.expect:
+            from ..expect import is_secret
+
+            shown['expect'] = {
+                field: MASK if is_secret(field) else list(values)
+                for field, values in self.expect.items()
+            }
+        hidden = [name for name in ('ca', 'cert', 'key') if is_pem(shown[name] or '')]
         hidden += [name for name in ('username', 'password') if shown[name]]
         return shown | dict.fromkeys(hidden, MASK)
 
@@ -136,6 +172,48 @@ class HTTP(Watch):
             raise self._bad('status', 'must be one or more numbers from 100 to 599')
         return tuple(sorted(statuses))
 
+    def _check_field(self, option: str, field: str) -> None:
+        try:
+            parse(field)
+        except ValueError:
+            # What follows a comparison's sign may be a secret.
+            shown = re.sub(r'(?s)(=+).+', r'\1...', field)
+            raise self._invalid(
+                f'{shown!r} is not a field, like state, members[].role or status."app.db". '
+                "To require a value, use expect, like {'status': 'green'}",
+                at=option,
+            ) from None
+
+    def _expect(self, expect: Mapping[str, object]) -> Mapping[str, Allowed] | None:
+        from ..expect import allowed
+
+        if not isinstance(expect, Mapping):
+            raise self._mistyped('expect', "a mapping, like {'status': 'green'}", expect)
+        checked: dict[str, Allowed] = {}
+        for field in sorted(self._texts('expect', expect.keys())):
+            self._check_field('expect', field)
+            try:
+                checked[field] = allowed(expect[field])
+            except (TypeError, ValueError) as error:
+                raise self._bad('expect', f'for {field} {error}', type(error)) from None
+        return checked or None
+
+    def _contains(self, text: str) -> str:
+        try:
+            self._text('contains', text).encode()
+        except UnicodeError:
+            raise self._bad('contains', 'is not valid Unicode') from None
+        return text
+
+    def _server_name(self, name: str) -> str:
+        from ..host_names import is_server_name
+
+        if not is_server_name(self._text('server_name', name)):
+            raise self._bad('server_name', 'must be a host name with no port, like db.example.com')
+        if not any(url.lower().startswith('https') for url in self.url):
+            raise self._bad('server_name', 'would be ignored, since no URL is https')
+        return name
+
     def _headers(self, headers: Mapping[str, str]) -> Mapping[str, str]:
         if not isinstance(headers, Mapping):
             raise self._mistyped('headers', 'a mapping', headers)
@@ -147,83 +225,18 @@ class HTTP(Watch):
         return dict(headers)
 
     def _pem(self, name: str, value: str | os.PathLike[str] | None) -> str | None:
-        if value is None or (isinstance(value, str) and _is_pem(value)):
+        if value is None or (isinstance(value, str) and is_pem(value)):
             return value
         if isinstance(value, str) and not value.startswith('/'):  # Not shown: it may be a key.
             raise self._bad(name, 'must be an absolute path or PEM text')
         return self._path(name, value)
 
 
-class _HTTPProbe(Probe):
-    timeout_state = 'not-ready'
-
-    def __init__(self, watch: HTTP, host: Host) -> None:
-        first, *others = watch.url
-        # Which of several answered is no change, so reasons do not say.
-        subject = _label(first) + (f' (or {len(others)} more)' if others else '')
-        super().__init__(host, subject + (f' on {watch.socket}' if watch.socket else ''))
-        self._watch = watch
-        self._context: ssl.SSLContext | None = None  # Loaded once for each probe.
-
-    async def read(self) -> Reading:
-        from socket import gaierror
-
-        from ..sources.race import first_answer
-
-        self._context = None
-        try:
-            return await first_answer(self.host, self._watch.url, self._ask)
-        except (TimeoutError, gaierror, PermissionError):
-            raise  # The server was silent, or was not asked.
-        except OSError as error:
-            return Reading('not-ready', f'cannot reach {self.subject}: {cause(error)}')
-
-    async def _ask(self, url: str) -> Reading:
-        from ..sources import web
-
-        watch = self._watch
-        if url.lower().startswith('https') and not self._context:
-            self._context = await self._tls()
-        headers = {**(watch.headers or {}), **web.basic_auth(url, watch.username, watch.password)}
-        # A new connection each time, since a server may serve old ones and accept no more.
-        with web.Client(
-            self.host, url, self.subject, watch.socket, self._context, headers
-        ) as client:
-            status = await client.request(web.target_of(url))
-            body = await client.read_all() if watch.fields else b''
-        ready = status in (watch.status or range(200, 300))
-        reason = f'{self.subject} answers' if ready else f'{self.subject} answered {status}'
-        try:
-            data = pick(web.parse_json(body, self.subject), watch.fields) if watch.fields else {}
-            return Reading('ready' if ready else 'not-ready', reason, data)
-        except ProbeError:
-            if ready:
-                raise
-            return Reading('not-ready', reason)  # An error page need not be JSON.
-        except ValueError:
-            raise ProbeError(f'the fields from {self.subject} do not fit in a reading') from None
-
-    async def _tls(self) -> ssl.SSLContext:
-        from ..sources import tls
-        from ..threads import Threads
-
-        async def load(pem: str | None) -> bytes | None:
-            if pem is None or _is_pem(pem):
-                return pem.encode() if pem else None
-            return await self.host.in_thread(pem, lambda: tls.read_file(pem))
-
-        watch = self._watch
-        ca, cert, key = await load(watch.ca), await load(watch.cert), await load(watch.key)
-        # Loading the system's CAs takes 50 ms, so all watches take turns, and share the result.
-        threads = self.host.shared(Threads)
-        return await threads.run('tls', lambda: tls.context(ca, cert, key, watch.verify))
-
-
-def _is_pem(value: str) -> bool:
+def is_pem(value: str) -> bool:
     return '-----BEGIN ' in value
 
 
-def _label(url: str) -> str:
+def label(url: str) -> str:
     """Name a URL by its scheme, host and path."""
     scheme, _, rest = re.split(r'[?#]', url)[0].partition('://')
     authority, slash, path = rest.partition('/')

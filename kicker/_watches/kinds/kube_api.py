@@ -25,11 +25,14 @@ class KubeApi(Watch):
     """Ready when the API server's ``/readyz`` passes. One that refuses or hangs is not ready.
 
     The data's ``failed`` is the sorted names of the checks that fail, such as ``etcd``. It is
-    empty while the server is starting or stopping.
+    empty while the server is starting or stopping. On a ``k8s`` snap's control plane::
+
+        kicker.KubeApi('/etc/kubernetes/admin.conf')
 
     Args:
         kubeconfig: The absolute path of a kubeconfig, which need not exist yet.
-        server: A URL to use in place of the kubeconfig's, to probe one server of several.
+        server: A URL to use in place of the kubeconfig's, to probe one server of several. The
+            kubeconfig's ``tls-server-name`` still applies.
     """
 
     _kind = 'kube-api'

@@ -12,6 +12,7 @@ from ..._reading import Reading, State
 from ..probe import Host, ProbeError, cause
 from . import kubeconfig
 from .hints import Hints
+from .lookup import Resolver
 from .web import Client
 
 RETRY_INTERVAL = 1.0
@@ -35,6 +36,7 @@ class ApiServer:
         self._host, self._path, self._server = host, path, server
         self._hints = Hints(host, paths=[path], units=_LOCAL_UNITS, content=True)
         self._access: kubeconfig.Access | None = None
+        self._resolver = Resolver(host)
         self._loading = False
         self._down_at = -math.inf
         self.subject = 'the API server'
@@ -43,6 +45,7 @@ class ApiServer:
     async def load(self) -> kubeconfig.Access:
         """Read the kubeconfig. Each probe does, and so follows any rotation."""
         self._loading = True
+        self._resolver.begin_probe()
         await self._hints.follow()
         try:
             access = self._access = await self._host.in_thread(self._path, self._read)
@@ -55,7 +58,15 @@ class ApiServer:
 
     def client(self, access: kubeconfig.Access) -> Client:
         headers = {'Authorization': access.authorization} if access.authorization else {}
-        return Client(self._host, access.server, self.subject, tls=access.tls, headers=headers)
+        return Client(
+            self._host,
+            access.server,
+            self.subject,
+            tls=access.tls,
+            headers=headers,
+            server_name=access.server_name,
+            resolver=self._resolver,
+        )
 
     def error_for(self, status: int, doing: str) -> Exception:
         """Return what to raise for an unexpected status."""
@@ -73,6 +84,8 @@ class ApiServer:
         if self._loading:  # The server has not been asked.
             why = f': {cause(error)}' if error.errno else f' within {self._host.timeout:g} s'
             return Reading('unknown', f'cannot load {self._path}{why}')
+        if (blamed := self._resolver.blame(error)) is not error:
+            return Reading('unknown', str(blamed))
         if not isinstance(error, _UnavailableError):
             self._down_at = time.monotonic()
         return Reading(state, f'{self.subject} is not serving', data)

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from ..host_names import is_server_name
 from ..probe import ProbeError
 from . import tls
 
@@ -26,6 +27,7 @@ class Access(NamedTuple):
     tls: ssl.SSLContext
     authorization: str | None
     node_name: str
+    server_name: str | None
 
     def target(self, path: str) -> str:
         """Return what to request, since the server's URL may have a path of its own."""
@@ -58,10 +60,13 @@ def load(path: str) -> Access:
             raise ProbeError(f'cannot use {path}: its token is not one line of ASCII')
     elif not cert and any(map(user.get, ('exec', 'auth-provider', 'username'))):
         raise ProbeError(f'cannot use {path}: its user needs a certificate or a token')
+    server_name = str(cluster.get('tls-server-name') or '') or None
+    if server_name and not is_server_name(server_name):
+        raise ProbeError(f'cannot use {path}: its tls-server-name is not a host name')
     verify = cluster.get('insecure-skip-tls-verify') is not True
     settings = tls.context(content(cluster, 'certificate-authority'), cert, key, verify)
     node_name = (_node_name(cert) if cert else None) or os.uname().nodename.lower()
-    return Access(cluster['server'], settings, authorization, node_name)
+    return Access(cluster['server'], settings, authorization, node_name, server_name)
 
 
 @functools.lru_cache(maxsize=8)

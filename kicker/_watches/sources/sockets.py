@@ -9,33 +9,24 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import errno
-import functools
 import os
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..probe import Host
 from ..tasks import within
 
 T = TypeVar('T')
 
 
-async def connect(host: Host, name: str, port: int) -> socket.socket:
-    """Try each address of the name in turn. Proxy variables are ignored."""
-    look_up = functools.partial(socket.getaddrinfo, name, port, type=socket.SOCK_STREAM)
-    try:
-        try:
-            *others, last = look_up(flags=socket.AI_NUMERICHOST)
-        except socket.gaierror:
-            *others, last = await host.in_thread(name, look_up)
-    except UnicodeError:
-        raise socket.gaierror(socket.EAI_NONAME, 'not a valid host name') from None
-    for family, *_, address in others:
+async def connect(addresses: Sequence[tuple[int, Any]], timeout: float) -> socket.socket:
+    """Try each family and address in turn. Proxy variables are ignored."""
+    *others, last = addresses
+    for other in others:
         with contextlib.suppress(OSError):
-            return await within(host.timeout / (len(others) + 1), _connect(family, address))
-    return await _connect(last[0], last[-1])
+            return await within(timeout / len(addresses), _connect(*other))
+    return await _connect(*last)
 
 
 def connect_unix(path: str) -> socket.socket:

@@ -19,6 +19,7 @@ import h11
 
 from ..probe import Host, ProbeError, cause
 from . import sockets
+from .lookup import Resolver
 
 MAX_BODY = 1024 * 1024
 # h11 allows only 16 KiB by default, which cookies and security policies can exceed.
@@ -32,8 +33,8 @@ _CLOSED = (ConnectionResetError, BrokenPipeError, *_TLS_CLOSED)
 class Client(contextlib.AbstractContextManager['Client']):
     """Asks one server, and keeps the connection until `close`. For one task at a time.
 
-    Its methods raise `OSError` if the server is not there or goes away, and `ProbeError` if it is
-    there but cannot be understood or trusted.
+    Its methods raise `OSError` if the server is not there or goes away, and `ProbeError` if it
+    cannot be looked up, understood or trusted.
     """
 
     def __init__(
@@ -44,14 +45,20 @@ class Client(contextlib.AbstractContextManager['Client']):
         unix: str | None = None,
         tls: ssl.SSLContext | None = None,
         headers: Mapping[str, str] | None = None,
+        server_name: str | None = None,
+        resolver: Resolver | None = None,
     ) -> None:
         self._host, self._url, self._subject, self._unix = host, urlsplit(url), subject, unix
         self._tls = tls if self._url.scheme == 'https' else None
+        self._server_name = server_name or self._url.hostname
+        self._resolver = resolver or Resolver(host)
         self._headers = {name.title(): value.strip() for name, value in (headers or {}).items()}
         self._http = h11.Connection(h11.CLIENT)
         self._socket: socket.socket | None = None
         self._opened = 0.0
         self._prefix = b''  # The first bytes of the answer.
+        self.location: bytes | None = None
+        """The last answer's ``Location`` header."""
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -97,11 +104,12 @@ class Client(contextlib.AbstractContextManager['Client']):
             self._socket = await self._host.in_thread(path, lambda: sockets.connect_unix(path))
         else:
             port = self._url.port or (443 if self._tls else 80)
-            self._socket = await sockets.connect(self._host, self._url.hostname or '', port)
+            addresses = await self._resolver.addresses(self._url.hostname or '', port)
+            self._socket = await sockets.connect(addresses, self._host.timeout)
         self._http, self._opened = h11.Connection(h11.CLIENT, _MAX_HEAD), time.monotonic()
         if self._tls:
             self._socket = self._tls.wrap_socket(
-                self._socket, server_hostname=self._url.hostname, do_handshake_on_connect=False
+                self._socket, server_hostname=self._server_name, do_handshake_on_connect=False
             )
             await sockets.when_ready(self._socket, self._socket.do_handshake)
 
@@ -123,8 +131,10 @@ class Client(contextlib.AbstractContextManager['Client']):
         with contextlib.suppress(*_CLOSED):
             await self._send(self._http.send(request) + self._http.send(h11.EndOfMessage()))
         while True:
-            status = (await self._next_event()).status_code
+            answer = await self._next_event()
+            status = answer.status_code
             if status >= 200 or status == 101:  # Any other 1xx is interim. No HTTP follows a 101.
+                self.location = dict(answer.headers).get(b'location')
                 return status
 
     async def _send(self, data: bytes) -> None:

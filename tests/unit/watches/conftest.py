@@ -1,4 +1,5 @@
 import pathlib
+import socket
 import ssl
 import tempfile
 
@@ -6,6 +7,7 @@ import pytest
 import trustme
 
 from kicker._watches import tasks
+from tests.unit.watches.fake_dns import FakeDns
 from tests.unit.watches.monitor_thread import MonitorThread
 from tests.unit.watches.servers import Server
 
@@ -48,14 +50,30 @@ def serve():
         assert not server.errors
 
 
+@pytest.fixture
+def closed():
+    """An address that refuses connections, and that nothing else can take meanwhile."""
+    with socket.socket() as holder:
+        holder.bind(('127.0.0.1', 0))
+        yield f'127.0.0.1:{holder.getsockname()[1]}'
+
+
+@pytest.fixture
+def dns(monkeypatch):
+    dns = FakeDns()
+    monkeypatch.setattr(socket, 'getaddrinfo', dns.getaddrinfo)
+    yield dns
+    dns.give_up()
+
+
 class Authority:
     def __init__(self):
         self._ca = trustme.CA()
         self.pem = self._ca.cert_pem.bytes().decode()
 
-    def server(self, *, clients=None):
+    def server(self, name='127.0.0.1', *, clients=None):
         settings = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._ca.issue_cert('127.0.0.1').configure_cert(settings)
+        self._ca.issue_cert(name).configure_cert(settings)
         if clients:
             settings.load_verify_locations(cadata=clients.pem)
             settings.verify_mode = ssl.CERT_REQUIRED

@@ -11,11 +11,13 @@ from tests.unit.watches.feed import DEADLINE
 from tests.unit.watches.servers import reply
 
 
-def write_kubeconfig(path, server, ca=None, identity=None, **user):
+def write_kubeconfig(path, server, ca=None, identity=None, server_name=None, **user):
     def data(pem):
         return base64.b64encode(pem.encode()).decode()
 
     cluster = {'server': server} | ({'certificate-authority-data': data(ca.pem)} if ca else {})
+    if server_name:
+        cluster['tls-server-name'] = server_name
     if identity:
         user['client-certificate-data'], user['client-key-data'] = map(data, identity)
     config = {

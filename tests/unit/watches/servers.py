@@ -89,6 +89,11 @@ def reply(body=b'', status=200):
     return b'HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s' % (status, len(body), body)
 
 
+def redirect(location, status=302):
+    head = f'HTTP/1.1 {status} X\r\nLocation: {location}\r\nContent-Length: 0\r\n\r\n'
+    return head.encode()
+
+
 def ok(request):
     return reply(b'ok')
 

@@ -66,6 +66,7 @@ OPTION_TYPES = {
     'flag': {'bool'},
     'seconds': {'Seconds'},
     'mapping': {'Mapping[str, str]'},
+    'json': {'Mapping[str, object]'},
 }
 
 

@@ -2,6 +2,7 @@ import asyncio
 import base64
 import contextlib
 import errno
+import os
 import socket
 import ssl
 import threading
@@ -16,14 +17,6 @@ from kicker._watches.threads import Threads
 from tests.unit.watches import servers
 from tests.unit.watches.feed import DEADLINE, NEVER, eventually
 from tests.unit.watches.servers import ok, reply
-
-
-@pytest.fixture
-def closed():
-    """An address that refuses connections, and that nothing else can take meanwhile."""
-    with socket.socket() as holder:
-        holder.bind(('127.0.0.1', 0))
-        yield f'127.0.0.1:{holder.getsockname()[1]}'
 
 
 def test_tcp_follows_a_port(start, serve, closed):
@@ -190,6 +183,37 @@ def test_a_client_certificate(start, serve, ca, other_ca):
     assert not start(HTTP(server.url, ca=ca.pem)).until()
     wrong_key = ca.client('me')[1]
     start(HTTP(server.url, ca=ca.pem, cert=cert, key=wrong_key)).until('unknown', 'its own key')
+
+
+def test_server_name_is_sent_and_verified(start, serve, ca):
+    settings, names = ca.server('db.test'), []
+    settings.sni_callback = lambda connection, name, context: names.append(name)
+    server = serve(ok, tls=settings)
+    assert start(HTTP(server.url, ca=ca.pem, server_name='db.test', period=NEVER)).until().ready
+    assert start(HTTP(server.url, verify=False, server_name='x.test', period=NEVER)).until().ready
+    assert names == ['db.test', 'x.test']
+    assert server.requests[0].headers['Host'] == server.address
+    for name in (None, 'x.test'):
+        start(HTTP(server.url, ca=ca.pem, server_name=name)).until('unknown', 'cannot trust')
+
+
+@pytest.mark.parametrize('name', ['h:443', '.h', 'a..b', 'https://h', '*.h', '[::1]', 'a' * 64])
+def test_a_bad_server_name_is_refused(name):
+    with pytest.raises(ValueError, match='server_name must be a host name'):
+        HTTP('https://h', server_name=name)
+
+
+def test_server_name_needs_tls():
+    assert HTTP(['http://h', 'https://h'], server_name='::1').server_name == '::1'
+    with pytest.raises(ValueError, match='no URL is https'):
+        HTTP('http://h', server_name='h')
+
+
+def test_a_ca_file_that_hangs_is_not_blamed_on_the_server(start, closed, tmp_path):
+    os.mkfifo(tmp_path / 'ca')
+    feed = start(HTTP(f'https://{closed}', ca=tmp_path / 'ca', timeout=0.05, period=NEVER))
+    feed.until('unknown', 'cannot load the certificates')
+    os.close(os.open(tmp_path / 'ca', os.O_RDWR))  # Lets the thread end.
 
 
 def test_a_tls_handshake_that_hangs_ends_at_the_timeout(start):

@@ -153,6 +153,30 @@ def test_a_kubeconfig_may_come_late_and_be_caught_half_written(start, serve, tmp
     assert 'hush' not in feed.until('unknown', 'it is not a kubeconfig').reason
 
 
+@pytest.mark.parametrize('kind', [KubeApi, KubeNodes])
+def test_tls_server_name_is_sent_and_verified(start, serve, ca, tmp_path, kind):
+    settings, names = ca.server('kubernetes.default'), []
+    settings.sni_callback = lambda connection, name, context: names.append(name)
+    server = serve(ok if kind is KubeApi else FakeApi(a='True'), tls=settings)
+    config = write_kubeconfig(tmp_path / 'conf', server.url, ca, server_name='kubernetes.default')
+    feed = start(kind(config, period=NEVER))
+    assert feed.until().ready
+    assert set(names) == {'kubernetes.default'}
+    write_kubeconfig(config, server.url, ca, server_name='other')
+    assert feed.check().reason.startswith('cannot trust')
+
+
+def test_tls_server_name_applies_to_another_server_too(start, serve, ca, tmp_path, closed):
+    server = serve(ok, tls=ca.server('kubernetes'))
+    config = write_kubeconfig(tmp_path / 'conf', f'https://{closed}', ca, server_name='kubernetes')
+    assert start(KubeApi(config, server=server.url)).until().ready
+
+
+def test_a_bad_tls_server_name_is_named(start, tmp_path, closed):
+    config = write_kubeconfig(tmp_path / 'conf', f'https://{closed}', server_name='.a')
+    start(KubeApi(config)).until('unknown', 'its tls-server-name is not a host name')
+
+
 def test_the_kubernetes_watches_need_no_extra(start, monkeypatch, plain):
     monkeypatch.setitem(sys.modules, 'lightkube', None)
     start(KubeNode(plain(FakeApi(a='True')), name='a')).until('ready')
