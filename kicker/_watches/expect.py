@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from .._json import Json
 
 # A megabyte of tiny values, times every field, would hold the loop for seconds.
-_MAX_STEPS = 200_000
+_MAX_STEPS = 100_000
 # So that a reason has room for a URL and a few fields.
 _SHOWN_VALUES = 3
 _SHOWN_LENGTH = 48
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Allowed(tuple[str | float | bool | None, ...]):
@@ -100,7 +102,7 @@ def _text(value: Json) -> str:
         return 'an object' if isinstance(value, dict) else 'a list'
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return json.dumps(value, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def _show(texts: Iterable[str], secret: bool) -> str:

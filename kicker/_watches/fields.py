@@ -59,12 +59,14 @@ def first_key(value: dict[str, Json], path: Path) -> tuple[str, Path]:
 
     An unquoted ``app.db`` is one key if the object has that, and has no ``db`` inside ``app``.
     """
-    splits = list(_splits(path))
-    if len(splits) > 1:
-        for key, rest in splits:
-            if key in value and _leads_somewhere(value[key], rest):
-                return key, rest
-    return splits[0]
+    key, rest = str(path[0]), path[1:]
+    inner = value.get(key)
+    if not rest or rest[0] is None or (isinstance(inner, dict) and rest[0] in inner):
+        return key, rest
+    for joined, after in _splits(path):
+        if joined in value and _leads_somewhere(value[joined], after):
+            return joined, after
+    return key, rest
 
 
 def pick(document: Json, fields: Iterable[str]) -> dict[str, Any]:
