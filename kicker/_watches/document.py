@@ -22,11 +22,14 @@ MAX_BYTES = 1024 * 1024
 # Aliases can make a small text stand for a huge one. The daemon takes no more than this.
 _MAX_EXPANDED_BYTES = 8 * MAX_BYTES
 _BYTES_PER_NODE = 32
+_MAX_MERGE_DEPTH = 8
 
 _JSON_WORD = re.compile(r'true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?', re.IGNORECASE | re.ASCII)
 _QUOTE_IT = 'put quotes round a value that holds any of [ ] { } , : # * & ! % @ ? `'
 _QUOTED = re.compile(r'"(\\.|[^"\\])*"' r"|'[^']*'", re.DOTALL)
 _WORD_PROCESSOR_QUOTES = tuple('\u2018\u2019\u201c\u201d\u201e')
+
+Entries = dict[str, tuple[Node, Node]]
 
 
 class WatchTextError(ValueError):
@@ -104,6 +107,12 @@ def is_empty(node: Node) -> bool:
     return isinstance(node, ScalarNode) and node.tag.endswith(':null')
 
 
+def is_bare(key: Node, value: Node) -> bool:
+    """Whether a key has no colon. It may then be the end of a password with a comma in it."""
+    end, start = key.end_mark, value.start_mark
+    return is_empty(value) and ':' not in (end.buffer or '')[end.pointer : start.pointer]
+
+
 def scalar(node: Node, what: str) -> str:
     """Return one value just as it was typed, so that ``no`` and ``1.10`` stay as they are."""
     if not isinstance(node, ScalarNode):
@@ -120,22 +129,27 @@ def scalar(node: Node, what: str) -> str:
 
 def entries(
     node: MappingNode, what: str, normalise: Callable[[str], str] = str, depth: int = 0
-) -> dict[str, tuple[Node, Node]]:
+) -> Entries:
     """Return the key's node and the value's for each key, with any ``<<`` merged in."""
-    merged: dict[str, tuple[Node, Node]] = {}
-    own: dict[str, tuple[Node, Node]] = {}
+    merged: Entries = {}
+    own: Entries = {}
     for key, value in node.value:
         name = normalise(scalar(key, f'a {what}'))
         if name in own:
             first = own[name][0].start_mark.line + 1
-            problem = f'duplicate {what} {name!r}, first on line {first}'
+            shown = '' if is_bare(key, value) else f' {name!r}'
+            problem = f'duplicate {what}{shown}, first on line {first}'
             raise error_at(key, f'{problem}: rename or remove one')
         own[name] = key, value
     if '<<' in own:
         key, value = own.pop('<<')
-        if not isinstance(value, MappingNode) or depth > 8:
-            raise error_at(key, '<< must be followed by one other mapping, like <<: *defaults')
-        merged = entries(value, what, normalise, depth + 1)
+        if depth > _MAX_MERGE_DEPTH:
+            raise error_at(key, '<< is nested too deeply: merge fewer mappings into each other')
+        for source in value.value if isinstance(value, SequenceNode) else [value]:
+            if not isinstance(source, MappingNode):
+                raise error_at(key, '<< takes mappings, like <<: *defaults or <<: [*a, *b]')
+            for name, entry in entries(source, what, normalise, depth + 1).items():
+                merged.setdefault(name, entry)  # In YAML the earlier mapping wins.
     return merged | own
 
 

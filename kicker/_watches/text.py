@@ -5,26 +5,21 @@ Each kind's table of options says how to read them, so a new kind needs nothing 
 
 from __future__ import annotations
 
-import difflib
-import re
-from collections.abc import Iterable
 from typing import Any
 
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import MappingNode, Node, ScalarNode
 
 from .._names import MAX_PER_UNIT, check_name
-from .base import OptionType, Watch
-from .document import WatchTextError, as_json, entries, error_at, is_empty, load, scalar
-from .durations import parse_duration
+from . import text_custom, text_keys, text_pebble
+from .base import Watch
+from .document import Entries, entries, error_at, is_empty, load, scalar
 from .kinds import KINDS
 from .specs import kind_class
+from .text_keys import FIRST_KINDS, guess, unknown_key
+from .text_layout import watch_entries
+from .text_values import read_value
 
 _EXAMPLE = 'db: {service: postgresql.service}'
-_FLAGS = {'true': True, 'yes': True, 'on': True, 'false': False, 'no': False, 'off': False}
-# What other tools call these.
-_SYNONYMS = {'interval': 'period', 'retries': 'threshold', 'url': 'http', 'exec': 'command'}
-
-_Entries = dict[str, tuple[Node, Node]]
 
 
 def parse_watches(text: str | bytes) -> dict[str, Watch]:
@@ -39,7 +34,7 @@ def parse_watches(text: str | bytes) -> dict[str, Watch]:
     if not isinstance(root, MappingNode):
         raise error_at(root, f'expected names and their watches, like "{_EXAMPLE}"')
     watches: dict[str, Watch] = {}
-    for name, (key, node) in entries(root, 'name').items():
+    for name, (key, node) in watch_entries(root).items():
         try:
             check_name(name)
         except ValueError as error:
@@ -55,69 +50,67 @@ def parse_watches(text: str | bytes) -> dict[str, Watch]:
 
 
 def _watch(name: str, key: Node, node: MappingNode) -> Watch:
-    given = entries(node, 'key', _normalise)
+    given = entries(node, 'key', text_keys.normalise_as_first_released)
+    if 'custom' in given:
+        kind = _one_kind(name, [option for option in given if option in FIRST_KINDS], given)
+        given, arguments = text_custom.separate(name, given)
+        return _build(name, kind, given, _options(name, kind, given) | {'options': arguments})
+    given = entries(node, 'key', text_keys.normalise)
     kind = _kind(name, key, given)
-    cls = kind_class(kind)
-    subject = next(iter(cls._options))
-    known = list(cls.__init__.__kwdefaults__ or ())  # The subject is among them if it is optional.
-    options: dict[str, Any] = {}
-    extras: dict[str, Any] = {}
-    for option, (option_key, value) in given.items():
-        if option == kind:
-            if subject not in known or not _is_placeholder(value):
-                options[subject] = _value(f'{name}: {kind}', cls._options[subject], value)
-        elif option in known:
-            options[option] = _value(f'{name}: {option}', cls._options[option], value)
-        elif not cls._takes_any_option or ':' in option or _is_typo(option, known):
-            raise _unknown(name, option_key, known, f'{kind} takes')
-        elif option == 'options' and isinstance(value, MappingNode):
-            extras |= as_json(value)
-        else:
-            extras[option_key.value] = as_json(value)
-    try:
-        return cls._from_options(options | ({'options': extras} if extras else {}))
-    except (TypeError, ValueError) as error:
-        blamed = given.get(getattr(error, 'option', kind), given[kind])[0]
-        raise error_at(blamed, f'{name}: {getattr(error, "problem", error)}') from None
+    if not text_pebble.is_check(kind, given[kind][1]):
+        return _build(name, kind, given, _options(name, kind, given))
+    kind, given = text_pebble.translate(name, kind, given)
+    options = _options(name, kind, given)
+    return _build(name, kind, given, text_pebble.defaults(kind, options) | options)
 
 
-def _normalise(key: str) -> str:
-    """Take ``HTTP`` for ``http``, and ``KubeNode`` or ``kube_node`` for ``kube-node``."""
-    letters = re.sub(r'[-_ ]', '', key.lower())
-    return next((kind for kind in KINDS if kind.replace('-', '') == letters), key.lower())
-
-
-def _kind(name: str, key: Node, given: _Entries) -> str:
-    kinds = [option for option in given if option in KINDS]
-    if len(kinds) == 1:
-        return kinds[0]
+def _kind(name: str, key: Node, given: Entries) -> str:
+    kinds = [k for k, (_, value) in given.items() if k in KINDS or text_pebble.is_check(k, value)]
     if kinds:
-        first, second = kinds[:2]
-        guess = _guess(second, kind_class(first)._options)
-        fix = f'did you mean {guess}?' if guess else 'give each its own name'
-        raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {fix}')
-    for option, (option_key, _) in given.items():
-        if ':' in option or _guess(option, KINDS):
-            raise _unknown(name, option_key, KINDS, 'the kinds are')
+        return _one_kind(name, kinds, given)
+    for option, entry in given.items():
+        if ':' in option or guess(option, KINDS):
+            raise unknown_key(name, entry, KINDS, 'the kinds are')
+    if 'override' in given:
+        raise error_at(key, f'{name} checks nothing: add one of {", ".join(text_pebble.TYPES)}')
     raise error_at(key, f'{name} has no kind: add one of {", ".join(sorted(KINDS))}')
 
 
-def _guess(word: str, known: Iterable[str]) -> str | None:
-    word = _SYNONYMS.get(word.lower(), word.lower())
-    return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)), None)
+def _one_kind(name: str, kinds: list[str], given: Entries) -> str:
+    if len(kinds) == 1:
+        return kinds[0]
+    first, second = kinds[:2]
+    meant = guess(second, kind_class(first)._options) if first in KINDS else None
+    fix = f'did you mean {meant}?' if meant else 'give each its own name'
+    raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {fix}')
 
 
-def _is_typo(word: str, known: list[str]) -> bool:
-    return bool(difflib.get_close_matches(word, known, cutoff=0.8))
+def _options(name: str, kind: str, given: Entries) -> dict[str, Any]:
+    cls = kind_class(kind)
+    subject = next(iter(cls._options))
+    known = list(cls._defaults())  # The subject is among them if it is optional.
+    options: dict[str, Any] = {}
+    for option, (key, value) in given.items():
+        what = f'{name}: {key.value}'
+        if option == kind:
+            if subject not in known or not _is_placeholder(value):
+                options[subject] = read_value(what, cls._options[subject], value)
+        elif option in known:
+            options[option] = read_value(what, cls._options[option], value)
+        else:
+            raise unknown_key(name, (key, value), known, f'{kind} takes')
+    return options
 
 
-def _unknown(name: str, key: Node, known: Iterable[str], lead: str) -> WatchTextError:
-    word, *joined = re.split(r'[:=]', key.value, maxsplit=1)  # The rest may be a password.
-    if joined:
-        return error_at(key, f'{name}: write "{word}: ...", with a colon and then a space')
-    guess = _guess(word, known)
-    fix = f'did you mean {guess}?' if guess else f'{lead} {", ".join(sorted(known))}'
-    return error_at(key, f'{name}: unknown key {word!r}: {fix}')
+def _build(name: str, kind: str, given: Entries, options: dict[str, Any]) -> Watch:
+    try:
+        return kind_class(kind)._from_options(options)
+    except (TypeError, ValueError) as error:
+        option, problem = getattr(error, 'option', ''), str(getattr(error, 'problem', error))
+        key = given.get(option, given[kind])[0]
+        if option in given and problem.startswith(f'{option} '):
+            problem = key.value + problem.removeprefix(option)  # As the file spells it.
+        raise error_at(key, f'{name}: {problem}') from None
 
 
 def _is_placeholder(node: Node) -> bool:
@@ -125,42 +118,3 @@ def _is_placeholder(node: Node) -> bool:
     return (
         is_empty(node) or not node.value or str(node.value).lower() in ('true', 'yes', 'default')
     )
-
-
-def _value(what: str, wanted: OptionType, node: Node) -> Any:
-    if is_empty(node):
-        raise error_at(node, f'{what} has no value: give it one')
-    if wanted == 'json':
-        if not isinstance(node, MappingNode):
-            raise error_at(node, f'{what} must be a mapping, like {{status: green}}')
-        return as_json(node)
-    if wanted == 'mapping':
-        if not isinstance(node, MappingNode):
-            raise error_at(node, f'{what} must be a mapping, like {{Accept: text/plain}}')
-        return {key: scalar(value, what) for key, (_, value) in entries(node, 'key').items()}
-    if wanted not in ('texts', 'numbers'):
-        return _scalar(what, wanted, node)
-    item = 'number' if wanted == 'numbers' else 'text'
-    if isinstance(node, SequenceNode):
-        return [_scalar(what, item, value) for value in node.value]
-    if ' ' in scalar(node, what):
-        raise error_at(node, f'{what} has several words: make it a list, like [one, two]')
-    return [_scalar(what, item, node)]
-
-
-def _scalar(what: str, wanted: OptionType, node: Node) -> Any:
-    text = scalar(node, what)
-    if wanted == 'seconds':
-        try:
-            return parse_duration(text)
-        except ValueError as error:
-            raise error_at(node, f'{what}: {error}') from None
-    if wanted == 'flag':
-        if text.lower() not in _FLAGS:
-            raise error_at(node, f'{what} must be true or false, not {text!r}')
-        return _FLAGS[text.lower()]
-    if wanted == 'number':
-        if not re.fullmatch(r'[+-]?[0-9]{1,12}(\.0*)?', text.strip()):
-            raise error_at(node, f'{what} must be a whole number, not {text!r}')
-        return int(float(text))
-    return text

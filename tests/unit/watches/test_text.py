@@ -1,6 +1,8 @@
 import contextlib
 import pathlib
 import re
+import sys
+import types
 
 import pytest
 from hypothesis import given, settings
@@ -19,6 +21,7 @@ from kicker import (
     Service,
     Snap,
 )
+from kicker._watches import base
 from kicker._watches.document import WatchTextError
 from kicker._watches.durations import parse_duration
 from kicker._watches.kinds import KINDS
@@ -114,6 +117,19 @@ def test_no_watches(text):
         ('b c: {file: /x}', 'cannot name a watch'),
         ('--- {b: {file: /x}}', 'a second document'),
         ('```', 'Markdown fence'),
+        ('b: {<<: [{file: /x}, 2]}', '<< takes mappings'),
+        ('b: {<<: 2}', '<< takes mappings'),
+        ('b: {file: /x, wake-on: a, wake_on: b}', "duplicate key 'wake_on'"),
+        ('b: {file: /x, wake-on: [a b]}', 'b: wake-on takes units and absolute paths'),
+        ('b: {http: http://h, username: me, password: a,hush}', 'a value that holds a comma'),
+        ('b: {command: [a], env: {A: a,hush,hush}}', 'duplicate key, first on line 2'),
+        ('b: {file: /x, zzz: }', "unknown key 'zzz'"),
+        ('b: {custom: a:b, file: /x}', 'two kinds, custom and file'),
+        ('b: {custom: {stable: 2}}', 'custom needs a function'),
+        ('b: {custom: {function: a:b, stabel: 2}}', 'did you mean stable?'),
+        ('b: {custom: {function: a:b, gib: 2}}', "the function's arguments go beside custom"),
+        ('b: {custom: {function: a:b, period: 2}, period: 3}', 'period is also set on line 2'),
+        ('b: {custom: {function: a:b, stable: 9d}}', 'b: stable must be between'),
         ('b: \x07', 'control character'),
         ('b: {file: /\udce9}', 'save the file as UTF-8'),
     ],
@@ -161,7 +177,7 @@ def test_what_is_no_duration(text):
 
 
 def test_the_reference_shows_every_kind():
-    page = (pathlib.Path(__file__).parents[3] / 'docs/reference/watches.md').read_text()
+    page = (pathlib.Path(__file__).parents[3] / 'docs/reference/watch-files.md').read_text()
     watches = parse_watches(re.search(r'```yaml\n(.*?)```', page, re.DOTALL)[1])
     assert {watch._kind for watch in watches.values()} == set(KINDS)
 
@@ -189,3 +205,79 @@ def test_every_watch_may_share_one_certificate():
 def test_the_alias_limit_leaves_a_text_without_aliases_alone(monkeypatch):
     monkeypatch.setattr('kicker._watches.document._MAX_EXPANDED_BYTES', 10)
     assert parse_watches('a: {file: /x}') == {'a': File('/x')}
+
+
+def test_own_keys_win_over_merged_ones_and_earlier_mappings_over_later():
+    text = """
+    x-a: &a {period: 1, timeout: 1}
+    x-b: &b {<<: {jitter: 2}, period: 2, timeout: 2, threshold: 2}
+    w: {timeout: 3, <<: [*a, *b], file: /x}
+    """
+    assert parse_watches(text) == {'w': File('/x', period=1, timeout=3, threshold=2, jitter=2)}
+
+
+@pytest.mark.parametrize('value', ['{period: 2}', '[a, b]', 'text', '', '{Accept: a, accept: b}'])
+def test_an_x_key_without_a_kind_is_ignored(value):
+    assert parse_watches(f'x-any thing: {value}\nw: {{file: /x}}') == {'w': File('/x')}
+
+
+@pytest.mark.parametrize('name', ['x-foo', 'checks', 'services', 'summary', 'log-targets'])
+@pytest.mark.parametrize(
+    ('text', 'watch'),
+    [
+        ('{File: /x}', File('/x')),
+        ('{<<: {file: /x}}', File('/x')),
+        ('{k8sd: {}}', K8sd()),
+        ('{http: "http://h", headers: {tcp: a}}', HTTP('http://h', headers={'tcp': 'a'})),
+        ('{custom: a:b, exec: {override: a}}', Custom('a:b', exec={'override': 'a'})),
+    ],
+)
+def test_any_name_with_a_kind_is_a_watch(name, text, watch):
+    assert parse_watches(f'{name}: {text}') == {name: watch}
+
+
+def test_options_may_have_hyphens():
+    text = 'w: {http: "http://h", Wake-On: nginx, follow-redirects: yes}'
+    assert parse_watches(text) == {'w': HTTP('http://h', wake_on=['nginx'], follow_redirects=True)}
+
+
+@pytest.fixture
+def later_release(monkeypatch):
+    """Adds the kind `disk-space`, and the option `grace` to every kind."""
+
+    class DiskSpace(base.Watch):
+        _kind = 'disk-space'
+        _options = base.options(path='text')
+
+        def __init__(self, path):
+            self.path = path
+            super().__init__(period=1, timeout=1, threshold=1, jitter=0)
+
+    module = types.SimpleNamespace(DiskSpace=DiskSpace)
+    monkeypatch.setitem(sys.modules, 'kicker._watches.kinds.disk_space', module)
+    monkeypatch.setitem(KINDS, 'disk-space', 'DiskSpace')
+    monkeypatch.setitem(Custom._options, 'grace', 'seconds')
+    monkeypatch.setitem(base.Watch.__init__.__kwdefaults__, 'grace', 0.0)
+    assert parse_watches('w: {DiskSpace: /}') == {'w': DiskSpace('/')}
+
+
+@pytest.mark.usefixtures('later_release')
+def test_later_names_still_reach_a_custom_function():
+    names = ['stable', 'stabel', 'wake_on', 'wake-on', 'exec', 'level', 'override', 'function']
+    names += ['disk-space', 'disk_space', 'DiskSpace', 'disk-spice', 'grace', 'grase']
+    text = 'w:\n  custom: a:b\n' + ''.join(f'  {name}: 10\n' for name in names)
+    watch = parse_watches(text)['w']
+    assert watch.options == dict.fromkeys(names, 10)
+    assert (watch.stable, watch.wake_on) == (0, ())
+
+
+@pytest.mark.usefixtures('later_release')
+def test_a_later_kind_does_not_turn_an_anchor_into_a_watch():
+    text = 'x-a: &a {disk-space: /}\nw: {<<: *a, custom: a:b}'
+    assert parse_watches(text) == {'w': Custom('a:b', **{'disk-space': '/'})}
+
+
+def test_custom_takes_later_options_inside_its_own_mapping():
+    text = 'w: {custom: {function: a:b, stable: 10s, wake-on: [nginx], period: 2}, stable: 5}'
+    expected = Custom('a:b', stable=5, period=2).with_options(stable=10, wake_on=['nginx'])
+    assert parse_watches(text) == {'w': expected}
