@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ _SECRET_IN_QUERY = (
     rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SECRET_NAME})[^\s=&?]{{0,200}}=)'
     r"""(?:[^&\s'"…]|['"]+[a-z0-9])+"""
 )
+# As in a connection string or a command line.
+_SECRET_SETTING = rf"""(?i)((?:{_SECRET_NAME})[\w-]{{0,64}}=)(?:'[^'\n]*'|"[^"\n]*"|[^\s&'"]+)"""
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
@@ -39,6 +41,19 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     if '=' in text and ('?' in text or '&' in text):
         text = re.sub(_SECRET_IN_QUERY, rf'\1{MASK}', text)
     return text
+
+
+def redact_output(text: str, known: Iterable[str] = ()) -> str:
+    """Like `redact`, and also mask whatever follows a secret's name and ``=``."""
+    return re.sub(_SECRET_SETTING, rf'\1{MASK}', redact(text, known))
+
+
+def secret_arguments(argv: Sequence[str]) -> Iterator[str]:
+    """Yield the values of options such as ``--password=x`` and ``--token x``."""
+    for word, following in zip(argv, [*argv[1:], ''], strict=True):
+        name, joined, value = word.partition('=')
+        if (joined or name.startswith('--')) and re.search(_SECRET_NAME, name, re.IGNORECASE):
+            yield value if joined else following
 
 
 def secret_values(value: Json, *, under_secret_name: bool = False) -> Iterator[str]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 
-from ._secrets import redact
+from ._secrets import redact, redact_output
 
 # Room for a cause and a path, yet short enough for a column of `juju status`.
 MAX_LINE = 240
+# As many as Pebble keeps of a failed check.
+_MAX_LINES = 20
 
 # Compiled only when needed, since every hook imports this.
 _TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))'
@@ -28,3 +31,19 @@ def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
 def describe(error: BaseException) -> str:
     """Name an exception and its message on one line."""
     return one_line(f'{type(error).__name__}: {error}' if str(error) else type(error).__name__)
+
+
+def listed(items: Sequence[str], most: int = 3) -> str:
+    """Join the first few items, and count the others."""
+    more = f' and {len(items) - most} more' if len(items) > most else ''
+    return ', '.join(items[:most]) + more
+
+
+def last_lines(text: str, secrets: Iterable[str] = ()) -> str:
+    """Return the end of a program's output, as a few printable lines without secrets."""
+    lines = [line for line in redact_output(text, secrets).splitlines() if line.strip()]
+    # Indents are kept, for a traceback's sake.
+    return '\n'.join(
+        ' ' * min(len(line) - len(line.lstrip(' ')), MAX_LINE // 2) + one_line(line)
+        for line in lines[-_MAX_LINES:]
+    )

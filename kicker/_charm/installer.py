@@ -20,7 +20,8 @@ def needs_of(watches: Iterable[Resolved], at_least: Needs) -> Needs:
     return Needs(
         runs_code=at_least.runs_code or any(watch._runs_code for watch in defined),
         charm_code=at_least.charm_code or any(watch._needs_charm_code for watch in defined),
-    )
+        openings=at_least.openings,
+    ).with_openings(opening for watch in defined for opening in watch._openings())
 
 
 class Installer:

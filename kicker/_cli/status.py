@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import time
 from argparse import Namespace
 from typing import Any
@@ -32,7 +33,7 @@ def render(
     if isinstance(report, Outage):
         sections += [_old_watches(report.last_report, now)]
     else:
-        sections += [_watches(report, now), _timers(report, now)]
+        sections += [_watches(report, now), *_details(report), _timers(report, now)]
     text = '\n\n'.join(filter(None, [*sections, _last_kick(report, now)]))
     return text if colour else plain(text)
 
@@ -62,7 +63,8 @@ def _watch_to_json(watch: WatchReport, report: Report | Outage) -> dict[str, Any
     reading = reports.reading_of(watch)
     if isinstance(report, Outage):
         return {'kind': watch['kind'], **report.reading, 'probed': None, 'last_known': reading}
-    return {'kind': watch['kind'], **reading, 'probed': times.to_iso(watch['probed'])}
+    details = {'details': text} if (text := watch.get('details')) else {}
+    return {'kind': watch['kind'], **reading, 'probed': times.to_iso(watch['probed']), **details}
 
 
 def _opening(paths: Paths, report: Report | Outage, now: float) -> str:
@@ -70,6 +72,8 @@ def _opening(paths: Paths, report: Report | Outage, now: float) -> str:
     details = delivery.advice(worst, paths)
     if not isinstance(report, Outage) and (pending := report['owed']):
         details.insert(0, f'Not delivered yet: {", ".join(pending)}')
+    if not isinstance(report, Outage):
+        details += _unknown_watches(report)
     return '\n'.join(
         [
             delivery.headline(worst, paths, report, now),
@@ -77,6 +81,23 @@ def _opening(paths: Paths, report: Report | Outage, now: float) -> str:
             *(delivery.headline(other, paths, report, now) for other in others),
         ]
     )
+
+
+def _unknown_watches(report: Report) -> list[str]:
+    """Delivery can be up to date while a watch cannot run, which is easy to miss in the table."""
+    return [
+        f'{name} is {paint_state("unknown")}: {watch["reason"]}'
+        for name, watch in report['watches'].items()
+        if watch['state'] == 'unknown' and watch['probed'] is not None
+    ]
+
+
+def _details(report: Report) -> list[str]:
+    return [
+        f'The last probe of {name} printed:\n{textwrap.indent(details, "  ")}'
+        for name, watch in report['watches'].items()
+        if (details := watch.get('details'))
+    ]
 
 
 def _watches(report: Report, now: float) -> str:

@@ -6,17 +6,21 @@ import asyncio
 import dataclasses
 import datetime
 import functools
+import glob
 import logging
 import os
-import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from .. import _reading
 from .._reading import Reading
 from .._watches.base import Watch
 from .._watches.document import WatchTextError
+from .._watches.hook_paths import HookPaths
 from .._watches.monitor import Monitor
+from .._watches.runner import Runner
 from .._watches.text import parse_watches
 from . import times
 from .errors import CommandError, Exit
@@ -30,21 +34,37 @@ _MAX_FILE_BYTES = 8 << 20
 logging.getLogger('kicker').addHandler(logging.NullHandler())
 
 
+class _Change(NamedTuple):
+    name: str
+    reading: Reading
+    details: str
+
+
 def watch(options: Namespace, output: Output) -> Exit:
     watches = _load(options.file)
     width = max(map(len, watches))
 
-    def show(name: str, reading: Reading) -> None:
+    def show(name: str, reading: Reading, details: str) -> None:
         taken = times.stamp(reading.since.timestamp()) if reading.since else ''
-        text = f'{taken}  {name:{width}}  {pad(paint_state(reading.state), 9)}  {reading.reason}'
-        output.write({'watch': name, **_reading.to_json(reading)}, text.rstrip())
+        line = f'{taken}  {name:{width}}  {pad(paint_state(reading.state), 9)}  {reading.reason}'
+        text = f'{line}\n{textwrap.indent(details, "    ")}'.rstrip()
+        extra = {'details': details} if details else {}
+        output.write({'watch': name, **_reading.to_json(reading), **extra}, text)
 
-    # In a charm's folder, a Custom watch finds its module as it would on a machine.
-    sys.path += [os.path.abspath(folder) for folder in ('src', 'lib', '.')]
+    _import_as_a_hook_would()
     first = asyncio.run(_run(watches, None if options.once else show))
     for name in watches:
-        show(name, first[name])
-    return Exit.OK if all(first.values()) else Exit.NO
+        show(*first[name])
+    return Exit.OK if all(change.reading for change in first.values()) else Exit.NO
+
+
+def _import_as_a_hook_would() -> None:
+    """In a charm's folder, a Custom watch finds its modules and libraries as on a machine."""
+    libraries = [
+        path for each in ('usr/lib', 'lib', 'usr/lib/*-linux-gnu') for path in glob.glob(each)
+    ]
+    paths = (list(map(os.path.abspath, folders)) for folders in (['src', 'lib', '.'], libraries))
+    os.environ.update(HookPaths(*paths).to_environment())
 
 
 def _load(file: str) -> Mapping[str, Watch]:
@@ -66,29 +86,34 @@ def _load(file: str) -> Mapping[str, Watch]:
 
 
 async def _run(
-    watches: Mapping[str, Watch], show: Callable[[str, Reading], None] | None
-) -> dict[str, Reading]:
-    """Show every change, for ever. Without `show`, return each watch's first reading."""
-    changes = asyncio.Queue[tuple[str, Reading] | None]()  # None only wakes the reader.
-    first: dict[str, Reading] = {}
+    watches: Mapping[str, Watch], show: Callable[[str, Reading, str], None] | None
+) -> dict[str, _Change]:
+    """Show every change, for ever. Without `show`, return each watch's first reading.
+
+    A watch that passes is first given the time that its `stable` asks for.
+    """
+    changes = asyncio.Queue[_Change | None]()  # None only wakes the reader.
+    first: dict[str, _Change] = {}
+    runners: dict[str, Runner] = {}
     last: dict[str, Reading] = {}
 
     def report(name: str, reading: Reading) -> None:
-        if reading != last.get(name):
+        if reading != last.get(name) and (show or not runners[name].awaits_stable):
             now = datetime.datetime.now(datetime.timezone.utc)
             last[name] = dataclasses.replace(reading, since=now)
-            changes.put_nowait((name, last[name]))
+            details = '' if reading.ready else runners[name].details
+            changes.put_nowait(_Change(name, last[name], details))
 
     signals = StopSignals(lambda: changes.put_nowait(None))
     monitor = Monitor()
     try:
         for name, definition in watches.items():
-            monitor.start(definition, functools.partial(report, name))
+            runners[name] = monitor.start(definition, functools.partial(report, name))
         while show or len(first) < len(watches):
             change = await changes.get()
             with signals.interruptible():  # Writing blocks if nobody reads the output.
                 if change:
-                    first.setdefault(*change)
+                    first.setdefault(change.name, change)
                     if show:
                         show(*change)
     finally:

@@ -108,7 +108,7 @@ class Daemon:
 
     def _on_change(self, name: str, reading: Reading) -> None:
         self._wake.set()  # First, so that the kick is sent before the change is logged.
-        self._history.record_change(name, reading)
+        self._history.record_change(name, reading, self._watches.entries[name].details)
 
     def _configure(self, settings: Settings) -> None:
         self._courier.handler_timeout = settings.handler_timeout
@@ -145,7 +145,7 @@ class Daemon:
             self._courier.end_backoff()
         refusals = self._store.apply(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
-        return {'refused': refusals}
+        return {'refused': refusals, 'openings': sorted(self._monitor.wanted_openings)}
 
     def _snapshot(self) -> Snapshot:
         return {

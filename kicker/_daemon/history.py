@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import collections
 import logging
+import textwrap
 import time
 
 from .. import _files
@@ -30,7 +31,7 @@ class History:
         self.entries = collections.deque[HistoryEntry](earlier, _MAX_ENTRIES)
         self.entries.append({'time': time.time(), 'event': 'start'})
 
-    def record_change(self, name: str, reading: Reading) -> None:
+    def record_change(self, name: str, reading: Reading, details: str) -> None:
         self.entries.append(
             {
                 'time': time.time(),
@@ -40,7 +41,8 @@ class History:
                 'reason': reading.reason,
             }
         )
-        asyncio.get_running_loop().call_soon(_log_change, name, reading)  # After the kick is sent.
+        # After the kick is sent.
+        asyncio.get_running_loop().call_soon(_log_change, name, reading, details)
 
     def record_outcome(
         self, ledger: Ledger, outcome: Acknowledgement | Failure, *, unit: str
@@ -81,7 +83,8 @@ class History:
         logger.warning('Will kick %s again: %s', unit, failure.reason, extra=fields)
 
 
-def _log_change(name: str, reading: Reading) -> None:
+def _log_change(name: str, reading: Reading, details: str) -> None:
     fields = {'KICKER_WATCH': name, 'KICKER_STATE': reading.state}
     because = f': {reading.reason}' if reading.reason else ''
-    logger.info('%s is %s%s', name, reading.state, because, extra=fields)
+    below = textwrap.indent(f'\n{details}', '  ') if details else ''
+    logger.info('%s is %s%s%s', name, reading.state, because, below, extra=fields)

@@ -100,7 +100,13 @@ def _delivery(unit: str, courier: Courier) -> DeliveryReport:
 
 
 def _watch(entry: Entry) -> WatchReport:
-    return {'kind': entry.spec['kind'], 'probed': entry.probed, **_reading.to_json(entry.reading)}
+    reading = _reading.to_json(entry.reading)
+    return {
+        'kind': entry.spec['kind'],
+        'probed': entry.probed,
+        'details': entry.details,
+        **reading,
+    }
 
 
 def _wall(moment: float) -> float:

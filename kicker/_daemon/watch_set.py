@@ -12,7 +12,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 
-from .._protocol.settings import Spec, digest
+from .._protocol.settings import Spec, as_text, digest
 from .._reading import UNREAD, Reading
 from .._text import describe
 from .._watches.base import Watch
@@ -21,6 +21,9 @@ from .ledger import Ledger
 
 
 class Running(Protocol):
+    details: str
+    """Why the latest probe failed, such as a traceback. It is for people, and no change."""
+
     def stop(self) -> None:
         """Report nothing more."""
 
@@ -44,6 +47,10 @@ class Entry:
     def digest(self) -> int:
         return digest(self.spec)
 
+    @property
+    def details(self) -> str:
+        return self.running.details if self.running and not self.reading.ready else ''
+
 
 class WatchSet:
     def __init__(self, start: Start, on_change: Callable[[str, Reading], None]) -> None:
@@ -56,7 +63,7 @@ class WatchSet:
         """Run exactly these watches. Those that are unchanged keep their readings."""
         for name, entry in list(self.entries.items()):
             gone = name not in specs or entry.ledger is not ledger_of(name)
-            if gone or entry.spec != specs[name]:
+            if gone or as_text(entry.spec) != as_text(specs[name]):
                 del self.entries[name]
                 if entry.running:
                     entry.running.stop()

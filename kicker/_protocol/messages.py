@@ -93,7 +93,12 @@ class SyncRequest(_Sync, total=False):
 Request: TypeAlias = SnapshotRequest | CheckRequest | ReportRequest | SyncRequest
 
 
-class SyncAnswer(TypedDict):
+class _WithOpenings(TypedDict, total=False):
+    openings: list[str]
+    """What the sandbox hides, and links have led watches to."""
+
+
+class SyncAnswer(_WithOpenings):
     refused: list[str]
     """An error message for each operation that was past a limit."""
 

@@ -63,7 +63,11 @@ class DeliveryReport(TypedDict):
     failures: int
 
 
-class WatchReport(ReadingJson):
+class _WithDetails(TypedDict, total=False):
+    details: str
+
+
+class WatchReport(ReadingJson, _WithDetails):
     kind: str
     probed: float | None
 

@@ -46,7 +46,7 @@ class Settings(NamedTuple):
         }
 
     def save(self, paths: Paths) -> None:
-        if _files.load_if_readable(paths.settings) != self.to_json():
+        if as_text(_files.load_if_readable(paths.settings)) != as_text(self.to_json()):
             _files.save(paths.settings, self.to_json())
 
 
@@ -55,6 +55,11 @@ def undefined(reason: str) -> Spec:
     return {'kind': 'undefined', 'reason': reason}
 
 
+def as_text(value: Mapping[str, Any] | None) -> str:
+    """Return a form to compare by, since Python takes 1 and True for equal."""
+    return json.dumps(value, sort_keys=True)
+
+
 def digest(spec: Spec) -> int:
     """Tell definitions apart without passing their credentials around."""
-    return zlib.crc32(json.dumps(spec, sort_keys=True).encode())
+    return zlib.crc32(as_text(spec).encode())

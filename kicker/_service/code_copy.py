@@ -9,12 +9,12 @@ import os
 import re
 import shlex
 import shutil
-import sys
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 from .._paths import Paths
+from . import charm_code
 
 # What the daemon and the command import, by distribution. Those that are missing are extras.
 _NEEDED = {
@@ -39,8 +39,8 @@ def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> 
     copy = Path(tempfile.mkdtemp(dir=paths.code.parent, prefix='copy-'))
     try:
         if with_charm:
-            for entry in reversed(_import_path_within(charm_folder)):  # The first entry wins.
-                _copy(entry, copy)
+            for source, target in charm_code.copies(charm_folder):
+                _copy(source, copy / target)
         for source in sources:
             if not (copy / source.name).exists():
                 _copy(source, copy / source.name)
@@ -85,11 +85,6 @@ def _switch(paths: Paths, copy: str) -> None:
     link.replace(paths.code)
 
 
-def _import_path_within(charm_folder: Path) -> list[Path]:
-    entries = dict.fromkeys(Path(entry).resolve() for entry in sys.path)
-    return [path for path in entries if charm_folder.resolve() in path.parents and path.is_dir()]
-
-
 def _dependencies() -> Iterator[Path]:
     for module in _NEEDED.values():  # Found even when vendored without metadata.
         if spec := importlib.util.find_spec(module):
@@ -121,6 +116,7 @@ def _copy(source: Path, target: Path) -> None:
     if source.is_dir():
         shutil.copytree(source, target, dirs_exist_ok=True, ignore=_dangling)
     else:
+        target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, target)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import _files
 from .._paths import Paths
 from .._text import describe
-from . import code_copy, command, unit_file
+from . import charm_code, code_copy, command, unit_file
 from .receipt import Needs, Receipt, fingerprint, python
 from .systemctl import ServiceError, last_log_line, systemctl
 
@@ -47,8 +47,11 @@ def revive(paths: Paths, charm_folder: Path, needs: Needs) -> None:
 
 def _enable(paths: Paths, charm_folder: Path, needs: Needs) -> str:
     """Put the unit file and the command in place, and return the unit file's text."""
+    variables = (
+        charm_code.hook_paths(paths, charm_folder).to_environment() if needs.charm_code else {}
+    )
     text = unit_file.render(
-        paths, charm_folder=charm_folder, python=python(), runs_code=needs.runs_code
+        paths, charm_folder=charm_folder, python=python(), needs=needs, variables=variables
     )
     paths.unit_file.parent.mkdir(parents=True, exist_ok=True)
     _files.replace(paths.unit_file, text, mode=0o644)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,12 @@ class Needs(NamedTuple):
 
     runs_code: bool = False
     charm_code: bool = False
+    openings: tuple[str, ...] = ()
+    """What the sandbox must not hide. A service that runs code hides nothing anyway."""
+
+    def with_openings(self, more: Iterable[str]) -> Needs:
+        openings = () if self.runs_code else tuple(sorted({*self.openings, *more}))
+        return self._replace(openings=openings)
 
 
 class Receipt(NamedTuple):
@@ -40,7 +46,8 @@ class Receipt(NamedTuple):
     def load(cls, paths: Paths) -> Receipt | None:
         fields: Any = _files.load_if_readable(paths.receipt)
         try:
-            return cls(Needs(*fields.pop('needs')), **fields)
+            needs = Needs(*fields.pop('needs'))
+            return cls(needs._replace(openings=tuple(needs.openings)), **fields)
         except _files.DAMAGE:
             return None
 

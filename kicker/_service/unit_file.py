@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
 
 from .._daemon.orphan import EXIT_STATUS
 from .._paths import Paths
+from .._watches.openings import CLOSED_VARIABLE, OPENINGS
+from .receipt import Needs
 from .systemctl import START_TIMEOUT
 
 _TEMPLATES = Path(__file__).parent.parent / '_templates'
 
 
-def render(paths: Paths, *, charm_folder: Path, python: str, runs_code: bool) -> str:
+def render(
+    paths: Paths, *, charm_folder: Path, python: str, needs: Needs, variables: Mapping[str, str]
+) -> str:
+    closed = [] if needs.runs_code else sorted(OPENINGS.keys() - needs.openings)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -27,7 +33,9 @@ def render(paths: Paths, *, charm_folder: Path, python: str, runs_code: bool) ->
         code=paths.code,
         charm_folder=charm_folder,
         python=python,
-        runs_code=runs_code,
+        runs_code=needs.runs_code,
+        closed=closed,
+        variables={**variables, CLOSED_VARIABLE: ' '.join(closed)},
         orphaned=EXIT_STATUS,
         start_timeout=START_TIMEOUT,
     )

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
+from . import openings
 from .unit_names import full_name
 
 if TYPE_CHECKING:
@@ -112,6 +113,13 @@ class Watch:
 
     def _probe(self, host: Host) -> Probe:
         raise NotImplementedError
+
+    def _paths(self) -> list[str]:
+        """Return the paths that may lie anywhere, even where the sandbox must open for them."""
+        return [name for name in self.wake_on if name.startswith('/')]
+
+    def _openings(self) -> set[str]:
+        return {opening for path in self._paths() for opening in openings.needed_for(path)}
 
     def _shown(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -12,10 +12,12 @@ from typing import Any
 
 def main() -> None:
     request = json.load(sys.stdin)
+    sys.stdout = sys.stderr  # So that what it prints stays in order with a traceback.
     sys.path[:] = request['path']
     with open(os.dup(1), 'w') as answer:
         os.dup2(2, 1)  # What the function prints is not the answer.
         json.dump(_probe(request['function'], request['options']), answer, separators=(',', ':'))
+    sys.stderr.flush()
     os._exit(0)  # Without waiting for any thread that it left.
 
 
@@ -28,6 +30,10 @@ def _probe(function: str, options: dict[str, Any]) -> object:
     try:
         result = getattr(importlib.import_module(module), name)(**options)
     except Exception as error:
+        import traceback
+
+        own_frame = error.__traceback__
+        traceback.print_exception(type(error), error, own_frame and own_frame.tb_next)
         # An object's address would make each failure a change.
         message = re.sub(r' at 0x[0-9a-f]+', '', redact(str(error), secret_values(options)))
         cause = f'{type(error).__name__}: {message}' if message else describe(error)

@@ -1,4 +1,4 @@
-"""Applies a watch's threshold, and merges quick steps between not-ready readings."""
+"""Applies a watch's `threshold` and `stable`, and merges quick steps between failures."""
 
 from __future__ import annotations
 
@@ -8,28 +8,49 @@ import time
 from collections.abc import Callable
 
 from .._reading import Reading
+from .base import Watch
+
+# Failures that are closer than this count once, unless the period is shorter. A burst of signals
+# or hints would otherwise use up the threshold in a moment.
+_FAILURE_GAP = 1.0
 
 
 class Debouncer:
     """Reports once for each reading that it takes: that reading, or the last one reported.
 
-    Becoming ready is never delayed, nor is the first change after a quiet spell.
+    Only `stable` delays becoming ready, and only `threshold` the first change after a quiet spell.
     """
 
-    def __init__(self, threshold: int, report: Callable[[Reading], None]) -> None:
-        self._threshold = threshold
+    def __init__(self, watch: Watch, report: Callable[[Reading], None]) -> None:
+        self._threshold, self._stable = watch.threshold, watch.stable
+        self._failure_gap = min(_FAILURE_GAP, watch.period)
         self._report = report
         self._last: Reading | None = None
-        self._changed_at = -math.inf
+        self._changed_at = self._next_failure_at = -math.inf
         self._delayed: asyncio.TimerHandle | None = None
         self.failures = 0
-        """Failed probes in a row, even if the threshold hides them."""
+        """Failures in a row, even if the threshold hides them."""
+        self.stable_at = math.inf
+        """While the source passes but the watch is not ready yet, when it can be."""
 
-    def take(self, reading: Reading, *, debounce: float, forced: bool = False) -> None:
+    @property
+    def retry_at(self) -> float:
+        """While the threshold hides a failure, when another would count."""
+        hidden = self.failures and self._last is not None and self._last.ready
+        return self._next_failure_at if hidden else math.inf
+
+    def take(self, reading: Reading, *, at: float, debounce: float, forced: bool = False) -> None:
+        """`at` is when the reading's probe began, or when it was pushed."""
         self.cancel()
-        self.failures = 0 if reading.ready else self.failures + 1
+        if reading.ready:
+            self.failures, self._next_failure_at = 0, -math.inf
+            self._publish(self._unless_unstable(reading))
+            return
+        self.stable_at = math.inf
+        if at >= self._next_failure_at:
+            self.failures, self._next_failure_at = self.failures + 1, at + self._failure_gap
         last, delay = self._last, self._changed_at + debounce - time.monotonic()
-        if last is None or forced or reading.ready or reading == last:
+        if last is None or forced or reading == last:
             self._publish(reading)
         elif last.ready:
             self._publish(reading if self.failures >= self._threshold else last)
@@ -42,6 +63,15 @@ class Debouncer:
     def cancel(self) -> None:
         if self._delayed:
             self._delayed.cancel()
+
+    def _unless_unstable(self, reading: Reading) -> Reading:
+        now, was_ready = time.monotonic(), self._last is not None and self._last.ready
+        self.stable_at = min(self.stable_at, now + self._stable)
+        if was_ready or now >= self.stable_at:
+            self.stable_at = math.inf
+            return reading
+        reason = f'{reading.reason or "it passes"}, but not yet for {self._stable:g} s'
+        return Reading('not-ready', reason, reading.data)
 
     def _publish(self, reading: Reading) -> None:
         if self._last is not None and reading != self._last:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from .._reading import Reading
 from .base import Watch
 from .runner import Runner
+from .sources.sandbox import Sandbox
 from .tasks import Tasks
 
 T = TypeVar('T')
@@ -30,6 +31,11 @@ class Monitor:
         self._runners.add(runner)
         self._tasks.spawn(runner.run()).add_done_callback(lambda _: self._runners.remove(runner))
         return runner
+
+    @property
+    def wanted_openings(self) -> set[str]:
+        """What the sandbox hides, and links have led watches to."""
+        return self._shared(Sandbox).wanted
 
     async def close(self) -> None:
         """Stop every watch, kill their child processes, and close what they shared."""

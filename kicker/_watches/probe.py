@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 T = TypeVar('T')
 
+# The `min_gap` of a probe that starts a process.
+PROCESS_GAP = 0.15
+
 
 class Host(Protocol):
     """The runner of one watch, as its probe sees it."""
@@ -67,6 +70,12 @@ class Probe:
     debounce = 0.0
     """Debounce consecutive not-ready readings for this many seconds."""
 
+    pushed = False
+    """Whether the source reports its changes, so that the period is only a safety net."""
+
+    min_gap = 0.02
+    """Seconds between probes under a stream of hints. This much costs a few percent of a core."""
+
     eager = False
     """Whether to retry quickly after a hint, for a source that is ready some time after it."""
 
@@ -86,6 +95,10 @@ class Probe:
         if isinstance(error, ProbeError):
             return Reading('unknown', str(error))
         return Reading('unknown', f'cannot probe {self.subject}: {cause(error)}')
+
+    def details(self) -> str:
+        """Return a few lines on why the latest read failed, for people. They are no change."""
+        return ''
 
     def interval(self, ready: bool) -> float:
         """Return the most seconds to wait for the next probe, if that is less than the period."""

@@ -19,19 +19,11 @@ from .._text import describe
 from .base import Watch
 from .debounce import Debouncer
 from .probe import Probe, ProbeError
+from .schedule import Schedule
 from .tasks import Tasks, log_bug, wait_until_set
 from .threads import Threads
 
 T = TypeVar('T')
-
-# Hints are followed at once up to the burst, then one per gap. A file that is rewritten without
-# pause then costs a few percent of a core.
-_HINT_BURST = 20
-_HINT_GAP = 0.02
-# An eager probe is repeated after this share of the time since its hint, which bounds how late
-# it can be by that same share.
-_EAGER_SHARE = 1 / 8
-_EAGER_GAP = 0.05
 
 
 class Runner:
@@ -44,23 +36,25 @@ class Runner:
         self._report = report
         self._shared = shared
         self._turns: asyncio.Lock = shared(asyncio.Lock)
-        self._debouncer = Debouncer(watch.threshold, self._send)
+        self._debouncer = Debouncer(watch, self._send)
+        self._schedule = Schedule(watch.period)
         self._probe: Probe | None = None
         self._attempt: asyncio.Task[None] | None = None
         self._wake = asyncio.Event()
-        self._began = self._hinted_at = self._hints_allowed_at = -math.inf
-        self._hint_due = math.inf
         self._checks: list[asyncio.Future[None]] = []  # Answered by the running attempt.
         self._waiting_checks: dict[asyncio.Future[None], float] = {}  # With their deadlines.
         self._stopped = False
         self._tasks, self._cleanup = Tasks(), contextlib.ExitStack()
         self.timeout = watch.timeout
         self.in_thread = Threads().run
+        self.details = ''
+        """What the latest probe left to explain its failure, such as a traceback."""
 
     async def run(self) -> None:
         """Probe until `stop` is called, and then release what the probe holds."""
         with self._cleanup:
             try:
+                self._follow_wake_on()
                 while await self._wait_until_due():
                     await self._probe_once()
             finally:
@@ -89,17 +83,21 @@ class Runner:
         return done
 
     @property
+    def awaits_stable(self) -> bool:
+        """Whether the source passes, but has not for as long as `stable` asks."""
+        return self._debouncer.stable_at < math.inf
+
+    @property
     def checking(self) -> bool:
         return bool(self._checks)
 
     def hint(self, delay: float = 0.0) -> None:
-        self._hinted_at = time.monotonic()
-        self._hint_due = min(self._hint_due, max(self._hinted_at + delay, self._hints_allowed_at))
+        self._schedule.hint(time.monotonic(), delay)
         self._wake.set()
 
     def push(self, reading: Reading) -> None:
         if self._probe and not self._stopped:
-            self._debouncer.take(reading, debounce=self._probe.debounce)
+            self._debouncer.take(reading, at=time.monotonic(), debounce=self._probe.debounce)
             self._wake.set()  # The next probe may now be due sooner.
 
     def shared(self, source: type[T]) -> T:
@@ -118,20 +116,31 @@ class Runner:
         async with self._turns:  # One caller passes for each iteration of the loop.
             await asyncio.sleep(0)
 
+    def _follow_wake_on(self) -> None:
+        def on_change() -> None:
+            self._schedule.wake(time.monotonic())
+            self._wake.set()
+
+        if self._watch.wake_on:
+            from .sources import wake
+
+            wake.follow(self, self._watch.wake_on, on_change)
+
     def _due(self) -> float:
-        interval, failing = self._watch.period, self._debouncer.failures > 0
-        if self._probe:
-            interval = min(interval, self._probe.interval(not failing))
-            if self._probe.eager and failing:
-                since_hint = max(0.0, self._began - self._hinted_at)
-                interval = min(interval, max(_EAGER_GAP, since_hint * _EAGER_SHARE))
-        return min(self._began + interval, self._hint_due)
+        probe, failing = self._probe or Probe, self._debouncer.failures > 0
+        interval = self._probe.interval(not failing) if self._probe else math.inf
+        due = self._schedule.due(
+            failing=failing, eager=probe.eager, interval=interval, min_gap=probe.min_gap
+        )
+        # The period of a pushed watch is only a safety net, and too long to count failures by.
+        retry_at = self._debouncer.retry_at if probe.pushed or self._watch.wake_on else math.inf
+        return min(due, retry_at, self._debouncer.stable_at)
 
     async def _wait_until_due(self) -> bool:
         while not self._stopped and not self._waiting_checks:
             if (delay := self._due() - time.monotonic()) <= 0:
                 # Hundreds of watches may start together, or retry together.
-                if self._hint_due == math.inf and (self._debouncer.failures or not self._probe):
+                if not self._schedule.hinted and (self._debouncer.failures or not self._probe):
                     await self.take_turn()
                 break
             self._wake.clear()
@@ -139,10 +148,8 @@ class Runner:
         return not self._stopped
 
     async def _probe_once(self) -> None:
-        now = self._began = time.monotonic()
-        if self._hint_due < math.inf:
-            earliest = max(self._hints_allowed_at, now - _HINT_BURST * _HINT_GAP)
-            self._hints_allowed_at, self._hint_due = earliest + _HINT_GAP, math.inf
+        now = time.monotonic()
+        self._schedule.begin(now, (self._probe or Probe).min_gap)
         # A check's time ran while it waited, but a probe with none left would prove nothing.
         left = min(self._waiting_checks.values(), default=now + self.timeout) - now
         self._checks, self._waiting_checks = list(self._waiting_checks), {}
@@ -172,8 +179,9 @@ class Runner:
 
     def _take(self, reading: Reading) -> None:
         if not self._stopped:
-            debounce = self._probe.debounce if self._probe else 0.0
-            self._debouncer.take(reading, debounce=debounce, forced=self.checking)
+            self.details = self._probe.details() if self._probe and not reading.ready else ''
+            began, debounce = self._schedule.began, (self._probe or Probe).debounce
+            self._debouncer.take(reading, at=began, debounce=debounce, forced=self.checking)
 
     def _send(self, reading: Reading) -> None:
         try:

@@ -19,8 +19,9 @@ USE = """
 import pathlib, kicker, kicker.compat, kicker.testing
 from kicker._paths import Paths
 from kicker._service import unit_file
+from kicker._service.receipt import Needs
 assert all(getattr(kicker, name) for name in kicker.__all__)
-text = unit_file.render(Paths('app/0'), charm_folder='/charm', python='python3', runs_code=False)
+text = unit_file.render(Paths('a/0'), charm_folder='/c', python='py', needs=Needs(), variables={})
 assert 'Type=notify' in text
 print(pathlib.Path(kicker.__file__).parent)
 """

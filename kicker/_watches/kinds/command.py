@@ -7,18 +7,23 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._reading import Reading
-from ..._secrets import MASK
+from ..._secrets import MASK, secret_arguments
 from ..base import Seconds, Watch, is_list, options
-from ..probe import Host, Probe, ProbeError, cause
+from ..probe import PROCESS_GAP, Host, Probe, ProbeError, cause
 
 # Fits in a reading even if every byte has to be escaped.
 _MAX_OUTPUT = 8 * 1024
 
 
 class Command(Watch):
-    """Ready when a command exits with 0. At the timeout its whole process group is killed.
+    """Ready when a command exits with 0. The data holds ``exit_code``.
 
-    The data holds ``exit_code``.
+    ::
+
+        kicker.Command(['pg_isready', '--timeout=2'], user='postgres', wake_on=['postgresql'])
+
+    Every process that it started is killed when it exits or times out. If it fails, the end of
+    its standard error shows in ``kicker status`` and the journal.
 
     Args:
         argv: The program and its arguments. No shell reads them.
@@ -89,10 +94,17 @@ class Command(Watch):
 
 class _CommandProbe(Probe):
     timeout_reason = '{subject} did not finish within {timeout:g} s'
+    min_gap = PROCESS_GAP
 
     def __init__(self, watch: Command, host: Host) -> None:
+        from ..sources.process import Program
+
         super().__init__(host, watch.argv[0])
         self._watch = watch
+        self._program = Program(host, [*(watch.env or {}).values(), *secret_arguments(watch.argv)])
+
+    def details(self) -> str:
+        return self._program.details()
 
     async def read(self) -> Reading:
         from ..sources import process
@@ -100,7 +112,9 @@ class _CommandProbe(Probe):
         watch = self._watch
         limit = _MAX_OUTPUT if watch.output else 0
         try:
-            code, output = await process.run(self.host, watch.argv, limit=limit)
+            code, output = await self._program.run(
+                watch.argv, user=watch.user, env=watch.env, cwd=watch.cwd, limit=limit
+            )
         except OSError as error:
             raise ProbeError(f'cannot run {self.subject}: {cause(error)}') from None
         data: dict[str, object] = {'exit_code': code}

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._reading import MAX_DATA_BYTES, Reading, from_json
-from ..._secrets import MASK
+from ..._secrets import MASK, secret_values
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe, ProbeError
+from ..probe import PROCESS_GAP, Host, Probe, ProbeError
 
 _CHILD = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), 'child.py')
 # As keywords of the constructor these belong to the function.
@@ -22,7 +22,12 @@ _LATER_OPTIONS = ('stable', 'wake_on')
 class Custom(Watch):
     """Ready when a function of the charm's says so, by returning a `Reading` or a bool.
 
-    Each probe runs it in a new process. If it raises, crashes or hangs, the watch is ``unknown``.
+    ::
+
+        kicker.Custom('probes:has_room', path='/var/lib', gib=5)
+
+    Each probe runs it in a new process. If it raises, crashes or hangs, the watch is ``unknown``,
+    and ``kicker status`` shows any traceback.
 
     Args:
         function: ``module:function``, from the charm's ``src/``, ``lib/`` or dependencies.
@@ -110,22 +115,36 @@ class Custom(Watch):
 
 class _CustomProbe(Probe):
     timeout_reason = '{subject} did not finish within {timeout:g} s'
+    min_gap = PROCESS_GAP
 
     def __init__(self, watch: Custom, host: Host) -> None:
+        from ..sources.process import Program
+
         super().__init__(host, watch.function)
         self._watch = watch
+        self._program = Program(host, secret_values(dict(watch.options)))
+
+    def details(self) -> str:
+        return self._program.details()
 
     async def read(self) -> Reading:
+        from .. import hook_paths
         from ..sources import process
 
+        hook = hook_paths.HookPaths.from_environment()
+        libraries = [*hook.libraries, *hook_paths.split('LD_LIBRARY_PATH')]
         request = {
-            'path': [os.path.abspath(folder) for folder in sys.path],
+            'path': [os.path.abspath(folder) for folder in (*sys.path, *hook.modules)],
             'function': self._watch.function,
             'options': self._watch.options,
         }
-        # Options may be secret, so they go neither in argv nor on a disk.
-        argv, stdin = [sys.executable, '-I', '-S', _CHILD], json.dumps(request).encode()
-        code, output = await process.run(self.host, argv, stdin=stdin, limit=2 * MAX_DATA_BYTES)
+        code, output = await self._program.run(
+            [sys.executable, '-I', '-S', _CHILD],
+            env={'LD_LIBRARY_PATH': os.pathsep.join(libraries)} if libraries else None,
+            # Options may be secret, so they go neither in argv nor on a disk.
+            stdin=json.dumps(request).encode(),
+            limit=2 * MAX_DATA_BYTES,
+        )
         try:
             return from_json(json.loads(output))
         except ValueError:

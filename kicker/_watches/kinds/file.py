@@ -51,8 +51,12 @@ class File(Watch):
     def _probe(self, host: Host) -> Probe:
         return _FileProbe(self, host)
 
+    def _paths(self) -> list[str]:
+        return [self.path, *super()._paths()]
+
 
 class _FileProbe(Probe):
+    pushed = True
     timeout_reason = 'cannot read {subject} within {timeout:g} s'
 
     def __init__(self, watch: File, host: Host) -> None:
@@ -65,6 +69,8 @@ class _FileProbe(Probe):
     async def read(self) -> Reading:
         path = self.subject
         await self._watcher.follow()
+        if self._watcher.hidden:
+            raise ProbeError(f'cannot see {path} until a kick opens the sandbox for it')
         try:
             status = await self._watcher.call(lambda: os.stat(path))
             if self._content and not stat.S_ISREG(status.st_mode):

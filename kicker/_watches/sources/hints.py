@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..probe import Host
 from .inotify import PathWatcher
-from .systemd import Subscription
+from .subscription import Subscription
 
 # systemd says that a unit is stopping before its process has noticed.
 _SECOND_HINT = 0.1

@@ -18,6 +18,7 @@ from inotify_simple import INotify, flags
 
 from ..probe import Host
 from .mounts import Mounts
+from .sandbox import Sandbox
 
 logger = logging.getLogger(__name__)
 
@@ -30,30 +31,44 @@ _MAX_LINKS = 40
 
 _ENTRIES = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO | flags.ATTRIB
 
-# A watch descriptor, and a name in that folder, or '' for the file itself.
+# The kernel's own file systems send no events.
+_SILENT = ('/proc', '/sys')
+
+# A watch descriptor, and a name in that folder, or '' for the file itself, or `_ANY_NAME`.
 _Key = tuple[int, str]
+_ANY_NAME = '/'
 
 
 class PathWatcher:
     """Watches every step of one path, through links, as far as it exists.
 
     Await `follow` before each look at the path. Any change after that calls `hint`, with the
-    seconds that the next look should wait.
+    seconds that the next look should wait. With `content` a write to the file is a change, and
+    with `entries` so is one to the list of a folder.
     """
 
     def __init__(
-        self, host: Host, path: str, hint: Callable[[float], object], *, content: bool = False
+        self,
+        host: Host,
+        path: str,
+        hint: Callable[[float], object],
+        *,
+        content: bool = False,
+        entries: bool = False,
     ) -> None:
         self._host, self._path, self._hint, self._content = host, path, hint, content
         self._inotify, self._mounts = host.shared(Inotify), host.shared(Mounts)
+        self._entries, self._sandbox = entries, host.shared(Sandbox)
         self._keys: set[_Key] = set()
         self._can_hang = True
         self.needs_polling = False
+        self.hidden = False
+        """Whether the path leads into something that the sandbox hides."""
         host.on_close(lambda: self._inotify.remove(self, self._keys))
 
     async def follow(self) -> None:
         current: set[_Key] = set()
-        self.needs_polling = self._can_hang = False
+        self.needs_polling = self.hidden = self._can_hang = False
         try:
             await self._walk(current)
         except (FileNotFoundError, NotADirectoryError):
@@ -84,6 +99,8 @@ class PathWatcher:
             writes = flags.CLOSE_WRITE if self._content and not ahead else 0
             await self._watch(keys, folder, name, _ENTRIES | flags.ONLYDIR | writes)
             here = os.path.join(folder, name)
+            self.hidden |= self._sandbox.hides(here)
+            self.needs_polling |= here in _SILENT
             self._can_hang |= self._mounts.can_hang(here)
             try:
                 target = await self.call(functools.partial(os.readlink, here))
@@ -97,6 +114,8 @@ class PathWatcher:
                 folder = '/' if target.startswith('/') else folder
         if self._content and not ahead:
             await self._watch(keys, folder, '', flags.MODIFY)
+        if self._entries and not ahead:
+            await self._watch(keys, folder, _ANY_NAME, _ENTRIES | flags.ONLYDIR)
 
     async def _watch(self, keys: set[_Key], path: str, name: str, mask: int) -> None:
         try:
@@ -162,7 +181,7 @@ class Inotify:
             elif mask & (flags.IGNORED | flags.UNMOUNT):
                 groups = list(names.values())
             else:
-                groups = [names.get(name, set())]
+                groups = [names.get(name, set()), names.get(_ANY_NAME, set())]
             for watcher in set[PathWatcher]().union(*groups):
                 watcher.on_event(mask)
 

@@ -1,99 +1,155 @@
-"""Runs a program so that nothing of it outlives its probe."""
+"""Runs a probe's program under the supervisor, and collects what it prints."""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import json
 import os
-import select
 import signal
-import subprocess
-from collections.abc import Sequence
-from typing import IO
+import socket
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from ..._text import last_lines
 from ..probe import Host, ProbeError
-from . import memory
+from . import environment, memory
+from .launcher import Launcher
 
-# How often to see whether a program has ended while a child of its own holds its output open.
-_TICK_MS = 50
-# These would let a program speak to systemd in the daemon's name.
-_PRIVATE_VARIABLES = ('NOTIFY_SOCKET', 'WATCHDOG_PID', 'WATCHDOG_USEC', 'JOURNAL_STREAM')
-_LOCAL_HOSTS = 'localhost,127.0.0.1,::1'
+# Several times what is shown, so that what is shown begins with a whole line.
+_KEPT_STDERR = 32 * 1024
+# A pipe's default capacity.
+_CHUNK = 64 * 1024
 
 
-async def run(
-    host: Host, argv: Sequence[str], *, stdin: bytes = b'', limit: int = 0
-) -> tuple[int, bytes]:
-    """Return the exit code, negative for a signal, and up to `limit` bytes of standard output.
+class Program:
+    """One run at a time: if a process hangs in the kernel, later runs wait for it to end."""
 
-    This takes a thread, because starting a program blocks if its file system hangs.
-    """
-    groups: list[int] = []
-    cancelled = False
+    def __init__(self, host: Host, secrets: Iterable[str]) -> None:
+        self._launcher = host.shared(Launcher)
+        self._secrets = list(secrets)
+        self._run: _Run | None = None
+        host.on_close(lambda: self._run and self._run.close())
 
-    def kill() -> None:
-        with contextlib.suppress(IndexError, OSError):
-            os.killpg(groups.pop(), signal.SIGKILL)
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        user: str | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+        stdin: bytes = b'',
+        limit: int = 0,
+    ) -> tuple[int, bytes]:
+        """Return the exit code, negative for a signal, and up to `limit` bytes of output.
 
-    def run_to_end() -> tuple[int, bytes]:
-        with _start(argv, stdin, capture=limit > 0) as process:
-            groups.append(process.pid)
-            try:
-                if cancelled:
-                    kill()
-                output = _read(process.pid, process.stdout, limit) if process.stdout else b''
-                if len(output) > limit:
-                    raise ProbeError(f'{argv[0]} printed more than {limit >> 10} KiB')
-                # Not reaped yet, so that its number cannot pass to another process group.
-                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-            finally:
-                kill()
-        return process.returncode, output
+        Raises:
+            OSError: if the program cannot start.
+        """
+        if self._run:
+            await self._run.ended.wait()
+        request = {'argv': argv, 'env': env or {}, 'user': user, 'cwd': cwd or '/'}
+        request |= {'inherited': environment.for_programs()}
+        run = self._run = _Run(limit)
+        try:
+            await run.start(self._launcher, json.dumps(request).encode(), stdin)
+            await run.ended.wait()
+        finally:
+            run.stop()
+        if len(run.stdout) > limit:
+            raise ProbeError(f'{argv[0]} printed more than {limit >> 10} KiB')
+        outcome = json.loads(run.outcome.partition(b'\n')[0] or b'{}')
+        if 'exit_code' not in outcome:
+            raise OSError(0, outcome.get('error', 'its supervisor was killed'))
+        return outcome['exit_code'], run.stdout
 
-    try:
-        return await host.in_thread(argv[0], run_to_end)
-    finally:
-        cancelled = True
-        kill()
+    def details(self) -> str:
+        """Return the end of the latest run's standard error."""
+        stderr = self._run.stderr if self._run else b''
+        if len(stderr) == _KEPT_STDERR:  # It may begin with half a secret, which nothing masks.
+            stderr = stderr.partition(b'\n')[2] or stderr[_KEPT_STDERR // 2 :]
+        return last_lines(stderr.decode(errors='replace'), self._secrets)
+
+
+class _Run:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._loop = asyncio.get_running_loop()
+        self._control: socket.socket | None = None
+        self._pipes: dict[int, Callable[[bytes], None]] = {}
+        self.stdout = self.stderr = self.outcome = b''
+        self.ended = asyncio.Event()
+        """Set when no process of the run is left."""
+
+    async def start(self, launcher: Launcher, request: bytes, stdin: bytes) -> None:
+        with contextlib.ExitStack() as theirs:
+
+            def pipe(on_data: Callable[[bytes], None]) -> int:
+                read, write = os.pipe()
+                theirs.callback(os.close, write)
+                os.set_blocking(read, False)
+                self._pipes[read] = on_data
+                self._loop.add_reader(read, self._read_pipe, read)
+                return write
+
+            null = theirs.enter_context(open(os.devnull, 'r+b', buffering=0)).fileno()
+            descriptors = [
+                theirs.enter_context(memory.file_holding(stdin)).fileno() if stdin else null,
+                pipe(self._on_stdout) if self._limit else null,
+                pipe(self._on_stderr),
+                theirs.enter_context(memory.file_holding(request)).fileno(),
+            ]
+            self._control, control = socket.socketpair()
+            theirs.enter_context(control)
+            self._loop.add_reader(self._control, self._read_control, self._control)
+            await launcher.send([*descriptors, control.fileno()])
+
+    def stop(self) -> None:
+        """Have any processes killed. `ended` is set once they are gone."""
+        if self._control:
+            self._control.shutdown(socket.SHUT_WR)
+        else:
+            self.close()
+
+    def close(self) -> None:
+        for pipe in list(self._pipes):
+            self._close_pipe(pipe)
+        if self._control:
+            self._loop.remove_reader(self._control)
+            self._control.close()
+            self._control = None
+        self.ended.set()
+
+    def _read_control(self, control: socket.socket) -> None:
+        if data := control.recv(_CHUNK):
+            self.outcome += data
+            return
+        # Not to their end, since a program may have passed a pipe to a service that lives on.
+        for pipe in list(self._pipes):
+            self._read_pipe(pipe)
+        self.close()
+
+    def _read_pipe(self, pipe: int) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if data := os.read(pipe, _CHUNK):
+                self._pipes[pipe](data)
+            else:
+                self._close_pipe(pipe)
+
+    def _close_pipe(self, pipe: int) -> None:
+        del self._pipes[pipe]
+        self._loop.remove_reader(pipe)
+        os.close(pipe)
+
+    def _on_stdout(self, data: bytes) -> None:
+        self.stdout = (self.stdout + data)[: self._limit + 1]
+        if len(self.stdout) > self._limit:
+            self.stop()
+
+    def _on_stderr(self, data: bytes) -> None:
+        self.stderr = (self.stderr + data)[-_KEPT_STDERR:]
 
 
 def ending(code: int) -> str:
     if code >= 0:
         return f'exited with status {code}'
     return f'was killed by signal {-code} ({signal.strsignal(-code)})'
-
-
-def _start(argv: Sequence[str], stdin: bytes, *, capture: bool) -> subprocess.Popen[bytes]:
-    with memory.file_holding(stdin) if stdin else open(os.devnull, 'rb') as source:
-        return subprocess.Popen(
-            [word.encode(errors='surrogateescape') for word in argv],  # Whatever the locale.
-            stdin=source,
-            stdout=subprocess.PIPE if capture else subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=_environment(),
-            cwd='/',
-            start_new_session=True,
-        )
-
-
-def _read(pid: int, pipe: IO[bytes], limit: int) -> bytes:
-    poll = select.poll()
-    poll.register(pipe, select.POLLIN)
-    output = b''
-    while len(output) <= limit:
-        ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG)
-        if poll.poll(0 if ended else _TICK_MS):
-            if not (chunk := os.read(pipe.fileno(), limit + 1)):
-                break
-            output += chunk
-        elif ended:
-            break
-    return output
-
-
-def _environment() -> dict[str, str]:
-    environment = {k: v for k, v in os.environ.items() if k not in _PRIVATE_VARIABLES}
-    exempt = environment.get('no_proxy') or environment.get('NO_PROXY')
-    if exempt != '*':
-        exempt = f'{exempt},{_LOCAL_HOSTS}' if exempt else _LOCAL_HOSTS
-        environment.update(no_proxy=exempt, NO_PROXY=exempt)
-    return environment

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..probe import Host, ProbeError, cause
@@ -19,16 +20,24 @@ _RETRY = 0.1
 _LIFECYCLE_CHANGES = ('-snap', 'auto-refresh')
 
 
+class App(NamedTuple):
+    """One of a snap's system services."""
+
+    enabled: bool
+    active: bool
+    stays_up: bool
+    """Whether it is neither a one-shot nor started by a timer or by D-Bus."""
+    sockets: Mapping[str, bool]
+    """The names of the sockets that start it, each with whether it listens."""
+
+
 class Facts(NamedTuple):
     installed: bool = False
     active: bool = False
     revision: str | None = None
     version: str | None = None
     channel: str | None = None
-    services: frozenset[str] = frozenset()
-    long_running: frozenset[str] = frozenset()
-    """The services that are enabled, and meant to run all the time."""
-    running: frozenset[str] = frozenset()
+    services: Mapping[str, App] = {}
 
 
 async def ask(host: Host, name: str, *, before: Facts | None) -> Facts:
@@ -54,7 +63,11 @@ async def _ask(client: Client, name: str, before: Facts | None) -> Facts:
     # Part-way through an install, a refresh or a removal, a snap can be active with no service
     # enabled, which would read as ready. So it can get worse during a change, but not better.
     untouched = before.active and now.active and now.revision == before.revision
-    return before._replace(active=untouched, running=now.running)
+    services = {
+        name: now.services.get(name, app._replace(active=False))._replace(enabled=app.enabled)
+        for name, app in before.services.items()
+    }
+    return before._replace(active=untouched, services=services)
 
 
 def _facts(snap: dict[str, Any] | None) -> Facts:
@@ -67,9 +80,7 @@ def _facts(snap: dict[str, Any] | None) -> Facts:
         revision=str(snap['revision']),
         version=str(snap['version']),
         channel=str(snap.get('tracking-channel') or ''),
-        services=frozenset(str(app['name']) for app in services),
-        long_running=frozenset(str(app['name']) for app in services if _is_long_running(app)),
-        running=frozenset(str(app['name']) for app in services if app.get('active')),
+        services={str(app['name']): _app(app) for app in services},
     )
 
 
@@ -88,5 +99,14 @@ def _is_system_service(app: dict[str, Any]) -> bool:
     return bool(app.get('daemon')) and app.get('daemon-scope', 'system') == 'system'
 
 
-def _is_long_running(app: dict[str, Any]) -> bool:
-    return bool(app.get('enabled')) and app['daemon'] != 'oneshot' and not app.get('activators')
+def _app(app: dict[str, Any]) -> App:
+    # snapd capitalises an activator's keys, and no others.
+    activators = [{k.lower(): v for k, v in each.items()} for each in app.get('activators') or ()]
+    sockets = [each for each in activators if each['type'] == 'socket']
+    enabled = [each for each in sockets if each.get('enabled')]
+    return App(
+        enabled=bool(enabled if sockets else app.get('enabled')),
+        active=bool(app.get('active')),
+        stays_up=bool(sockets) or not (activators or app['daemon'] == 'oneshot'),
+        sockets={str(each['name']): bool(each.get('active')) for each in enabled or sockets},
+    )

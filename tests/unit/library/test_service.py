@@ -122,9 +122,13 @@ def test_another_program_named_kicker_is_left_alone(paths, charm):
     assert paths.command.read_text() == 'theirs'
 
 
-def render(charm_folder='/charm', runs_code=False):
+def render(charm_folder='/charm', **needs):
     return unit_file.render(
-        Paths('app/0'), charm_folder=Path(charm_folder), python='/py', runs_code=runs_code
+        Paths('app/0'),
+        charm_folder=Path(charm_folder),
+        python='/py',
+        needs=Needs(**needs),
+        variables={},
     )
 
 

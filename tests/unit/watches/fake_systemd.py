@@ -5,14 +5,15 @@ import itertools
 import socket
 import threading
 
-from jeepney import HeaderFields, Parser, new_method_return
+from jeepney import HeaderFields, Parser, new_error, new_method_return
 
+from kicker._watches.sources.unit import path_of
 from tests.unit.watches.feed import DEADLINE
 
 
 class FakeSystemd:
     def __init__(self, path):
-        self.properties = {'Id': 'app.service', 'LoadState': 'loaded', 'ActiveState': 'active'}
+        self.properties = {'ActiveState': 'active', 'SubState': 'running'}
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
         self._listener.settimeout(DEADLINE)
         self._connection = None
@@ -43,6 +44,10 @@ class FakeSystemd:
         member = call.header.fields[HeaderFields.member]
         if member == 'Hello':
             return new_method_return(call, 's', (':1.1',))
-        if member != 'Get':
-            return new_method_return(call)
-        return new_method_return(call, 'v', (('s', self.properties[call.body[1]]),))
+        if member == 'ListUnitsByNames':
+            states = self.properties['ActiveState'], self.properties['SubState']
+            rows = [(n, '', 'loaded', *states, '', path_of(n), 0, '', '/') for n in call.body[0]]
+            return new_method_return(call, 'a(ssssssouso)', (rows,))
+        if member == 'Get':
+            return new_error(call, 'org.freedesktop.DBus.Error.UnknownProperty')
+        return new_method_return(call)

@@ -1,4 +1,5 @@
 import copy
+import datetime
 import inspect
 import json
 import pathlib
@@ -83,6 +84,24 @@ def test_a_table_of_options_agrees_with_its_constructor(kind):
     assert set(cls.__init__.__kwdefaults__) >= {each.name for each in named[1:]}
 
 
+@pytest.mark.parametrize('stored', [spec for _, spec in STORED], ids=lambda spec: spec['kind'])
+def test_every_kind_takes_the_common_options_and_stores_them_only_when_set(stored):
+    assert not to_spec(from_spec(stored)).keys() & {'stable', 'wake_on'}
+    times = dict.fromkeys(['period', 'timeout', 'jitter', 'stable'], datetime.timedelta(minutes=1))
+    watch = from_spec(stored | times | {'wake_on': ['nginx', pathlib.Path('/run/a')]})
+    assert [getattr(watch, name) for name in times] == [60] * 4
+    assert watch.wake_on == ('/run/a', 'nginx.service')
+    assert from_spec(to_spec(watch)) == watch
+
+
+def test_later_options_of_a_watch_still_go_to_a_custom_function():
+    plain = Custom('a:b', stable='yes', wake_on=1)
+    watch = from_spec(to_spec(plain.with_options(stable=10)))
+    assert (plain.stable, watch.stable) == (0, 10)
+    assert watch.options == {'stable': 'yes', 'wake_on': 1}
+    assert repr(watch) == "Custom('a:b', stable='***', wake_on='***').with_options(stable=10.0)"
+
+
 def test_every_kind_has_a_stored_example():
     assert {spec['kind'] for _, spec in STORED} == set(KINDS)
 
@@ -106,6 +125,16 @@ def test_an_unknown_spec_is_refused(spec):
         (lambda: File('/a', threshold=True), TypeError, 'threshold must be a whole number'),
         (lambda: Service('a b'), ValueError, 'not the name of a systemd unit'),
         (lambda: Service('getty@'), ValueError, 'template'),
+        (lambda: Service('ceph-*'), ValueError, 'wildcards may stand only after an @'),
+        (lambda: File('/a', stable=-1), ValueError, 'stable must be between'),
+        (lambda: File('/a', wake_on='nginx'), TypeError, 'wake_on must be a list'),
+        (lambda: File('/a', wake_on=['run/a.pid']), ValueError, 'units and absolute paths'),
+        (lambda: File('/a', wake_on=['a'] * 33), ValueError, 'may hold 32 names'),
+        (lambda: Custom('a:b').with_options(stable='1'), TypeError, 'stable must be a number'),
+        (lambda: Command(['a'], env={'A': 1}), TypeError, 'A in env must be a string'),
+        (lambda: Command(['a'], env={'A=b': ''}), ValueError, 'give the value apart'),
+        (lambda: Command(['a'], cwd='srv'), ValueError, 'cwd must be an absolute path'),
+        (lambda: Snap('a', services=['b'], ignore=['c']), ValueError, 'no use beside services'),
         (lambda: Snap('../k8s'), ValueError, 'not the name of a snap'),
         (lambda: Snap('k8s', services='etcd'), TypeError, 'list of strings'),
         (lambda: Snap('k8s', services=['k8s.etcd']), ValueError, 'short name'),
@@ -142,6 +171,7 @@ def test_repr_hides_credentials():
     url = 'https://me:hush@h/a?token=hush'
     http = HTTP(url, username='me', password='hush', headers={'X': 'hush'}, cert=pem, key=pem)
     assert 'hush' not in repr(http) + repr(Custom('a:b', dsn='hush'))
+    assert repr(Command(['a'], env={'A': 'hush'})) == "Command(('a',), env={'A': '***'})"
     assert 'https://h/a' in repr(http)
 
 

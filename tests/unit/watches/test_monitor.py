@@ -4,12 +4,14 @@ import asyncio
 import itertools
 import queue
 import threading
+import time
 from typing import NamedTuple
 
 import pytest
 
 from kicker import Reading, Watch
 from kicker._watches.probe import Probe
+from kicker._watches.runner import Runner
 from tests.unit.watches.feed import DEADLINE, NEVER, eventually
 
 UP, DOWN, WORSE = Reading('ready'), Reading('not-ready', 'down'), Reading('not-ready', 'worse')
@@ -18,14 +20,26 @@ UP, DOWN, WORSE = Reading('ready'), Reading('not-ready', 'down'), Reading('not-r
 class Scripted(Watch):
     _kind = 'scripted'
 
-    def __init__(self, read, *, period=NEVER, timeout=DEADLINE, threshold=1, debounce=0.0):
+    def __init__(
+        self,
+        read,
+        *,
+        period=NEVER,
+        timeout=DEADLINE,
+        threshold=1,
+        debounce=0.0,
+        pushed=False,
+        **more,
+    ):
         self.read = read
         self.debounce = debounce
-        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=0)
+        self.pushed = pushed
+        super().__init__(period=period, timeout=timeout, threshold=threshold, jitter=0, **more)
 
     def _probe(self, host):
         probe = Probe(host, 'it')
         probe.read, probe.debounce = lambda: self.read(host), self.debounce
+        probe.pushed = self.pushed
         return probe
 
 
@@ -75,6 +89,63 @@ def test_the_threshold_holds_back_neither_a_first_reading_nor_a_check(start):
     feed = start(Scripted(in_turn(DOWN, UP, DOWN), threshold=3))
     feed.until('not-ready')
     assert [feed.check(), feed.check()] == [UP, DOWN]
+
+
+def test_a_burst_of_signals_is_one_failure_and_a_pushed_watch_then_probes(start, monitor):
+    feed = start(Scripted(in_turn(UP, DOWN), threshold=3, pushed=True))
+    feed.until('ready')
+    pushed_at = time.monotonic()
+    monitor.call(lambda: [feed.runner.push(step) for step in [DOWN, WORSE] * 3])
+    feed.until('not-ready')
+    assert time.monotonic() - pushed_at >= 2
+    assert feed.readings == [UP] * 8 + [DOWN]
+
+
+def test_a_blip_below_the_threshold_is_hidden_and_forgotten(start, monitor):
+    feed = start(Scripted(in_turn(UP), threshold=2, pushed=True))
+    feed.until('ready')
+    for count in 3, 5:
+        monitor.call(lambda: feed.runner.push(DOWN))
+        eventually(lambda count=count: len(feed.readings) >= count)
+    assert feed.changes == [UP]
+
+
+def test_stable_waits_out_its_time_again_after_each_failure(start, monitor):
+    feed = start(Scripted(in_turn(Reading('ready', 'it runs', {'a': 1})), stable=0.3))
+    waiting = Reading('not-ready', 'it runs, but not yet for 0.3 s', {'a': 1})
+    assert feed.until() == waiting
+    feed.until('ready')
+    failed_at = time.monotonic()
+    monitor.call(lambda: feed.runner.push(DOWN))
+    assert feed.check() == waiting
+    feed.until('ready')
+    assert time.monotonic() - failed_at >= 0.3
+
+
+def test_stable_needs_a_probe_that_passes_at_its_end(start):
+    feed = start(Scripted(in_turn(UP, DOWN), stable=0.05))
+    feed.until('not-ready', 'down')
+    assert not any(feed.readings)
+
+
+@pytest.mark.parametrize('change', ['write', 'delete', 'create', 'entry'])
+def test_a_change_of_a_wake_on_path_starts_probes(start, tmp_path, mocker, change):
+    followed = mocker.spy(Runner, 'hint')
+    path, answers = tmp_path / 'run/app.pid', [UP]
+
+    async def read(host):
+        return answers.pop(0) if len(answers) > 1 else answers[0]
+
+    if change != 'create':
+        path.parent.mkdir()
+        path.touch()
+    feed = start(Scripted(read, wake_on=[path.parent if change == 'entry' else path]))
+    eventually(lambda: followed.called)
+    answers[:] = [UP, UP, UP, DOWN, DOWN, DOWN, UP]  # A server lags behind its file.
+    path.parent.mkdir(exist_ok=True)
+    path.write_text('1') if change in ('write', 'create') else path.unlink()
+    feed.until('not-ready')
+    feed.until('ready')
 
 
 def test_a_check_does_not_take_the_result_of_a_probe_that_began_before_it(start):

@@ -1,6 +1,10 @@
 """Command and Custom."""
 
+import os
 import pathlib
+import pwd
+import re
+import signal
 
 import pytest
 
@@ -66,9 +70,9 @@ def test_a_command_cannot_speak_for_the_daemon_and_needs_no_proxy(start, monkeyp
 @pytest.mark.parametrize('ending', ['timeout', 'exit', 'close'])
 def test_nothing_of_a_command_outlives_its_probe(start, monitor, tmp_path, ending):
     file = tmp_path / 'pid'
-    script = (
-        f'sleep 600 & echo $! >"$0.new"; mv "$0.new" "$0"; {"" if ending == "exit" else "wait"}'
-    )
+    # The process leaves the command's session, and its parent ends first.
+    script = '(setsid sh -c "sleep 600 & echo \\$! >$0.new"); mv "$0.new" "$0"'
+    script += '' if ending == 'exit' else '; sleep 600'
     timeout = 0.2 if ending == 'timeout' else DEADLINE
     feed = start(Command(['sh', '-c', script, file], output=True, timeout=timeout, period=0.1))
     eventually(file.exists)
@@ -140,6 +144,79 @@ def test_an_exception_shows_options_that_only_look_secret(start):
     assert '?keyspace=users' in reason
 
 
-def test_a_command_that_cannot_be_signalled_is_still_read(start, mocker):
-    mocker.patch('os.killpg', side_effect=PermissionError)  # As when a user runs sudo.
-    assert start(Command(['true'])).until().ready
+@pytest.mark.usefixtures('probes')
+def test_a_traceback_is_kept_without_secrets(start):
+    feed = start(Custom('probes:raises', password='hush', period=NEVER))
+    feed.until('unknown')
+    first, frame, *_, last = feed.runner.details.splitlines()
+    assert first == 'Traceback (most recent call last):'
+    assert re.fullmatch(r'  File ".*/probes.py", line \d+, in raises', frame)
+    assert last.startswith('RuntimeError: *** refused by')
+
+
+@pytest.mark.parametrize(
+    ('script', 'details'),
+    [
+        ('echo out; echo "as $PGPASSWORD" >&2', 'as ***'),
+        ('echo "bad option $0, $2" >&2', 'bad option --token=***, ***'),
+        (
+            'echo "host=db password=\'a b\' http://me:x@db/" >&2',
+            'host=db password=*** http://***@db/',
+        ),
+        (r'printf "\033[31mred\033[0m\n\n  indented\377" >&2', 'red\n  indented\ufffd'),
+        ('seq 100000 >&2', '\n'.join(map(str, range(99981, 100001)))),
+        ('head -c 900000 /dev/zero | tr "\\0" x >&2', 'x' * 239 + '…'),
+    ],
+    ids=['env', 'argv', 'settings', 'escapes', 'many lines', 'long line'],
+)
+def test_the_end_of_stderr_is_kept_without_secrets(start, script, details):
+    argv = ['sh', '-c', f'{script}; exit 2', '--token=abcd', '--password', 'efgh']
+    feed = start(Command(argv, env={'PGPASSWORD': 'hush'}, period=NEVER, timeout=DEADLINE))
+    feed.until('not-ready')
+    assert feed.runner.details == details
+
+
+def test_stderr_is_no_change_and_survives_a_timeout(start):
+    feed = start(Command(['sh', '-c', 'echo $$ >&2; exec sleep 600'], period=0.01, timeout=0.2))
+    seen = set()
+    eventually(lambda: seen.add(feed.runner.details) or len(seen - {''}) > 1)
+    assert len(feed.changes) == 1
+
+
+def test_a_command_runs_as_in_a_shell(start, tmp_path, monkeypatch):
+    monkeypatch.delenv('HOME')
+    script = 'echo "$HOME|$(umask)|$(pwd -P)|$A|$B."; ls /proc/$$/fd; yes | head -0'
+    watch = Command(['sh', '-c', script], output=True, cwd=tmp_path, env={'A': '$é', 'B': ''})
+    home = pwd.getpwuid(os.getuid()).pw_dir
+    start(watch).until('ready', output=f'{home}|0022|{tmp_path.resolve()}|$é|.\n0\n1\n2')
+
+
+@pytest.mark.parametrize(
+    ('options', 'why'),
+    [
+        ({'user': 'no-such-user'}, 'there is no user no-such-user'),
+        ({'cwd': '/absent'}, 'cannot enter /absent: no such file or directory'),
+    ],
+)
+def test_a_command_that_cannot_be_set_up_says_why(start, options, why):
+    assert start(Command(['true'], **options)).until() == Reading(
+        'unknown', f'cannot run true: {why}'
+    )
+
+
+def test_commands_go_on_after_their_supervisor_is_killed(start):
+    script = 'read pid name state parent rest </proc/$PPID/stat; echo $parent'
+    feed = start(Command(['sh', '-c', script], output=True, period=NEVER))
+    supervisor = int(feed.until('ready').data['output'])
+    os.kill(supervisor, signal.SIGKILL)
+    eventually(lambda: not is_alive(supervisor))
+    assert int(feed.check().data['output']) != supervisor
+
+
+def test_probes_leave_no_descriptor_open(start):
+    feed = start(Command(['true'], output=True, period=NEVER))
+    feed.until('ready')
+    before = len(os.listdir('/proc/self/fd'))
+    for _ in range(20):
+        feed.check()
+    assert len(os.listdir('/proc/self/fd')) <= before

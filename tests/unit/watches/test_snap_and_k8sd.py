@@ -7,13 +7,14 @@ from kicker._watches.sources import snapd
 from tests.unit.watches.feed import NEVER
 from tests.unit.watches.servers import hang_up, reply
 
+SOCKET = {'Name': 'unix', 'Type': 'socket', 'Active': True, 'Enabled': True}
 APPS = [
     {'name': 'cli'},
     {'name': 'web', 'daemon': 'simple', 'enabled': True, 'active': True},
     {'name': 'db', 'daemon': 'notify', 'enabled': True},
     {'name': 'off', 'daemon': 'simple'},
     {'name': 'once', 'daemon': 'oneshot', 'enabled': True},
-    {'name': 'lazy', 'daemon': 'simple', 'enabled': True, 'activators': [{'type': 'socket'}]},
+    {'name': 'lazy', 'daemon': 'simple', 'enabled': True, 'activators': [SOCKET]},
     {'name': 'desk', 'daemon': 'simple', 'enabled': True, 'daemon-scope': 'user'},
 ]
 SNAP = {
@@ -48,21 +49,43 @@ def serve_snapd(serve, sockets, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ('services', 'reason', 'stopped'),
+    ('services', 'reason', 'stopped', 'running'),
     [
-        (None, 'snap app: db is not running', ['db']),
-        (['web'], 'snap app is ready', []),
-        ([], 'snap app is ready', []),
-        (['off', 'db'], 'snap app: db, off are not running', ['db', 'off']),
-        (['cli'], 'snap app has no service cli', ['cli']),
+        (None, 'snap app: db is not running', ['db'], ['lazy', 'web']),
+        (['web'], 'snap app is ready', [], ['web']),
+        (['lazy'], 'snap app is ready', [], ['lazy']),
+        ([], 'snap app is ready', [], []),
+        (['off', 'db'], 'snap app: db, off are not running', ['db', 'off'], []),
+        (['cli'], 'snap app has no service cli', ['cli'], []),
     ],
 )
-def test_which_services_count(start, serve_snapd, services, reason, stopped):
+def test_which_services_count(start, serve_snapd, services, reason, stopped, running):
     serve_snapd(FakeSnapd(SNAP))
     reading = start(Snap('app', services=services)).until()
     assert (reading.ready, reading.reason) == (not stopped, reason)
     facts = {'installed': True, 'revision': '7', 'version': '1', 'channel': 'a/b'}
-    assert reading.data == {**facts, 'stopped': stopped}
+    assert reading.data == {**facts, 'stopped': stopped, 'running': running, 'failed': []}
+
+
+@pytest.mark.parametrize(
+    ('apps', 'ignore', 'reason'),
+    [
+        (APPS, ['db', 'absent'], 'snap app is ready'),
+        ([APPS[0], APPS[4]], [], 'snap app is ready'),
+        ([APPS[3], APPS[4]], [], 'snap app: no service is running'),
+        ([APPS[3] | {'active': True}], [], 'snap app is ready'),
+        ([APPS[2] | {'activators': [SOCKET | {'Type': 'timer'}]}], [], 'snap app is ready'),
+        (
+            [APPS[1], APPS[2] | {'activators': [SOCKET | {'Active': False}]}],
+            [],
+            'snap app: db is not running',
+        ),
+    ],
+)
+def test_the_default_needs_a_daemon_that_runs(start, serve_snapd, apps, ignore, reason):
+    serve_snapd(FakeSnapd(SNAP | {'apps': apps}))
+    reading = start(Snap('app', ignore=ignore)).until()
+    assert (reading.ready, reading.reason) == (reason.endswith('ready'), reason)
 
 
 def test_a_snap_is_not_ready_half_way_through_its_install(start, serve_snapd, tmp_path):

@@ -1,0 +1,27 @@
+"""The parts of a machine that the service's sandbox hides, unless a watch needs them."""
+
+from __future__ import annotations
+
+import os
+import re
+
+# The unit file lists in this variable the openings that it did not make.
+CLOSED_VARIABLE = 'KICKER_CLOSED'
+
+# Each opening, and the paths that need it.
+OPENINGS = {
+    'devices': r'/dev/(?!(null|shm)(/|$)).',
+    'modules': r'(/usr)?/lib/modules(/|$)',
+    'processes': r'/proc/\d+(/|$)',
+    # The kernel shows these only to a process that may trace their owner.
+    'tracing': r'/proc/\d+/(task/\d+/)?(cwd|environ|exe|fd|fdinfo|io|s?map\w+|ns|root)(/|$)',
+}
+_FOLDERS = ('/dev/', '/lib/modules', '/usr/lib/modules', '/proc/')
+
+
+def needed_for(path: str) -> set[str]:
+    """Return the openings that an absolute path needs, as far as its text tells."""
+    path = os.path.normpath('/' + path.lstrip('/'))
+    if not path.startswith(_FOLDERS):  # Saves an ordinary hook from compiling the patterns.
+        return set()
+    return {name for name, pattern in OPENINGS.items() if re.match(pattern, path)}

@@ -1,0 +1,60 @@
+"""Works out when a watch's next probe is due. Times are passed in, and there is no I/O."""
+
+from __future__ import annotations
+
+import math
+
+# Hints are followed at once up to this many, and then spaced out.
+_HINT_BURST = 20
+# An eager probe is repeated after this share of the time since its hint, which bounds how late
+# it can be by that same share.
+_EAGER_SHARE = 1 / 8
+_EAGER_GAP = 0.05
+# A server may answer well after its unit has started. For this long after a wake-up, a watch that
+# fails is probed at least this often.
+_WAKE_TIME = 10.0
+_WAKE_GAP = 0.15
+
+
+class Schedule:
+    def __init__(self, period: float) -> None:
+        self._period = period
+        self._hinted_at = self._woken_at = self._hints_allowed_at = -math.inf
+        self._hint_due = math.inf
+        self.began = -math.inf
+        """When the latest probe began."""
+
+    @property
+    def hinted(self) -> bool:
+        return self._hint_due < math.inf
+
+    def hint(self, now: float, delay: float) -> None:
+        self._hinted_at = now
+        self._hint_due = min(self._hint_due, max(now + delay, self._hints_allowed_at))
+
+    def wake(self, now: float) -> None:
+        """Note a change of one of the watch's `wake_on`."""
+        self._woken_at = now
+        self.hint(now, 0.0)
+
+    def begin(self, now: float, min_gap: float) -> None:
+        self.began = now
+        if self.hinted:
+            earliest = max(self._hints_allowed_at, now - _HINT_BURST * min_gap)
+            self._hints_allowed_at, self._hint_due = earliest + min_gap, math.inf
+
+    def due(self, *, failing: bool, eager: bool, interval: float, min_gap: float) -> float:
+        """The arguments but `failing` are those of the `Probe`."""
+        gaps = [self._period, interval]
+        if self._woken_at > -math.inf:
+            gaps.append(max(min_gap, _gap_after_wake(self.began - self._woken_at, failing)))
+        if eager and failing:
+            gaps.append(max(_EAGER_GAP, (self.began - self._hinted_at) * _EAGER_SHARE))
+        return min(self.began + min(gaps), self._hint_due)
+
+
+def _gap_after_wake(elapsed: float, failing: bool) -> float:
+    if not failing:  # A few probes will do, for a server that takes a moment to go.
+        return max(_EAGER_GAP, elapsed)
+    backoff = max(0.0, elapsed - _WAKE_TIME) * _EAGER_SHARE
+    return max(_EAGER_GAP, min(elapsed * _EAGER_SHARE, _WAKE_GAP + backoff))

@@ -1,0 +1,72 @@
+"""What is known of one systemd unit."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import time
+
+from .restarts import Restarts
+
+ROOT = '/org/freedesktop/systemd1'
+
+_RUNNING = ('active', 'reloading', 'refreshing')
+
+
+@dataclasses.dataclass(eq=False)
+class Unit:
+    name: str
+    path: str
+    """Where its signals come from. For an alias that is the real unit's path."""
+    active_state: str = ''
+    """Empty until systemd has answered."""
+    sub_state: str = ''
+    load_state: str = ''
+    parts: tuple[Unit, ...] = ()
+    """The units that it pulls in, and that are ``PartOf=`` it."""
+    runs_once: bool = False
+    """Whether it is a one-shot that is inactive when it has succeeded. Known only of a part."""
+    skipped: bool = False
+    """Whether it did not start because a ``Condition`` was not met."""
+    exited_cleanly: bool = False
+    """Whether it is inactive because it exited with 0, and not because it was stopped."""
+    restarts: Restarts = dataclasses.field(default_factory=Restarts)
+
+    @property
+    def running(self) -> bool:
+        return self.active_state in _RUNNING
+
+    @property
+    def at_rest(self) -> bool:
+        return self.active_state in ('inactive', 'failed')
+
+    @property
+    def restarting(self) -> bool:
+        """Whether it keeps restarting, even if it runs at this moment."""
+        return time.monotonic() < self.restarts.recovers_at
+
+    @property
+    def is_umbrella(self) -> bool:
+        """Whether it is active with no process of its own, so that only its parts can tell."""
+        return self.running and (self.sub_state == 'exited' or self.name.endswith('.target'))
+
+    def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
+        """Take a new state, and return whether it is another."""
+        if active_state == 'inactive' and has_job:
+            active_state = 'activating'  # A restart passes through inactive.
+        if (active_state, sub_state) == (self.active_state, self.sub_state):
+            return False
+        was_running, known = self.running, bool(self.active_state)
+        restarts = sub_state == 'auto-restart' != self.sub_state
+        self.active_state, self.sub_state, self.exited_cleanly = active_state, sub_state, False
+        if known and self.running != was_running:
+            (self.restarts.start if self.running else self.restarts.stop)(time.monotonic())
+        if known and restarts:
+            self.restarts.restart()
+        if self.running and self.load_state == 'not-found':
+            self.load_state = 'loaded'  # A transient unit comes with no reload.
+        return True
+
+
+def path_of(name: str) -> str:
+    return f'{ROOT}/unit/' + re.sub(r'^\d|[^A-Za-z0-9]', lambda c: f'_{ord(c[0]):02x}', name)

@@ -1,0 +1,112 @@
+"""Asks systemd about units, for no more than each one's state calls for."""
+
+# pyright: reportUnknownMemberType=false, reportUnknownVariableType=false
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jeepney import DBusAddress, Properties, new_method_call
+
+from .bus import Bus
+from .unit import ROOT, Unit
+
+NAME = 'org.freedesktop.systemd1'
+MANAGER = DBusAddress(ROOT, NAME, f'{NAME}.Manager')
+
+# Errors that are about one unit. Any other is about the connection.
+_UNIT_ERRORS = rf'{NAME}\..*|.*\.(UnknownObject|UnknownProperty|UnknownInterface|InvalidArgs)'
+_PULLED_IN = ('Wants', 'Requires', 'BindsTo', 'Upholds')
+_EXITED = 1  # CLD_EXITED: no signal ended the process.
+
+
+class _Row(NamedTuple):
+    """A line of `systemctl list-units`."""
+
+    name: str
+    description: str
+    load_state: str
+    active_state: str
+    sub_state: str
+    following: str
+    path: str
+    job: int
+
+
+class UnitReader:
+    def __init__(self, bus: Bus, subscribe: Callable[[Unit], bool]) -> None:
+        """`subscribe` asks for a unit's signals, and returns whether they were not coming yet."""
+        self._bus = bus
+        self._subscribe = subscribe
+
+    async def instances(self, pattern: str) -> list[str]:
+        """Return the loaded units that match, but not those that are masked or only named."""
+        rows = await self._list('ListUnitsByPatterns', 'asas', [], [pattern])
+        return sorted(r.name for r in rows if r.load_state == 'loaded' or r.sub_state == 'running')
+
+    async def is_loaded(self, name: str) -> bool:
+        """Unlike every other question about a unit, this one does not make systemd load it."""
+        return await self._call(new_method_call(MANAGER, 'GetUnit', 's', (name,))) is not None
+
+    async def read_state(self, unit: Unit) -> None:
+        self._subscribe(unit)  # Before reading the state, to miss nothing.
+        while rows := await self._list('ListUnitsByNames', 'as', [unit.name]):
+            unit.path = rows[0].path
+            if not self._subscribe(unit):  # An alias is read again.
+                await self._apply(unit, rows[0])
+                return
+        unit.load_state = 'error'
+        unit.update('inactive', 'dead', has_job=False)
+
+    async def parts(self, unit: Unit) -> list[str]:
+        if unit.load_state != 'loaded' or not (own := await self._get(unit, 'Unit.ConsistsOf')):
+            return []
+        lists = await asyncio.gather(*(self._get(unit, f'Unit.{kind}') for kind in _PULLED_IN))
+        return sorted({name for names in lists for name in names or ()}.intersection(own))
+
+    async def read_part(self, unit: Unit) -> None:
+        """Find out whether a part of an umbrella is meant to run."""
+        names = 'Service.Type Service.RemainAfterExit Unit.ConditionResult Unit.ConditionTimestamp'
+        kind, remains, met, tested = await self._get_each(unit, names)
+        unit.runs_once = kind == 'oneshot' and not remains
+        unit.skipped = bool(tested) and not met
+
+    async def read_exit(self, unit: Unit) -> None:
+        names = 'Service.ExecMainCode Service.ExecMainStatus'
+        names += ' Service.ExecMainExitTimestampMonotonic Unit.ActiveExitTimestampMonotonic'
+        code, status, exited, left_active = await self._get_each(unit, names)
+        # A unit that is told to stop is no longer active by the time that its process exits.
+        clean = (code, status) == (_EXITED, 0) and exited <= left_active
+        unit.exited_cleanly = clean and unit.active_state == 'inactive'
+
+    async def _apply(self, unit: Unit, row: _Row) -> None:
+        first = not unit.active_state
+        unit.load_state = row.load_state
+        unit.update(row.active_state, row.sub_state, has_job=bool(row.job))
+        # A signal may show a unit at rest on its way to a restart. An answer never does.
+        if unit.at_rest:
+            unit.restarts.forget()
+        elif first and unit.name.endswith('.service'):
+            names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
+            count, started = await self._get_each(unit, names)
+            unit.restarts.assume(count or 0, (started or 0) / 1e6 if unit.running else None)
+
+    async def _list(self, method: str, signature: str, *arguments: list[str]) -> list[_Row]:
+        rows = await self._call(new_method_call(MANAGER, method, signature, arguments))
+        return [_Row(*row[: len(_Row._fields)]) for row in rows or ()]
+
+    async def _get_each(self, unit: Unit, names: str) -> list[Any]:
+        return await asyncio.gather(*(self._get(unit, name) for name in names.split()))
+
+    async def _get(self, unit: Unit, name: str) -> Any:
+        interface, _, name = name.partition('.')
+        properties = Properties(DBusAddress(unit.path, NAME, f'{NAME}.{interface}'))
+        variant = await self._call(properties.get(name))
+        return variant and variant[1]
+
+    async def _call(self, message: Any) -> Any:
+        """Return the answer, or None if systemd gave an error about the unit."""
+        body = await self._bus.call(message, tolerate=_UNIT_ERRORS)
+        return body and body[0]
