@@ -1,0 +1,133 @@
+"""Debian's own servers, under the watches that docs/how-to/choose-a-watch.md recommends."""
+
+import re
+
+import pytest
+
+import kicker
+from kicker._watches.specs import from_spec, to_spec
+from tests.machine.watches.remote import launch, sh
+from tests.testbed.host import CHECKOUT
+from tests.testbed.packages import install_packages
+from tests.unit.watches.feed import NEVER
+
+UNITS = {
+    'postgresql': 'postgresql@15-main.service',
+    'nginx': 'nginx.service',
+    'redis': 'redis-server.service',
+    'mariadb': 'mariadb.service',
+}
+# With Restart=, a killed Redis may be back before any probe has run, and rightly read ready.
+STAY_DOWN = '[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=no\n'
+# MariaDB counts failed handshakes only for a client that has an account and a host name.
+OPEN_MARIADB = """
+printf '[mysqld]\nbind-address=0.0.0.0\n' >/etc/mysql/mariadb.conf.d/99-open.cnf
+echo '{address} db.test' >>/etc/hosts
+mariadb -e "CREATE USER IF NOT EXISTS app@'%'"
+systemctl restart mariadb
+"""
+GREET = 'import socket, sys; print(socket.create_connection((sys.argv[1], 3306)).recv(200))'
+
+
+def read_page():
+    names = {'kicker': kicker}
+    page = (CHECKOUT / 'docs/how-to/choose-a-watch.md').read_text()
+    for code in re.findall(r'```python\n(.*?)```', page, re.DOTALL):
+        exec(code, names)
+    return names['WATCHES'], names['PORT']
+
+
+WATCHES, PORT = read_page()
+
+
+def changed(watch, **options):
+    return from_spec(to_spec(watch) | options)
+
+
+@pytest.fixture(scope='module')
+def machine():
+    with launch('servers') as machine:
+        install_packages(machine, 'postgresql', 'redis-server', 'mariadb-server')
+        for unit in UNITS.values():
+            folder = f'/etc/systemd/system/{unit}.d'
+            machine.run(['mkdir', '-p', folder])
+            machine.run(['tee', f'{folder}/stay-down.conf'], input=STAY_DOWN)
+        sh(machine, 'systemctl daemon-reload; systemctl start nginx')
+        yield machine
+
+
+@pytest.mark.parametrize('server', WATCHES)
+def test_a_kill_and_a_stop_are_seen_without_waiting_for_the_period(machine, start, server):
+    unit = UNITS[server]
+    feeds = start(WATCHES[server]), start(changed(WATCHES[server], period=NEVER))
+
+    def expect(state):
+        for feed in feeds:
+            feed.until(state)
+        assert [feed.check().state for feed in feeds] == [state, state]
+
+    expect('ready')
+    for fault in 'kill --signal=KILL --kill-whom=main', 'stop':
+        sh(machine, f'systemctl {fault} {unit}')
+        expect('not-ready')
+        # A restart, since systemd may still be cleaning up after the kill.
+        sh(machine, f'systemctl restart {unit}')
+        expect('ready')
+    assert {reading.state for feed in feeds for reading in feed.readings} == {'ready', 'not-ready'}
+
+
+@pytest.mark.parametrize('server', WATCHES)
+def test_a_freeze_is_seen_although_the_unit_stays_active(machine, start, server):
+    unit = UNITS[server]
+    feed, service = start(WATCHES[server]), start(kicker.Service(unit))
+    feed.until('ready')
+    sh(machine, f'systemctl kill --signal=STOP {unit}')
+    try:
+        assert feed.check().state == 'not-ready'
+        assert service.check().state == 'ready'
+    finally:
+        sh(machine, f'systemctl kill --signal=CONT {unit}')
+    assert feed.check().state == 'ready'
+
+
+def test_an_error_reply_from_redis_is_not_ready(machine, start):
+    watch = WATCHES['redis']
+    sh(machine, 'redis-cli -e config set requirepass sesame')
+    try:
+        assert start(watch).check().state == 'not-ready'
+        assert start(changed(watch, env={'REDISCLI_AUTH': 'sesame'})).check().state == 'ready'
+    finally:
+        sh(machine, 'systemctl restart redis-server')
+
+
+def test_access_denied_by_mariadb_is_not_ready(start):
+    watch = WATCHES['mariadb']
+    denied = changed(watch, argv=[*watch.argv, '--user=nobody'])
+    assert [start(each).check().state for each in (watch, denied)] == ['ready', 'not-ready']
+
+
+def test_only_a_watch_that_connects_gets_an_address_blocked_by_mariadb(machine, start):
+    sh(machine, OPEN_MARIADB.format(address=machine.address))
+
+    def aborted():
+        return int(sh(machine, 'mariadb -Ne "SHOW STATUS LIKE \'Aborted_connects\'"').split()[1])
+
+    def probe_past_the_limit(host, **options):
+        feed = start(changed(PORT, address=f'{host}:3306', period=NEVER, **options))
+        assert {feed.check().state for _ in range(150)} == {'ready'}
+        return machine.run(['python3', '-c', GREET, host]).stdout
+
+    assert 'MariaDB' in probe_past_the_limit(machine.address)
+    assert aborted() <= 1  # The greeting's own connection.
+    assert 'MariaDB' in probe_past_the_limit('127.0.0.1', connect=True)
+    assert aborted() > 100
+    assert 'is blocked' in probe_past_the_limit(machine.address, connect=True)
+
+
+def test_a_watch_that_does_not_connect_follows_mariadb(machine, start):
+    feed = start(changed(PORT, period=NEVER))
+    feed.until('ready')
+    sh(machine, 'systemctl stop mariadb')
+    feed.until('not-ready')
+    sh(machine, 'systemctl start mariadb')
+    feed.until('ready')
