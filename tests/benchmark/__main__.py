@@ -25,6 +25,7 @@ from tests.benchmark.race import race
 from tests.benchmark.recovery import Recovery
 from tests.benchmark.stress import Churn, Flaps
 from tests.benchmark.today import Today
+from tests.benchmark.waking import Waking
 from tests.integration.cluster import MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 from tests.testbed.host import CHECKOUT, BedError
 
@@ -39,6 +40,7 @@ GROUPS = (
     'flaps',
     'churn',
     'recovery',
+    'wake_on',
     'hanging',
 )
 
@@ -116,12 +118,17 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if recovery:
             _say('timing recovery from faults')
             recovery.run(effort.faults)
+        waking = Waking(busy) if 'wake_on' in groups else None
+        if waking:
+            _say('killing and starting a server under a polled watch')
+            waking.run(effort.rounds // 3)
         hanging = Hanging(busy) if 'hanging' in groups else None
         if hanging:
             _say('timing a healthy watch beside hanging ones')
             hanging.run(effort.rounds // 3)
 
-        parts = (latency, today, k8s, hooks, timers, idle, scale, flaps, churn, recovery, hanging)
+        parts = (latency, waking, today, k8s, hooks, timers, idle, scale)
+        parts += (flaps, churn, recovery, hanging)
         return [row for part in parts if part for row in part.rows()]
 
 

@@ -20,8 +20,8 @@ from tests.testbed.host import BedError, run
 from tests.testbed.packing import pack
 
 Source = Literal['file', 'service']
-Watch = tuple[str, str, str | list[str]]
-"""A name, the name of a kind, and that kind's argument."""
+Watch = tuple[str, str, str | list[str]] | tuple[str, str, str, dict[str, Any]]
+"""A name, the name of a kind, that kind's argument, and any options."""
 
 _PROGRAMS = Path(__file__).with_name('machine')
 _PREPARE = """
@@ -93,7 +93,10 @@ class Lab:
     def deploy_kicked(self, app: str, source: Source, others: Sequence[Watch] = ()) -> None:
         """Deploy the charm with the library, which watches its switch and these others."""
         switch = {'file': ('File', switch_file(app)), 'service': ('Service', switch_service(app))}
-        watches = [('switch', *switch[source]), *others]
+        self.deploy_watching(app, [('switch', *switch[source]), *others])
+
+    def deploy_watching(self, app: str, watches: Sequence[Watch]) -> None:
+        """Deploy the charm with the library. It shows the watch named `switch`."""
         self.call('write', f'/run/bench/{app}/watches.json', json.dumps(watches))
         self._deploy('bench-kicked', app)
 

@@ -9,6 +9,7 @@ import ctypes
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -58,6 +59,31 @@ class Instruments:
         if not changed:
             raise LookupError(f'systemd has forgotten when {service} changed')
         return changed + time.time() - time.monotonic(), started
+
+    def kill_server(self, service: str, unit: str) -> tuple[float, float]:
+        """Kill a server and its workers. Return when, and when the kick for that started."""
+        if not (pid := _show(service, 'MainPID')):
+            raise LookupError(f'{service} is not running')
+        group = os.getpgid(pid)
+        self._forget_stamps()
+        killed = time.time()
+        os.killpg(group, signal.SIGKILL)
+        return killed, self._await_kick(unit)
+
+    def start_server(self, service: str, port: int, unit: str) -> tuple[float, float]:
+        """Return when a web server last failed to answer, and when the kick started.
+
+        Its first good answer was possible no earlier, so the difference is never too short.
+        """
+        self._forget_stamps()
+        failed = began = time.time()
+        with subprocess.Popen(['systemctl', 'start', service]):
+            while (asked := time.time()) and not _answers(port):
+                if asked > began + TIMEOUT:
+                    raise TimeoutError(f'{service} did not answer within {TIMEOUT:g} s')
+                failed = asked
+                time.sleep(0.002)
+        return failed, self._await_kick(unit)
 
     def run(self, unit: str, script: str) -> tuple[float, str]:
         """Return how long a command took in a unit's hook context, and what it printed."""
@@ -134,6 +160,13 @@ _KICKER_FOLDERS = ('/var/lib/kicker', '/run/kicker')
 
 def _show(service: str, number: str) -> int:
     return int(subprocess.check_output(['systemctl', 'show', '-P', number, service]))
+
+
+def _answers(port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection(('127.0.0.1', port), 1) as server:
+        server.sendall(b'GET / HTTP/1.0\r\n\r\n')
+        return server.recv(4096).startswith(b'HTTP/1.1 200')
+    return False
 
 
 def _fields(path: str) -> dict[str, str]:

@@ -13,7 +13,10 @@ class Kicked(ops.CharmBase):
         super().__init__(framework)
         # Not from the config, since `config-get` would be a process that the bare charm lacks.
         with open(f'/run/bench/{self.app.name}/watches.json') as file:
-            watches = {name: getattr(kicker, kind)(of) for name, kind, of in json.load(file)}
+            watches = {
+                name: getattr(kicker, kind)(of, **dict(*options))
+                for name, kind, of, *options in json.load(file)
+            }
         self.kicker = kicker.Kicker(self, watches)
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
         if after := os.environ.get('TIMER'):
