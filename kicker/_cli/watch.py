@@ -15,10 +15,10 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from .. import _reading
+from .._hook_paths import HookPaths
 from .._reading import Reading
 from .._watches.base import Watch
 from .._watches.document import WatchTextError
-from .._watches.hook_paths import HookPaths
 from .._watches.monitor import Monitor
 from .._watches.runner import Runner
 from .._watches.text import parse_watches

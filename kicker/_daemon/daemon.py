@@ -145,7 +145,9 @@ class Daemon:
             self._courier.end_backoff()
         refusals = self._store.apply(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
-        return {'refused': refusals, 'openings': sorted(self._monitor.wanted_openings)}
+        if openings := self._monitor.wanted_openings:
+            return {'refused': refusals, 'openings': sorted(openings)}
+        return {'refused': refusals}
 
     def _snapshot(self) -> Snapshot:
         return {

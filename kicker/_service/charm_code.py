@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from .._hook_paths import HookPaths, split
 from .._paths import Paths
-from .._watches.hook_paths import HookPaths, split
 
 # Holds what cannot be merged into the top of the copy, laid out as in the charm. It is no
 # identifier, so that it shadows no module.

@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 
 from .._daemon.orphan import EXIT_STATUS
+from .._openings import CLOSED_VARIABLE, OPENINGS
 from .._paths import Paths
-from .._watches.openings import CLOSED_VARIABLE, OPENINGS
 from .receipt import Needs
 from .systemctl import START_TIMEOUT
 

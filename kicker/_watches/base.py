@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
-from . import openings
+from .. import _openings
 from .unit_names import full_name
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Watch:
         return [name for name in self.wake_on if name.startswith('/')]
 
     def _openings(self) -> set[str]:
-        return {opening for path in self._paths() for opening in openings.needed_for(path)}
+        return {opening for path in self._paths() for opening in _openings.needed_for(path)}
 
     def _shown(self) -> dict[str, Any]:
         return dict(vars(self))

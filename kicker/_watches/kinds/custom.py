@@ -128,11 +128,11 @@ class _CustomProbe(Probe):
         return self._program.details()
 
     async def read(self) -> Reading:
-        from .. import hook_paths
+        from ..._hook_paths import HookPaths, split
         from ..sources import process
 
-        hook = hook_paths.HookPaths.from_environment()
-        libraries = [*hook.libraries, *hook_paths.split('LD_LIBRARY_PATH')]
+        hook = HookPaths.from_environment()
+        libraries = [*hook.libraries, *split('LD_LIBRARY_PATH')]
         request = {
             'path': [os.path.abspath(folder) for folder in (*sys.path, *hook.modules)],
             'function': self._watch.function,

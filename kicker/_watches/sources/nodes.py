@@ -46,6 +46,8 @@ class _View:
 class NodesProbe(Probe):
     """`query` selects the Nodes and `judge` reads them. Each gets this machine's Node name."""
 
+    pushed = True
+
     def __init__(
         self,
         host: Host,

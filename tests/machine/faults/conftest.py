@@ -47,6 +47,19 @@ def unit(deployed):
     return deployed
 
 
+@pytest.fixture
+def define(unit):
+    """Gives the unit more watches, from a Python expression, until the test ends."""
+
+    def define(expression):
+        unit.sh.write(f'{unit.home}/watches', expression)
+        unit.hook()
+
+    yield define
+    unit.sh('rm -f $1/watches', unit.home)
+    unit.hook()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Attach each unit's diagnostics to a failure."""

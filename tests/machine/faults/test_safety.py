@@ -28,17 +28,14 @@ snap install --dangerous --classic /root/plain.snap
 
 
 @pytest.fixture
-def watch(unit):
+def watch(unit, define):
     """Gives the unit more watches, and returns once all are as wanted."""
 
-    def define(expression, **wanted):
-        unit.sh.write(f'{unit.home}/watches', expression)
-        unit.hook()
+    def watch(expression, **wanted):
+        define(expression)
         await_states(unit, **wanted)
 
-    yield define
-    unit.sh('rm -f $1/watches', unit.home)
-    unit.hook()
+    return watch
 
 
 @pytest.fixture(scope='module')

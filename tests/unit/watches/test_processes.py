@@ -158,7 +158,7 @@ def test_a_traceback_is_kept_without_secrets(start):
     ('script', 'details'),
     [
         ('echo out; echo "as $PGPASSWORD" >&2', 'as ***'),
-        ('echo "bad option $0, $2" >&2', 'bad option --token=***, ***'),
+        ('echo "bad option $0 $2" >&2', 'bad option --token=*** ***'),
         (
             'echo "host=db password=\'a b\' http://me:x@db/" >&2',
             'host=db password=*** http://***@db/',

@@ -1,0 +1,180 @@
+"""Service on real systemd: umbrellas, instances, crash loops, mounts, and `wake_on`."""
+
+import time
+
+import pytest
+
+from kicker import TCP, Service
+from tests.machine.watches.remote import sh
+from tests.testbed.packages import install_packages
+from tests.unit.watches.feed import NEVER
+
+ONE_SHOT = '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n'
+DAEMON = '[Service]\nExecStart=/bin/sleep infinity\n'
+# Dies for as long as its flag is there.
+CRASHING = """
+[Unit]
+StartLimitIntervalSec=0
+[Service]
+Restart=always
+ExecStart=/bin/sh -c 'sleep 0.3; [ -e /run/%N.crash ] || exec sleep infinity; exit 1'
+"""
+
+
+def add_units(machine, **texts):
+    for name, text in texts.items():
+        file = name if '.' in name else f'{name}.service'
+        machine.run(['tee', f'/etc/systemd/system/{file}'], input=text)
+    sh(machine, 'systemctl daemon-reload')
+
+
+def restarts(machine, unit):
+    return int(sh(machine, f'systemctl show --value --property=NRestarts {unit}'))
+
+
+def await_restarts(machine, unit, count):
+    show = f'systemctl show --value --property=NRestarts {unit}'
+    loop = f'until [ $({show}) -ge {count} ]; do sleep 0.1; done'
+    machine.run(['timeout', '90', 'sh', '-c', loop])
+
+
+def test_debians_postgresql_is_ready_only_while_its_clusters_run(machine, start):
+    feed = start(Service('postgresql.service', period=NEVER))
+    feed.until('not-ready', 'postgresql.service is not installed')
+    install_packages(machine, 'postgresql')
+    main = 'postgresql@15-main.service'
+    feed.until('ready', 'postgresql.service is running', running=[main], stopped=[])
+
+    sh(machine, 'kill -KILL $(head -1 /var/lib/postgresql/15/main/postmaster.pid)')
+    feed.until(
+        'not-ready', f'postgresql.service: {main} has failed', state='active', stopped=[main]
+    )
+    assert not start(Service('postgresql', period=NEVER)).until().ready
+    sh(machine, 'systemctl restart postgresql')
+    feed.until('ready')
+
+    sh(machine, 'pg_createcluster 15 second')
+    feed.until('not-ready', 'postgresql@15-second.service is not running', running=[main])
+    sh(machine, 'pg_dropcluster 15 second')
+    feed.until('ready', running=[main])
+    sh(machine, 'systemctl stop postgresql')
+    feed.until('not-ready', 'postgresql.service is not running', state='inactive')
+
+
+def test_an_umbrella_needs_only_the_parts_that_are_meant_to_run(machine, start):
+    part = '[Unit]\nPartOf=inner.service\n'
+    add_units(
+        machine,
+        **{'outer.target': '[Unit]\nWants=inner.service\n'},
+        inner='[Unit]\nPartOf=outer.target\n'
+        'Wants=worker.service setup.service skipped.service unrelated.service\n'
+        f'After=worker.service spare.service\n{ONE_SHOT}',
+        worker=part + DAEMON,
+        spare=part + DAEMON,
+        setup=f'{part}[Service]\nType=oneshot\nExecStart=/bin/true\n',
+        skipped=f'{part}ConditionPathExists=/absent\n{DAEMON}',
+        unrelated='[Service]\nExecStart=/bin/false\n',
+        alone=ONE_SHOT,
+    )
+    feed, alone = start(Service('outer.target', period=NEVER)), start(Service('alone'))
+    feed.until('not-ready')
+    sh(machine, 'systemctl start outer.target alone')
+    feed.until('ready', running=['inner.service', 'worker.service'], stopped=[])
+    assert alone.until('ready').data == {'state': 'active'}
+    sh(machine, 'systemctl stop worker')
+    feed.until('not-ready', 'outer.target: worker.service is not running')
+
+
+def test_every_loaded_instance_must_run_and_there_must_be_one(machine, start):
+    add_units(machine, **{'osd@': DAEMON})
+    feed = start(Service('osd@*', period=NEVER))
+    feed.until('not-ready', 'osd@*.service has no instance')
+    sh(machine, 'systemctl start osd@0 osd@1')
+    feed.until('ready', state='active', running=['osd@0.service', 'osd@1.service'])
+    sh(machine, 'systemctl kill --signal=KILL osd@1')
+    feed.until('not-ready', 'osd@1.service has failed', state='failed', stopped=['osd@1.service'])
+    sh(machine, 'systemctl reset-failed osd@1')
+    feed.until('ready', running=['osd@0.service'])
+    changes = len(feed.changes)
+    sh(machine, 'systemctl daemon-reload; systemctl show osd@7')  # This loads it for a moment.
+    assert feed.check().ready
+    assert len(feed.changes) == changes
+    sh(machine, 'systemctl stop osd@0')
+    feed.until('not-ready', 'has no instance')
+
+
+def test_a_crash_loop_is_one_steady_reading_until_the_service_stays_up(machine, start):
+    add_units(machine, looping=CRASHING)
+    feed = start(Service('looping', period=NEVER))
+    feed.until('not-ready')
+    sh(machine, 'touch /run/looping.crash; systemctl start looping')
+    looping = feed.until('not-ready', 'looping.service keeps restarting', state='failed')
+    changes = len(feed.changes)
+    await_restarts(machine, 'looping', restarts(machine, 'looping') + 4)
+    assert start(Service('looping', period=NEVER)).until() == looping
+    assert len(feed.changes) == changes
+
+    repaired_at = time.monotonic()
+    sh(machine, 'rm /run/looping.crash')
+    feed.until('ready')
+    assert time.monotonic() - repaired_at > 9
+    assert len(feed.changes) == changes + 1
+
+
+@pytest.mark.parametrize(
+    ('action', 'state', 'reason'),
+    [
+        ('systemctl stop $1', 'not-ready', 'is not running'),
+        ('rm /run/$1.crash; systemctl stop $1; systemctl start $1', 'ready', 'is running'),
+    ],
+    ids=['stopped', 'repaired'],
+)
+def test_an_operator_ends_a_crash_loop(machine, start, action, state, reason):
+    unit = f'ended-{state}'
+    add_units(machine, **{unit: CRASHING})
+    sh(machine, f'touch /run/{unit}.crash; systemctl start {unit}')
+    feed = start(Service(unit, period=NEVER))
+    feed.until('not-ready', 'keeps restarting')
+    sh(machine, action.replace('$1', unit))
+    feed.until(state, reason)
+
+
+def test_a_threshold_hides_a_restart_and_shows_a_crash(machine, start):
+    add_units(machine, patient=DAEMON)
+    sh(machine, 'systemctl start patient')
+    feed = start(Service('patient', period=NEVER, threshold=10))
+    hasty = start(Service('patient', period=NEVER, threshold=3))
+    feed.until('ready')
+    sh(machine, '; '.join(['systemctl restart patient'] * 3))
+    assert feed.check().ready
+    assert len(feed.changes) == 1
+    hasty.check()
+    sh(machine, 'systemctl kill --signal=KILL patient')
+    hasty.until('not-ready', 'has failed')
+
+
+def test_a_mount_made_by_hand_is_pushed(machine, start):
+    feed = start(Service('mnt-late.mount', period=NEVER))
+    feed.until('not-ready')
+    for _ in range(2):
+        sh(machine, 'mkdir -p /mnt/late; mount -t tmpfs none /mnt/late')
+        feed.until('ready')
+        sh(machine, 'umount /mnt/late')
+        feed.until('not-ready')
+    assert len(feed.readings) < 20  # Reading the unit loads it, which must not cause another read.
+
+
+def test_a_polled_watch_wakes_on_a_part_of_an_umbrella(machine, start):
+    slow = "/bin/sh -c 'sleep 1; exec python3 -m http.server --bind 127.0.0.1 8123'"
+    add_units(
+        machine,
+        site=f'[Unit]\nWants=listener.service\n{ONE_SHOT}',
+        listener=f'[Unit]\nPartOf=site.service\n[Service]\nExecStart={slow}\n',
+    )
+    feed = start(TCP('127.0.0.1:8123', period=NEVER, wake_on=['site']))
+    feed.until('not-ready')
+    feed.until('not-ready')  # The second probe comes once the unit is followed.
+    sh(machine, 'systemctl start site')
+    feed.until('ready')
+    sh(machine, 'systemctl kill --signal=KILL listener')
+    feed.until('not-ready')
