@@ -42,9 +42,9 @@ class Node:
         self._activity, self._installing = '', False
 
     def watches(self) -> dict[str, kicker.Watch | None]:
-        # List the services, since by default the watch ignores a disabled one.
+        # By default the watch would miss a disabled service, and count one that failed in a reset.
         state = self.state
-        named = services.required(self.config.role, state.version) if state.member else None
+        named = services.required(self.config.role, state.version) if state.member else ['k8sd']
         return {'snap': kicker.Snap(snapd.SNAP, services=named), 'k8sd': kicker.K8sd()}
 
     def facts(
