@@ -62,7 +62,6 @@ class Watch:
     # `_kind` is its name in specs and watch files.
     _kind: ClassVar[str] = ''
     _options: ClassVar[Mapping[str, OptionType]]
-    _takes_any_option: ClassVar[bool] = False
     _runs_code: ClassVar[bool] = False
     _needs_charm_code: ClassVar[bool] = False
 

@@ -38,7 +38,6 @@ class Custom(Watch):
 
     _kind = 'custom'
     _options = options(function='text')
-    _takes_any_option = True
     _runs_code = True
     _needs_charm_code = True
 

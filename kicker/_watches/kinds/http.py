@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..._secrets import MASK, redact
+from ..._secrets import MASK
 from ..base import Seconds, Watch, options
 from ..fields import parse
+from ..http_options import is_pem, label
 
 if TYPE_CHECKING:
     from ..expect import Allowed
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
 # Each holds a descriptor while it hangs. Few clusters have more members.
 _MAX_URLS = 16
-
-_SURELY_A_HOST = r'(localhost|\d+(\.\d+){3}|\[.+\])(:\d+)?'
 
 
 class HTTP(Watch):
@@ -230,17 +229,3 @@ class HTTP(Watch):
         if isinstance(value, str) and not value.startswith('/'):  # Not shown: it may be a key.
             raise self._bad(name, 'must be an absolute path or PEM text')
         return self._path(name, value)
-
-
-def is_pem(value: str) -> bool:
-    return '-----BEGIN ' in value
-
-
-def label(url: str) -> str:
-    """Name a URL by its scheme, host and path."""
-    scheme, _, rest = re.split(r'[?#]', url)[0].partition('://')
-    authority, slash, path = rest.partition('/')
-    host = authority.rpartition('@')[2]
-    # What looks like a path may be the rest of a password that holds a slash.
-    suspect = ':' in authority and '@' in path and not re.fullmatch(_SURELY_A_HOST, host)
-    return redact(f'{scheme}://{host}{slash}{path}', [path] if suspect else [])

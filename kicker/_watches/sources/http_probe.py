@@ -12,7 +12,7 @@ from ..._text import one_line
 from ..expect import mismatches
 from ..fields import pick
 from ..host_names import is_address
-from ..kinds.http import HTTP, is_pem, label
+from ..http_options import HTTPOptions, is_pem, label
 from ..probe import Host, Probe, ProbeError, cause
 from ..threads import Threads
 from . import race, redirects, sockets, tls, web
@@ -33,7 +33,7 @@ class _Attempt:
 class HTTPProbe(Probe):
     timeout_state = 'not-ready'
 
-    def __init__(self, watch: HTTP, host: Host) -> None:
+    def __init__(self, watch: HTTPOptions, host: Host) -> None:
         first, *others = watch.url
         # Which of several answered is no change, so reasons do not say.
         subject = label(first) + (f' (or {len(others)} more)' if others else '')

@@ -90,6 +90,29 @@ def test_a_freeze_is_seen_although_the_unit_stays_active(machine, start, server)
     assert feed.check().state == 'ready'
 
 
+def test_debians_postgresql_is_ready_only_while_its_clusters_run(machine, start):
+    feed = start(kicker.Service('postgresql.service', period=NEVER))
+    main = UNITS['postgresql']
+    feed.until('ready', 'postgresql.service is running', running=[main], stopped=[])
+
+    sh(machine, 'kill -KILL $(head -1 /var/lib/postgresql/15/main/postmaster.pid)')
+    feed.until(
+        'not-ready', f'postgresql.service: {main} has failed', state='active', stopped=[main]
+    )
+    assert not start(kicker.Service('postgresql', period=NEVER)).until().ready
+    sh(machine, 'systemctl restart postgresql')
+    feed.until('ready')
+
+    sh(machine, 'pg_createcluster 15 second')
+    feed.until('not-ready', 'postgresql@15-second.service is not running', running=[main])
+    sh(machine, 'pg_dropcluster 15 second')
+    feed.until('ready', running=[main])
+    sh(machine, 'systemctl stop postgresql')
+    feed.until('not-ready', 'postgresql.service is not running', state='inactive')
+    sh(machine, 'systemctl start postgresql')
+    feed.until('ready')
+
+
 def test_an_error_reply_from_redis_is_not_ready(machine, start):
     watch = WATCHES['redis']
     sh(machine, 'redis-cli -e config set requirepass sesame')

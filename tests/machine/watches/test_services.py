@@ -6,7 +6,6 @@ import pytest
 
 from kicker import TCP, Service
 from tests.machine.watches.remote import sh
-from tests.testbed.packages import install_packages
 from tests.unit.watches.feed import NEVER
 
 ONE_SHOT = '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n'
@@ -36,29 +35,6 @@ def await_restarts(machine, unit, count):
     show = f'systemctl show --value --property=NRestarts {unit}'
     loop = f'until [ $({show}) -ge {count} ]; do sleep 0.1; done'
     machine.run(['timeout', '90', 'sh', '-c', loop])
-
-
-def test_debians_postgresql_is_ready_only_while_its_clusters_run(machine, start):
-    feed = start(Service('postgresql.service', period=NEVER))
-    feed.until('not-ready', 'postgresql.service is not installed')
-    install_packages(machine, 'postgresql')
-    main = 'postgresql@15-main.service'
-    feed.until('ready', 'postgresql.service is running', running=[main], stopped=[])
-
-    sh(machine, 'kill -KILL $(head -1 /var/lib/postgresql/15/main/postmaster.pid)')
-    feed.until(
-        'not-ready', f'postgresql.service: {main} has failed', state='active', stopped=[main]
-    )
-    assert not start(Service('postgresql', period=NEVER)).until().ready
-    sh(machine, 'systemctl restart postgresql')
-    feed.until('ready')
-
-    sh(machine, 'pg_createcluster 15 second')
-    feed.until('not-ready', 'postgresql@15-second.service is not running', running=[main])
-    sh(machine, 'pg_dropcluster 15 second')
-    feed.until('ready', running=[main])
-    sh(machine, 'systemctl stop postgresql')
-    feed.until('not-ready', 'postgresql.service is not running', state='inactive')
 
 
 def test_an_umbrella_needs_only_the_parts_that_are_meant_to_run(machine, start):

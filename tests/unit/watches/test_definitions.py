@@ -78,7 +78,7 @@ def test_a_table_of_options_agrees_with_its_constructor(kind):
     named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
     later = ['stable', 'wake_on'] if cls is Custom else []
     assert list(cls._options) == [each.name for each in named] + later
-    assert cls._takes_any_option == (named != parameters)
+    assert (cls is Custom) == (named != parameters)
     for each in named:
         assert each.annotation.removesuffix(' | None') in OPTION_TYPES[cls._options[each.name]]
     # The parser finds the options among the keyword defaults.
