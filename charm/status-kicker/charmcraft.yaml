@@ -20,10 +20,11 @@ config:
       type: string
       default: ""
       description: |
-        What to watch, as YAML: a name, one kind, and that kind's options. For example:
+        What to watch, as YAML: a name, one kind, and that kind's options. For example, for
+        Debian's or Ubuntu's packages of PostgreSQL and nginx:
 
           db: {service: postgresql.service}
-          api: {http: "http://127.0.0.1:8080/health", period: 2s}
+          site: {http: "http://127.0.0.1/", wake_on: [nginx.service]}
     preset:
       type: string
       default: ""

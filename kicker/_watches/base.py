@@ -67,7 +67,6 @@ class Watch:
 
     def __init__(
         self,
-        *,
         period: Seconds,
         timeout: Seconds,
         threshold: int,
@@ -125,7 +124,7 @@ class Watch:
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
-        return (Watch.__init__.__kwdefaults__ or {}) | (cls.__init__.__kwdefaults__ or {})
+        return {'stable': 0.0, 'wake_on': ()} | (cls.__init__.__kwdefaults__ or {})
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:

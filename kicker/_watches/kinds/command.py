@@ -66,14 +66,7 @@ class Command(Watch):
         self.user = None if user is None else self._text('user', user)
         self.env = None if env is None else self._environment(env)
         self.cwd = None if cwd is None else self._path('cwd', cwd)
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         return _CommandProbe(self, host)

@@ -39,14 +39,7 @@ class File(Watch):
     ) -> None:
         self.path = self._path('path', path)
         self.content = self._flag('content', content)
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         return _FileProbe(self, host)

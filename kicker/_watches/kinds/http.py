@@ -125,14 +125,7 @@ class HTTP(Watch):
             raise self._bad('key', 'needs a cert')
         if ca is not None and not verify:
             raise self._bad('ca', 'would be ignored, since verify is false')
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.http_probe import HTTPProbe

@@ -37,14 +37,7 @@ class K8sd(Watch):
         wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         self.socket = self._path('socket', socket)
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         return _K8sdProbe(self, host)

@@ -56,14 +56,7 @@ class KubeApi(Watch):
                 raise self._bad('server', 'must be like https://host:6443, with no user or query')
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.server = server
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         return _ReadyzProbe(self, host)

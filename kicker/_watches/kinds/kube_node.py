@@ -43,14 +43,7 @@ class KubeNode(Watch):
             raise self._invalid(f'{name!r} is not the name of a Node: use a-z, 0-9, "." and "-"')
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.name = name
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.nodes import NodesProbe

@@ -40,14 +40,7 @@ class KubeNodes(Watch):
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.selector = None if selector is None else self._text('selector', selector)
         self.minimum = self._count('minimum', minimum, 0)
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.nodes import NodesProbe

@@ -49,14 +49,7 @@ class Service(Watch):
             self.unit = full_name(text)
         except ValueError as error:
             raise self._invalid(str(error)) from None
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.service_probe import ServiceProbe

@@ -55,14 +55,7 @@ class Snap(Watch):
         self.ignore = self._services('ignore', ignore)
         if self.ignore and services is not None:
             raise self._bad('ignore', 'has no use beside services: leave the names out of those')
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         from ..sources.snap_probe import SnapProbe

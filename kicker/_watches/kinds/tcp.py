@@ -51,14 +51,7 @@ class TCP(Watch):
             )
         self.address = address
         self.connect = self._flag('connect', connect)
-        super().__init__(
-            period=period,
-            timeout=timeout,
-            threshold=threshold,
-            jitter=jitter,
-            stable=stable,
-            wake_on=wake_on,
-        )
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
         return _TCPProbe(self, host)

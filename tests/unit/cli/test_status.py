@@ -68,6 +68,17 @@ def test_a_failing_handler():
     )
 
 
+def test_a_watch_that_cannot_run_is_named_under_the_first_line():
+    lag = {'kind': 'custom', 'state': 'unknown', 'reason': 'it raised', 'data': {}, 'since': None}
+    watches = {'lag': lag | {'probed': NOW, 'details': 'Traceback\n  File "probes.py"'}}
+    fields = report(delivery('app/0', 'up-to-date'), watches=watches)
+
+    opening, _, details, *_ = status.render(PATHS, fields, now=NOW).split('\n\n')
+
+    assert opening == 'app/0: up to date\n  lag is unknown: it raised'
+    assert details == 'The last probe of lag printed:\n  Traceback\n    File "probes.py"'
+
+
 def test_a_dead_daemon():
     old = report(delivery('app/0', 'up-to-date'), NotRunningError('it is not running'))
 

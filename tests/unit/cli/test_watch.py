@@ -76,6 +76,22 @@ def test_a_bad_file_gets_one_line(machine, tmp_path, content, message):
     assert message in result.err
 
 
+def test_once_waits_out_stable(machine, file):
+    file.write_text('root: {file: /, stable: 0.1}')
+
+    result = machine.kicker('watch', file, '--once')
+
+    assert (result.status, result.out.split()[2:]) == (0, ['root', 'ready', '/', 'exists'])
+
+
+def test_what_a_failed_command_printed_is_shown_under_it(machine, file):
+    file.write_text('db: {command: [sh, -c, "echo refused >&2; exit 2"], timeout: 1m}')
+
+    assert machine.kicker('watch', file, '--once').out.endswith('status 2\n    refused\n')
+    [line] = machine.kicker('watch', file, '--once', '--format', 'json').lines
+    assert (line['details'], line['data']) == ('refused', {'exit_code': 2})
+
+
 def test_a_custom_probe_is_found_in_the_charms_folder(tmp_path):
     (tmp_path / 'src').mkdir()
     (tmp_path / 'src/probes.py').write_text(

@@ -85,6 +85,25 @@ def test_the_copy_stands_alone_and_holds_the_charms_code_when_asked(paths, charm
     assert not receipt.is_current(paths, charm, needs)
 
 
+def test_a_probe_is_given_the_search_paths_of_the_hook(
+    paths, charm, monkeypatch, tmp_path_factory
+):
+    system, libraries = tmp_path_factory.mktemp('system').resolve(), charm / 'usr/lib/arch'
+    libraries.mkdir(parents=True)
+    (libraries / 'libpq.so.5').touch()
+    (charm / 'bundle.zip').touch()
+    monkeypatch.setattr(sys, 'path', [*sys.path, str(system), str(charm / 'bundle.zip')])
+    monkeypatch.setenv('LD_LIBRARY_PATH', f'{charm}/absent:{libraries.parent}:{libraries}')
+
+    installation.install(paths, charm, Needs(runs_code=True, charm_code=True))
+
+    copy, text = paths.code / 'charm-files', paths.unit_file.read_text()
+    assert f'"KICKER_LD_LIBRARY_PATH={copy}/usr/lib:{copy}/usr/lib/arch"' in text
+    assert f':{system}:{copy}/bundle.zip"' in text
+    assert (copy / 'usr/lib/arch/libpq.so.5').exists()
+    assert (copy / 'bundle.zip').exists()
+
+
 def test_an_install_that_fails_says_why_and_is_not_taken_for_done(paths, charm, mocker):
     mocker.patch.object(installation, 'systemctl', side_effect=[None, ServiceError('Job failed')])
     mocker.patch.object(installation, 'last_log_line', return_value='ImportError: no')
