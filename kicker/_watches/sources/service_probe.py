@@ -43,8 +43,11 @@ class ServiceProbe(Probe):
         if not named:
             data = {'state': 'inactive', 'running': [], 'stopped': []}
             return Reading('not-ready', f'{self._name} has no instance', data)
-        needed = _with_needed_parts(named)
-        states = self._states = {unit: _state(unit, self._states.get(unit)) for unit in needed}
+        # A part's restarts can take its umbrella and the other parts with them.
+        needed = _with_needed_parts(named, looping=True)
+        looping = any(unit.restarting for unit in needed if unit not in named)
+        needed = _with_needed_parts(named, looping)
+        states = self._states = {u: _state(u, self._states.get(u), looping) for u in needed}
         down = [unit for unit in needed if states[unit] != 'active']
         data: dict[str, object] = {
             'state': states[next((u for u in named if u in down), named[0])]
@@ -63,10 +66,14 @@ class ServiceProbe(Probe):
         return f'{unit.name} {phrase}'
 
 
-def _with_needed_parts(units: list[Unit]) -> list[Unit]:
+def _is_up(unit: Unit, looping: bool) -> bool:
+    return unit.running or (looping and not unit.at_rest)
+
+
+def _with_needed_parts(units: list[Unit], looping: bool) -> list[Unit]:
     found = list(units)
     for unit in found:
-        if unit.is_umbrella:
+        if unit.has_no_process and _is_up(unit, looping):
             found += [part for part in unit.parts if part not in found and _is_needed(part)]
     return found
 
@@ -76,10 +83,10 @@ def _is_needed(part: Unit) -> bool:
     return not idle or part.active_state == 'failed'
 
 
-def _state(unit: Unit, before: str | None) -> str:
+def _state(unit: Unit, before: str | None, looping: bool) -> str:
     if unit.restarting:
         return 'failed'
-    if unit.running:
+    if _is_up(unit, looping):
         return 'active'
     if unit.load_state in ('not-found', 'masked'):
         return unit.load_state

@@ -64,7 +64,7 @@ async def _ask(client: Client, name: str, before: Facts | None) -> Facts:
     # enabled, which would read as ready. So it can get worse during a change, but not better.
     untouched = before.active and now.active and now.revision == before.revision
     services = {
-        name: now.services.get(name, app._replace(active=False))._replace(enabled=app.enabled)
+        name: app._replace(active=name in now.services and now.services[name].active)
         for name, app in before.services.items()
     }
     return before._replace(active=untouched, services=services)

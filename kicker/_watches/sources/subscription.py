@@ -102,20 +102,27 @@ class Subscription:
             if unit.path != path or not unit.active_state:
                 continue
             has_job = 'Job' in properties and bool(properties['Job'][0])
+            was_umbrella = unit.is_umbrella
             if unit.update(properties['ActiveState'], properties['SubState'], has_job=has_job):
                 if unit.at_rest:
                     self._refresh_by(time.monotonic() + _READ_AFTER_STOP)
+                elif unit.is_umbrella and not was_umbrella:  # Its parts may be new.
+                    self._is_read = False
+                    self.refresh()
                 self._refresh_at_recovery()
                 if self._is_read:
                     self._on_change()
 
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """systemd announces a unit that is new in place of its first change of state."""
-        if name in self._names:
-            if loaded and self._systemd.bus and not name.endswith('.service'):
-                self._spawn(self._refresh_if_loaded(self._reader(self._systemd.bus), name))
-        elif any(fnmatch.fnmatchcase(name, each) for each in self._names if is_pattern(each)):
-            self.refresh()
+        if any(is_pattern(each) and fnmatch.fnmatchcase(name, each) for each in self._names):
+            is_listed = any(u.name == name for each in self._instances.values() for u in each)
+            if not loaded and is_listed:
+                self.refresh()
+        elif name not in self._names or name.endswith('.service'):
+            return
+        if loaded and self._systemd.bus:
+            self._spawn(self._refresh_if_loaded(self._reader(self._systemd.bus), name))
 
     def _reader(self, bus: Bus) -> UnitReader:
         return UnitReader(bus, lambda unit: self._systemd.match([changes_rule(unit.path)]))

@@ -11,6 +11,7 @@ from .restarts import Restarts
 ROOT = '/org/freedesktop/systemd1'
 
 _RUNNING = ('active', 'reloading', 'refreshing')
+_BETWEEN_RUNS = ('auto-restart', 'auto-restart-queued', 'dead')
 
 
 @dataclasses.dataclass(eq=False)
@@ -24,6 +25,8 @@ class Unit:
     load_state: str = ''
     parts: tuple[Unit, ...] = ()
     """The units that it pulls in, and that are ``PartOf=`` it."""
+    has_no_process: bool = False
+    """Whether it is a target or a one-shot, so that only its parts can tell how it is."""
     runs_once: bool = False
     """Whether it is a one-shot that is inactive when it has succeeded. Known only of a part."""
     skipped: bool = False
@@ -47,8 +50,7 @@ class Unit:
 
     @property
     def is_umbrella(self) -> bool:
-        """Whether it is active with no process of its own, so that only its parts can tell."""
-        return self.running and (self.sub_state == 'exited' or self.name.endswith('.target'))
+        return self.running and self.has_no_process
 
     def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
         """Take a new state, and return whether it is another."""
@@ -58,6 +60,10 @@ class Unit:
             return False
         was_running, known = self.running, bool(self.active_state)
         restarts = sub_state == 'auto-restart' != self.sub_state
+        if active_state == 'inactive' and self.sub_state in _BETWEEN_RUNS:
+            self.restarts.forget()  # It was stopped while it waited to restart.
+        if active_state == 'active':  # A reload has a sub-state of its own.
+            self.has_no_process = sub_state == 'exited' or self.name.endswith('.target')
         self.active_state, self.sub_state, self.exited_cleanly = active_state, sub_state, False
         if known and self.running != was_running:
             (self.restarts.start if self.running else self.restarts.stop)(time.monotonic())

@@ -61,10 +61,22 @@ class UnitReader:
         unit.update('inactive', 'dead', has_job=False)
 
     async def parts(self, unit: Unit) -> list[str]:
-        if unit.load_state != 'loaded' or not (own := await self._get(unit, 'Unit.ConsistsOf')):
+        if unit.load_state != 'loaded':
+            return []
+        if unit.running and unit.active_state != 'active' and unit.name.endswith('.service'):
+            unit.has_no_process |= await self._get(unit, 'Service.Type') == 'oneshot'
+        own: list[str] = await self._get(unit, 'Unit.ConsistsOf') or []
+        if not own and not unit.is_umbrella:
             return []
         lists = await asyncio.gather(*(self._get(unit, f'Unit.{kind}') for kind in _PULLED_IN))
-        return sorted({name for names in lists for name in names or ()}.intersection(own))
+        pulled_in = sorted({name for names in lists for name in names or ()})
+        if parts := [name for name in pulled_in if name in own]:
+            return parts
+        # Masking drops a unit's PartOf, which must not turn an umbrella into a plain one-shot.
+        prefix = f'{unit.name.rpartition(".")[0]}@'
+        names = [name for name in pulled_in if name.startswith(prefix)]
+        rows = await self._list('ListUnitsByNames', 'as', names) if names else []
+        return [row.name for row in rows if row.load_state == 'masked']
 
     async def read_part(self, unit: Unit) -> None:
         """Find out whether a part of an umbrella is meant to run."""

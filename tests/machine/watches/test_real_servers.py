@@ -95,12 +95,20 @@ def test_debians_postgresql_is_ready_only_while_its_clusters_run(machine, start)
     main = UNITS['postgresql']
     feed.until('ready', 'postgresql.service is running', running=[main], stopped=[])
 
+    sh(machine, 'systemctl reload postgresql')
+    assert feed.check().ready
+    assert len(feed.changes) == 1
+
     sh(machine, 'kill -KILL $(head -1 /var/lib/postgresql/15/main/postmaster.pid)')
     feed.until(
         'not-ready', f'postgresql.service: {main} has failed', state='active', stopped=[main]
     )
     assert not start(kicker.Service('postgresql', period=NEVER)).until().ready
-    sh(machine, 'systemctl restart postgresql')
+    before = len(feed.readings)
+    sh(machine, f'systemctl reload postgresql; systemctl mask --now {main}')
+    assert feed.check().reason == f'postgresql.service: {main} is masked'
+    assert not any(feed.readings[before:])
+    sh(machine, f'systemctl unmask {main}; systemctl restart postgresql')
     feed.until('ready')
 
     sh(machine, 'pg_createcluster 15 second')

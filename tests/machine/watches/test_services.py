@@ -2,9 +2,8 @@
 
 import time
 
-import pytest
-
 from kicker import TCP, Service
+from tests.chaos.unit import wait_for
 from tests.machine.watches.remote import sh
 from tests.unit.watches.feed import NEVER
 
@@ -20,11 +19,12 @@ ExecStart=/bin/sh -c 'sleep 0.3; [ -e /run/%N.crash ] || exec sleep infinity; ex
 """
 
 
-def add_units(machine, **texts):
+def add_units(machine, reload=True, **texts):
     for name, text in texts.items():
         file = name if '.' in name else f'{name}.service'
         machine.run(['tee', f'/etc/systemd/system/{file}'], input=text)
-    sh(machine, 'systemctl daemon-reload')
+    if reload:
+        sh(machine, 'systemctl daemon-reload')
 
 
 def restarts(machine, unit):
@@ -97,22 +97,58 @@ def test_a_crash_loop_is_one_steady_reading_until_the_service_stays_up(machine, 
     assert len(feed.changes) == changes + 1
 
 
-@pytest.mark.parametrize(
-    ('action', 'state', 'reason'),
-    [
-        ('systemctl stop $1', 'not-ready', 'is not running'),
-        ('rm /run/$1.crash; systemctl stop $1; systemctl start $1', 'ready', 'is running'),
-    ],
-    ids=['stopped', 'repaired'],
-)
-def test_an_operator_ends_a_crash_loop(machine, start, action, state, reason):
-    unit = f'ended-{state}'
-    add_units(machine, **{unit: CRASHING})
-    sh(machine, f'touch /run/{unit}.crash; systemctl start {unit}')
-    feed = start(Service(unit, period=NEVER))
+def test_a_stop_ends_a_crash_loop(machine, start):
+    add_units(machine, ended=f'{CRASHING}RestartSec=2\n')
+    sh(machine, 'touch /run/ended.crash; systemctl start ended')
+    feed = start(Service('ended', period=NEVER))
     feed.until('not-ready', 'keeps restarting')
-    sh(machine, action.replace('$1', unit))
-    feed.until(state, reason)
+    sh(machine, 'rm /run/ended.crash; systemctl stop ended; systemctl start ended')
+    assert feed.check().ready
+
+
+def test_a_crash_loop_that_restarts_its_umbrella_is_steady_too(machine, start):
+    add_units(
+        machine,
+        **{'bound.target': '[Unit]\nRequires=bad.service\nAfter=bad.service\n'},
+        bad=f'[Unit]\nPartOf=bound.target\n{CRASHING}',
+    )
+    sh(machine, 'touch /run/bad.crash; systemctl start bound.target')
+    feed = start(Service('bound.target', period=NEVER))
+    feed.until('not-ready', 'bound.target: bad.service keeps restarting')
+    changes = len(feed.changes)
+    await_restarts(machine, 'bad', restarts(machine, 'bad') + 4)
+    assert len(feed.changes) == changes
+    sh(machine, 'systemctl stop bound.target')
+    feed.until('not-ready', 'bound.target is not running')
+
+
+def test_an_umbrella_that_comes_with_no_reload_has_its_parts(machine, start):
+    feed = start(Service('fresh', period=NEVER))
+    feed.until('not-ready', 'is not installed')
+    add_units(
+        machine,
+        reload=False,
+        fresh=f'[Unit]\nWants=its.service\nAfter=its.service\n{ONE_SHOT}',
+        its=f'[Unit]\nPartOf=fresh.service\n{DAEMON}',
+    )
+    sh(machine, 'systemctl start fresh')
+    assert feed.until('ready').data['running'] == ['its.service']
+
+
+def test_reading_a_stopped_umbrella_beside_its_pattern_causes_no_more_reads(machine, start):
+    add_units(
+        machine,
+        pool=f'[Unit]\nWants=pool@1.service\n{ONE_SHOT}',
+        **{'pool@': f'[Unit]\nPartOf=pool.service\n{DAEMON}'},
+    )
+    feed = start(TCP('127.0.0.1:9', period=NEVER, wake_on=['pool', 'pool@*']))
+    feed.until('not-ready')
+    feed.until('not-ready')  # The second probe comes once a read of the units has ended.
+
+    def switches():
+        return sh(machine, f'grep ^voluntary_ctxt /proc/{start.pid}/status')
+
+    wait_for('the monitor to idle', lambda: switches() == switches())
 
 
 def test_a_threshold_hides_a_restart_and_shows_a_crash(machine, start):

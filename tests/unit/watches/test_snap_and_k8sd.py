@@ -116,6 +116,19 @@ def test_services_that_vanish_during_a_change_do_not_make_a_snap_ready(
     assert feed.check().ready
 
 
+def test_a_timer_service_is_not_stopped_while_a_refresh_hides_its_timer(start, serve_snapd):
+    job = {'name': 'job', 'daemon': 'simple', 'enabled': True}
+    fake = FakeSnapd(
+        SNAP | {'apps': [APPS[1], job | {'activators': [SOCKET | {'Type': 'timer'}]}]}
+    )
+    serve_snapd(fake)
+    feed = start(Snap('app', period=NEVER))
+    feed.until('ready')
+    fake.snap = SNAP | {'apps': [APPS[1], job], 'status': 'installed'}
+    fake.changes = [{'kind': 'refresh-snap'}]
+    assert feed.check().data['stopped'] == []
+
+
 def test_a_snapd_that_restarts_is_waited_for(start, serve_snapd):
     fake = FakeSnapd(SNAP)
     server = serve_snapd(fake)
