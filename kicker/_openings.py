@@ -10,13 +10,13 @@ CLOSED_VARIABLE = 'KICKER_CLOSED'
 
 # Each opening, and the paths that need it.
 OPENINGS = {
-    'devices': r'/dev/(?!(null|shm)(/|$)).',
+    'devices': r'/dev(?!/(null|shm)(/|$))(/|$)',
     'modules': r'(/usr)?/lib/modules(/|$)',
     'processes': r'/proc/\d+(/|$)',
     # The kernel shows these only to a process that may trace their owner.
     'tracing': r'/proc/\d+/(task/\d+/)?(cwd|environ|exe|fd|fdinfo|io|s?map\w+|ns|root)(/|$)',
 }
-_FOLDERS = ('/dev/', '/lib/modules', '/usr/lib/modules', '/proc/')
+_FOLDERS = ('/dev', '/lib/modules', '/usr/lib/modules', '/proc/')
 
 
 def needed_for(path: str) -> set[str]:

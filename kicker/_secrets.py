@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -23,18 +24,17 @@ _SECRET_IN_QUERY = (
     rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SECRET_NAME})[^\s=&?]{{0,200}}=)'
     r"""(?:[^&\s'"…]|['"]+[a-z0-9])+"""
 )
-# As in a connection string or a command line.
-_SECRET_SETTING = rf"""(?i)((?:{_SECRET_NAME})[\w-]{{0,64}}=)(?:'[^'\n]*'|"[^"\n]*"|[^\s&'"]+)"""
+# As in a connection string, a command line, JSON or YAML. `KeyError: x` is none of these.
+_SECRET_SETTING = (
+    rf"""(?i)((?:{_SECRET_NAME})(?:[\w-]{{0,64}}=|(?:word|wd|phrase|s)?['"]?: *))"""
+    r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s&'"]+)"""
+)
+_SECRET_HEADER = r'(?i)((?:authorization|cookie)[\'"]?: *).+'
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """Mask the known secrets, the credentials of any URL, and secret query parameters."""
-    # An exception may quote a secret with its line breaks escaped, so each line counts as one.
-    lines = {line.strip() for secret in known for line in secret.splitlines()}
-    for line in sorted(lines - {''}, key=lambda line: (-len(line), line)):
-        forms = f'{re.escape(line)}|{re.escape(repr(line)[1:-1])}'
-        # A very short secret is masked only as a whole word, or it would match everywhere.
-        text = re.sub(forms if len(line) > 3 else rf'(?<!\w)({forms})(?!\w)', MASK, text)
+    text = mask_known(text, known)
     # The checks save an ordinary hook from compiling the patterns.
     if '@' in text:
         text = re.sub(_URL_CREDENTIALS, f'{MASK}@', text)
@@ -43,9 +43,23 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
     return text
 
 
-def redact_output(text: str, known: Iterable[str] = ()) -> str:
-    """Like `redact`, and also mask whatever follows a secret's name and ``=``."""
-    return re.sub(_SECRET_SETTING, rf'\1{MASK}', redact(text, known))
+def mask_known(text: str, secrets: Iterable[str]) -> str:
+    """Mask these secrets, also as Python or JSON would quote them."""
+    # A secret may be quoted with its line breaks escaped, so each line counts as one.
+    lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+    for line in sorted(lines - {''}, key=lambda line: (-len(line), line)):
+        quoted = [repr(line), repr(line.encode(errors='replace'))[1:]]
+        quoted += [json.dumps(line), json.dumps(line, ensure_ascii=False)]
+        forms = '|'.join(map(re.escape, dict.fromkeys([*(q[1:-1] for q in quoted), line])))
+        # A very short secret is masked only as a whole word, or it would match everywhere.
+        text = re.sub(forms if len(line) > 3 else rf'(?<!\w)({forms})(?!\w)', MASK, text)
+    return text
+
+
+def redact_settings(line: str) -> str:
+    """Like `redact`, and also mask whatever is set under a secret's name, and such headers."""
+    line = re.sub(_SECRET_HEADER, rf'\1{MASK}', redact(line))
+    return re.sub(_SECRET_SETTING, rf'\1{MASK}', line)
 
 
 def secret_arguments(argv: Sequence[str]) -> Iterator[str]:

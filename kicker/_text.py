@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from ._secrets import redact, redact_output
+from ._secrets import mask_known, redact, redact_settings
 
 # Room for a cause and a path, yet short enough for a column of `juju status`.
 MAX_LINE = 240
@@ -41,9 +41,15 @@ def listed(items: Sequence[str], most: int = 3) -> str:
 
 def last_lines(text: str, secrets: Iterable[str] = ()) -> str:
     """Return the end of a program's output, as a few printable lines without secrets."""
-    lines = [line for line in redact_output(text, secrets).splitlines() if line.strip()]
-    # Indents are kept, for a traceback's sake.
+    lines = [line for line in text.splitlines() if line.strip()][-_MAX_LINES:]
+    # Colours go first, since they may stand in the middle of a secret.
+    masked = mask_known(re.sub(_TERMINAL_ESCAPE, '', '\n'.join(lines)), secrets)
     return '\n'.join(
-        ' ' * min(len(line) - len(line.lstrip(' ')), MAX_LINE // 2) + one_line(line)
-        for line in lines[-_MAX_LINES:]
+        _indent_of(line) + one_line(redact_settings(line.lstrip()[: 4 * MAX_LINE]))
+        for line in masked.splitlines()
     )
+
+
+def _indent_of(line: str) -> str:
+    """A traceback needs its indents."""
+    return ' ' * min(len(line) - len(line.lstrip(' ')), MAX_LINE // 2)

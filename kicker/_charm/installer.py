@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from .. import _openings
 from .._paths import Paths
 from .._service import receipt
 from .._service.receipt import Needs, Receipt
@@ -15,13 +16,18 @@ from .definitions import Resolved
 logger = logging.getLogger(__name__)
 
 
-def needs_of(watches: Iterable[Resolved], at_least: Needs) -> Needs:
+def needs_of(
+    watches: Iterable[Resolved], at_least: Needs, links: Iterable[Sequence[str]] = ()
+) -> Needs:
+    """`links` is as in `Needs`. Those of paths that are no longer watched are dropped."""
     defined = [watch for watch in watches if isinstance(watch, Watch)]
-    return Needs(
-        runs_code=at_least.runs_code or any(watch._runs_code for watch in defined),
-        charm_code=at_least.charm_code or any(watch._needs_charm_code for watch in defined),
-        openings=at_least.openings,
-    ).with_openings(opening for watch in defined for opening in watch._openings())
+    charm_code = at_least.charm_code or any(watch._needs_charm_code for watch in defined)
+    if at_least.runs_code or any(watch._runs_code for watch in defined):
+        return Needs(True, charm_code)  # Such a service hides nothing.
+    paths = {path for watch in defined for path in watch._paths()}
+    openings = set(at_least.openings).union(*map(_openings.needed_for, paths))
+    kept = {(path, opening) for path, opening in links if path in paths}.union(at_least.links)
+    return Needs(False, charm_code, tuple(sorted(openings)), tuple(sorted(kept)))
 
 
 class Installer:

@@ -89,7 +89,12 @@ class MachineBackend:
             request['letter'] = self._client.batch(operations)
         try:
             if self._may_install():
-                answer = self._sync(settings, needs_of(watches.values(), Needs()), request)
+                needs = needs_of(
+                    watches.values(), Needs(), self._installer.installed_needs().links
+                )
+                answer = self._sync(settings, needs, request)
+                if (opened := needs_of(watches.values(), needs, answer.get('links', ()))) != needs:
+                    self._installer.update(opened, any_code=True)
             else:
                 answer = self._client.sync(request)
         except NoAnswerError as error:
@@ -116,19 +121,11 @@ class MachineBackend:
     def _sync(self, settings: Settings, needs: Needs, request: SyncRequest) -> SyncAnswer:
         # A new daemon kicks. If every kick installed changed code, a handler that writes under
         # src/ would restart the daemon in a loop.
-        unchanged = settings.watches == Settings.load(self._paths).watches
-        any_code = self.in_kick and unchanged
-        if unchanged:  # Keep any opening that the daemon asked for.
-            needs = needs.with_openings(self._installer.installed_needs().openings)
+        any_code = self.in_kick and settings.watches == Settings.load(self._paths).watches
         with _logged('store the watches'):  # They also go by socket, so a full disk loses nothing.
             settings.save(self._paths)
         self._installer.update(needs, any_code=any_code)
-        answer = self._ask_to_sync({**request, 'settings': settings.to_json()}, needs)
-        if (opened := needs.with_openings(answer.get('openings', ()))) != needs:
-            self._installer.update(opened, any_code=any_code)
-        return answer
-
-    def _ask_to_sync(self, request: SyncRequest, needs: Needs) -> SyncAnswer:
+        request = {**request, 'settings': settings.to_json()}
         try:
             return self._client.sync(request)
         except NotRunningError:

@@ -145,8 +145,8 @@ class Daemon:
             self._courier.end_backoff()
         refusals = self._store.apply(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
-        if openings := self._monitor.wanted_openings:
-            return {'refused': refusals, 'openings': sorted(openings)}
+        if links := self._monitor.lacking_openings:
+            return {'refused': refusals, 'links': [list(link) for link in links]}
         return {'refused': refusals}
 
     def _snapshot(self) -> Snapshot:

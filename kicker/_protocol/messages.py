@@ -93,12 +93,12 @@ class SyncRequest(_Sync, total=False):
 Request: TypeAlias = SnapshotRequest | CheckRequest | ReportRequest | SyncRequest
 
 
-class _WithOpenings(TypedDict, total=False):
-    openings: list[str]
-    """What the sandbox hides, and links have led watches to."""
+class _WithLinks(TypedDict, total=False):
+    links: list[list[str]]
+    """Each a watched path, and an opening of the sandbox that its links need and lack."""
 
 
-class SyncAnswer(_WithOpenings):
+class SyncAnswer(_WithLinks):
     refused: list[str]
     """An error message for each operation that was past a limit."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,11 +23,14 @@ class Needs(NamedTuple):
     runs_code: bool = False
     charm_code: bool = False
     openings: tuple[str, ...] = ()
-    """What the sandbox must not hide. A service that runs code hides nothing anyway."""
+    """What the sandbox must not hide, by the text of the watches' paths."""
+    links: tuple[tuple[str, str], ...] = ()
+    """Paths whose links the daemon found to need an opening, each with that opening."""
 
-    def with_openings(self, more: Iterable[str]) -> Needs:
-        openings = () if self.runs_code else tuple(sorted({*self.openings, *more}))
-        return self._replace(openings=openings)
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> Needs:
+        runs_code, charm_code, openings, links = cls(*fields)
+        return cls(runs_code, charm_code, tuple(openings), tuple((a, b) for a, b in links))
 
 
 class Receipt(NamedTuple):
@@ -46,8 +49,7 @@ class Receipt(NamedTuple):
     def load(cls, paths: Paths) -> Receipt | None:
         fields: Any = _files.load_if_readable(paths.receipt)
         try:
-            needs = Needs(*fields.pop('needs'))
-            return cls(needs._replace(openings=tuple(needs.openings)), **fields)
+            return cls(Needs.from_json(fields.pop('needs')), **fields)
         except _files.DAMAGE:
             return None
 

@@ -19,7 +19,8 @@ _TEMPLATES = Path(__file__).parent.parent / '_templates'
 def render(
     paths: Paths, *, charm_folder: Path, python: str, needs: Needs, variables: Mapping[str, str]
 ) -> str:
-    closed = [] if needs.runs_code else sorted(OPENINGS.keys() - needs.openings)
+    opened = {*needs.openings, *(opening for _, opening in needs.links)}
+    closed = [] if needs.runs_code else sorted(OPENINGS.keys() - opened)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
-from .. import _openings
 from .unit_names import full_name
 
 if TYPE_CHECKING:
@@ -21,6 +20,8 @@ MIN_PERIOD = 0.01
 MAX_SECONDS = 7 * 24 * 3600.0
 # Each costs a D-Bus match rule, or an inotify watch for every folder on its way.
 _MAX_WAKE_ON = 32
+# Of the options that Custom's constructor does not take.
+_COMMON_DEFAULTS: dict[str, Any] = {'stable': 0.0, 'wake_on': ()}
 
 Seconds = float | datetime.timedelta
 OptionType = Literal['text', 'texts', 'number', 'numbers', 'flag', 'seconds', 'mapping', 'json']
@@ -116,15 +117,12 @@ class Watch:
         """Return the paths that may lie anywhere, even where the sandbox must open for them."""
         return [name for name in self.wake_on if name.startswith('/')]
 
-    def _openings(self) -> set[str]:
-        return {opening for path in self._paths() for opening in _openings.needed_for(path)}
-
     def _shown(self) -> dict[str, Any]:
         return dict(vars(self))
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
-        return {'stable': 0.0, 'wake_on': ()} | (cls.__init__.__kwdefaults__ or {})
+        return _COMMON_DEFAULTS | (cls.__init__.__kwdefaults__ or {})
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:

@@ -33,9 +33,9 @@ class Monitor:
         return runner
 
     @property
-    def wanted_openings(self) -> set[str]:
-        """What the sandbox hides, and links have led watches to."""
-        return self._shared(Sandbox).wanted
+    def lacking_openings(self) -> set[tuple[str, str]]:
+        """Paths that lead into what the sandbox hides, each with the opening that it needs."""
+        return self._shared(Sandbox).lacking
 
     async def close(self) -> None:
         """Stop every watch, kill their child processes, and close what they shared."""

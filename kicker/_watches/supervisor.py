@@ -24,6 +24,8 @@ from collections.abc import Generator
 from typing import Any, NoReturn
 
 _PR_SET_CHILD_SUBREAPER = 36
+# systemd sends SIGTERM when the service stops, and SIGABRT when its watchdog runs out.
+_ENDING_SIGNALS = {signal.SIGTERM, signal.SIGABRT, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT}
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -48,7 +50,7 @@ def _supervise(streams: list[int], request: int, control: int) -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-    for number in signal.SIGCHLD, signal.SIGTERM:  # systemd sends SIGTERM when the service stops.
+    for number in signal.SIGCHLD, *_ENDING_SIGNALS:
         signal.signal(number, lambda _number, _frame: None)
     program = os.fork()
     if not program:
@@ -60,7 +62,7 @@ def _supervise(streams: list[int], request: int, control: int) -> None:
             _become(**arguments)
     try:
         while select.select([signals, control], [], [])[0] == [signals]:
-            if signal.SIGTERM in os.read(signals, 4096):
+            if _ENDING_SIGNALS.intersection(os.read(signals, 4096)):
                 return None
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == program:

@@ -82,6 +82,8 @@ def _one_kind(name: str, kinds: list[str], given: Entries) -> str:
     first, second = kinds[:2]
     meant = guess(second, kind_class(first)._options) if first in KINDS else None
     fix = f'did you mean {meant}?' if meant else 'give each its own name'
+    if name.lower().startswith('x-'):
+        fix = 'if it only holds an anchor, nest that, like x-shared: {env: &env {...}}'
     raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {fix}')
 
 

@@ -42,7 +42,7 @@ class Command(Watch):
         argv: Iterable[str | os.PathLike[str]],
         *,
         output: bool = False,
-        user: str | None = None,
+        user: str | int | None = None,
         env: Mapping[str, str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
         period: Seconds = 10.0,
@@ -63,6 +63,7 @@ class Command(Watch):
         self._texts('argv', [word for word in words if word != ''])
         self.argv = words
         self.output = self._flag('output', output)
+        user = str(user) if type(user) is int else user
         self.user = None if user is None else self._text('user', user)
         self.env = None if env is None else self._environment(env)
         self.cwd = None if cwd is None else self._path('cwd', cwd)

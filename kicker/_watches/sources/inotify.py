@@ -99,7 +99,8 @@ class PathWatcher:
             writes = flags.CLOSE_WRITE if self._content and not ahead else 0
             await self._watch(keys, folder, name, _ENTRIES | flags.ONLYDIR | writes)
             here = os.path.join(folder, name)
-            self.hidden |= self._sandbox.hides(here)
+            if here != '/dev' or not ahead:  # The way to /dev/shm is open.
+                self.hidden |= self._sandbox.hides(here, of=self._path)
             self.needs_polling |= here in _SILENT
             self._can_hang |= self._mounts.can_hang(here)
             try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
+import errno
 import os
 import socket
 import subprocess
@@ -23,9 +23,13 @@ class Launcher:
 
     async def send(self, descriptors: Sequence[int]) -> None:
         while True:
-            with contextlib.suppress(BlockingIOError):
+            try:
                 socket.send_fds(self._connection(), [b'\0'], descriptors)
                 return
+            except OSError as error:
+                # The socket is full, or the user has too many descriptors on their way.
+                if error.errno not in (errno.EAGAIN, errno.ETOOMANYREFS):
+                    raise
             await asyncio.sleep(_BUSY_RETRY)
 
     def close(self) -> None:

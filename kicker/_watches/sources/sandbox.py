@@ -11,12 +11,13 @@ class Sandbox:
     def __init__(self) -> None:
         self._closed = set(os.environ.get(_openings.CLOSED_VARIABLE, '').split())
         self._own_folder = f'/proc/{os.getpid()}/'  # /proc/net and the like lead here.
-        self.wanted: set[str] = set()
-        """The openings that watches lack. The next dispatch makes them."""
+        self.lacking: set[tuple[str, str]] = set()
+        """Watched paths, each with an opening that it lacks. The next dispatch makes those."""
 
-    def hides(self, path: str) -> bool:
-        if f'{path}/'.startswith(self._own_folder):
+    def hides(self, step: str, *, of: str) -> bool:
+        """Whether this step on the way of a watched path is hidden."""
+        if f'{step}/'.startswith(self._own_folder):
             return False
-        lacking = _openings.needed_for(path) & self._closed
-        self.wanted |= lacking
+        lacking = _openings.needed_for(step) & self._closed
+        self.lacking |= {(of, opening) for opening in lacking}
         return bool(lacking)

@@ -53,6 +53,7 @@ def pid(deployed):
             PROCESSES | {'CapabilityBoundingSet': 'cap_dac_override cap_sys_ptrace'},
         ),
         ('/dev/shm/x', {}),
+        ('/dev', DEVICES),
     ],
 )
 def test_the_sandbox_opens_as_far_as_a_file_needs(unit, define, pid, path, opened):
@@ -71,11 +72,14 @@ def test_the_sandbox_opens_when_a_link_comes_to_lead_into_it_and_closes_after(un
     await_watch(unit, 'it', 'ready')
     unit.settle()
     daemon = unit.show('MainPID')
-    unit.hook()
+    define("dict(it=kicker.File('/srv/disk'), other=kicker.File('/'))")
     assert (sandbox(unit), unit.show('MainPID')) == (STRICT | DEVICES, daemon)
     unit.sh('rm /dev/mapper/data')
     await_watch(unit, 'it', 'not-ready')
-    define('{}')
+    with unit.on('config-changed', "charm.extra.check('it')"):
+        unit.sh.write(f'{unit.home}/watches', "dict(it=kicker.File('/'))")
+        unit.ask_for_hook()
+        unit.await_hook()
     assert sandbox(unit) == STRICT
 
 
@@ -111,8 +115,12 @@ def test_commands_have_a_shells_surroundings(unit, define):
         unit.sh('hostname $1', before)
 
 
-@pytest.mark.parametrize('timeout', [1, 600])
-def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout):
+@pytest.mark.parametrize(
+    ('timeout', 'kill'),
+    [(1, ''), (600, '--kill-whom=main --signal=KILL'), (600, '--signal=ABRT')],
+    ids=['timeout', 'crash', 'watchdog'],
+)
+def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout, kill):
     def sleepers():
         return unit.sh('pgrep --full --exact "sleep 901" || true').split()
 
@@ -120,9 +128,9 @@ def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout)
     argv = ['su', 'ubuntu', '-c', 'sleep 901']
     define(f'dict(it=kicker.Command({argv}, timeout={timeout}, period=1))')
     first = wait_for('a sleep', sleepers)[0]
-    if timeout > 1:
+    if kill:
         assert 'session-' in unit.sh('cat /proc/$1/cgroup', first)  # It has left the service.
-        unit.sh('kill -KILL $1', unit.show('MainPID'))
+        unit.sh(f'systemctl kill {kill} $1', unit.service)
     wait_for('that sleep to end', lambda: first not in sleepers())
     define('{}')
     wait_for('every sleep to end', lambda: not sleepers())

@@ -60,7 +60,7 @@ def test_a_watch_is_a_value_that_survives_storage(watch, stored):
 
 
 OPTION_TYPES = {
-    'text': {'str', 'str | os.PathLike[str]'},
+    'text': {'str', 'str | int', 'str | os.PathLike[str]'},
     'texts': {'Iterable[str]', 'str | Iterable[str]', 'Iterable[str | os.PathLike[str]]'},
     'number': {'int'},
     'numbers': {'int | Iterable[int]'},
@@ -160,6 +160,10 @@ def test_an_unknown_spec_is_refused(spec):
 def test_a_bad_definition_names_its_fault(define, error, message):
     with pytest.raises(error, match=f'^cannot define .*{message}'):
         define()
+
+
+def test_a_user_may_be_a_number():
+    assert Command(['id'], user=1000) == Command(['id'], user='1000')
 
 
 def test_repr_shows_what_differs_from_the_defaults():

@@ -164,14 +164,34 @@ def test_a_traceback_is_kept_without_secrets(start):
             'host=db password=*** http://***@db/',
         ),
         (r'printf "\033[31mred\033[0m\n\n  indented\377" >&2', 'red\n  indented\ufffd'),
+        (r'printf "hu\033[1msh\033[0m" >&2', '***'),
+        (r"""printf %s '"a\"\u00e9!" a"\xc3\xa9!' >&2""", '"***" ***'),
+        (
+            """echo '{"password": "x y"} token: z, KeyError: k' >&2""",
+            '{"password": ***} token: *** KeyError: k',
+        ),
+        ('echo "> Authorization: Bearer x" >&2', '> Authorization: ***'),
         ('seq 100000 >&2', '\n'.join(map(str, range(99981, 100001)))),
         ('head -c 900000 /dev/zero | tr "\\0" x >&2', 'x' * 239 + '…'),
     ],
-    ids=['env', 'argv', 'settings', 'escapes', 'many lines', 'long line'],
+    ids=[
+        'env',
+        'argv',
+        'settings',
+        'escapes',
+        'coloured',
+        'quoted',
+        'json',
+        'header',
+        'many lines',
+        'long line',
+    ],
 )
 def test_the_end_of_stderr_is_kept_without_secrets(start, script, details):
     argv = ['sh', '-c', f'{script}; exit 2', '--token=abcd', '--password', 'efgh']
-    feed = start(Command(argv, env={'PGPASSWORD': 'hush'}, period=NEVER, timeout=DEADLINE))
+    feed = start(
+        Command(argv, env={'PGPASSWORD': 'hush', 'ODD': 'a"é!'}, period=NEVER, timeout=DEADLINE)
+    )
     feed.until('not-ready')
     assert feed.runner.details == details
 

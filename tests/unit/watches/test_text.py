@@ -112,6 +112,7 @@ def test_no_watches(text):
         ('b: {file: /x, period: 0}', 'b: period must be between'),
         ('b: {file: /x, period: }', 'b: period has no value'),
         ('b: {file: /x, content: maybe}', 'true or false'),
+        ('x-env: &e {SERVICE: api, FILE: /x}', 'if it only holds an anchor, nest that'),
         ('b: {command: pg_isready -q}', 'make it a list'),
         ('b: &b {custom: a:b, x: *b}', 'contains itself'),
         ('b c: {file: /x}', 'cannot name a watch'),
@@ -257,7 +258,7 @@ def later_release(monkeypatch):
     monkeypatch.setitem(sys.modules, 'kicker._watches.kinds.disk_space', module)
     monkeypatch.setitem(KINDS, 'disk-space', 'DiskSpace')
     monkeypatch.setitem(Custom._options, 'grace', 'seconds')
-    monkeypatch.setitem(base.Watch.__init__.__kwdefaults__, 'grace', 0.0)
+    monkeypatch.setitem(base._COMMON_DEFAULTS, 'grace', 0.0)
     assert parse_watches('w: {DiskSpace: /}') == {'w': DiskSpace('/')}
 
 
