@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import sys
 import threading
 import time
@@ -132,6 +133,9 @@ class Rig:
                 task.cancel()
             self._loop.run_until_complete(asyncio.wait(tasks))
         self._loop.close()
+        # asyncio leaves a connection open if it was accepted just as the server closed. A real
+        # daemon's exit closes it. Here its client would wait until the next garbage collection.
+        gc.collect()
 
 
 def until(condition):
