@@ -11,12 +11,13 @@ SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
 VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-config
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: help test lint format types unit versions machine integration testbed pack demo picture chaos bench
+.PHONY: help test lint format types unit versions lifecycle machine integration testbed pack demo picture chaos bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 test: lint types unit versions ## Lint, check types, and run the unit, machine and integration tests
+	$(BED) --skip-if-unable --no-bed -- pytest tests/bed_lifecycle
 	$(BED) --skip-if-unable -- pytest $(SIDE_BY_SIDE) tests/machine tests/integration
 
 lint: $(VENV) ## Check style
@@ -36,6 +37,9 @@ unit: $(VENV) ## Run the tests that need no machine [ARGS='pytest options']
 
 versions: $(VENV) ## Run the library's unit tests on the oldest and newest Python and ops [ARGS=...]
 	$(BIN)/python -m tests.versions $(ARGS)
+
+lifecycle: $(VENV) ## Check that a test bed runs alone and leaves nothing behind [ARGS=...]
+	$(BED) --no-bed -- pytest tests/bed_lifecycle $(ARGS)
 
 machine: $(VENV) ## Run the tests on real systemd, snapd and Kubernetes [ARGS=...]
 	$(BED) -- pytest $(SIDE_BY_SIDE) tests/machine $(ARGS)

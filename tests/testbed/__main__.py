@@ -36,6 +36,8 @@ def main() -> int:
             return 0
         raise BedError(f'cannot run containers here: {reason}')
     become_root()
+    if options.no_bed:
+        return _run(options.command, {})
     with ExitStack() as stack:
         environ = _start_bed(stack, set(options.only))
         if not options.command:
@@ -59,6 +61,9 @@ def _parse_arguments() -> argparse.Namespace:
         '--skip-if-unable',
         action='store_true',
         help='where containers cannot run, say why and succeed, unless CI=true',
+    )
+    parser.add_argument(
+        '--no-bed', action='store_true', help='only become root, for a command that starts beds'
     )
     parser.add_argument('command', nargs='*', help='after `--`; by default, your shell')
     options = parser.parse_args()

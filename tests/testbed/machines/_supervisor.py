@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.testbed.host import CHECKOUT, locked, run
+from tests.testbed.host import CHECKOUT, BedError, locked, run
 
 BRIDGE = 'bed0'
 VARIABLE = 'KICKER_TESTBED'
@@ -36,7 +36,7 @@ def supervise(
 ) -> Iterator[tuple[Path, subprocess.Popen[bytes]]]:
     """Start a bed's supervisor, and with it LXD. Yield the bed's folder and the supervisor."""
     with locked(_BEDS):
-        _sweep()
+        _remove_dead_beds()
         folder = _BEDS / f'{_PREFIX}{os.urandom(3).hex()}'
         folder.mkdir()
         folder.chmod(0o711)  # The containers' unprivileged root must reach its file system.
@@ -62,14 +62,17 @@ def supervise(
         os.close(lock)
 
 
-def _sweep() -> None:
+def _remove_dead_beds() -> None:
+    """Fail if one still runs: hosts have gone down with two beds on them."""
     for folder in _BEDS.glob(f'{_PREFIX}*'):
-        with suppress(BlockingIOError, FileNotFoundError):
+        with suppress(FileNotFoundError):
             lock = os.open(folder, os.O_RDONLY)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if os.fstat(lock).st_uid == os.geteuid():
                     _remove_traces(folder)
+            except BlockingIOError:
+                raise BedError(f'cannot start a test bed while the one in {folder} runs') from None
             finally:
                 os.close(lock)
 
