@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from ._watches.kinds.snap import Snap as Snap
     from ._watches.kinds.tcp import TCP as TCP
 
+__version__ = '0.2.0'
+
 # Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
 _MODULES = {
     'ChangedEvent': '_charm.events',
