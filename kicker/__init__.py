@@ -9,14 +9,19 @@ if TYPE_CHECKING:
     from . import compat as compat
     from . import subordinate as subordinate
     from . import testing as testing
+    from ._charm.definitions import Watches as Watches
     from ._charm.events import ChangedEvent as ChangedEvent
+    from ._charm.events import KickerEvents as KickerEvents
     from ._charm.events import LeaderWorkEvent as LeaderWorkEvent
     from ._charm.events import NoticeEvent as NoticeEvent
     from ._charm.events import NotReadyEvent as NotReadyEvent
     from ._charm.events import ReadyEvent as ReadyEvent
     from ._charm.events import TimerEvent as TimerEvent
+    from ._charm.events import TransitionEvent as TransitionEvent
+    from ._charm.events import WatchEvents as WatchEvents
     from ._charm.kicker import Kicker as Kicker
     from ._reading import Reading as Reading
+    from ._reading import State as State
     from ._watches.base import Watch as Watch
     from ._watches.kinds.command import Command as Command
     from ._watches.kinds.custom import Custom as Custom
@@ -41,6 +46,7 @@ _MODULES = {
     'HTTP': '_watches.kinds.http',
     'K8sd': '_watches.kinds.k8sd',
     'Kicker': '_charm.kicker',
+    'KickerEvents': '_charm.events',
     'KubeApi': '_watches.kinds.kube_api',
     'KubeNode': '_watches.kinds.kube_node',
     'KubeNodes': '_watches.kinds.kube_nodes',
@@ -51,9 +57,13 @@ _MODULES = {
     'ReadyEvent': '_charm.events',
     'Service': '_watches.kinds.service',
     'Snap': '_watches.kinds.snap',
+    'State': '_reading',
     'TCP': '_watches.kinds.tcp',
     'TimerEvent': '_charm.events',
+    'TransitionEvent': '_charm.events',
     'Watch': '_watches.base',
+    'WatchEvents': '_charm.events',
+    'Watches': '_charm.definitions',
 }
 
 __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]

@@ -22,13 +22,13 @@ class UnreadableError(Exception):
 DAMAGE = (UnreadableError, LookupError, TypeError, ValueError, AttributeError)
 
 
-def replace(path: Path, text: str, *, mode: int = 0o600) -> None:
-    """Put the text in place whole, or leave what was there."""
+def replace(path: Path, content: str | bytes, *, mode: int = 0o600) -> None:
+    """Put the content in place whole, or leave what was there."""
     draft = path.with_name(f'.{path.name}.draft')
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), 'wb') as file:
             os.fchmod(file.fileno(), mode)
-            file.write(text.encode())
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -8,6 +8,11 @@ import re
 MAX_PER_UNIT = 256
 MAX_NOTICE_BYTES = 4096  # As in Pebble.
 
+# Users other than root who may send notices, and the undelivered keys of each. A kick's
+# acknowledgement names every key, and must fit in the 64 KiB that its shell keeps.
+MAX_NOTICE_USERS = 8
+MAX_KEYS_PER_USER = 16
+
 # Stands for every Kicker of the charm where a key is expected.
 EVERY_KEY = '*'
 

@@ -60,12 +60,25 @@ class Paths:
         return self.state_folder / 'state.json'
 
     @property
+    def baselines(self) -> Path:
+        return self.state_folder / 'baselines.json'
+
+    @property
+    def user_notices(self) -> Path:
+        return self.state_folder / 'user-notices.json'
+
+    @property
     def inbox(self) -> Path:
         return self.state_folder / 'inbox'
 
     @property
     def socket(self) -> Path:
         return self.run_folder / 'control.socket'
+
+    @property
+    def notice_socket(self) -> Path:
+        """The only file that users other than root can reach."""
+        return self.run_folder / 'notices.socket'
 
     @property
     def last_report(self) -> Path:

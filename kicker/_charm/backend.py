@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from .definitions import Resolved
 
 if TYPE_CHECKING:
     from .._protocol.messages import Operation, PrincipalOptions, Snapshot
+    from .._protocol.settings import Spec
 
 
 class UnavailableError(Exception):
@@ -22,6 +23,9 @@ class DesiredState(NamedTuple):
     handler_timeout: float
     principal: PrincipalOptions | None
     operations: Sequence[Operation]
+    notices_from: Mapping[str, Sequence[str]] = {}
+    late_keys: Collection[str] = ()
+    """The Kickers whose names come from a callable, and so may differ in the next dispatch."""
 
 
 class Backend(Protocol):
@@ -42,8 +46,8 @@ class Backend(Protocol):
         """Probe one watch, defined so, and take a snapshot. Raises `UnavailableError`."""
         ...
 
-    def watch_names(self) -> Sequence[str]:
-        """Return the names that the last dispatch defined."""
+    def last_specs(self) -> Mapping[str, Spec]:
+        """Return what the last dispatch defined, by name."""
         ...
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
@@ -67,8 +71,8 @@ class NoBackend:
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
 
-    def watch_names(self) -> Sequence[str]:
-        return ()
+    def last_specs(self) -> Mapping[str, Spec]:
+        return {}
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         pass

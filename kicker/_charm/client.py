@@ -23,8 +23,8 @@ class Client:
         self._paths = paths
         self._frozen: str | None = None
 
-    def snapshot(self) -> messages.Snapshot:
-        request: messages.SnapshotRequest = {'do': 'snapshot'}
+    def snapshot(self, *, kick: bool) -> messages.Snapshot:
+        request: messages.SnapshotRequest = {'do': 'snapshot', 'kick': kick}
         with self._unless_frozen(request):
             return control.ask(self._paths, request)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import ops
@@ -41,6 +41,7 @@ class Registration:
         definitions: Definitions,
         update_status: bool,
         handler_timeout: float,
+        notices_from: Sequence[str],
     ) -> None:
         self._owner = owner  # Kept alive here, since ops refers to its objects weakly.
         self.on = on
@@ -48,6 +49,7 @@ class Registration:
         self.definitions = definitions
         self.update_status = update_status
         self.handler_timeout = handler_timeout
+        self.notices_from = notices_from
 
 
 class CoordinatorEvents(ops.ObjectEvents):
@@ -60,23 +62,21 @@ class Coordinator(ops.Object):
 
     @classmethod
     def of(cls, charm: ops.CharmBase) -> Coordinator:
-        if not hasattr(charm, _ATTRIBUTE):
+        if cls.existing(charm) is None:
             setattr(charm, _ATTRIBUTE, cls(charm))
         return getattr(charm, _ATTRIBUTE)
+
+    @staticmethod
+    def existing(charm: ops.CharmBase) -> Coordinator | None:
+        return getattr(charm, _ATTRIBUTE, None)
 
     def __init__(self, charm: ops.CharmBase) -> None:
         super().__init__(charm, 'kicker')
         self._charm_events = charm.on
         self.backend = _choose_backend(charm)
         self.kickers: dict[str, Registration] = {}
-        self.timers = TimerChanges(self.backend.now)
-        self.leader_work: set[str] = set()
         self.principal: Callable[[], PrincipalOptions | None] = lambda: None
-        self._snapshot: Snapshot | UnavailableError | None = None
-        self._delivered: Snapshot | None = None
-        self._checked: dict[str, Reading] = {}
-        self._asked_for: set[str] = set()
-        self._refreshed = False
+        self.begin_dispatch()
         if not hasattr(charm.on, kick_output.EVENT):  # Under test, the class outlives the charm.
             charm.on.define_event(kick_output.EVENT, KickEvent)
         self.framework.observe(getattr(charm.on, kick_output.EVENT), self._on_kick)
@@ -84,6 +84,22 @@ class Coordinator(ops.Object):
         self.framework.observe(charm.on.leader_elected, self._on_leader_elected)
         self.framework.observe(charm.on.upgrade_charm, self._on_upgrade_charm)
         self.framework.observe(self.framework.on.commit, self._on_commit)
+
+    def begin_dispatch(self) -> None:
+        """Forget the last dispatch. Only under Harness does one charm see more than one."""
+        self.timers = TimerChanges(self.backend.now)
+        self.leader_work: set[str] = set()
+        self._snapshot: Snapshot | UnavailableError | None = None
+        self._delivered: Snapshot | None = None
+        self._checked: dict[str, Reading] = {}
+        self._asked_for: set[str] = set()
+        self._refreshed = False
+
+    def commit(self) -> None:
+        self.backend.commit(self._desired_state)
+        if self._delivered:
+            _log_changes(self._delivered, self.backend.now())
+            self.backend.acknowledge(self._delivered)
 
     def snapshot(self) -> Snapshot | UnavailableError:
         """Return the one snapshot of this dispatch, taken on first use."""
@@ -124,6 +140,11 @@ class Coordinator(ops.Object):
         self._checked[qualified] = reading
         return reading
 
+    def expected_names(self, kicker: Registration) -> list[str]:
+        """Return the watches that a Kicker seems to have, when its callable cannot say."""
+        known = map(split, sorted({*self.backend.last_specs(), *self._asked_for}))
+        return [*(name for key, name in known if key == kicker.key), *kicker.on._by_watch]
+
     def health(self) -> Reading:
         if isinstance(snapshot := self.snapshot(), UnavailableError):
             return Reading('unknown', str(snapshot))
@@ -156,34 +177,53 @@ class Coordinator(ops.Object):
                 if keys & {key, EVERY_KEY}:
                     kicker.on.leader_work.emit()
 
-    def _emit_notice(self, key: str, notice: NoticeJson) -> None:
-        scope, _, rest = key.partition('/')
-        if not (scope and rest and scope in self.kickers):
-            scope, rest = '', key  # Keys in Pebble's style have a slash too.
-        if scope in self.kickers:
-            self.kickers[scope].on.notice.emit(
-                key=rest, data=notice['data'], count=notice['times']
-            )
+    def _emit_notice(self, name: str, notice: NoticeJson) -> None:
+        from .._protocol import notices  # Few dispatches have any.
+
+        scope, key = notices.route(notices.key_of(name), self.kickers)
+        kicker, user = self.kickers.get(scope), notices.sender_of(name)
+        if not kicker:
+            logger.warning('Dropped the notice %s: start it with the key of a Kicker and /', name)
+        elif user and user not in kicker.notices_from:
+            logger.warning('Dropped the notice %s, who is not in notices_from', name)
         else:
-            logger.warning('Dropped the notice %s: start it with the key of a Kicker and /', key)
+            data, count = notice['data'], notice['times']
+            kicker.on.notice.emit(key=key, data=data, count=count, user=user or 'root')
 
     def _on_commit(self, _: ops.CommitEvent) -> None:
-        self.backend.commit(self._desired_state)
-        if self._delivered:
-            _log_changes(self._delivered, self.backend.now())
-            self.backend.acknowledge(self._delivered)
+        self.commit()
 
     def _desired_state(self) -> DesiredState:
         watches: dict[str, Resolved] = {}
         for kicker in self.kickers.values():
             watches.update(self._resolve(kicker))
+        self._log_new_failures(watches)
         if self._delivered:
             readings = self._delivered['readings']
             watches = {n: _with_stable_reason(w, readings.get(n)) for n, w in watches.items()}
         for name in list(watches)[MAX_PER_UNIT:]:
             watches[name] = Undefined(f'cannot run more than {MAX_PER_UNIT} watches in a unit')
         handler_timeout = max(kicker.handler_timeout for kicker in self.kickers.values())
-        return DesiredState(watches, handler_timeout, self.principal(), self._operations())
+        senders = {key: kicker.notices_from for key, kicker in self.kickers.items()}
+        return DesiredState(
+            watches,
+            handler_timeout,
+            self.principal(),
+            self._operations(),
+            notices_from=senders if any(senders.values()) else {},
+            late_keys=[k for k, kicker in self.kickers.items() if kicker.definitions.names is None],
+        )
+
+    def _log_new_failures(self, watches: Mapping[str, Resolved]) -> None:
+        """Log a traceback when a definition begins to fail, and not in each hook after that."""
+        mappings = [kicker.definitions.failure for kicker in self.kickers.values()]
+        failures = [('the watches', each) for each in mappings]
+        failures += [(f'the watch {n}', w) for n, w in watches.items() if w not in mappings]
+        for what, failure in failures:
+            if isinstance(failure, Undefined) and failure.error:
+                specs = self.backend.last_specs().values()
+                if not any(s['kind'] == 'undefined' and failure.resembles(s['reason']) for s in specs):
+                    logger.warning('Cannot define %s', what, exc_info=failure.error)
 
     def _operations(self) -> list[Operation]:
         self._cancel_timers_without_owner()
@@ -204,11 +244,7 @@ class Coordinator(ops.Object):
                 self.timers.cancel(name)
 
     def _resolve(self, kicker: Registration, *, only: str | None = None) -> dict[str, Resolved]:
-        def expected() -> list[str]:
-            known = map(split, sorted({*self.backend.watch_names(), *self._asked_for}))
-            return [*(name for key, name in known if key == kicker.key), *kicker.on._by_watch]
-
-        resolved = kicker.definitions.resolve(expected, only=only)
+        resolved = kicker.definitions.resolve(lambda: self.expected_names(kicker), only=only)
         return {qualify(kicker.key, name): watch for name, watch in resolved.items()}
 
 
@@ -248,7 +284,10 @@ def _emit_changes(kicker: Registration, snapshot: Snapshot) -> None:
             changes[name] = fields
             events = kicker.on[name]
             event = events.ready if fields['state'] == 'ready' else events.not_ready
-            event.emit(name=name, reading=fields)
+            previous = snapshot.get('previous', {}).get(qualified)
+            event.emit(name=name, reading=fields, previous=previous)
+            if qualified in snapshot.get('transitions', ()):
+                events.transition.emit(name=name, reading=fields, previous=previous)
     # A new daemon cannot name a watch that a callable has dropped, and it may have been the last.
     if changed or (names is None and snapshot['in_doubt']):
         kicker.on.changed.emit(changes=changes)

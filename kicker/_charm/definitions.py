@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from .._names import MAX_PER_UNIT, check_name
 from .._protocol import settings
 from .._reading import Reading
-from .._text import describe, one_line
+from .._text import MAX_LINE, describe, one_line
 from .._watches.base import Watch
 from .._watches.specs import to_spec
 
-logger = logging.getLogger(__name__)
-
 _NUMBER = r'0x[0-9a-f]+|\b[0-9a-f]{4,}\b|\d+'
+_CUT_END = r'\w*…( \([^()]*\))?$'  # With the place that follows it.
 
 Definition = Watch | Callable[[], Watch | None] | None
 Watches = Mapping[str, Definition] | Callable[[], Mapping[str, Definition] | None] | None
@@ -26,6 +24,7 @@ class Undefined(NamedTuple):
     """Stands where the charm could not say what to watch."""
 
     reason: str
+    error: Exception | None = None
 
     @property
     def reading(self) -> Reading:
@@ -34,7 +33,7 @@ class Undefined(NamedTuple):
     def resembles(self, reason: str) -> bool:
         """Say whether the two differ only in what may be times, addresses and identifiers."""
         ours, theirs = (
-            re.sub(_NUMBER, '', re.sub(r'\w*…$', '…', r)) for r in (self.reason, reason)
+            re.sub(_NUMBER, '', re.sub(_CUT_END, '…', r)) for r in (self.reason, reason)
         )
         # Where a long one is cut depends on the width of its numbers.
         return ours == theirs or any(
@@ -58,6 +57,8 @@ class Definitions:
     def __init__(self, watches: Watches) -> None:
         self._late = watches if callable(watches) else None
         self._given = {} if watches is None or callable(watches) else _checked(watches)
+        self.failure: Undefined | None = None
+        """Why the whole mapping was missing when it was last resolved."""
 
     @property
     def names(self) -> Collection[str] | None:
@@ -70,37 +71,52 @@ class Definitions:
             return None
         return _resolve(name, definition)
 
+    def current(self) -> Mapping[str, Definition] | Undefined:
+        """Call the mapping, if it is a callable, but none of its watches."""
+        if not self._late:
+            return self._given
+        try:
+            given = self._late()
+            return NOT_CONFIGURED if given is None else _with_valid_names(given)
+        except Exception as error:
+            return _failed(error)
+
     def resolve(
         self, expected: Callable[[], Iterable[str]], *, only: str | None = None
     ) -> dict[str, Resolved]:
         """Make the calls. If the mapping itself fails, each `expected` name reads the cause."""
-        try:
-            given = self._late() if self._late else self._given
-            if given is None:
-                return dict.fromkeys(expected(), NOT_CONFIGURED)
-            given = _checked(given)
-        except Exception as error:
-            return dict.fromkeys(expected(), _failed('the watches', error))
+        if isinstance(given := self.current(), Undefined):
+            self.failure = given
+            return dict.fromkeys(expected(), given)
+        self.failure = None
         return {name: _resolve(name, given[name]) for name in given if only in (None, name)}
 
 
 def _checked(watches: Mapping[str, Definition]) -> dict[str, Definition]:
+    given = _with_valid_names(watches)
+    for name, definition in given.items():
+        if not _is_late(definition):
+            _require_watch(name, definition)
+    return given
+
+
+def _with_valid_names(watches: Mapping[str, Definition]) -> dict[str, Definition]:
     if not isinstance(watches, Mapping):
         raise TypeError(f'cannot take a {type(watches).__name__} as watches: pass a mapping')
     if len(watches) > MAX_PER_UNIT:
         raise ValueError(f'cannot run {len(watches)} watches: a unit may have {MAX_PER_UNIT}')
-    for name, definition in watches.items():
-        check_name(name)
-        if isinstance(definition, type) or not callable(definition):
-            _require_watch(name, definition)
-    return dict(watches)
+    return {check_name(name): definition for name, definition in watches.items()}
+
+
+def _is_late(definition: Definition) -> TypeGuard[Callable[[], Watch | None]]:
+    return callable(definition) and not isinstance(definition, type)
 
 
 def _resolve(name: str, definition: Definition) -> Resolved:
     try:
-        watch = _require_watch(name, definition() if callable(definition) else definition)
+        watch = _require_watch(name, definition() if _is_late(definition) else definition)
     except Exception as error:
-        return _failed(f'the watch {name}', error)
+        return _failed(error)
     return NOT_CONFIGURED if watch is None else watch
 
 
@@ -113,6 +129,9 @@ def _require_watch(name: str, value: object) -> Watch | None:
     raise TypeError(f'cannot watch {name!r}: it is {found}, not a watch such as kicker.File(path)')
 
 
-def _failed(what: str, error: Exception) -> Undefined:
-    logger.warning('Cannot define %s', what, exc_info=error)
-    return Undefined(one_line(f'cannot be defined: {describe(error)}'))
+def _failed(error: Exception) -> Undefined:
+    from .culprit import find_culprit
+
+    place = f' ({culprit})' if (culprit := find_culprit(error)) else ''
+    cause = one_line(f'cannot be defined: {describe(error)}', MAX_LINE - len(place))
+    return Undefined(one_line(cause + place), error)

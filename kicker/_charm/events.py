@@ -49,12 +49,37 @@ class _WatchEvent(_UndeferrableEvent):
         return _reading.from_json(self._payload['reading'])
 
 
-class ReadyEvent(_WatchEvent):
+class _StateEvent(_WatchEvent):
+    @property
+    def previous(self) -> Reading | None:
+        """The last known reading that the charm acknowledged. It may equal :attr:`reading`.
+
+        It is ``None`` at first, and after the watch's definition has changed.
+        """
+        fields = self._payload.get('previous')
+        return _reading.from_json(fields) if fields else None
+
+
+class ReadyEvent(_StateEvent):
     """A watch changed since the last kick, and is ready now. It may have been ready before."""
 
 
-class NotReadyEvent(_WatchEvent):
+class NotReadyEvent(_StateEvent):
     """A watch changed since the last kick, and is not ready or unknown now."""
+
+
+class TransitionEvent(_WatchEvent):
+    """A watch's state or data differs from the last known one that the charm acknowledged.
+
+    Use it for an action that disrupts, such as a restart. It never comes for a first reading, for
+    ``unknown``, for a redelivery or for a changed definition. It comes again only if its kick was
+    not acknowledged.
+    """
+
+    @property
+    def previous(self) -> Reading:
+        """The last known reading that the charm acknowledged."""
+        return _reading.from_json(self._payload['previous'])
 
 
 class ChangedEvent(_UndeferrableEvent):
@@ -93,6 +118,11 @@ class NoticeEvent(_UndeferrableEvent):
         """How many occurrences this event stands for."""
         return self._payload['count']
 
+    @property
+    def user(self) -> str:
+        """Who sent it: ``root``, or a user in ``notices_from``. Senders are never merged."""
+        return self._payload['user']
+
 
 class LeaderWorkEvent(_UndeferrableEvent):
     """This unit leads, and may write what only a leader may.
@@ -107,6 +137,7 @@ class WatchEvents(ops.Object):
 
     ready = ops.EventSource(ReadyEvent)
     not_ready = ops.EventSource(NotReadyEvent)
+    transition = ops.EventSource(TransitionEvent)
 
 
 class KickerEvents(ops.ObjectEvents):

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import datetime
 import math
+import re
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, overload
 
 import ops
 
-from .._names import check_name, qualify
+from .._names import MAX_NOTICE_USERS, check_name, qualify
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import Reading
+from .._text import one_line
 from .backend import UnavailableError
 from .coordinator import Coordinator, Registration
-from .definitions import Definitions, Watches
+from .definitions import Definitions, Undefined, Watches
 from .events import KickerEvents, require_watch
 
 # A kick holds the machine lock for about a quarter of a second.
 SHORTEST_PERIOD = 1.0
+
+_USER_NAME = r'[A-Za-z_][A-Za-z0-9_.@$-]{0,31}'
 
 Duration = float | datetime.timedelta
 
@@ -39,6 +44,8 @@ class Kicker(ops.Object):
         update_status: Whether each kick also emits the charm's ``update_status``.
         handler_timeout: Seconds after which a kick is ended, its writes dropped, and tried again.
             The longest among a charm's Kickers applies.
+        notices_from: The names of users, beside root, who may run ``kicker notify``. They need
+            not exist yet.
     """
 
     if TYPE_CHECKING:
@@ -59,6 +66,7 @@ class Kicker(ops.Object):
         key: str | None = None,
         update_status: bool = False,
         handler_timeout: Duration = DEFAULT_HANDLER_TIMEOUT,
+        notices_from: Iterable[str] = (),
     ) -> None:
         if not isinstance(charm, ops.CharmBase):
             raise TypeError(f'cannot attach a Kicker to a {type(charm).__name__}: pass the charm')
@@ -68,6 +76,10 @@ class Kicker(ops.Object):
         self._coordinator = Coordinator.of(charm)
         if self._key in self._coordinator.kickers:
             raise ValueError(f'cannot create a second Kicker with key={key!r}: give each its own')
+        users = _user_names(notices_from)
+        others = (kicker.notices_from for kicker in self._coordinator.kickers.values())
+        if len(set(users).union(*others)) > MAX_NOTICE_USERS:
+            raise ValueError(f'cannot take notices from more than {MAX_NOTICE_USERS} users')
         super().__init__(charm, key)
         self.on._names = self._definitions.names
         self._registration = self._coordinator.kickers[self._key] = Registration(
@@ -77,6 +89,7 @@ class Kicker(ops.Object):
             definitions=self._definitions,
             update_status=update_status,
             handler_timeout=timeout,
+            notices_from=users,
         )
 
     def __getitem__(self, name: str) -> Reading:
@@ -89,6 +102,34 @@ class Kicker(ops.Object):
         return self._coordinator.reading(self._registration, name)
 
     __iter__ = None  # Or Python would iterate by trying self[0], self[1] and so on.
+
+    def __contains__(self, name: object) -> bool:
+        """Say whether there is a watch of that name. This calls a mapping that is a callable."""
+        return name in self._names()
+
+    @property
+    def readings(self) -> Mapping[str, Reading]:
+        """Every watch's reading, in the charm's order. This calls a mapping that is a callable."""
+        return {name: self[name] for name in self._names()}
+
+    def status(self) -> ops.StatusBase:
+        """Return the status that the readings imply: active if all are ready, or else waiting.
+
+        The message names the first watch that is not ready, or failing that the first that is
+        unknown, with its reason::
+
+            def _on_collect_status(self, event):
+                event.add_status(self.kicker.status())
+        """
+        if isinstance(given := self._definitions.current(), Undefined):
+            return ops.WaitingStatus(one_line(f'watches: {given.reason}'))
+        unready = [(name, self[name]) for name in given if not self[name].ready]
+        if not unready:
+            return ops.ActiveStatus()
+        name, reading = min(unready, key=lambda each: each[1].state == 'unknown')
+        more = f' (and {len(unready) - 1} more)' if len(unready) > 1 else ''
+        cause = reading.reason or reading.state.replace('-', ' ')
+        return ops.WaitingStatus(f'{name}: {cause}{more}')
 
     def check(self, name: str) -> Reading:
         """Probe a watch now, as after restarting its workload, waiting for at most its timeout.
@@ -109,16 +150,19 @@ class Kicker(ops.Object):
         return self._coordinator.backend.in_kick
 
     @overload
-    def schedule(self, name: str, *, after: Duration) -> None: ...
+    def schedule(self, name: str, *, after: Duration, jitter: Duration = 0) -> None: ...
     @overload
-    def schedule(self, name: str, *, every: Duration) -> None: ...
+    def schedule(self, name: str, *, every: Duration, jitter: Duration = 0) -> None: ...
     def schedule(
-        self, name: str, *, after: Duration | None = None, every: Duration | None = None
+        self, name: str, *, after: Duration | None = None, every: Duration | None = None, jitter: Duration = 0,
     ) -> None:
         """Have ``on.timer`` emitted once, or repeatedly. Nothing is set if this dispatch fails.
 
         The timer replaces any of that name, but repeating the same ``every`` keeps its phase, so
         that may be done in every hook. Timers survive restarts, reboots and refreshes.
+
+        ``jitter`` delays the timer by a random time up to that long, so that units do not tick
+        together. It is drawn once, so ticks stay ``every`` apart.
         """
         if after is not None and every is None:
             delay, period = to_seconds('after', after, at_least=0.0), None
@@ -126,10 +170,11 @@ class Kicker(ops.Object):
             delay = period = to_seconds('every', every, at_least=SHORTEST_PERIOD)
         else:
             raise TypeError(f'cannot schedule {name!r}: pass either after= or every=')
+        spread = to_seconds('jitter', jitter, at_least=0.0)
         qualified = qualify(self._key, check_name(name, 'timer'))
         snapshot = self._coordinator.snapshot()
         armed = () if isinstance(snapshot, UnavailableError) else snapshot['armed']
-        self._coordinator.timers.schedule(qualified, delay, period, armed)
+        self._coordinator.timers.schedule(qualified, delay, period, spread, armed)
 
     def cancel(self, name: str) -> None:
         """Stop a timer, if there is one of that name, even if it has just come due."""
@@ -143,6 +188,23 @@ class Kicker(ops.Object):
         ``leader_work`` handler asks for another kick, so make it there only while work is left.
         """
         self._coordinator.leader_work.add(self._key)
+
+    def _names(self) -> list[str]:
+        if isinstance(given := self._definitions.current(), Undefined):
+            return self._coordinator.expected_names(self._registration)
+        return list(given)
+
+
+def _user_names(users: Iterable[str]) -> list[str]:
+    if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+        raise TypeError(f'cannot use notices_from={users!r}: pass a list of user names')
+    names = list(users)
+    for name in names:
+        if not isinstance(name, str) or not re.fullmatch(_USER_NAME, name):
+            raise ValueError(
+                f'cannot take notices from {name!r}: expected a user name such as "postgres"'
+            )
+    return sorted(set(names))
 
 
 def to_seconds(option: str, value: Duration, *, at_least: float) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import sys
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ from .._clock import uptime
 from .._paths import Paths
 from .._protocol import kick_output
 from .._protocol.control import NoAnswerError, NotRunningError
-from .._protocol.settings import Settings
+from .._protocol.settings import Settings, Spec
 from .._service.receipt import Needs
 from .._text import describe
 from .backend import DesiredState, UnavailableError
@@ -55,14 +55,14 @@ class MachineBackend:
     def snapshot(self) -> Snapshot:
         with self._as_unavailable():
             try:
-                return self._client.snapshot()
+                return self._client.snapshot(kick=self.in_kick)
             except NotRunningError:
                 if self._hook == 'install':  # The commit installs it, and knows the watches.
                     raise NotRunningError('not probed yet') from None
                 if not self._may_install():
                     raise
             self._installer.start(self._installer.installed_needs())
-            return self._client.snapshot()
+            return self._client.snapshot(kick=self.in_kick)
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
         with self._as_unavailable():
@@ -74,16 +74,16 @@ class MachineBackend:
             self._sync(settings, needs, {'do': 'sync'})
             return self._client.check(name, spec.get('timeout', 0.0))
 
-    def watch_names(self) -> Sequence[str]:
-        return list(Settings.load(self._paths).watches)
+    def last_specs(self) -> Mapping[str, Spec]:
+        return Settings.load(self._paths).watches
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         if self._phase() == 'stopped':
             self._installer.remove()
             return
-        watches, handler_timeout, principal, operations = desired()
+        watches, handler_timeout, principal, operations, notices_from, _ = desired()
         specs = {name: spec_of(watch) for name, watch in watches.items()}
-        settings = Settings(specs, handler_timeout, principal)
+        settings = Settings(specs, handler_timeout, principal, notices_from)
         request: SyncRequest = {'do': 'sync', 'hook_ended': bool(self._hook)}
         if operations:
             request['letter'] = self._client.batch(operations)
@@ -125,6 +125,11 @@ class MachineBackend:
         with _logged('store the watches'):  # They also go by socket, so a full disk loses nothing.
             settings.save(self._paths)
         self._installer.update(needs, any_code=any_code)
+        if settings.notices_from:
+            from .._service import command
+
+            with _logged('update the kicker command'):
+                command.repair_for_users(self._paths)
         request = {**request, 'settings': settings.to_json()}
         try:
             return self._client.sync(request)

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 
 class _Scheduled:
-    def __init__(self, made_at: float, after: float, every: float | None) -> None:
-        self.made_at, self.after, self.every = made_at, after, every
+    def __init__(self, made_at: float, after: float, every: float | None, jitter: float) -> None:
+        self.made_at, self.after, self.every, self.jitter = made_at, after, every, jitter
 
 
 class TimerChanges:
@@ -23,12 +23,12 @@ class TimerChanges:
         self._scheduled: dict[str, _Scheduled] = {}
 
     def schedule(
-        self, name: str, after: float, every: float | None, armed: Collection[str]
+        self, name: str, after: float, every: float | None, jitter: float, armed: Collection[str]
     ) -> None:
         others = (set(armed) - self._cancelled | self._scheduled.keys()) - {name}
         if len(others) >= MAX_PER_UNIT:
             raise ValueError(f'cannot schedule {name!r}: a unit may have {MAX_PER_UNIT} timers')
-        self._scheduled[name] = _Scheduled(self._clock(), after, every)
+        self._scheduled[name] = _Scheduled(self._clock(), after, every, jitter)
 
     def cancel(self, name: str) -> None:
         self._cancelled.add(name)
@@ -52,6 +52,7 @@ class TimerChanges:
                     'name': name,
                     'after': timer.after - (self._clock() - timer.made_at),
                     'every': timer.every,
+                    'jitter': timer.jitter,
                     'handling': name in handling,
                 }
             )

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._watches.durations import parse_duration
 
 # The longest that a kick's handler may run, unless the charm says otherwise.
-_DEFAULT_TIMEOUT = '5m'
+DEFAULT_TIMEOUT = 300.0
 
 _EXIT_STATUS = """\
 exit status:
@@ -64,9 +64,12 @@ def parser() -> argparse.ArgumentParser:
     kick.add_argument('--wait', action='store_true', help='until the charm has handled it')
     _add_timeout(kick)
 
-    notify = add('notify', 'operations', 'send the charm a notice, even if the daemon is down')
+    notify = add('notify', 'notify', 'send the charm a notice, even if the daemon is down')
     notify.add_argument('key', metavar='KEY')
     notify.add_argument('data', metavar='NAME=VALUE', nargs='*', default=[])
+    notify.add_argument('--wait', action='store_true', help='until the charm has handled it')
+    _add_timeout(notify)
+    notify.set_defaults(timeout=None)  # Without --wait, it is shorter.
 
     pause = add('pause', 'operations', 'hold back all kicks; changes wait until they are resumed')
     pause.add_argument(
@@ -100,8 +103,8 @@ def _add_timeout(parser: argparse.ArgumentParser) -> None:
         '--timeout',
         type=_duration,
         metavar='TIME',
-        default=_DEFAULT_TIMEOUT,
-        help=f'when to stop waiting (default: {_DEFAULT_TIMEOUT})',
+        default=DEFAULT_TIMEOUT,
+        help='when to stop waiting (default: 5m)',
     )
 
 

@@ -1,15 +1,14 @@
-"""`kicker kick`, `notify`, `pause` and `resume`. Each reaches even a daemon that is down."""
+"""`kicker kick`, `pause` and `resume`. Each reaches even a daemon that is down."""
 
 from __future__ import annotations
 
 import time
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .._names import LimitError
 from .._paths import Paths
-from .._protocol import control, inbox, notices
+from .._protocol import control, inbox
 from . import delivery, reports, times, units
 from .errors import CommandError, Exit
 from .output import Output, print_error
@@ -19,20 +18,7 @@ if TYPE_CHECKING:
     from .._protocol.messages import Operation
     from .._protocol.reports import Report
 
-# A workload's callback is waiting. If the daemon is slower than this, the inbox takes over.
-_NOTIFY_TIMEOUT = 0.2
 _LONGEST_PAUSE = 365 * 86400
-
-
-def notify(options: Namespace, output: Output) -> Exit:
-    try:
-        notice = notices.operation(options.key, _pairs(options.data))
-    except ValueError as error:
-        raise CommandError(str(error)) from None
-    paths = units.choose(options)
-    outage = _send(paths, notice, timeout=_NOTIFY_TIMEOUT)
-    output.write({'unit': paths.unit, 'queued': bool(outage)}, '')
-    return Exit.OK
 
 
 def pause(options: Namespace, output: Output) -> Exit:
@@ -44,7 +30,7 @@ def pause(options: Namespace, output: Output) -> Exit:
     paths, now = units.choose(options), time.time()
     until = None if options.span is None else now + options.span
     end = '"kicker resume"' if until is None else times.when(until, now)
-    outage = _send(paths, {'do': 'pause', 'for': options.span})
+    outage = send(paths, {'do': 'pause', 'for': options.span})
     fields = {'unit': paths.unit, 'queued': bool(outage), 'paused_until': times.to_iso(until)}
     output.write(fields, f'Kicks for {paths.unit} are paused until {end}. Changes wait.')
     _warn_if_queued(outage)
@@ -53,20 +39,17 @@ def pause(options: Namespace, output: Output) -> Exit:
 
 def resume(options: Namespace, output: Output) -> Exit:
     paths = units.choose(options)
-    outage = _send(paths, {'do': 'resume'})
+    outage = send(paths, {'do': 'resume'})
     output.write({'unit': paths.unit, 'queued': bool(outage)}, f'Kicks for {paths.unit} are on.')
     _warn_if_queued(outage)
     return Exit.OK
 
 
 def kick(options: Namespace, output: Output) -> Exit:
-    if options.wait and units.in_hook():
-        raise CommandError(
-            'cannot wait for a kick inside a hook, an action or "juju exec", '
-            'which holds the machine lock that the kick needs; leave out --wait'
-        )
+    if options.wait:
+        units.refuse_to_wait_in_hook()
     paths, began = units.choose(options), time.monotonic()
-    outage = _send(paths, {'do': 'kick'})
+    outage = send(paths, {'do': 'kick'})
     report = Outage(outage) if outage else reports.fetch(paths)
     delivered = False
     if options.wait and not isinstance(report, Outage):
@@ -107,7 +90,7 @@ def _failures(paths: Paths, report: Report) -> int:
     return sum(each.failures for each in delivery.of_units(paths, report))
 
 
-def _send(
+def send(
     paths: Paths, operation: Operation, *, timeout: float = control.ANSWER_TIMEOUT
 ) -> control.NoAnswerError | None:
     """Send an operation. If it had to be left in the inbox, return why."""
@@ -131,15 +114,3 @@ def _send(
 def _warn_if_queued(outage: Exception | None) -> None:
     if outage:
         print_error(f'{outage}; it will find this request when it is back')
-
-
-def _pairs(words: Sequence[str]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for word in words:
-        name, equals, value = word.partition('=')
-        if not (name and equals):
-            raise ValueError(f'cannot use {word!r} as data: expected NAME=VALUE')
-        if name in pairs:
-            raise ValueError(f'cannot use {word!r} as data: {name!r} is given twice')
-        pairs[name] = value
-    return pairs

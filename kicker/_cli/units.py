@@ -10,6 +10,14 @@ from .errors import CommandError
 
 
 def choose(options: Namespace) -> Paths:
+    """Like `find`, for a command that needs root."""
+    paths = find(options)
+    if not is_readable(paths):
+        raise CommandError(f"cannot read the files of {paths.unit}, which are root's; use sudo")
+    return paths
+
+
+def find(options: Namespace) -> Paths:
     """Return the unit that was named, or whose hook this is, or the machine's only one."""
     installed = Paths.installed(options.root)
     if not installed:
@@ -24,15 +32,19 @@ def choose(options: Namespace) -> Paths:
         raise CommandError(f'cannot find a kicker service for {wanted!r}; pass {choices}')
     if len(matches) > 1:
         raise CommandError(f'cannot tell which unit is meant; pass {choices}')
-    (paths,) = matches
-    if not os.access(paths.state_folder, os.R_OK | os.X_OK):
-        raise CommandError(f"cannot read the files of {paths.unit}, which are root's; use sudo")
-    return paths
+    return matches[0]
 
 
-def in_hook() -> bool:
-    """Say whether the caller holds the machine lock, as hooks, actions and `juju exec` do."""
-    return bool(os.environ.get('JUJU_CONTEXT_ID'))
+def is_readable(paths: Paths) -> bool:
+    return os.access(paths.state_folder, os.R_OK | os.X_OK)
+
+
+def refuse_to_wait_in_hook() -> None:
+    if os.environ.get('JUJU_CONTEXT_ID'):
+        raise CommandError(
+            'cannot wait for a kick inside a hook, an action or "juju exec", '
+            'which holds the machine lock that the kick needs; leave out --wait'
+        )
 
 
 def _names(paths: Paths) -> set[str]:

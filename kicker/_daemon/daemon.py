@@ -12,9 +12,10 @@ from pathlib import Path
 
 from .. import _reading
 from .._clock import uptime
+from .._json import Json
 from .._names import split
 from .._paths import Paths
-from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest
+from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
 from .._reading import Reading
 from .._watches.monitor import Monitor
@@ -23,11 +24,13 @@ from . import juju_exec, orphan, systemd
 from .courier import Courier
 from .history import History
 from .ledger import Ledger
+from .notice_server import NoticeServer
 from .principal import PrincipalDelivery
 from .report import Reporter
 from .routes import OwnRoute
 from .server import Server
 from .store import Store
+from .user_notices import UserNotices
 from .watch_set import WatchSet
 
 logger = logging.getLogger(__name__)
@@ -58,6 +61,8 @@ class Daemon:
         )
         self._reporter = Reporter(paths, self._ledger, self._watches, self._courier, history)
         self._store = Store(paths, self._ledger)
+        self._user_notices = UserNotices(paths, self._ledger, uptime)
+        self._notice_server = NoticeServer(paths, self._take_notice)
 
     async def run(self) -> int:
         """Work until stopped, and return the exit status."""
@@ -68,7 +73,8 @@ class Daemon:
             async with self._server.serving():
                 return await self._work()
         finally:
-            self._store.save()
+            await self._notice_server.close()
+            self._save()
             await self._monitor.close()
 
     def stop(self, status: int = 0) -> None:
@@ -93,12 +99,17 @@ class Daemon:
         self._ledger.advance()
         principal_at = self._principal.step() if self._principal else math.inf
         wake_at = min(principal_at, self._courier.step(), self._ledger.next_due())
-        self._store.save()
+        self._save()
         return min(wake_at, self._reporter.publish())
+
+    def _save(self) -> None:
+        self._store.save()
+        self._user_notices.save()
 
     def _beat(self) -> None:
         systemd.notify('WATCHDOG=1')
         self._store.empty_inbox()
+        self._notice_server.repair()
         if reason := orphan.why_orphaned(self._charm_folder):
             logger.warning('Removing this service: %s', reason)
             self.stop(orphan.EXIT_STATUS)
@@ -119,6 +130,8 @@ class Daemon:
                     self._paths, options['unit'], agents, self._ledger, self._history, wake
                 )
             self._principal.configure(options)
+        self._user_notices.senders = senders = settings.notices_from
+        self._notice_server.admit({user for users in senders.values() for user in users})
         self._watches.define(settings.watches, self._ledger_of)
 
     def _ledger_of(self, watch: str) -> Ledger:
@@ -128,7 +141,8 @@ class Daemon:
         self._store.empty_inbox()  # Whatever waits there was sent before this request.
         self._wake.set()
         if request['do'] == 'snapshot':
-            return self._snapshot()
+            transitions = self._ledger.show_transitions() if request.get('kick') else {}
+            return {**self._snapshot(), **transitions}
         if request['do'] == 'sync':
             return self._sync(request)
         if request['do'] == 'check':
@@ -137,6 +151,13 @@ class Daemon:
         if request['do'] == 'report':
             return self._reporter.report()
         raise ValueError(f'cannot do {request["do"]!r}')
+
+    def _take_notice(self, user: str, request: Json) -> UserNoticeAnswer:
+        generation = self._ledger.generation
+        answer = self._user_notices.take(user, request)
+        if self._ledger.generation != generation:
+            self._wake.set()
+        return answer
 
     def _sync(self, request: SyncRequest) -> SyncAnswer:
         if 'settings' in request:

@@ -68,7 +68,8 @@ run() {
 # The daemon withdraws a kick by deleting its ticket and then looking for our mark. We leave the
 # mark and then look for the ticket, so at least one of us sees the other.
 take_ticket() {
-  [[ ! -e $ticket.begun ]] && { : >"$ticket.begun"; } 2>/dev/null || return
+  # Other users may be able to enter the folder, and the mark will hold why a kick failed.
+  [[ ! -e $ticket.begun ]] && (umask 077 && : >"$ticket.begun") 2>/dev/null || return
   [[ -e $ticket ]] && return
   rm -f -- "$ticket.begun"
   return 1

@@ -17,9 +17,10 @@ from typing import Literal, NamedTuple
 
 from .. import _reading
 from .._names import EVERY_KEY, MAX_PER_UNIT, LimitError
-from .._protocol.messages import LedgerSnapshot, NoticeJson
-from .._protocol.notices import refusal
+from .._protocol.messages import LedgerSnapshot, NoticeJson, Transitions
+from .._protocol.notices import limit_for, refusal, sender_of
 from .._reading import Reading
+from .baselines import Baselines
 
 # A new daemon waits this long for first readings, so that it kicks once and not once per watch.
 # It leaves time for a TLS handshake and a list of nodes on a busy machine.
@@ -46,6 +47,7 @@ class Pending(NamedTuple):
 class ArmedTimer:
     due: float
     every: float | None
+    jitter: float = 0.0
 
 
 class Notice(NamedTuple):
@@ -67,29 +69,38 @@ class Ledger:
         self.generation = 0
         self.acknowledged = 0
         self.readings: dict[str, Reading | None] = {}  # None until the first probe has ended.
+        self.baselines = Baselines()
         self.timers: dict[str, ArmedTimer] = {}
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
         self.edits = 0  # Rises whenever something changes that must outlive the process.
+        self.user_notice_edits = 0  # The same, for the notices of users other than root.
         # The previous daemon may have left leader work undelivered.
         self.request_leader_work(EVERY_KEY)
         self.resync_generation = self.generation  # Rises with each `mark_all_changed`.
 
-    def define(self, name: str, *, jitter: float = 0.0) -> None:
-        """Add a watch, or drop the reading of one whose definition changed."""
+    def define(self, name: str, *, jitter: float = 0.0, definition: int | None = None) -> None:
+        """Add a watch, or drop the reading of one whose definition changed.
+
+        Without the digest of a `definition`, it gets no baseline.
+        """
         self.readings[name] = None
         self._jitter[name] = jitter
+        if definition is not None:
+            self.baselines.define(name, definition)
 
     def forget(self, name: str) -> None:
         """Remove a watch. That is a change: the charm may have published its reading."""
         del self.readings[name], self._jitter[name]
+        self.baselines.forget(name)
         self._mark_pending('watch', name)
 
-    def record(self, name: str, reading: Reading) -> bool:
+    def record(self, name: str, reading: Reading, *, provisional: bool = False) -> bool:
         """Take a probe's result, and say whether it is a change."""
         if reading == self.readings[name]:
             return False
         self.readings[name] = reading
+        self.baselines.record(name, reading, provisional=provisional)
         self._mark_pending('watch', name, delay=self._rng.uniform(0, self._jitter[name]))
         return True
 
@@ -104,16 +115,17 @@ class Ledger:
         self._mark_pending('leader-work', key)
 
     def schedule(
-        self, name: str, *, after: float, every: float | None = None, handling: bool = False
+        self, name: str, *, after: float, every: float | None = None, jitter: float = 0.0, handling: bool = False,
     ) -> None:
-        """Arm a timer in place of any of that name. The same `every` keeps its phase."""
+        """Arm a timer in place of any of that name. The same period and jitter keep its phase."""
         old = self.timers.get(name)
-        if old and every is not None and old.every == every:
+        if old and every is not None and (old.every, old.jitter) == (every, jitter):
             return
         if not old and len(self.timers) >= MAX_PER_UNIT:
             raise LimitError(f'cannot schedule {name!r}: the unit has {MAX_PER_UNIT} timers')
         self.cancel(name, handling=handling)
-        self.timers[name] = ArmedTimer(self._clock() + after, every)
+        delay = self._rng.uniform(0, jitter) if jitter else 0.0
+        self.timers[name] = ArmedTimer(self._clock() + after + delay, every, jitter)
         self.edits += 1
 
     def cancel(self, name: str, *, handling: bool = False) -> None:
@@ -131,13 +143,14 @@ class Ledger:
     def fire(self, name: str) -> None:
         self._mark_pending('timer', name)
 
-    def notify(self, key: str, data: Mapping[str, str], times: int = 1) -> None:
-        old = self.notices.get(key)
-        if not old and len(self.notices) >= MAX_PER_UNIT:
-            raise LimitError(refusal(key))
-        self.notices[key] = Notice(times + (old.times if old else 0), data)
-        self._mark_pending('notice', key)
-        self.edits += 1
+    def notify(self, name: str, data: Mapping[str, str], times: int = 1) -> None:
+        """Each sender has its own keys, and its own limit."""
+        old, sender = self.notices.get(name), sender_of(name)
+        if not old and sum(sender_of(other) == sender for other in self.notices) >= limit_for(name):
+            raise LimitError(refusal(name))
+        self.notices[name] = Notice(times + (old.times if old else 0), data)
+        self._mark_pending('notice', name)
+        self._count_notice_edit(name)
 
     def pause(self, duration: float = math.inf) -> None:
         self.paused_until = self._clock() + duration
@@ -215,11 +228,21 @@ class Ledger:
             'leader_work': [EVERY_KEY] if retrying else sorted(self.pending('leader-work')),
         }
 
+    def show_transitions(self) -> Transitions:
+        """Return what a kick gets beside its snapshot. Acknowledging that moves the baselines."""
+        self.baselines.show(self.generation)
+        previous = {name: self.baselines.previous(name) for name in self.pending('watch')}
+        return {
+            'previous': {n: _reading.to_json(r) for n, r in previous.items() if r is not None},
+            'transitions': self.baselines.transitions(previous),
+        }
+
     def acknowledge(self, generation: int, notices: Mapping[str, int]) -> None:
         """Clear what the snapshot of this generation held. `notices` has the counts it held."""
         if not self.acknowledged < generation <= self.generation:
             return
         self.acknowledged = generation
+        self.baselines.acknowledge(generation)
         for (kind, name), pending in list(self._pending.items()):
             if pending.first.generation > generation:
                 continue
@@ -231,8 +254,15 @@ class Ledger:
                 times, data = self.notices.pop(name)
                 if (kind, name) in self._pending:
                     self.notices[name] = Notice(times - notices.get(name, 0), data)
-            if kind in ('timer', 'notice'):
+                self._count_notice_edit(name)
+            elif kind == 'timer':
                 self.edits += 1
+
+    def _count_notice_edit(self, name: str) -> None:
+        if sender_of(name):
+            self.user_notice_edits += 1
+        else:
+            self.edits += 1
 
     def _mark_pending(self, kind: Kind, name: str, *, delay: float = 0.0) -> None:
         self.generation += 1

@@ -15,6 +15,7 @@ def apply(ledger: Ledger, operation: Operation, *, age: float) -> None:
             operation['name'],
             after=operation['after'] - age,
             every=operation['every'],
+            jitter=operation.get('jitter', 0.0),
             handling=operation['handling'],
         )
     elif operation['do'] == 'cancel':

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 Handler = Callable[[Request], Awaitable[Mapping[str, object]]]
 
 _MAX_REQUEST_BYTES = 8 << 20  # The most watches that a unit may have, each with a CA bundle.
-_BACKLOG = 128
+BACKLOG = 128
 
 
 class Server:
@@ -34,11 +34,7 @@ class Server:
         self._handle = handle
         self._connections = Tasks()
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(str(path))
-        path.chmod(0o600)
-        self._listener.listen(_BACKLOG)
+        self._listener = listen(path, mode=0o600)
 
     def is_reachable(self) -> bool:
         return self._path.is_socket()
@@ -46,7 +42,7 @@ class Server:
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncGenerator[None]:
         server = await asyncio.start_unix_server(
-            self._accept, sock=self._listener, limit=_MAX_REQUEST_BYTES, backlog=_BACKLOG
+            self._accept, sock=self._listener, limit=_MAX_REQUEST_BYTES, backlog=BACKLOG
         )
         try:
             yield
@@ -60,7 +56,7 @@ class Server:
         task.add_done_callback(lambda _: writer.close())
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if _peer_uid(writer) != os.geteuid():
+        if peer_uid(writer) != os.geteuid():
             return
         try:
             if not (line := await reader.readline()):
@@ -77,7 +73,16 @@ class Server:
         writer.write(control.encode(answer))
 
 
-def _peer_uid(writer: asyncio.StreamWriter) -> int:
+def listen(path: Path, *, mode: int) -> socket.socket:
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    path.chmod(mode)
+    listener.listen(BACKLOG)
+    return listener
+
+
+def peer_uid(writer: asyncio.StreamWriter) -> int:
     credentials = writer.get_extra_info('socket').getsockopt(
         socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize('iII')
     )

@@ -1,6 +1,7 @@
-"""Keeps what must outlive the daemon: timers, notices and a pause.
+"""Keeps what must outlive the daemon: timers, notices, a pause and the baselines.
 
-Readings are not kept. A new daemon probes everything and counts it all as changed.
+Readings are not kept. A new daemon probes everything and counts it all as changed. The baselines
+have a file of their own, which a daemon from before them leaves alone.
 """
 
 from __future__ import annotations
@@ -10,17 +11,17 @@ import contextlib
 import logging
 import math
 from pathlib import Path
-from typing import cast
 
-from .. import _clock, _files
+from .. import _clock, _files, _reading
 from .._names import LimitError
 from .._paths import Paths
-from .._protocol import inbox
+from .._protocol import inbox, notices
 from .._protocol.messages import Batch
-from .._protocol.records import StoredState
-from .._text import describe
+from .._protocol.records import StoredBaselines, StoredState, StoredTimer
 from . import operations
-from .ledger import Ledger
+from .baselines import Baseline
+from .ledger import ArmedTimer, Ledger
+from .state_file import StateFile, set_aside
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +35,20 @@ class Store:
         self._ledger = ledger
         self._applied: collections.deque[str] = collections.deque(maxlen=_REMEMBERED_BATCHES)
         self._opened: set[Path] = set()  # Inbox files, which stay until their effect is saved.
-        self._failing = False
-        try:
-            if state := _files.load(paths.state):
-                self._restore(cast('StoredState', state))
-        except _files.DAMAGE as error:
-            self._set_aside(paths.state, error)
-        self._saved_edits = ledger.edits
+        self._state_file = StateFile(
+            paths.state,
+            'timers and notices',
+            restore=self._restore,
+            content=self._state,
+            version=lambda: ledger.edits,
+        )
+        self._baselines_file = StateFile(
+            paths.baselines,
+            'what the charm has acknowledged',
+            restore=self._restore_baselines,
+            content=self._baselines,
+            version=lambda: ledger.baselines.edits,
+        )
 
     def apply(self, batch: Batch) -> list[str]:
         """Apply a batch, once. Return an error for each operation that was refused."""
@@ -66,38 +74,24 @@ class Store:
                     self.apply(batch)
                 self._opened.add(path)
             except _files.DAMAGE as error:
-                self._set_aside(path, error)
+                set_aside(path, error)
 
-    def save(self) -> bool:
-        """Write the state if it changed. On a full disk it is kept in memory."""
-        try:
-            if self._ledger.edits != self._saved_edits:
-                _files.save(self._paths.state, self._state())
-                self._saved_edits = self._ledger.edits
-            for path in list(self._opened):
-                path.unlink(missing_ok=True)
-                self._opened.remove(path)
-        except OSError as error:
-            if not self._failing:
-                logger.error(
-                    'Cannot save timers and notices, which a restart would lose: %s', error
-                )
-            self._failing = True
-        else:
-            self._failing = False
-        return not self._failing
+    def save(self) -> None:
+        self._baselines_file.save()
+        if self._state_file.save():
+            with contextlib.suppress(OSError):
+                for path in list(self._opened):
+                    path.unlink(missing_ok=True)
+                    self._opened.remove(path)
 
     def _state(self) -> StoredState:
         ledger, saved = self._ledger, _clock.stamp()
         now, until = saved['uptime'], ledger.paused_until
         return {
             'saved': saved,
-            'timers': {
-                name: {'after': timer.due - now, 'every': timer.every}
-                for name, timer in ledger.timers.items()
-            },
+            'timers': {name: _stored(timer, now) for name, timer in ledger.timers.items()},
             'fired': sorted(ledger.pending('timer')),
-            'notices': {key: notice.to_json() for key, notice in ledger.notices.items()},
+            'notices': {key: notice.to_json() for key, notice in ledger.notices.items() if not notices.sender_of(key)},
             'pause': None
             if until is None
             else {'for': None if until == math.inf else until - now},
@@ -108,6 +102,7 @@ class Store:
         age = _clock.elapsed_since(state['saved'])
         for name, timer in state['timers'].items():
             self._ledger.schedule(name, after=timer['after'] - age, every=timer['every'])
+            self._ledger.timers[name].jitter = timer.get('jitter', 0.0)  # `after` includes it.
         for name in state['fired']:
             self._ledger.fire(name)
         for key, notice in state['notices'].items():
@@ -116,8 +111,24 @@ class Store:
             operations.apply(self._ledger, {'do': 'pause', 'for': state['pause']['for']}, age=age)
         self._applied.extend(state['obeyed'])
 
-    def _set_aside(self, path: Path, error: Exception) -> None:
-        aside = path.with_name(f'unreadable-{path.name}')
-        logger.error('Going on without %s, which is kept as %s: %s', path, aside, describe(error))
-        with contextlib.suppress(OSError):
-            path.replace(aside)
+    def _baselines(self) -> StoredBaselines:
+        return {
+            'watches': {
+                name: {'definition': definition, 'reading': _reading.to_json(reading)}
+                for name, (definition, reading) in self._ledger.baselines.acknowledged.items()
+            }
+        }
+
+    def _restore_baselines(self, stored: StoredBaselines) -> None:
+        baselines = {
+            name: Baseline(fields['definition'], _reading.from_json(fields['reading']))
+            for name, fields in stored['watches'].items()
+        }
+        self._ledger.baselines.acknowledged = {
+            name: each for name, each in baselines.items() if each.reading.state != 'unknown'
+        }
+
+
+def _stored(timer: ArmedTimer, now: float) -> StoredTimer:
+    stored: StoredTimer = {'after': timer.due - now, 'every': timer.every}
+    return {**stored, 'jitter': timer.jitter} if timer.jitter else stored

@@ -24,6 +24,11 @@ class Running(Protocol):
     details: str
     """Why the latest probe failed, such as a traceback. It is for people, and no change."""
 
+    @property
+    def is_provisional(self) -> bool:
+        """Whether it is not ready only for `stable`, though the source was not seen to fail."""
+        ...
+
     def stop(self) -> None:
         """Report nothing more."""
 
@@ -80,7 +85,7 @@ class WatchSet:
 
     def _start(self, name: str, spec: Spec, ledger: Ledger) -> None:
         entry = self.entries[name] = Entry(spec, ledger)
-        ledger.define(name, jitter=spec.get('jitter', 0.0))
+        ledger.define(name, jitter=spec.get('jitter', 0.0), definition=entry.digest)
         record = functools.partial(self._record, name, entry)
         if spec['kind'] == 'undefined':
             record(Reading('unknown', spec['reason']))
@@ -97,5 +102,6 @@ class WatchSet:
         if reading != entry.ledger.readings[name]:
             since = datetime.datetime.fromtimestamp(entry.probed, datetime.timezone.utc)
             entry.reading = dataclasses.replace(reading, since=since)
-            entry.ledger.record(name, entry.reading)
+            provisional = bool(entry.running and entry.running.is_provisional)
+            entry.ledger.record(name, entry.reading, provisional=provisional)
             self._on_change(name, entry.reading)

@@ -1,4 +1,4 @@
-"""The client side of the control socket: one line of JSON each way, per connection."""
+"""The client side of the daemon's sockets: one line of JSON each way, per connection."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import json
 import socket
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from .._files import FORMAT
@@ -47,13 +48,23 @@ def ask(
 def ask(paths: Paths, request: messages.ReportRequest, *, timeout: float = ...) -> Report: ...
 def ask(paths: Paths, request: messages.Request, *, timeout: float = ANSWER_TIMEOUT) -> Any:
     """Send a request and return the answer, within the timeout."""
+    return _exchange(paths, paths.socket, request, timeout)
+
+
+def send_notice(paths: Paths, request: Mapping[str, object]) -> messages.UserNoticeAnswer:
+    """Send a notice as a user other than root."""
+    return _exchange(paths, paths.notice_socket, request, ANSWER_TIMEOUT)
+
+
+def _exchange(paths: Paths, address: Path, request: Mapping[str, object], timeout: float) -> Any:
     deadline = time.monotonic() + timeout
     received = bytearray()
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
-            connection.connect(str(paths.socket))
-            connection.sendall(encode(request))
+            connection.connect(str(address))
+            with contextlib.suppress(BrokenPipeError):  # A refusal may have come already.
+                connection.sendall(encode(request))
             while not received.endswith(b'\n'):
                 connection.settimeout(max(deadline - time.monotonic(), 0.001))
                 if not (chunk := connection.recv(1 << 20)):

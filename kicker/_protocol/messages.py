@@ -1,14 +1,18 @@
-"""The requests and answers of the control socket."""
+"""The requests and answers of the control socket and the notice socket."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from .._json import ReadingJson, Stamp
 
 
-class Schedule(TypedDict):
+class WithJitter(TypedDict, total=False):
+    jitter: float
+
+
+class Schedule(WithJitter):
     do: Literal['schedule']
     name: str
     after: float
@@ -63,9 +67,15 @@ class SettingsJson(TypedDict, total=False):
     watches: Mapping[str, Mapping[str, Any]]
     handler_timeout: float
     principal: PrincipalOptions | None
+    notices_from: Mapping[str, Sequence[str]]
 
 
-class SnapshotRequest(TypedDict):
+class _ForKick(TypedDict, total=False):
+    kick: bool
+    """Whether the sender will acknowledge the snapshot, and so needs its transitions."""
+
+
+class SnapshotRequest(_ForKick):
     do: Literal['snapshot']
 
 
@@ -103,6 +113,17 @@ class SyncAnswer(_WithLinks):
     """An error message for each operation that was past a limit."""
 
 
+class UserNoticeAnswer(TypedDict, total=False):
+    """Has one of these keys. The request is a `Notify`, and may have an `id`."""
+
+    handled: bool
+    """The notice is taken. Sending it again with the same id only asks this anew."""
+    retry_after: float
+    refused: str
+    """The user has too many undelivered keys."""
+    forbidden: str
+
+
 class NoticeJson(TypedDict):
     times: int
     data: Mapping[str, str]
@@ -121,7 +142,13 @@ class LedgerSnapshot(TypedDict):
     leader_work: list[str]
 
 
-class Snapshot(LedgerSnapshot):
+class Transitions(TypedDict, total=False):
+    previous: dict[str, ReadingJson]
+    """The baseline of each changed watch that has one."""
+    transitions: list[str]
+
+
+class Snapshot(LedgerSnapshot, Transitions):
     """All that one dispatch sees of the daemon."""
 
     definitions: Mapping[str, int | None]

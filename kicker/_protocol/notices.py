@@ -1,29 +1,31 @@
-"""Checks a notice before it is sent."""
+"""What a notice may hold, whose it is, and which Kicker gets it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
-from .._names import MAX_NOTICE_BYTES, MAX_PER_UNIT
+from .._names import MAX_KEYS_PER_USER, MAX_NOTICE_BYTES, MAX_PER_UNIT
 
 if TYPE_CHECKING:
     from .messages import Notify
 
 _KEY = r'[A-Za-z0-9_][A-Za-z0-9_.@:/-]{0,127}'
+_FROM = ' from '  # No key has a space.
 
 
-def operation(key: str, data: Mapping[str, str]) -> Notify:
+def operation(key: str, data: Mapping[str, object]) -> Notify:
     """Return the operation that records one occurrence."""
     if not re.fullmatch(_KEY, key):
         raise ValueError(
-            f'cannot use {key!r} as a notice key: use up to 128 letters, digits and "_.@:/-"'
+            f'cannot use {key[:256]!r} as a notice key: use up to 128 letters, digits and "_.@:/-"'
         )
-    if not all(isinstance(text, str) for pair in data.items() for text in pair):
+    texts = {n: v for n, v in data.items() if isinstance(n, str) and isinstance(v, str)}
+    if len(texts) < len(data):
         raise ValueError(f'cannot send the notice {key}: its names and values must be strings')
     # Arguments that are not UTF-8 arrive as surrogates, which nothing downstream can encode.
-    clean = {_valid(name): _valid(value) for name, value in data.items()}
+    clean = {_valid(name): _valid(value) for name, value in texts.items()}
     if sum(len(f'{name}={value}'.encode()) for name, value in clean.items()) > MAX_NOTICE_BYTES:
         raise ValueError(
             f'cannot send the notice {key}: its data is over {MAX_NOTICE_BYTES} bytes'
@@ -31,9 +33,35 @@ def operation(key: str, data: Mapping[str, str]) -> Notify:
     return {'do': 'notify', 'key': key, 'data': clean}
 
 
-def refusal(key: str) -> str:
+def name_of(key: str, user: str) -> str:
+    """Return what the ledger calls a user's notice. Root's is called by its key alone."""
+    return f'{key}{_FROM}{user}'
+
+
+def key_of(name: str) -> str:
+    return name.partition(_FROM)[0]
+
+
+def sender_of(name: str) -> str:
+    """Return the user who sent it, or nothing for root."""
+    return name.partition(_FROM)[2]
+
+
+def route(key: str, kickers: Collection[str]) -> tuple[str, str]:
+    """Return the key of the Kicker that a notice is for, and the notice's key as it sees it."""
+    scope, _, rest = key.partition('/')
+    # Keys in Pebble's style have a slash too.
+    return (scope, rest) if scope and rest and scope in kickers else ('', key)
+
+
+def limit_for(name: str) -> int:
+    """Return how many undelivered keys this notice's sender may have."""
+    return MAX_KEYS_PER_USER if sender_of(name) else MAX_PER_UNIT
+
+
+def refusal(name: str) -> str:
     """Return the error for a notice whose key would be one too many."""
-    return f'cannot take notice {key!r}: {MAX_PER_UNIT} others are undelivered'
+    return f'cannot take notice {key_of(name)!r}: {limit_for(name)} others are undelivered'
 
 
 def _valid(text: str) -> str:

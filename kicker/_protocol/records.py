@@ -1,14 +1,14 @@
-"""What the daemon keeps in `state.json`."""
+"""What the daemon keeps in its state files."""
 
 from __future__ import annotations
 
 from typing import TypedDict
 
-from .._json import Stamp
-from .messages import NoticeJson
+from .._json import ReadingJson, Stamp
+from .messages import NoticeJson, WithJitter
 
 
-class StoredTimer(TypedDict):
+class StoredTimer(WithJitter):
     after: float
     """Seconds from the time of saving."""
     every: float | None
@@ -25,3 +25,18 @@ class StoredState(TypedDict):
     pause: StoredPause | None
     obeyed: list[str]
     """The ids of the latest batches that were applied."""
+
+
+class StoredUserNotices(TypedDict):
+    notices: dict[str, NoticeJson]
+    taken: dict[str, list[str]]
+    """The ids of each user's latest notices."""
+
+
+class StoredBaseline(TypedDict):
+    definition: int
+    reading: ReadingJson
+
+
+class StoredBaselines(TypedDict):
+    watches: dict[str, StoredBaseline]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .. import _files
@@ -28,10 +28,13 @@ class Settings(NamedTuple):
     principal: PrincipalOptions | None = None
     """Only a subordinate has these."""
 
+    notices_from: Mapping[str, Sequence[str]] = {}
+    """The users that each Kicker lists, by its key. Empty if none lists any."""
+
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
         timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
-        return cls(fields.get('watches', {}), timeout, fields.get('principal'))
+        return cls(fields.get('watches', {}), timeout, fields.get('principal'), fields.get('notices_from', {}))
 
     @classmethod
     def load(cls, paths: Paths) -> Settings:
@@ -39,11 +42,12 @@ class Settings(NamedTuple):
         return cls.from_json(cast('SettingsJson', _files.load_if_readable(paths.settings) or {}))
 
     def to_json(self) -> SettingsJson:
-        return {
+        fields: SettingsJson = {
             'watches': self.watches,
             'handler_timeout': self.handler_timeout,
             'principal': self.principal,
         }
+        return {**fields, 'notices_from': self.notices_from} if self.notices_from else fields
 
     def save(self, paths: Paths) -> None:
         if as_text(_files.load_if_readable(paths.settings)) != as_text(self.to_json()):

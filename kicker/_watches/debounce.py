@@ -28,6 +28,7 @@ class Debouncer:
         self._last: Reading | None = None
         self._changed_at = self._next_failure_at = -math.inf
         self._delayed: asyncio.TimerHandle | None = None
+        self._has_failed = False  # Since the watch was last ready.
         self.failures = 0
         """Failures in a row, even if the threshold hides them."""
         self.stable_at = math.inf
@@ -38,6 +39,11 @@ class Debouncer:
         """While the threshold hides a failure, when another would count."""
         hidden = self.failures and self._last is not None and self._last.ready
         return self._next_failure_at if hidden else math.inf
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether `stable` counts only because the watch is new or was unknown."""
+        return self.stable_at < math.inf and not self._has_failed
 
     def take(self, reading: Reading, *, at: float, debounce: float, forced: bool = False) -> None:
         """`at` is when the reading's probe began, or when it was pushed."""
@@ -76,5 +82,7 @@ class Debouncer:
     def _publish(self, reading: Reading) -> None:
         if self._last is not None and reading != self._last:
             self._changed_at = time.monotonic()
+        if reading.state != 'unknown' and self.stable_at == math.inf:
+            self._has_failed = not reading.ready
         self._last = reading
         self._report(reading)

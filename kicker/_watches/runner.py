@@ -88,6 +88,10 @@ class Runner:
         return self._debouncer.stable_at < math.inf
 
     @property
+    def is_provisional(self) -> bool:
+        return self._debouncer.is_provisional
+
+    @property
     def checking(self) -> bool:
         return bool(self._checks)
 

@@ -1,0 +1,84 @@
+"""Each watch's baseline: the last known reading that the charm acknowledged.
+
+A reading that differs from its baseline is a transition. There is no I/O here.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .._reading import Reading
+
+# Kicks run one at a time. The others are for a kick that an earlier daemon left running.
+_REMEMBERED_KICKS = 4
+
+
+class Baseline(NamedTuple):
+    definition: int
+    """The digest of the watch's spec. Readings of different definitions are not compared."""
+    reading: Reading
+
+
+class Baselines:
+    def __init__(self) -> None:
+        self.acknowledged: dict[str, Baseline] = {}
+        self.edits = 0  # Rises whenever `acknowledged` changes.
+        self._definitions: dict[str, int] = {}
+        self._known: dict[str, Reading] = {}
+        self._shown = collections.deque[tuple[int, dict[str, Baseline | None]]](
+            maxlen=_REMEMBERED_KICKS
+        )
+
+    def define(self, name: str, definition: int) -> None:
+        self._definitions[name] = definition
+        self._known.pop(name, None)
+
+    def forget(self, name: str) -> None:
+        self._definitions.pop(name, None)
+        self._known.pop(name, None)
+
+    def record(self, name: str, reading: Reading, *, provisional: bool) -> None:
+        """A `provisional` reading is not ready only for `stable`, though nothing has failed."""
+        was_ready = (previous := self.previous(name)) is not None and previous.ready
+        if reading.state == 'unknown' or (provisional and was_ready):
+            self._known.pop(name, None)
+        elif name in self._definitions:
+            self._known[name] = reading
+
+    def previous(self, name: str) -> Reading | None:
+        baseline = self.acknowledged.get(name)
+        if baseline and baseline.definition == self._definitions.get(name):
+            return baseline.reading
+        return None
+
+    def transitions(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if _differ(self.previous(name), self._known.get(name))]
+
+    def show(self, generation: int) -> None:
+        """Note what a kick sees, since the readings may move on before it is acknowledged."""
+        shown = {
+            name: Baseline(definition, self._known[name]) if name in self._known else None
+            for name, definition in self._definitions.items()
+        }
+        self._shown.append((generation, shown))
+
+    def acknowledge(self, generation: int) -> None:
+        shown = dict(self._shown).get(generation)
+        if shown is None:
+            return
+        watched = shown.keys() | self._definitions.keys()
+        updated = {name: old for name, old in self.acknowledged.items() if name in watched}
+        for name, baseline in shown.items():
+            if baseline and baseline != updated.get(name):
+                updated[name] = baseline
+        if updated != self.acknowledged:
+            self.acknowledged = updated
+            self.edits += 1
+
+
+def _differ(previous: Reading | None, current: Reading | None) -> bool:
+    if previous is None or current is None:
+        return False
+    return (previous.state, previous.data) != (current.state, current.data)
