@@ -7,6 +7,8 @@
         daemon['db'] = kicker.Reading('not-ready', 'postgresql.service failed')
         state = daemon.kick(ops.testing.State())
     assert state.unit_status == ops.WaitingStatus('postgresql.service failed')
+
+``Daemon(harness)`` does the same for a ``Harness``, whose kicks take no state.
 """
 
 from ._charm.simulated import Daemon, Timer

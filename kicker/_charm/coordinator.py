@@ -89,11 +89,18 @@ class Coordinator(ops.Object):
         """Forget the last dispatch. Only under Harness does one charm see more than one."""
         self.timers = TimerChanges(self.backend.now)
         self.leader_work: set[str] = set()
-        self._snapshot: Snapshot | UnavailableError | None = None
         self._delivered: Snapshot | None = None
-        self._checked: dict[str, Reading] = {}
         self._asked_for: set[str] = set()
         self._refreshed = False
+        self.forget_readings()
+
+    def forget_readings(self) -> None:
+        self._snapshot: Snapshot | UnavailableError | None = None
+        self._checked: dict[str, Reading] = {}
+
+    @property
+    def has_requests(self) -> bool:
+        return bool(self.leader_work or self.timers.operations(handling=()))
 
     def commit(self) -> None:
         self.backend.commit(self._desired_state)
@@ -211,7 +218,9 @@ class Coordinator(ops.Object):
             self.principal(),
             self._operations(),
             notices_from=senders if any(senders.values()) else {},
-            late_keys=[k for k, kicker in self.kickers.items() if kicker.definitions.names is None],
+            late_keys=[
+                k for k, kicker in self.kickers.items() if kicker.definitions.names is None
+            ],
         )
 
     def _log_new_failures(self, watches: Mapping[str, Resolved]) -> None:
@@ -222,7 +231,9 @@ class Coordinator(ops.Object):
         for what, failure in failures:
             if isinstance(failure, Undefined) and failure.error:
                 specs = self.backend.last_specs().values()
-                if not any(s['kind'] == 'undefined' and failure.resembles(s['reason']) for s in specs):
+                if not any(
+                    s['kind'] == 'undefined' and failure.resembles(s['reason']) for s in specs
+                ):
                     logger.warning('Cannot define %s', what, exc_info=failure.error)
 
     def _operations(self) -> list[Operation]:

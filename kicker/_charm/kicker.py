@@ -154,7 +154,12 @@ class Kicker(ops.Object):
     @overload
     def schedule(self, name: str, *, every: Duration, jitter: Duration = 0) -> None: ...
     def schedule(
-        self, name: str, *, after: Duration | None = None, every: Duration | None = None, jitter: Duration = 0,
+        self,
+        name: str,
+        *,
+        after: Duration | None = None,
+        every: Duration | None = None,
+        jitter: Duration = 0,
     ) -> None:
         """Have ``on.timer`` emitted once, or repeatedly. Nothing is set if this dispatch fails.
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import datetime
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 
 from .. import _reading
 from .._daemon import operations
@@ -13,10 +14,27 @@ from .._daemon.ledger import Ledger
 from .._daemon.watch_set import Entry, WatchSet
 from .._names import split
 from .._protocol.messages import Snapshot
+from .._protocol.settings import Spec, digest
 from .._reading import Reading
 from .._watches.base import Watch
 from .backend import DesiredState, UnavailableError
 from .definitions import Resolved, Undefined, spec_of
+
+
+class _NoJitter(random.Random):
+    def random(self) -> float:
+        return 0.0
+
+
+class _Ledger(Ledger):
+    """Tells definitions apart by number, since a test may give a reading before there is one."""
+
+    def __init__(self, revision_of: Callable[[str], int]) -> None:
+        super().__init__(lambda: 0.0, _NoJitter())
+        self._revision_of = revision_of
+
+    def define(self, name: str, *, jitter: float = 0.0, definition: int | None = None) -> None:
+        super().define(name, jitter=jitter, definition=self._revision_of(name))
 
 
 class SimulatedBackend:
@@ -24,11 +42,15 @@ class SimulatedBackend:
         self._health = health
         self._given: dict[str, Reading] = {}
         self._watch_set = WatchSet(self._probe, lambda name, reading: None)
-        self._principal_ledger = Ledger(self.now, random.Random(0))
+        self._digests: dict[str, int] = {}
+        self._revisions = collections.Counter[str]()
+        self._principal_ledger = _Ledger(self._revision_of)
         self.principal_unit = principal_unit
         self.in_kick = False
         self.watches: Mapping[str, Resolved] = {}
-        self.ledger = Ledger(self.now, random.Random(0))
+        self.ever_watched: set[str] | None = None  # None until a dispatch has ended.
+        self.late_keys: Collection[str] = ()
+        self.ledger = _Ledger(self._revision_of)
         self.ledger.acknowledge(self.ledger.generation, {})  # It has been running for a while.
 
     def now(self) -> float:
@@ -41,6 +63,8 @@ class SimulatedBackend:
             self._watch_set.entries.pop(name, None)
         if name not in ledger.readings:
             ledger.define(name)
+        elif name not in self._watch_set.entries and reading != ledger.readings[name]:
+            ledger.baselines.define(name, self._revisions[name])
         since = reading.since or datetime.datetime.now(datetime.timezone.utc)
         ledger.record(name, dataclasses.replace(reading, since=since))
 
@@ -48,28 +72,35 @@ class SimulatedBackend:
         health = self._health()
         if health.state == 'unknown':
             raise UnavailableError(health.reason)
-        return {
+        snapshot: Snapshot = {
             **self.ledger.snapshot(),
             # A reading that the test gave is for whatever the charm defines.
             'definitions': dict.fromkeys({*self.watches, *self.ledger.readings}),
             'health': _reading.to_json(health),
         }
+        return {**snapshot, **self.ledger.show_transitions()} if self.in_kick else snapshot
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
 
-    def watch_names(self) -> Sequence[str]:
-        return list(self.watches)
+    def last_specs(self) -> Mapping[str, Spec]:
+        return {name: spec_of(watch) for name, watch in self.watches.items()}
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         state = desired()
-        self.watches = state.watches
-        specs = {name: spec_of(watch) for name, watch in self.watches.items()}
+        self.watches, self.late_keys = state.watches, state.late_keys
+        self.ever_watched = {*(self.ever_watched or ()), *self.watches}
+        specs = self.last_specs()
         for name, watch in self.watches.items():
             ledger = self._ledger_of(name)
             if isinstance(watch, Undefined):
                 self._given.pop(name, None)
-            elif name in ledger.readings:
+                continue
+            if self._digests.setdefault(name, digest(specs[name])) != digest(specs[name]):
+                self._digests[name] = digest(specs[name])
+                self._revisions[name] += 1
+                ledger.baselines.define(name, self._revisions[name])
+            if name in ledger.readings:
                 # A watch that was given a reading early counts as having run since then.
                 self._watch_set.entries.setdefault(name, Entry(specs[name], ledger))
         self._watch_set.define(specs, self._ledger_of)
@@ -83,6 +114,10 @@ class SimulatedBackend:
     def _probe(self, name: str, _: Watch, report: Callable[[Reading], None]) -> None:
         if name in self._given:
             report(self._given[name])
+
+    def _revision_of(self, name: str) -> int:
+        is_undefined = isinstance(self.watches.get(name), Undefined)
+        return -1 if is_undefined else self._revisions[name]
 
     def _ledger_of(self, name: str) -> Ledger:
         is_principals = self.principal_unit and not split(name)[0]

@@ -115,7 +115,13 @@ class Ledger:
         self._mark_pending('leader-work', key)
 
     def schedule(
-        self, name: str, *, after: float, every: float | None = None, jitter: float = 0.0, handling: bool = False,
+        self,
+        name: str,
+        *,
+        after: float,
+        every: float | None = None,
+        jitter: float = 0.0,
+        handling: bool = False,
     ) -> None:
         """Arm a timer in place of any of that name. The same period and jitter keep its phase."""
         old = self.timers.get(name)
@@ -146,7 +152,9 @@ class Ledger:
     def notify(self, name: str, data: Mapping[str, str], times: int = 1) -> None:
         """Each sender has its own keys, and its own limit."""
         old, sender = self.notices.get(name), sender_of(name)
-        if not old and sum(sender_of(other) == sender for other in self.notices) >= limit_for(name):
+        if not old and sum(sender_of(other) == sender for other in self.notices) >= limit_for(
+            name
+        ):
             raise LimitError(refusal(name))
         self.notices[name] = Notice(times + (old.times if old else 0), data)
         self._mark_pending('notice', name)

@@ -83,7 +83,10 @@ class NoticeServer:
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         uid, connections = peer_uid(writer), self._connections
-        if connections[uid] >= _MAX_CONNECTIONS_PER_USER or connections.total() >= _MAX_CONNECTIONS:
+        if (
+            connections[uid] >= _MAX_CONNECTIONS_PER_USER
+            or connections.total() >= _MAX_CONNECTIONS
+        ):
             writer.close()
             return
 

@@ -91,7 +91,11 @@ class Store:
             'saved': saved,
             'timers': {name: _stored(timer, now) for name, timer in ledger.timers.items()},
             'fired': sorted(ledger.pending('timer')),
-            'notices': {key: notice.to_json() for key, notice in ledger.notices.items() if not notices.sender_of(key)},
+            'notices': {
+                key: notice.to_json()
+                for key, notice in ledger.notices.items()
+                if not notices.sender_of(key)
+            },
             'pause': None
             if until is None
             else {'for': None if until == math.inf else until - now},

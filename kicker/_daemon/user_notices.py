@@ -102,7 +102,9 @@ def _parse(request: Json) -> tuple[str, Mapping[str, str], str]:
     fields = request if isinstance(request, dict) else {}
     key, data, identifier = fields.get('key'), fields.get('data', {}), fields.get('id', '')
     if fields.get('do') != 'notify' or not isinstance(key, str) or not isinstance(data, dict):
-        raise ValueError('cannot use the request: expected {"do": "notify", "key": …, "data": {…}}')
+        raise ValueError(
+            'cannot use the request: expected {"do": "notify", "key": …, "data": {…}}'
+        )
     if not isinstance(identifier, str) or len(identifier) > _MAX_ID_LENGTH:
         raise ValueError(f'cannot use the id: expected up to {_MAX_ID_LENGTH} characters')
     return key, notices.operation(key, data)['data'], identifier

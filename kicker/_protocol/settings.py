@@ -34,7 +34,12 @@ class Settings(NamedTuple):
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
         timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
-        return cls(fields.get('watches', {}), timeout, fields.get('principal'), fields.get('notices_from', {}))
+        return cls(
+            fields.get('watches', {}),
+            timeout,
+            fields.get('principal'),
+            fields.get('notices_from', {}),
+        )
 
     @classmethod
     def load(cls, paths: Paths) -> Settings:

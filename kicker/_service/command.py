@@ -32,7 +32,13 @@ exit 2
 """
 
 _PACKAGE = Path(__file__).parent.parent
-_FOR_NOTIFY = ('*.py', '_cli/*.py', '_protocol/*.py', '_watches/__init__.py', '_watches/durations.py')
+_FOR_NOTIFY = (
+    '*.py',
+    '_cli/*.py',
+    '_protocol/*.py',
+    '_watches/__init__.py',
+    '_watches/durations.py',
+)
 _MAIN = 'import sys\nfrom kicker._cli import main\nsys.exit(main())\n'
 
 
