@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from ._watches.kinds.file import File as File
     from ._watches.kinds.http import HTTP as HTTP
     from ._watches.kinds.k8sd import K8sd as K8sd
+    from ._watches.kinds.k8sd_features import K8sdFeatures as K8sdFeatures
     from ._watches.kinds.kube_api import KubeApi as KubeApi
     from ._watches.kinds.kube_node import KubeNode as KubeNode
     from ._watches.kinds.kube_nodes import KubeNodes as KubeNodes
+    from ._watches.kinds.kube_pods import KubePods as KubePods
     from ._watches.kinds.service import Service as Service
     from ._watches.kinds.snap import Snap as Snap
     from ._watches.kinds.tcp import TCP as TCP
@@ -45,11 +47,13 @@ _MODULES = {
     'File': '_watches.kinds.file',
     'HTTP': '_watches.kinds.http',
     'K8sd': '_watches.kinds.k8sd',
+    'K8sdFeatures': '_watches.kinds.k8sd_features',
     'Kicker': '_charm.kicker',
     'KickerEvents': '_charm.events',
     'KubeApi': '_watches.kinds.kube_api',
     'KubeNode': '_watches.kinds.kube_node',
     'KubeNodes': '_watches.kinds.kube_nodes',
+    'KubePods': '_watches.kinds.kube_pods',
     'LeaderWorkEvent': '_charm.events',
     'NotReadyEvent': '_charm.events',
     'NoticeEvent': '_charm.events',

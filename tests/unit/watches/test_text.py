@@ -15,9 +15,11 @@ from kicker import (
     Custom,
     File,
     K8sd,
+    K8sdFeatures,
     KubeApi,
     KubeNode,
     KubeNodes,
+    KubePods,
     Service,
     Snap,
 )
@@ -45,6 +47,8 @@ accepting: {command: [test, 010, no]}
 boot: {k8sd: }
 node: {KubeNode: /k, name: w1}
 nodes: {kube_nodes: /k, minimum: 2}
+pods: {kube-pods: /k, namespaces: [b, a], field-selector: status.phase!=Failed}
+features: {k8sd-features: true}
 peer: {kube-api: /k, server: "https://h:6443"}
 mine: {custom: probes:check, Port: 5432, mode: 0644, timeout: 1, options: {file: [true, null]}}
 """
@@ -61,6 +65,8 @@ WATCHES = {
     'boot': K8sd(),
     'node': KubeNode('/k', name='w1'),
     'nodes': KubeNodes('/k', minimum=2),
+    'pods': KubePods('/k', namespaces=['a', 'b'], field_selector='status.phase!=Failed'),
+    'features': K8sdFeatures(),
     'peer': KubeApi('/k', server='https://h:6443'),
     'mine': Custom('probes:check', Port=5432, mode='0644', timeout=1, file=[True, None]),
 }
