@@ -23,8 +23,11 @@ if TYPE_CHECKING:
     from ._reading import Reading as Reading
     from ._reading import State as State
     from ._watches.base import Watch as Watch
+    from ._watches.kinds.address import Address as Address
+    from ._watches.kinds.certificate import Certificate as Certificate
     from ._watches.kinds.command import Command as Command
     from ._watches.kinds.custom import Custom as Custom
+    from ._watches.kinds.disk import Disk as Disk
     from ._watches.kinds.file import File as File
     from ._watches.kinds.http import HTTP as HTTP
     from ._watches.kinds.k8sd import K8sd as K8sd
@@ -36,14 +39,18 @@ if TYPE_CHECKING:
     from ._watches.kinds.service import Service as Service
     from ._watches.kinds.snap import Snap as Snap
     from ._watches.kinds.tcp import TCP as TCP
+    from ._watches.kinds.unix_socket import UnixSocket as UnixSocket
 
 __version__ = '0.2.0'
 
 # Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
 _MODULES = {
+    'Address': '_watches.kinds.address',
+    'Certificate': '_watches.kinds.certificate',
     'ChangedEvent': '_charm.events',
     'Command': '_watches.kinds.command',
     'Custom': '_watches.kinds.custom',
+    'Disk': '_watches.kinds.disk',
     'File': '_watches.kinds.file',
     'HTTP': '_watches.kinds.http',
     'K8sd': '_watches.kinds.k8sd',
@@ -65,6 +72,7 @@ _MODULES = {
     'TCP': '_watches.kinds.tcp',
     'TimerEvent': '_charm.events',
     'TransitionEvent': '_charm.events',
+    'UnixSocket': '_watches.kinds.unix_socket',
     'Watch': '_watches.base',
     'WatchEvents': '_charm.events',
     'Watches': '_charm.definitions',

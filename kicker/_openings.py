@@ -7,15 +7,20 @@ import re
 
 # The unit file lists in this variable the openings that it did not make.
 CLOSED_VARIABLE = 'KICKER_CLOSED'
+# The unit file sets this one if there is a sandbox.
+SANDBOX_VARIABLE = 'KICKER_SANDBOX'
+# The mounts outside the sandbox.
+HOST_MOUNTS = '/proc/1/mountinfo'
 
-# Each opening, and the paths that need it.
-OPENINGS = {
+# The openings that paths need, each with those paths.
+_BY_PATH = {
     'devices': r'/dev(?!/(null|shm)(/|$))(/|$)',
     'modules': r'(/usr)?/lib/modules(/|$)',
     'processes': r'/proc/\d+(/|$)',
     # The kernel shows these only to a process that may trace their owner.
     'tracing': r'/proc/\d+/(task/\d+/)?(cwd|environ|exe|fd|fdinfo|io|s?map\w+|ns|root)(/|$)',
 }
+OPENINGS = frozenset({*_BY_PATH, 'netlink'})
 _FOLDERS = ('/dev', '/lib/modules', '/usr/lib/modules', '/proc/')
 
 
@@ -24,4 +29,4 @@ def needed_for(path: str) -> set[str]:
     path = os.path.normpath('/' + path.lstrip('/'))
     if not path.startswith(_FOLDERS):  # Saves an ordinary hook from compiling the patterns.
         return set()
-    return {name for name, pattern in OPENINGS.items() if re.match(pattern, path)}
+    return {name for name, pattern in _BY_PATH.items() if re.match(pattern, path)}

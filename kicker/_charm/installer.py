@@ -26,6 +26,7 @@ def needs_of(
         return Needs(True, charm_code)  # Such a service hides nothing.
     paths = {path for watch in defined for path in watch._paths()}
     openings = set(at_least.openings).union(*map(_openings.needed_for, paths))
+    openings.update(*(watch._openings for watch in defined))
     kept = {(path, opening) for path, opening in links if path in paths}.union(at_least.links)
     return Needs(False, charm_code, tuple(sorted(openings)), tuple(sorted(kept)))
 

@@ -23,7 +23,7 @@ class Needs(NamedTuple):
     runs_code: bool = False
     charm_code: bool = False
     openings: tuple[str, ...] = ()
-    """What the sandbox must not hide, by the text of the watches' paths."""
+    """What the sandbox must not hide, by the watches' kinds and the text of their paths."""
     links: tuple[tuple[str, str], ...] = ()
     """Paths whose links the daemon found to need an opening, each with that opening."""
 

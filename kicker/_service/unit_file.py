@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from .._daemon.orphan import EXIT_STATUS
-from .._openings import CLOSED_VARIABLE, OPENINGS
+from .._openings import CLOSED_VARIABLE, OPENINGS, SANDBOX_VARIABLE
 from .._paths import Paths
 from .receipt import Needs
 from .systemctl import START_TIMEOUT
@@ -20,7 +20,8 @@ def render(
     paths: Paths, *, charm_folder: Path, python: str, needs: Needs, variables: Mapping[str, str]
 ) -> str:
     opened = {*needs.openings, *(opening for _, opening in needs.links)}
-    closed = [] if needs.runs_code else sorted(OPENINGS.keys() - opened)
+    closed = [] if needs.runs_code else sorted(OPENINGS - opened)
+    sandbox = {} if needs.runs_code else {SANDBOX_VARIABLE: '1', CLOSED_VARIABLE: ' '.join(closed)}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -36,7 +37,7 @@ def render(
         python=python,
         runs_code=needs.runs_code,
         closed=closed,
-        variables={**variables, CLOSED_VARIABLE: ' '.join(closed)},
+        variables={**variables, **sandbox},
         orphaned=EXIT_STATUS,
         start_timeout=START_TIMEOUT,
     )

@@ -24,7 +24,9 @@ _MAX_WAKE_ON = 32
 _COMMON_DEFAULTS: dict[str, Any] = {'stable': 0.0, 'wake_on': ()}
 
 Seconds = float | datetime.timedelta
-OptionType = Literal['text', 'texts', 'number', 'numbers', 'flag', 'seconds', 'mapping', 'json']
+OptionType = Literal[
+    'text', 'texts', 'number', 'numbers', 'decimal', 'flag', 'seconds', 'mapping', 'json'
+]
 
 
 def options(**own: OptionType) -> Mapping[str, OptionType]:
@@ -65,6 +67,7 @@ class Watch:
     _options: ClassVar[Mapping[str, OptionType]]
     _runs_code: ClassVar[bool] = False
     _needs_charm_code: ClassVar[bool] = False
+    _openings: ClassVar[tuple[str, ...]] = ()  # In the sandbox, besides those of its paths.
 
     def __init__(
         self,

@@ -81,6 +81,8 @@ def _one_kind(name: str, kinds: list[str], given: Entries) -> str:
         return kinds[0]
     first, second = kinds[:2]
     meant = guess(second, kind_class(first)._options) if first in KINDS else None
+    if (first, second) == ('http', 'certificate'):
+        meant = 'cert'
     fix = f'did you mean {meant}?' if meant else 'give each its own name'
     if name.lower().startswith('x-'):
         fix = 'if it only holds an anchor, nest that, like x-shared: {env: &env {...}}'
@@ -95,6 +97,8 @@ def _options(name: str, kind: str, given: Entries) -> dict[str, Any]:
     for option, (key, value) in given.items():
         what = f'{name}: {key.value}'
         if option == kind:
+            if subject in known and str(value.value).lower() in ('false', 'no', 'off'):
+                raise error_at(value, f'{what} cannot be switched off: remove the watch')
             if subject not in known or not _is_placeholder(value):
                 options[subject] = read_value(what, cls._options[subject], value)
         elif option in known:

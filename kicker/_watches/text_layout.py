@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from yaml import MappingNode, Node
+from yaml import MappingNode, Node, ScalarNode
 
 from .document import Entries, entries, error_at, is_empty
 from .kinds import KINDS
-from .text_keys import FIRST_KINDS, normalise_as_first_released
+from .text_keys import FIRST_KINDS, normalise, normalise_as_first_released
 from .text_pebble import is_check
 
 _LAYER_TEXTS = ('summary', 'description')
@@ -53,16 +53,21 @@ def _is_section(node: Node) -> bool:
     """
     if not isinstance(node, MappingNode):
         return is_empty(node)
-    return all(
-        _is_definition(key, value) for key, value in _keys(node) if key in KINDS or key == 'exec'
-    )
+    return not any(_is_kind(key, value) for key, value in _keys(node))
+
+
+def _is_kind(key: str, value: Node) -> bool:
+    if key in FIRST_KINDS or key == 'exec':
+        return not _is_definition(key, value)
+    # No later kind takes a mapping, so a check or a service may keep such a name.
+    return normalise(key) in KINDS and isinstance(value, ScalarNode) and not is_empty(value)
 
 
 def _is_definition(name: str, node: Node) -> bool:
     marks = {'override', 'exec', *KINDS}
     if name == 'exec':
         marks.remove('command')  # `exec: {command: ...}` is the inside of one check.
-    return any(key in marks for key, _ in _keys(node))
+    return any(normalise(key) in marks for key, _ in _keys(node))
 
 
 def _holds_pebble_services(node: Node) -> bool:

@@ -50,4 +50,8 @@ def _scalar(what: str, wanted: OptionType, node: Node) -> Any:
         if not re.fullmatch(r'[+-]?[0-9]{1,12}(\.0*)?', text.strip()):
             raise error_at(node, f'{what} must be a whole number, not {text!r}')
         return int(float(text))
+    if wanted == 'decimal':
+        if not re.fullmatch(r'[+-]?([0-9]{1,12}(\.[0-9]*)?|\.[0-9]+)', text.strip()):
+            raise error_at(node, f'{what} must be a number, like 30 or 0.5, not {text!r}')
+        return float(text)
     return text

@@ -2,8 +2,11 @@
 
 # Each kind's name in specs and watch files, and its class. Its file has the same name.
 KINDS = {
+    'address': 'Address',
+    'certificate': 'Certificate',
     'command': 'Command',
     'custom': 'Custom',
+    'disk': 'Disk',
     'file': 'File',
     'http': 'HTTP',
     'k8sd': 'K8sd',
@@ -15,4 +18,5 @@ KINDS = {
     'service': 'Service',
     'snap': 'Snap',
     'tcp': 'TCP',
+    'unix-socket': 'UnixSocket',
 }

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 
 from ..._reading import Reading
 from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, ProbeError, cause
-
-# How often to look at a path that inotify cannot follow.
-_POLL_INTERVAL = 1.0
 
 
 class File(Watch):
@@ -20,16 +18,19 @@ class File(Watch):
     Args:
         path: An absolute path.
         content: Put the file's ``sha256`` in the data, so that an edit is a change.
+        glob: Take the path as a pattern, with ``*``, ``?``, ``[a-z]`` and ``**``. The watch is
+            then ready when something matches, and the data's ``matches`` lists what does.
     """
 
     _kind = 'file'
-    _options = options(path='text', content='flag')
+    _options = options(path='text', content='flag', glob='flag')
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         *,
         content: bool = False,
+        glob: bool = False,
         period: Seconds = 30.0,
         timeout: Seconds = 3.0,
         threshold: int = 1,
@@ -39,13 +40,22 @@ class File(Watch):
     ) -> None:
         self.path = self._path('path', path)
         self.content = self._flag('content', content)
+        self.glob = self._flag('glob', glob)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:
+        if self.glob:
+            from ..sources.glob_probe import GlobProbe
+
+            return GlobProbe(host, self.path, content=self.content)
         return _FileProbe(self, host)
 
     def _paths(self) -> list[str]:
-        return [self.path, *super()._paths()]
+        paths = [self.path, *super()._paths()]
+        if self.glob and self.path.startswith('/proc/'):
+            # Processes that the sandbox hides would not be found, so nothing would ask for them.
+            paths.append(re.sub(r'^/proc/+[^/]*[*?[][^/]*', '/proc/1', self.path))
+        return paths
 
 
 class _FileProbe(Probe):
@@ -62,8 +72,7 @@ class _FileProbe(Probe):
     async def read(self) -> Reading:
         path = self.subject
         await self._watcher.follow()
-        if self._watcher.hidden:
-            raise ProbeError(f'cannot see {path} until a kick opens the sandbox for it')
+        self._watcher.require_visible()
         try:
             status = await self._watcher.call(lambda: os.stat(path))
             if self._content and not stat.S_ISREG(status.st_mode):
@@ -76,20 +85,15 @@ class _FileProbe(Probe):
         return Reading('ready', f'{path} exists', data)
 
     def interval(self, ready: bool) -> float:
-        return _POLL_INTERVAL if self._watcher.needs_polling else super().interval(ready)
+        return self._watcher.interval
 
     async def _digest(self) -> str:
-        import hashlib
+        from ..sources import digests
 
-        digest, cancelled = hashlib.sha256(), False
-
-        def hash_file() -> None:
-            with open(self.subject, 'rb', buffering=0) as file:
-                while not cancelled and (chunk := file.read(256 * 1024)):
-                    digest.update(chunk)
-
+        path, cancelled = self.subject, False
         try:
-            await self.host.in_thread(self.subject, hash_file)
+            return await self.host.in_thread(
+                path, lambda: digests.of_file(path, lambda: cancelled)
+            )
         finally:
             cancelled = True
-        return digest.hexdigest()

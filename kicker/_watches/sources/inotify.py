@@ -10,13 +10,14 @@ import contextlib
 import errno
 import functools
 import logging
+import math
 import os
 from collections.abc import Callable
 from typing import TypeVar
 
 from inotify_simple import INotify, flags
 
-from ..probe import Host
+from ..probe import Host, ProbeError
 from .mounts import Mounts
 from .sandbox import Sandbox
 
@@ -26,6 +27,8 @@ T = TypeVar('T')
 
 # How long a writer gets to close the file, so that half a write is not taken for its content.
 _WRITE_GRACE = 0.1
+# How often to look at a path that inotify cannot follow.
+_POLL_INTERVAL = 1.0
 # The kernel's own limit on links in one path.
 _MAX_LINKS = 40
 
@@ -44,7 +47,10 @@ class PathWatcher:
 
     Await `follow` before each look at the path. Any change after that calls `hint`, with the
     seconds that the next look should wait. With `content` a write to the file is a change, and
-    with `entries` so is one to the list of a folder.
+    with `entries` so is one to the list of a folder. If `entries` is a function, it picks the
+    entries that count, by name and by whether they are folders, and `content` is about those.
+
+    A watcher that is `part_of` a pattern comes and goes, and its owner must close it.
     """
 
     def __init__(
@@ -54,20 +60,29 @@ class PathWatcher:
         hint: Callable[[float], object],
         *,
         content: bool = False,
-        entries: bool = False,
+        entries: bool | Callable[[str, bool], bool] = False,
+        part_of: str | None = None,
     ) -> None:
         self._host, self._path, self._hint, self._content = host, path, hint, content
         self._inotify, self._mounts = host.shared(Inotify), host.shared(Mounts)
         self._entries, self._sandbox = entries, host.shared(Sandbox)
+        self._watched = part_of or path
         self._keys: set[_Key] = set()
         self._can_hang = True
         self.needs_polling = False
         self.hidden = False
         """Whether the path leads into something that the sandbox hides."""
-        host.on_close(lambda: self._inotify.remove(self, self._keys))
+        if not part_of:
+            host.on_close(self.close)
 
-    async def follow(self) -> None:
-        current: set[_Key] = set()
+    @property
+    def interval(self) -> float:
+        """The most seconds that may pass between two looks at the path."""
+        return _POLL_INTERVAL if self.needs_polling else math.inf
+
+    async def follow(self) -> bool:
+        """Return whether it now watches something that it did not before."""
+        before, current = set(self._keys), set[_Key]()
         self.needs_polling = self.hidden = self._can_hang = False
         try:
             await self._walk(current)
@@ -77,10 +92,23 @@ class PathWatcher:
             self.needs_polling = True
         self._inotify.remove(self, self._keys - current)
         self._keys = current
+        return not current <= before
+
+    def require_visible(self) -> None:
+        if self.hidden:
+            raise ProbeError(f'cannot see {self._watched} until a kick opens the sandbox for it')
+
+    def close(self) -> None:
+        self._inotify.remove(self, self._keys)
+        self._keys = set()
 
     async def call(self, call: Callable[[], T]) -> T:
         """Make a short system call on the path, in a thread if one of its mounts can hang."""
-        return await self._host.in_thread(self._path, call) if self._can_hang else call()
+        return await self._host.in_thread(self._watched, call) if self._can_hang else call()
+
+    def wants_entry(self, name: str, mask: int) -> bool:
+        picks = self._entries
+        return not name or not callable(picks) or picks(name, bool(mask & flags.ISDIR))
 
     def on_event(self, mask: int) -> None:
         writing = mask & (flags.CREATE | flags.MODIFY) and not mask & flags.ISDIR
@@ -100,7 +128,7 @@ class PathWatcher:
             await self._watch(keys, folder, name, _ENTRIES | flags.ONLYDIR | writes)
             here = os.path.join(folder, name)
             if here != '/dev' or not ahead:  # The way to /dev/shm is open.
-                self.hidden |= self._sandbox.hides(here, of=self._path)
+                self.hidden |= self._sandbox.hides(here, of=self._watched)
             self.needs_polling |= here in _SILENT
             self._can_hang |= self._mounts.can_hang(here)
             try:
@@ -116,7 +144,8 @@ class PathWatcher:
         if self._content and not ahead:
             await self._watch(keys, folder, '', flags.MODIFY)
         if self._entries and not ahead:
-            await self._watch(keys, folder, _ANY_NAME, _ENTRIES | flags.ONLYDIR)
+            writes = flags.CLOSE_WRITE if self._content and callable(self._entries) else 0
+            await self._watch(keys, folder, _ANY_NAME, _ENTRIES | flags.ONLYDIR | writes)
 
     async def _watch(self, keys: set[_Key], path: str, name: str, mask: int) -> None:
         try:
@@ -182,7 +211,8 @@ class Inotify:
             elif mask & (flags.IGNORED | flags.UNMOUNT):
                 groups = list(names.values())
             else:
-                groups = [names.get(name, set()), names.get(_ANY_NAME, set())]
+                listing = {w for w in names.get(_ANY_NAME, ()) if w.wants_entry(name, mask)}
+                groups = [names.get(name, set()), listing]
             for watcher in set[PathWatcher]().union(*groups):
                 watcher.on_event(mask)
 

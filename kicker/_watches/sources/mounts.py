@@ -1,15 +1,28 @@
-"""Tells which mounts can hang, so that a path that avoids them needs no thread."""
+"""Reads the table of mounts, and tells which can hang, so that other paths need no thread."""
 
 from __future__ import annotations
 
 import os
 import re
 import select
+from typing import NamedTuple
+
+OWN_TABLE = '/proc/self/mountinfo'
+
+
+class Mount(NamedTuple):
+    id: str
+    parent: str
+    device: str
+    point: str
+    type: str
+    options: list[str]
+    """Those of the mount, and those of its file system."""
 
 
 class Mounts:
     def __init__(self) -> None:
-        self._table = open('/proc/self/mountinfo', 'rb', buffering=0)  # noqa: SIM115
+        self._table = open(OWN_TABLE, 'rb', buffering=0)  # noqa: SIM115
         self._changes = select.poll()
         self._changes.register(self._table, select.POLLPRI)
         self._slow: set[str] | None = None
@@ -18,15 +31,22 @@ class Mounts:
         """Whether this is the mount point of anything but memory or the root's own device."""
         if self._changes.poll(0) or self._slow is None:
             self._table.seek(0)
-            rows = [line.split(b' ') for line in self._table.readall().splitlines()]
-            root = {row[2] for row in rows if row[4] == b'/'}
-            slow = (row[4] for row in rows if row[2] not in root and row[-3] != b'tmpfs')
-            self._slow = {os.fsdecode(re.sub(rb'\\(\d{3})', _unescape, point)) for point in slow}
+            mounts = parse_table(self._table.readall())
+            root = {each.device for each in mounts if each.point == '/'}
+            self._slow = {m.point for m in mounts if m.device not in root and m.type != 'tmpfs'}
         return path in self._slow
 
     def close(self) -> None:
         self._table.close()
 
 
-def _unescape(octal: re.Match[bytes]) -> bytes:
-    return bytes([int(octal[1], 8)])
+def parse_table(table: bytes) -> list[Mount]:
+    mounts: list[Mount] = []
+    for line in filter(None, os.fsdecode(table).split('\n')):
+        own, _, shared = line.partition(' - ')
+        number, parent, device, _, point, options, *_ = own.split(' ')
+        kind, _, more_options = shared.split(' ', 2)
+        point = re.sub(r'\\(\d{3})', lambda octal: chr(int(octal[1], 8)), point)
+        every_option = f'{options},{more_options}'.split(',')
+        mounts.append(Mount(number, parent, device, point, kind, every_option))
+    return mounts

@@ -13,8 +13,11 @@ import kicker
 from kicker import (
     HTTP,
     TCP,
+    Address,
+    Certificate,
     Command,
     Custom,
+    Disk,
     File,
     K8sd,
     K8sdFeatures,
@@ -24,11 +27,16 @@ from kicker import (
     KubePods,
     Service,
     Snap,
+    UnixSocket,
 )
 from kicker._watches.specs import KINDS, from_spec, kind_class, to_spec
 
 # The least that a stored spec of each kind may hold. Later versions must still read these.
 STORED = [
+    (Address('eth0'), {'kind': 'address', 'interface': 'eth0'}),
+    (Certificate('/a', days=7.0), {'kind': 'certificate', 'path': '/a', 'days': 7}),
+    (Disk('/a', min_free='5G'), {'kind': 'disk', 'path': '/a', 'min_free': '5 GiB'}),
+    (UnixSocket('@a'), {'kind': 'unix-socket', 'path': '@a'}),
     (Command(['true', '']), {'kind': 'command', 'argv': ['true', '']}),
     (Custom('a:b', x=(1,)), {'kind': 'custom', 'function': 'a:b', 'options': {'x': [1]}}),
     (File(pathlib.Path('/a'), content=True), {'kind': 'file', 'path': '/a', 'content': True}),
@@ -68,6 +76,7 @@ OPTION_TYPES = {
     'texts': {'Iterable[str]', 'str | Iterable[str]', 'Iterable[str | os.PathLike[str]]'},
     'number': {'int'},
     'numbers': {'int | Iterable[int]'},
+    'decimal': {'float'},
     'flag': {'bool'},
     'seconds': {'Seconds'},
     'mapping': {'Mapping[str, str]'},

@@ -1,0 +1,54 @@
+"""Watch a Unix socket."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from ..base import Seconds, Watch, options
+from ..probe import Host, Probe
+
+# The size of sun_path. A longer path is reached through a descriptor, but an abstract name cannot.
+_MAX_ABSTRACT_BYTES = 108
+
+
+class UnixSocket(Watch):
+    """Ready when a Unix socket accepts a connection. Nothing is sent.
+
+    ::
+
+        kicker.UnixSocket('/run/mysqld/mysqld.sock', wake_on=['mysql.service'])
+
+    Args:
+        path: An absolute path, or ``@name`` for an abstract socket. It may be of any type.
+    """
+
+    _kind = 'unix-socket'
+    _options = options(path='text')
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        period: Seconds = 5.0,
+        timeout: Seconds = 3.0,
+        threshold: int = 1,
+        jitter: Seconds = 0.0,
+        stable: Seconds = 0.0,
+        wake_on: Iterable[str | os.PathLike[str]] = (),
+    ) -> None:
+        if isinstance(path, str) and path.startswith(('@', '\0')):
+            self.path = '@' + self._text('the name after @', path[1:])
+            if len(os.fsencode(self.path)) > _MAX_ABSTRACT_BYTES:
+                raise self._bad('path', f'may have {_MAX_ABSTRACT_BYTES - 1} bytes after the @')
+        else:
+            self.path = self._path('path', path)
+        super().__init__(period, timeout, threshold, jitter, stable, wake_on)
+
+    def _probe(self, host: Host) -> Probe:
+        from ..sources.unix_socket_probe import UnixSocketProbe
+
+        return UnixSocketProbe(host, self.path)
+
+    def _paths(self) -> list[str]:
+        return [*([] if self.path.startswith('@') else [self.path]), *super()._paths()]
