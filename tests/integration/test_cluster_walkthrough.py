@@ -1,5 +1,7 @@
 """One control plane and two workers, from deployment to removal. The tests run in order."""
 
+import json
+import os
 import re
 import time
 
@@ -110,6 +112,28 @@ def test_a_service_that_is_stopped_and_disabled_is_reported(cluster, unit, servi
 
     cluster.sh(unit, f'snap start --enable k8s.{service}')
     cluster.expect(ALL_ACTIVE)
+
+
+def test_a_broken_dns_pod_is_named_and_a_users_own_is_not(cluster):
+    def run(name, *options):
+        nowhere = json.dumps({'spec': {'nodeSelector': {'example.test/absent': 'true'}}})
+        arguments = f"--image localhost/none --overrides '{nowhere}' {' '.join(options)}"
+        cluster.kubectl(CP0, f'run {name} --namespace kube-system {arguments}')
+
+    cluster.settle()
+    began = time.time()
+    run('a-users-own')
+    run('broken-dns', '--labels k8s-app=coredns,app.kubernetes.io/instance=ck-dns')
+
+    # On a real cluster, other DNS pods run.
+    shown = 'waiting' if 'K8S_SNAP' in os.environ else 'active'
+    cluster.expect({CP: (shown, 'kube-system/broken-dns cannot be scheduled')})
+    assert cause_of_status(cluster, CP0, shown).starts_kick
+
+    cluster.kubectl(CP0, 'delete pod broken-dns --namespace kube-system')
+    cluster.expect({**ALL_ACTIVE, CP: ('active', '^2/2 workers ready; primary [^;]+$')})
+    assert not any('a-users-own' in entry.message for entry in cluster.history(CP0, since=began))
+    assert cluster.history(WORKER0, since=began) == []
 
 
 def test_a_node_keeps_its_name_when_its_host_is_renamed(cluster):

@@ -16,6 +16,7 @@ from . import (
     databags,
     drain,
     facts,
+    features,
     goal,
     k8sd,
     machine,
@@ -59,9 +60,9 @@ class ControlPlane:
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._state.member:
-            return {'api': None, 'nodes': None}
-        nodes = kicker.KubeNodes(machine.ADMIN_CONF)
-        return {'nodes': nodes, **self._peers.watches(), **self.upgrade.watches()}
+            return dict.fromkeys(['api', 'nodes', *features.watches()])
+        cluster = {'nodes': kicker.KubeNodes(machine.ADMIN_CONF), **features.watches()}
+        return {**cluster, **self._peers.watches(), **self.upgrade.watches()}
 
     def reconcile(self) -> None:
         self._node.reconcile()
@@ -131,6 +132,7 @@ class ControlPlane:
             cluster_lost=exists and not member and self._bootstrap.no_peer_is_member(),
             api=self._kicker['api'],
             nodes=self._kicker['nodes'],
+            features=features.read(self._kicker),
             peers={unit: self._peers.last(unit) for unit in self._peers.endpoints if member},
             primary=self._peers.best_claim(),
             healthy_endpoints=self._healthy_endpoints(),

@@ -61,6 +61,12 @@ class Worker(NamedTuple):
     primary: Claim | None
 
 
+class Features(NamedTuple):
+    deployment: Reading
+    pods: Mapping[str, Reading]
+    """The pods of the network and of DNS, by the feature's name."""
+
+
 class ControlPlane(NamedTuple):
     node: Node
     upgrade: Upgrade
@@ -73,6 +79,7 @@ class ControlPlane(NamedTuple):
     """Whether the cluster was bootstrapped and has no member left."""
     api: Reading
     nodes: Reading
+    features: Features
     peers: Mapping[str, Reading]
     """The direct probe of each other control plane that is in the cluster, by unit."""
     primary: Claim | None

@@ -166,24 +166,46 @@ def _control_plane(known: facts.ControlPlane) -> StatusBase:
     if 'ready' not in known.nodes.data:
         return _waiting_for('the list of Nodes', known.nodes)
     if known.name not in known.nodes.data['ready']:
-        return WaitingStatus(f'waiting for Node {known.name} to be Ready')
+        causes = [_unusable(known.features), *_unready_pods(known.features)]
+        return WaitingStatus(_join([f'waiting for Node {known.name} to be Ready', *causes]))
     return _serving(known)
 
 
 def _serving(known: facts.ControlPlane) -> StatusBase:
     notes = [_endpoints(known), _down(known), known.upgrade.note, *_retrying(known.node)]
-    wanted = known.node.config.min_workers
+    notes += _unready_pods(known.features)
+    unusable, wanted = _unusable(known.features), known.node.config.min_workers
+    kind = WaitingStatus if unusable else ActiveStatus
     # Application status only: the leader cannot list Nodes, so use what the workers report.
     if 'ready' not in known.nodes.data:
         if sum(worker.healthy for worker in known.workers) < wanted:
-            return WaitingStatus(_join([f'fewer than {wanted} workers are ready', *notes]))
-        return ActiveStatus(_join(notes))
+            return WaitingStatus(
+                _join([f'fewer than {wanted} workers are ready', unusable, *notes])
+            )
+        return kind(_join([unusable, *notes]))
     ready_nodes = set(known.nodes.data['ready'])
     ready = sum(worker.healthy and worker.node in ready_nodes for worker in known.workers)
     count = f'{ready}/{len(known.workers)} workers ready'
     if ready < wanted:
-        return WaitingStatus(_join([f'{count}, need {wanted}', *notes]))
-    return ActiveStatus(_join([count if known.node.related else '', *notes]))
+        return WaitingStatus(_join([f'{count}, need {wanted}', unusable, *notes]))
+    return kind(_join([unusable, count if known.node.related else '', *notes]))
+
+
+def _unusable(features: facts.Features) -> str:
+    """What the whole cluster lacks. A watch that is `unknown` has no data, and adds nothing."""
+    deployment = features.deployment
+    lacking = deployment.data.get('failed') or deployment.data.get('pending')
+    causes = [deployment.reason] if lacking else []
+    for name, pods in features.pods.items():
+        if pods.data.get('not_ready') and not pods.data['any_ready']:
+            causes.append(f'no {name} pod is Ready: {pods.reason}')
+    return _join(causes[:1])  # Each of these needs the one before it.
+
+
+def _unready_pods(features: facts.Features) -> list[str]:
+    """Pods of a feature that works elsewhere, such as those of a node that is joining or dead."""
+    readings = features.pods.values()
+    return [pods.reason for pods in readings if pods.data.get('any_ready') and not pods.ready]
 
 
 def _quorum_lost(known: facts.ControlPlane) -> bool:

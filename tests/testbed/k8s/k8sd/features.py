@@ -16,6 +16,7 @@ from .node import Cluster, Member, is_worker
 _CNI_DELAY = 5.0
 _HEARTBEAT = 10.0  # microcluster's, which is how members learn of each other.
 _WATCH_SECONDS = 300
+_STARTED = time.time()
 _ROLE = 'node-role.kubernetes.io'
 
 
@@ -28,11 +29,17 @@ def start() -> None:
 
 
 def statuses(cluster: Cluster) -> dict[str, dict[str, Any]]:
-    """Report each feature. Only network and DNS are ever deployed here."""
+    """Report each feature. Deployed means only that its manifests were applied, so no pod runs."""
     off = {'enabled': False, 'message': '', 'version': '', 'updated-at': '0001-01-01T00:00:00Z'}
     report = dict.fromkeys(cluster.features, off)
     if containerd.CNI_CONFIG.exists():
         report['network'] = _deployed('enabled', containerd.CNI_CONFIG.stat().st_mtime)
+        for name in ('gateway', 'ingress', 'load-balancer'):
+            if cluster.features[name]['enabled']:
+                report[name] = report['network']
+    for name in ('local-storage', 'metrics-server'):
+        if cluster.features[name]['enabled']:
+            report[name] = _deployed('enabled', _STARTED)
     if flags := arguments.dns_flags(cluster):
         changed = (files.ARGS / 'kubelet').stat().st_mtime
         report['dns'] = _deployed(f'enabled at {flags["--cluster-dns"]}', changed)
