@@ -61,8 +61,8 @@ def _from_pem(text: bytes) -> Iterator[Facts]:
             yield from _from_value(der)  # Ignores the trust settings that may follow it.
         except _MALFORMED:
             raise ValueError(f'certificate {number} is damaged') from None
-    if text.count(b'-----END CERTIFICATE-----') > parts[::2].count(b'CERTIFICATE'):
-        raise ValueError('a certificate lacks its BEGIN line')
+    if text.count(b'-----BEGIN') != text.count(b'-----END'):  # A certificate may have been missed.
+        raise ValueError('a BEGIN or END line is missing or damaged')
 
 
 def _from_der(der: bytes) -> Iterator[Facts]:

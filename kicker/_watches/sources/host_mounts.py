@@ -11,9 +11,6 @@ from ... import _openings
 from ..probe import Host, ProbeError, cause
 from .mounts import OWN_TABLE, Mount, parse_table
 
-# ext4 keeps `rw` after an error has stopped its writes, and adds one of the last two.
-_READ_ONLY = frozenset({'ro', 'emergency_ro', 'shutdown'})
-
 
 class HostMounts:
     """Gives its followers a hint whenever anything is mounted, unmounted or remounted."""
@@ -41,7 +38,7 @@ class HostMounts:
             raise ProbeError(f'cannot read {self._path}: {cause(error)}') from None
         if mount is None:  # In a chroot.
             return bool(os.statvfs(real_path).f_flag & os.ST_RDONLY)
-        return not _READ_ONLY.isdisjoint(mount.options)
+        return mount.read_only
 
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self._changes)

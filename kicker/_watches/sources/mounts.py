@@ -8,6 +8,8 @@ import select
 from typing import NamedTuple
 
 OWN_TABLE = '/proc/self/mountinfo'
+# ext4 keeps `rw` after an error has stopped its writes, and adds one of the last two.
+_READ_ONLY = frozenset({'ro', 'emergency_ro', 'shutdown'})
 
 
 class Mount(NamedTuple):
@@ -16,8 +18,8 @@ class Mount(NamedTuple):
     device: str
     point: str
     type: str
-    options: list[str]
-    """Those of the mount, and those of its file system."""
+    read_only: bool
+    """Whether the mount is, or its whole file system."""
 
 
 class Mounts:
@@ -47,6 +49,6 @@ def parse_table(table: bytes) -> list[Mount]:
         number, parent, device, _, point, options, *_ = own.split(' ')
         kind, _, more_options = shared.split(' ', 2)
         point = re.sub(r'\\(\d{3})', lambda octal: chr(int(octal[1], 8)), point)
-        every_option = f'{options},{more_options}'.split(',')
-        mounts.append(Mount(number, parent, device, point, kind, every_option))
+        read_only = not _READ_ONLY.isdisjoint(f'{options},{more_options}'.split(','))
+        mounts.append(Mount(number, parent, device, point, kind, read_only))
     return mounts
