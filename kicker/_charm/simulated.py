@@ -115,7 +115,7 @@ class Daemon:
         return self._backend.ledger.wanted_at() < math.inf
 
     def restart(self) -> None:
-        """Restart the daemon, as a reboot or a refresh does. The next kick redelivers each reading.
+        """Restart the daemon, as a reboot or a refresh does. The next kick redelivers everything.
 
         Timers and notices stay, and a reading that is as the charm last saw it is no transition.
         """
