@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 import ops
+from ops import testing
 from typing_extensions import assert_type
 
 import kicker
+import kicker.testing
 from kicker.subordinate import PrincipalKicker, parse_watches
 
 
@@ -21,6 +23,9 @@ class Charm(ops.CharmBase):
         assert_type(self.kicker.on.leader_work, ops.BoundEvent)
         assert_type(self.kicker.on['db'].ready, ops.BoundEvent)
         assert_type(self.kicker.on['db'].not_ready, ops.BoundEvent)
+        framework.observe(self.kicker.on['db'].transition, self._on_transition)
+        assert_type(self.kicker.on, kicker.KickerEvents)
+        assert_type(self.kicker.on['db'], kicker.WatchEvents)
 
     def _api(self) -> kicker.HTTP | None:
         return kicker.HTTP('http://localhost/') if self.kicker['db'] else None
@@ -29,7 +34,13 @@ class Charm(ops.CharmBase):
         assert_type(event.changes, Mapping[str, kicker.Reading])
         assert_type(self.kicker['db'], kicker.Reading)
         assert_type(self.kicker.check('db').ready, bool)
-        self.kicker.schedule('retry', after=5)
+        self.kicker.schedule('retry', after=5, jitter=1)
+        assert_type(self.kicker.readings, Mapping[str, kicker.Reading])
+        assert_type(self.kicker.status(), ops.StatusBase)
+
+    def _on_transition(self, event: kicker.TransitionEvent) -> None:
+        assert_type(event.previous.state, kicker.State)
+        assert_type(event.last_ready, kicker.Reading | None)
 
 
 class Subordinate(ops.CharmBase):
@@ -37,3 +48,12 @@ class Subordinate(ops.CharmBase):
         super().__init__(framework)
         self.kicker = PrincipalKicker(self, lambda: parse_watches(str(self.config['watches'])))
         assert_type(self.kicker.delivery, kicker.Reading)
+
+
+def watches_of_a_library() -> kicker.Watches:
+    return {'db': kicker.Service('postgresql.service'), 'api': lambda: None}
+
+
+def kick_both_ways(ctx: testing.Context[Charm], harness: testing.Harness[Charm]) -> None:
+    assert_type(kicker.testing.Daemon(ctx).kick(testing.State()), testing.State)
+    kicker.testing.Daemon(harness).notify('promoted', user='postgres')

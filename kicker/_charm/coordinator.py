@@ -295,10 +295,15 @@ def _emit_changes(kicker: Registration, snapshot: Snapshot) -> None:
             changes[name] = fields
             events = kicker.on[name]
             event = events.ready if fields['state'] == 'ready' else events.not_ready
-            previous = snapshot.get('previous', {}).get(qualified)
-            event.emit(name=name, reading=fields, previous=previous)
+            payload = {
+                'name': name,
+                'reading': fields,
+                'previous': snapshot.get('previous', {}).get(qualified),
+                'last_ready': snapshot.get('last_ready', {}).get(qualified),
+            }
+            event.emit(**payload)
             if qualified in snapshot.get('transitions', ()):
-                events.transition.emit(name=name, reading=fields, previous=previous)
+                events.transition.emit(**payload)
     # A new daemon cannot name a watch that a callable has dropped, and it may have been the last.
     if changed or (names is None and snapshot['in_doubt']):
         kicker.on.changed.emit(changes=changes)

@@ -48,6 +48,16 @@ class _WatchEvent(_UndeferrableEvent):
         """What the watch reads now."""
         return _reading.from_json(self._payload['reading'])
 
+    @property
+    def last_ready(self) -> Reading | None:
+        """The last ready reading that the charm acknowledged, under the watch's definition.
+
+        After an outage, it tells whether the workload came back as it was: an address that was
+        lost and regained is two transitions, and ``previous`` has no address in the second.
+        """
+        fields = self._payload.get('last_ready')
+        return _reading.from_json(fields) if fields else None
+
 
 class _StateEvent(_WatchEvent):
     @property

@@ -112,7 +112,7 @@ class Kicker(ops.Object):
         """Every watch's reading, in the charm's order. This calls a mapping that is a callable."""
         return {name: self[name] for name in self._names()}
 
-    def status(self) -> ops.StatusBase:
+    def status(self, *names: str) -> ops.StatusBase:
         """Return the status that the readings imply: active if all are ready, or else waiting.
 
         The message names the first watch that is not ready, or failing that the first that is
@@ -120,10 +120,13 @@ class Kicker(ops.Object):
 
             def _on_collect_status(self, event):
                 event.add_status(self.kicker.status())
+
+        Args:
+            names: The watches to go by, in that order. By default, all of them.
         """
         if isinstance(given := self._definitions.current(), Undefined):
             return ops.WaitingStatus(one_line(f'watches: {given.reason}'))
-        unready = [(name, self[name]) for name in given if not self[name].ready]
+        unready = [(name, self[name]) for name in names or given if not self[name].ready]
         if not unready:
             return ops.ActiveStatus()
         name, reading = min(unready, key=lambda each: each[1].state == 'unknown')

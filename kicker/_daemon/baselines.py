@@ -9,6 +9,8 @@ import collections
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .. import _reading
+from .._protocol.records import StoredBaseline
 from .._reading import Reading
 
 # Kicks run one at a time. The others are for a kick that an earlier daemon left running.
@@ -19,6 +21,24 @@ class Baseline(NamedTuple):
     definition: int
     """The digest of the watch's spec. Readings of different definitions are not compared."""
     reading: Reading
+    earlier_ready: Reading | None = None
+    """If `reading` is not ready, the last one before it that was."""
+
+    @property
+    def last_ready(self) -> Reading | None:
+        return self.reading if self.reading.ready else self.earlier_ready
+
+    @classmethod
+    def from_json(cls, fields: StoredBaseline) -> Baseline:
+        earlier = _reading.from_json(ready) if (ready := fields['earlier_ready']) else None
+        return cls(fields['definition'], _reading.from_json(fields['reading']), earlier)
+
+    def to_json(self) -> StoredBaseline:
+        return {
+            'definition': self.definition,
+            'reading': _reading.to_json(self.reading),
+            'earlier_ready': _reading.to_json(self.earlier_ready) if self.earlier_ready else None,
+        }
 
 
 class Baselines:
@@ -48,10 +68,10 @@ class Baselines:
             self._known[name] = reading
 
     def previous(self, name: str) -> Reading | None:
-        baseline = self.acknowledged.get(name)
-        if baseline and baseline.definition == self._definitions.get(name):
-            return baseline.reading
-        return None
+        return baseline.reading if (baseline := self._comparable(name)) else None
+
+    def last_ready(self, name: str) -> Reading | None:
+        return baseline.last_ready if (baseline := self._comparable(name)) else None
 
     def transitions(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if _differ(self.previous(name), self._known.get(name))]
@@ -71,11 +91,22 @@ class Baselines:
         watched = shown.keys() | self._definitions.keys()
         updated = {name: old for name, old in self.acknowledged.items() if name in watched}
         for name, baseline in shown.items():
-            if baseline and baseline != updated.get(name):
+            if baseline is None:
+                continue
+            old = updated.get(name)
+            if old and old.definition == baseline.definition and not baseline.reading.ready:
+                baseline = baseline._replace(earlier_ready=old.last_ready)
+            if baseline != old:
                 updated[name] = baseline
         if updated != self.acknowledged:
             self.acknowledged = updated
             self.edits += 1
+
+    def _comparable(self, name: str) -> Baseline | None:
+        baseline = self.acknowledged.get(name)
+        return (
+            baseline if baseline and baseline.definition == self._definitions.get(name) else None
+        )
 
 
 def _differ(previous: Reading | None, current: Reading | None) -> bool:

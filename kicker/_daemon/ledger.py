@@ -16,6 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from .. import _reading
+from .._json import ReadingJson
 from .._names import EVERY_KEY, MAX_PER_UNIT, LimitError
 from .._protocol.messages import LedgerSnapshot, NoticeJson, Transitions
 from .._protocol.notices import limit_for, refusal, sender_of
@@ -151,10 +152,8 @@ class Ledger:
 
     def notify(self, name: str, data: Mapping[str, str], times: int = 1) -> None:
         """Each sender has its own keys, and its own limit."""
-        old, sender = self.notices.get(name), sender_of(name)
-        if not old and sum(sender_of(other) == sender for other in self.notices) >= limit_for(
-            name
-        ):
+        old, senders = self.notices.get(name), list(map(sender_of, self.notices))
+        if not old and senders.count(sender_of(name)) >= limit_for(name):
             raise LimitError(refusal(name))
         self.notices[name] = Notice(times + (old.times if old else 0), data)
         self._mark_pending('notice', name)
@@ -225,9 +224,7 @@ class Ledger:
         """
         return {
             'generation': self.generation,
-            'readings': {
-                n: _reading.to_json(r) for n, r in self.readings.items() if r is not None
-            },
+            'readings': _to_json(self.readings),
             'changed': self.pending('watch'),
             'in_doubt': self.resync_generation > self.acknowledged,
             'armed': sorted(self.timers),
@@ -239,10 +236,11 @@ class Ledger:
     def show_transitions(self) -> Transitions:
         """Return what a kick gets beside its snapshot. Acknowledging that moves the baselines."""
         self.baselines.show(self.generation)
-        previous = {name: self.baselines.previous(name) for name in self.pending('watch')}
+        changed = self.pending('watch')
         return {
-            'previous': {n: _reading.to_json(r) for n, r in previous.items() if r is not None},
-            'transitions': self.baselines.transitions(previous),
+            'previous': _to_json({name: self.baselines.previous(name) for name in changed}),
+            'last_ready': _to_json({name: self.baselines.last_ready(name) for name in changed}),
+            'transitions': self.baselines.transitions(changed),
         }
 
     def acknowledge(self, generation: int, notices: Mapping[str, int]) -> None:
@@ -279,6 +277,10 @@ class Ledger:
         old = self._pending.get((kind, name))
         first = old.first._replace(kick_at=min(old.first.kick_at, now + delay)) if old else change
         self._pending[kind, name] = Pending(first, change)
+
+
+def _to_json(readings: Mapping[str, Reading | None]) -> dict[str, ReadingJson]:
+    return {name: _reading.to_json(each) for name, each in readings.items() if each is not None}
 
 
 def _describe(kind: Kind, name: str) -> str:

@@ -12,7 +12,7 @@ import logging
 import math
 from pathlib import Path
 
-from .. import _clock, _files, _reading
+from .. import _clock, _files
 from .._names import LimitError
 from .._paths import Paths
 from .._protocol import inbox, notices
@@ -116,20 +116,12 @@ class Store:
         self._applied.extend(state['obeyed'])
 
     def _baselines(self) -> StoredBaselines:
-        return {
-            'watches': {
-                name: {'definition': definition, 'reading': _reading.to_json(reading)}
-                for name, (definition, reading) in self._ledger.baselines.acknowledged.items()
-            }
-        }
+        acknowledged = self._ledger.baselines.acknowledged
+        return {'watches': {name: each.to_json() for name, each in acknowledged.items()}}
 
     def _restore_baselines(self, stored: StoredBaselines) -> None:
-        baselines = {
-            name: Baseline(fields['definition'], _reading.from_json(fields['reading']))
-            for name, fields in stored['watches'].items()
-        }
         self._ledger.baselines.acknowledged = {
-            name: each for name, each in baselines.items() if each.reading.state != 'unknown'
+            name: Baseline.from_json(fields) for name, fields in stored['watches'].items()
         }
 
 

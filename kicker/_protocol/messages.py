@@ -145,6 +145,7 @@ class LedgerSnapshot(TypedDict):
 class Transitions(TypedDict, total=False):
     previous: dict[str, ReadingJson]
     """The baseline of each changed watch that has one."""
+    last_ready: dict[str, ReadingJson]
     transitions: list[str]
 
 

@@ -36,6 +36,7 @@ class StoredUserNotices(TypedDict):
 class StoredBaseline(TypedDict):
     definition: int
     reading: ReadingJson
+    earlier_ready: ReadingJson | None
 
 
 class StoredBaselines(TypedDict):

@@ -197,7 +197,7 @@ def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
         (['notify', 'key', 'MASTER'], 'expected NAME=VALUE'),
         (['notify', 'key', 'a=1', 'a=2'], "'a' is given twice"),
         (['notify', 'key', 'a=' + 'x' * 5000], 'over 4096 bytes'),
-        (['notify', 'key', '--wait'], 'unrecognized arguments: --wait'),
+        (['notify', 'key', '--soon'], 'unrecognized arguments: --soon'),
         (['pause', '--for', 'lunch'], 'lunch'),
         (['pause', '--for', '0'], 'leave out --for'),
         (['pause', '--for', '9999999d'], 'up to 365d'),

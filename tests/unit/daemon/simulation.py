@@ -35,6 +35,7 @@ class Command:
     begun: bool = False
     abandoned: bool = False
     snapshot: dict | None = None
+    definitions: dict | None = None
     result: Acknowledgement | Failure | None = None
 
     def outcome(self):
@@ -62,6 +63,11 @@ class Unit(RuleBasedStateMachine):
         self.truth = {name: Reading('ready') for name in JITTER}
         self.status = {}  # What the charm shows. Juju keeps it even if the kick then fails.
         self.committed = {}  # What the charm wrote to a relation, which needs a commit.
+        # What transitions are measured from: the last known readings of an acknowledged kick.
+        self.acknowledged = {}
+        self.applied = {}  # What the charm's transition handler has made of each watch.
+        self.repeatable = set()  # Watches whose transition was committed, but not acknowledged.
+        self.definitions = dict.fromkeys(JITTER, 0)
         self.notices_sent = self.notices_handled = 0
         self.timer_due = None  # Until a committed kick has handled it.
         self.ticks_handled = 0  # Of the repeating timer.
@@ -101,6 +107,8 @@ class Unit(RuleBasedStateMachine):
 
     def on_outcome(self, outcome):
         self.ended_at = self.now
+        if isinstance(outcome, Acknowledgement):
+            self.note_acknowledged(next(c for c in self.sent if c.result is outcome))
         self.failures += isinstance(outcome, Failure)
 
     # The daemon.
@@ -120,8 +128,9 @@ class Unit(RuleBasedStateMachine):
                 self.ledger.notify(key, data, times)
             if old.paused_until is not None:
                 self.ledger.paused_until = old.paused_until
+            self.ledger.baselines.acknowledged = dict(old.baselines.acknowledged)
         for name, reading in self.truth.items():
-            self.ledger.define(name, jitter=JITTER[name])
+            self.ledger.define(name, jitter=JITTER[name], definition=self.definitions[name])
             self.ledger.record(name, reading)
             self.changes += 1
         self.last_change = self.ledger.generation
@@ -163,6 +172,13 @@ class Unit(RuleBasedStateMachine):
         if hook_in_between and not self.running:
             self.hook_runs(answered=True)
         self.source_changes(name, before)
+
+    @precondition(lambda self: not self.running)
+    @rule(name=WATCHES, state=STATES)
+    def hook_redefines(self, name, state):
+        self.definitions[name] += 1
+        self.ledger.define(name, jitter=JITTER[name], definition=self.definitions[name])
+        self.source_changes(name, state)
 
     @rule()
     def workload_notifies(self):
@@ -242,8 +258,10 @@ class Unit(RuleBasedStateMachine):
             command.result = Failure('held', 'withdrawn')
             return
         command.ticket, command.begun = False, True
-        command.snapshot = self.ledger.snapshot()
+        command.snapshot = self.ledger.snapshot() | self.ledger.show_transitions()
+        command.definitions = dict(self.definitions)
         self.running = command
+        self.check_transitions(command.snapshot)
 
     @precondition(lambda self: self.running)
     @rule(result=RESULTS, cancels=st.booleans())
@@ -258,6 +276,7 @@ class Unit(RuleBasedStateMachine):
                 self.ledger.cancel('retry', handling=True)
         if result in ('commits', 'loses its output'):
             self.committed = self.committed | readings_of(snapshot, snapshot['changed'])
+            self.apply_transitions(command)
             self.notices_handled += counts.get('failover', 0)
             self.ticks_handled += 'poll' in snapshot['fired']
             if 'retry' in snapshot['fired']:
@@ -323,6 +342,33 @@ class Unit(RuleBasedStateMachine):
         self.queue.clear()
         self.running = None
         self.wake()
+
+    # Transitions, worked out apart from the ledger.
+
+    def known_readings(self, command):
+        readings = readings_of(command.snapshot).items()
+        return {(n, command.definitions[n]): r for n, r in readings if r.state != 'unknown'}
+
+    def note_acknowledged(self, command):
+        self.acknowledged |= self.known_readings(command)
+        self.repeatable -= self.known_readings(command).keys()
+
+    def check_transitions(self, snapshot):
+        for name, reading in readings_of(snapshot).items():
+            previous = self.acknowledged.get((name, self.definitions[name]))
+            differs = previous is not None and reading.state not in ('unknown', previous.state)
+            assert name in snapshot['transitions'] or not differs, 'a transition was lost'
+            assert name not in snapshot['transitions'] or differs, 'a transition had no change'
+            if differs:
+                assert from_json(snapshot['previous'][name]) == previous, 'previous is wrong'
+
+    def apply_transitions(self, command):
+        for watch, reading in self.known_readings(command).items():
+            if watch[0] in command.snapshot['transitions']:
+                repeats = self.applied.get(watch) == reading
+                assert not repeats or watch in self.repeatable, 'a transition was repeated'
+            self.applied[watch] = reading
+            self.repeatable.add(watch)
 
     # What must hold.
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
 from kicker._daemon import pacing
+from kicker._daemon.baselines import Baselines
 from kicker._daemon.courier import Acknowledgement, Courier, Failure
 from kicker._daemon.ledger import Ledger
 
@@ -146,6 +147,45 @@ def a_pause_is_ignored(monkeypatch):
     wrap(monkeypatch, Courier, 'step', step)
 
 
+def baselines_move_when_a_kick_begins(monkeypatch):
+    def show(original, baselines, generation):
+        original(baselines, generation)
+        shown.append((baselines, generation))
+
+    def snapshot(original, ledger, **options):
+        while shown:
+            Baselines.acknowledge(*shown.pop())
+        return original(ledger, **options)
+
+    shown = []
+    wrap(monkeypatch, Baselines, 'show', show)
+    wrap(monkeypatch, Ledger, 'snapshot', snapshot)
+
+
+def baselines_move_to_readings_that_no_kick_saw(monkeypatch):
+    def acknowledge(original, baselines, generation):
+        baselines.show(generation)
+        original(baselines, generation)
+
+    wrap(monkeypatch, Baselines, 'acknowledge', acknowledge)
+
+
+def a_new_daemon_has_no_baselines(monkeypatch):
+    def define(original, baselines, name, definition):
+        baselines.acknowledged.pop(name, None)
+        original(baselines, name, definition)
+
+    wrap(monkeypatch, Baselines, 'define', define)
+
+
+def definitions_are_compared_with_each_other(monkeypatch):
+    wrap(monkeypatch, Baselines, 'define', lambda f, self, name, _: f(self, name, 0))
+
+
+def a_redelivery_is_a_transition(monkeypatch):
+    monkeypatch.setattr('kicker._daemon.baselines._differ', lambda old, _: old is not None)
+
+
 LOST = 'is stale|was lost|was not seen'
 
 
@@ -168,6 +208,11 @@ LOST = 'is stale|was lost|was not seen'
         (a_failure_outlives_its_cancelled_timer, 'health is stuck'),
         (a_cleared_failure_earns_no_kick, 'published health is stale'),
         (a_pause_is_ignored, 'during a pause'),
+        (baselines_move_when_a_kick_begins, 'a transition (was lost|had no change)'),
+        (baselines_move_to_readings_that_no_kick_saw, 'a transition (was lost|had no change)'),
+        (a_new_daemon_has_no_baselines, 'a transition was lost'),
+        (definitions_are_compared_with_each_other, 'a transition had no change'),
+        (a_redelivery_is_a_transition, 'a transition had no change'),
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, break_rule, message):

@@ -5,6 +5,10 @@ from ops import testing
 
 
 def context(setup):
+    return testing.Context(charm_class(setup), meta={'name': 'app'})
+
+
+def charm_class(setup):
     class Charm(ops.CharmBase):
         def __init__(self, framework):
             super().__init__(framework)
@@ -15,7 +19,7 @@ def context(setup):
             self.handlers.append(handler := Handler(self, str(len(self.handlers)), function))
             self.framework.observe(event, handler.handle_event)
 
-    return testing.Context(Charm, meta={'name': 'app'})
+    return Charm
 
 
 class Handler(ops.Object):

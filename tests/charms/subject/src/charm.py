@@ -3,7 +3,8 @@
 
 A test steers it through the unit's folder under /srv: `watches` holds an expression for more
 watches, `on/EVENT` holds code to run in that event's handler, and `on/init` holds code to run
-before the library is reached.
+before the library is reached. `notices-from` lists users, and with `note-file-events` the file's
+events are noted.
 """
 
 import contextlib
@@ -26,10 +27,15 @@ class Subject(ops.CharmBase):
             'service': kicker.Service(f'workload-{dispatch_log.HOME.name}'),
         }
         limit = float(_read('handler-timeout') or 300)
-        self.kicker = kicker.Kicker(self, self.watches, handler_timeout=limit)
+        self.kicker = kicker.Kicker(
+            self, self.watches, handler_timeout=limit, notices_from=_read('notices-from').split()
+        )
         self.extra = kicker.Kicker(self, self._extra_watches, key='extra', handler_timeout=limit)
         for source in (*(getattr(self.on, hook) for hook in HOOKS), self.kicker.on.changed):
             framework.observe(source, self._on_event)
+        if _read('note-file-events'):
+            framework.observe(self.kicker.on['file'].ready, self._on_file_ready)
+            framework.observe(self.kicker.on['file'].transition, self._on_file_transition)
         framework.observe(self.kicker.on.timer, self._on_timer)
         framework.observe(self.kicker.on.notice, self._on_notice)
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
@@ -64,11 +70,18 @@ class Subject(ops.CharmBase):
     def _on_event(self, event: ops.EventBase) -> None:
         self._run(event.handle.kind.replace('_', '-'))
 
+    def _on_file_ready(self, _: kicker.ReadyEvent) -> None:
+        dispatch_log.note('ready file')
+
+    def _on_file_transition(self, event: kicker.TransitionEvent) -> None:
+        dispatch_log.note(f'transition {_word(event.previous)} {_word(event.reading)}')
+
     def _on_timer(self, event: kicker.TimerEvent) -> None:
         dispatch_log.note(f'timer {event.name}')
 
     def _on_notice(self, event: kicker.NoticeEvent) -> None:
-        dispatch_log.note(f'notice {event.key} x{event.count} {dict(event.data)}')
+        sender = '' if event.user == 'root' else f' from {event.user}'
+        dispatch_log.note(f'notice {event.key} x{event.count} {dict(event.data)}{sender}')
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         event.add_status(self.status())

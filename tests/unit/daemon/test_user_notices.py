@@ -1,0 +1,165 @@
+"""Notices from users other than root: the limits, and the real socket."""
+
+import json
+import os
+import pwd
+import random
+import socket
+import stat
+
+import pytest
+
+from kicker._daemon import user_notices
+from kicker._daemon.ledger import Ledger
+from kicker._daemon.store import Store
+from kicker._daemon.user_notices import UserNotices
+from kicker._names import MAX_KEYS_PER_USER, MAX_PER_UNIT
+from kicker._paths import Paths
+from kicker._protocol import control
+
+from .rig import DEADLINE, until
+
+ME = pwd.getpwuid(os.geteuid()).pw_name
+
+
+class Desk:
+    def __init__(self, paths):
+        self.now = 0.0
+        self.ledger = Ledger(lambda: self.now, random.Random(0))
+        self.store = Store(paths, self.ledger)
+        self.notices = UserNotices(paths, self.ledger, lambda: self.now)
+        self.notices.senders = {'': ['postgres', 'mysql'], 'backup': ['barman']}
+
+    def send(self, user, key='promoted', **more):
+        return self.notices.take(user, {'do': 'notify', 'key': key, **more})
+
+
+@pytest.fixture
+def paths(tmp_path):
+    paths = Paths('app/0', tmp_path)
+    paths.state_folder.mkdir(parents=True)
+    return paths
+
+
+@pytest.fixture
+def desk(paths):
+    return Desk(paths)
+
+
+def test_senders_are_never_merged(desk):
+    desk.ledger.notify('promoted', {'by': 'root'})
+    desk.send('postgres', data={'by': 'postgres'})
+    assert desk.ledger.notices == {
+        'promoted': (1, {'by': 'root'}),
+        'promoted from postgres': (1, {'by': 'postgres'}),
+    }
+
+
+@pytest.mark.parametrize(
+    ('user', 'key', 'taken'),
+    [
+        ('barman', 'backup/done', True),
+        ('barman', 'done', False),
+        ('postgres', 'backup/done', False),
+        ('postgres', 'example.com/done', True),
+        ('postgres', 'done from mysql', False),
+    ],
+)
+def test_a_user_reaches_only_the_kicker_that_lists_it(desk, user, key, taken):
+    assert list(desk.send(user, key)) == ['handled' if taken else 'forbidden']
+    assert bool(desk.ledger.notices) == taken
+
+
+def test_a_user_who_fills_its_keys_takes_none_of_the_others(desk):
+    answers = [desk.send('postgres', f'key-{n}') for n in range(MAX_KEYS_PER_USER + 1)]
+    assert answers[-2:] == [
+        {'handled': False},
+        {'refused': "cannot take notice 'key-16': 16 others are undelivered"},
+    ]
+    assert desk.send('mysql') == desk.send('postgres', 'key-0') == {'handled': False}
+    for n in range(MAX_PER_UNIT):
+        desk.ledger.notify(f'key-{n}', {})
+    assert len(desk.ledger.notices) == MAX_PER_UNIT + MAX_KEYS_PER_USER + 1
+
+
+def test_past_a_burst_a_user_is_told_when_to_try_again(desk):
+    answers = [desk.send('postgres') for _ in range(user_notices.BURST + 5)]
+    assert answers[user_notices.BURST :] == [{'retry_after': 0.2}] * 5
+    assert desk.send('mysql') == {'handled': False}
+    desk.now += 0.2
+    assert [*desk.send('postgres'), *desk.send('postgres')] == ['handled', 'retry_after']
+    assert desk.ledger.notices['promoted from postgres'].times == user_notices.BURST + 1
+
+
+def test_a_notice_outlives_the_daemon_and_counts_once_however_often_it_is_sent(desk, paths):
+    assert desk.send('postgres', id='1') == desk.send('postgres', id='1') == {'handled': False}
+    desk = Desk(paths)
+    assert desk.send('postgres', id='1') == {'handled': False}
+    assert desk.ledger.notices['promoted from postgres'].times == 1
+    desk.ledger.acknowledge(desk.ledger.generation, {'promoted from postgres': 1})
+    assert desk.send('postgres', id='1') == {'handled': True}
+    assert Desk(paths).ledger.notices == {}
+
+
+def test_format_1_opens_whole(paths):
+    notices = {'promoted from postgres': {'times': 2, 'data': {'timeline': '3'}}}
+    stored = {'format': 1, 'notices': notices, 'taken': {'postgres': ['0123456789abcdef']}}
+    paths.user_notices.write_text(json.dumps(stored))
+    desk = Desk(paths)
+    desk.send('postgres', id='0123456789abcdef')
+    assert desk.ledger.notices == {'promoted from postgres': (2, {'timeline': '3'})}
+
+
+def exchange(rig, line):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(DEADLINE)
+        connection.connect(str(rig.paths.notice_socket))
+        connection.sendall(line)
+        answer = json.loads(connection.makefile().readline())
+    assert answer.pop('format') == 1
+    return answer
+
+
+def started(rig, users):
+    rig.start(notices_from={'': users})
+    until(rig.paths.notice_socket.exists)
+    return rig
+
+
+def test_a_listed_user_is_known_by_its_credentials_and_not_by_what_it_says(rig):
+    rig.dispatch('exit 1')
+    started(rig, ['not-made-yet', ME])
+    request = {'do': 'notify', 'key': 'promoted', 'user': 'not-made-yet'}
+    assert exchange(rig, control.encode(request)) == {'handled': False}
+    assert list(rig.ask({'do': 'snapshot'})['notices']) == [f'promoted from {ME}']
+
+
+def test_a_user_who_is_not_listed_is_refused(rig):
+    answer = control.send_notice(
+        started(rig, ['not-made-yet']).paths, {'do': 'notify', 'key': 'x'}
+    )
+    assert answer == {
+        'forbidden': f'the charm does not list the user {os.geteuid()} in notices_from'
+    }
+    assert rig.ask({'do': 'snapshot'})['notices'] == {}
+
+
+def test_the_socket_does_nothing_but_take_notices(rig):
+    started(rig, [ME])
+    lines = [control.encode({'do': do}) for do in ('snapshot', 'report', 'sync', 'pause', 'kick')]
+    lines += [b'junk\n', b'[]\n', b'[' * 5000 + b'\n', b'x' * 70_000 + b'\n']
+    lines.append(control.encode({'do': 'notify', 'key': 'x', 'data': {'a': 1}}))
+    assert [list(exchange(rig, line)) for line in lines] == [['forbidden']] * len(lines)
+
+
+def test_the_socket_and_its_folder_are_open_only_while_a_user_is_listed(rig):
+    def modes():
+        return {p.name: stat.S_IMODE(p.stat().st_mode) for p in [folder, *folder.iterdir()]}
+
+    folder = started(rig, [ME]).paths.run_folder
+    rig.await_status('up-to-date')
+    open_to_others = {name: mode for name, mode in modes().items() if mode & 0o077}
+    assert open_to_others == {'app-0': 0o711, 'notices.socket': 0o666}
+
+    rig.ask({'do': 'sync', 'settings': rig.settings().to_json()})
+    assert not any(mode & 0o077 for mode in modes().values())
