@@ -9,7 +9,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ... import _clock
 from ..._reading import Reading
 from ..._text import listed
 from ..probe import Host, Probe, TooLargeError
@@ -33,21 +32,23 @@ class AddressProbe(Probe):
         super().__init__(host, f'the addresses of {interface or "the default interface"}')
         self._interface = interface
         self._changes = host.shared(netlink.NetworkChanges)
-        self._note = Note(host, 'address', interface)
-        self._boot = _clock.stamp()['boot']
-        rebooted = self._note.saved.get('boot', self._boot) != self._boot
-        self._grace_ends = time.monotonic() + _BOOT_GRACE if rebooted else -math.inf
+        self._last_ready = Note(host, 'address', interface)
+        # The boot ID would not do: in a container, the sandbox shows the host's.
+        self._booted = Note(host, 'address', interface, until_reboot=True)
+        self._grace_ends = -math.inf if self._booted.saved else time.monotonic() + _BOOT_GRACE
         self._grace_left = math.inf
 
     async def read(self) -> Reading:
         self._changes.follow(self.host)
         began, self._grace_left = time.monotonic(), math.inf
         reading = await self._look_until_consistent()
-        if began < self._grace_ends and _is_incomplete(reading.data, self._note.saved):
+        if began < self._grace_ends and _is_incomplete(reading.data, self._last_ready.saved):
             self._grace_left = self._grace_ends - began
             return Reading('unknown', 'waiting for the network to come up after a boot')
         self._grace_ends = -math.inf
-        await self._note.save({'boot': self._boot, **reading.data})
+        await self._booted.save({'booted': True})
+        if reading.ready:
+            await self._last_ready.save(dict(reading.data))
         return reading
 
     def interval(self, ready: bool) -> float:

@@ -65,10 +65,11 @@ class GlobProbe(Probe):
         self._keep_only(places)
         for place in sorted(places, key=lambda place: place[0]):
             watcher = self._watchers.get(place) or self._add(place)
-            if await watcher.follow():  # It was not followed when it was searched.
-                self.host.hint()
+            if not watcher.is_current:
+                if await watcher.follow():  # It was not followed when it was searched.
+                    self.host.hint()
+                await self.host.take_turn()
             watcher.require_visible()
-            await self.host.take_turn()
 
     def _add(self, place: _Place) -> PathWatcher:
         path, parts = place

@@ -69,6 +69,8 @@ class PathWatcher:
         self._watched = part_of or path
         self._keys: set[_Key] = set()
         self._can_hang = True
+        self._events = 0
+        self._followed: tuple[int, int] | None = None
         self.needs_polling = False
         self.hidden = False
         """Whether the path leads into something that the sandbox hides."""
@@ -80,9 +82,16 @@ class PathWatcher:
         """The most seconds that may pass between two looks at the path."""
         return _POLL_INTERVAL if self.needs_polling else math.inf
 
+    @property
+    def is_current(self) -> bool:
+        """Whether nothing has happened that `follow` would have to catch up with."""
+        unchanged = self._followed == (self._events, self._mounts.refresh())
+        return unchanged and not self.needs_polling
+
     async def follow(self) -> bool:
         """Return whether it now watches something that it did not before."""
         before, current = set(self._keys), set[_Key]()
+        self._followed, began = None, (self._events, self._mounts.refresh())
         self.needs_polling = self.hidden = self._can_hang = False
         try:
             await self._walk(current)
@@ -91,7 +100,7 @@ class PathWatcher:
         except OSError:
             self.needs_polling = True
         self._inotify.remove(self, self._keys - current)
-        self._keys = current
+        self._keys, self._followed = current, began
         return not current <= before
 
     def require_visible(self) -> None:
@@ -111,6 +120,7 @@ class PathWatcher:
         return not name or not callable(picks) or picks(name, bool(mask & flags.ISDIR))
 
     def on_event(self, mask: int) -> None:
+        self._events += 1
         writing = mask & (flags.CREATE | flags.MODIFY) and not mask & flags.ISDIR
         if self._content:
             self._hint(_WRITE_GRACE if writing else 0.0)

@@ -27,16 +27,23 @@ class Mounts:
         self._table = open(OWN_TABLE, 'rb', buffering=0)  # noqa: SIM115
         self._changes = select.poll()
         self._changes.register(self._table, select.POLLPRI)
-        self._slow: set[str] | None = None
+        self._slow: set[str] = set()
+        self._version = 0
 
     def can_hang(self, path: str) -> bool:
         """Whether this is the mount point of anything but memory or the root's own device."""
-        if self._changes.poll(0) or self._slow is None:
+        self.refresh()
+        return path in self._slow
+
+    def refresh(self) -> int:
+        """Return a number that differs once the mounts have changed."""
+        if self._changes.poll(0) or not self._version:
+            self._version += 1
             self._table.seek(0)
             mounts = parse_table(self._table.readall())
             root = {each.device for each in mounts if each.point == '/'}
             self._slow = {m.point for m in mounts if m.device not in root and m.type != 'tmpfs'}
-        return path in self._slow
+        return self._version
 
     def close(self) -> None:
         self._table.close()

@@ -13,10 +13,11 @@ from ..probe import Host
 
 
 class Note:
-    """A small file in the service's state folder. Outside a service, nothing is kept."""
+    """A small file in one of the service's folders. Outside a service, nothing is kept."""
 
-    def __init__(self, host: Host, *definition: object) -> None:
-        folder = os.environ.get('STATE_DIRECTORY')  # systemd sets this.
+    def __init__(self, host: Host, *definition: object, until_reboot: bool = False) -> None:
+        # systemd sets these.
+        folder = os.environ.get('RUNTIME_DIRECTORY' if until_reboot else 'STATE_DIRECTORY')
         name = hashlib.sha256(ascii(definition).encode()).hexdigest()[:16]
         self._host = host
         self._path = Path(folder, 'watch-notes', f'{name}.json') if folder else None
