@@ -26,7 +26,7 @@ A, B = Reading('ready', data={'address': 'a'}), Reading('ready', data={'address'
 DOWN = Reading('not-ready', 'no address')
 WARMING_UP = Reading('not-ready', 'not yet stable')
 
-SINCE = '2026-12-29T13:00:00+00:00'
+SINCE = '2026-12-29T13:00:00.000+00:00'
 FIRST_RELEASE = 'dc9b1e2'
 # Opens the state, saves it in its own way, and prints what it holds.
 OLD_DAEMON = """
