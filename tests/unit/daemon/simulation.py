@@ -107,8 +107,9 @@ class Unit(RuleBasedStateMachine):
 
     def on_outcome(self, outcome):
         self.ended_at = self.now
-        if isinstance(outcome, Acknowledgement):
-            self.note_acknowledged(next(c for c in self.sent if c.result is outcome))
+        for command in self.sent:
+            if command.result is outcome and isinstance(outcome, Acknowledgement):
+                self.note_acknowledged(command)
         self.failures += isinstance(outcome, Failure)
 
     # The daemon.
