@@ -141,8 +141,9 @@ class Daemon:
         self._store.empty_inbox()  # Whatever waits there was sent before this request.
         self._wake.set()
         if request['do'] == 'snapshot':
-            transitions = self._ledger.show_transitions() if request.get('kick') else {}
-            return {**self._snapshot(), **transitions}
+            if request.get('kick'):
+                return {**self._snapshot(), **self._ledger.show_transitions()}
+            return self._snapshot()
         if request['do'] == 'sync':
             return self._sync(request)
         if request['do'] == 'check':
