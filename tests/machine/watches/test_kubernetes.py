@@ -3,9 +3,11 @@
 The tests share one cluster, and each leaves it well.
 """
 
+import json
+
 import pytest
 
-from kicker import K8sd, KubeApi, KubeNode, KubeNodes, Snap
+from kicker import K8sd, K8sdFeatures, KubeApi, KubeNode, KubeNodes, KubePods, Snap
 from tests.machine.watches.remote import Remote, sh
 from tests.testbed import k8s
 from tests.unit.watches.feed import NEVER
@@ -22,6 +24,7 @@ def founding(machine):
     feeds = {
         'snap': remote(Snap('k8s', period=NEVER, timeout=60)),
         'k8sd': remote(K8sd(period=NEVER, timeout=60)),
+        'features': remote(K8sdFeatures(period=NEVER)),
         'api': remote(KubeApi(ADMIN, period=NEVER, timeout=60)),
         'node': remote(KubeNode(KUBELET, period=NEVER, timeout=60)),
     }
@@ -41,6 +44,30 @@ def label(machine, value):
     sh(machine, f'{KUBECTL} label node watched --overwrite test={value}')
 
 
+def kubectl(machine, arguments, input=None):
+    return machine.run([*KUBECTL.split(), *arguments.split()], input=input).stdout
+
+
+def container(name='main', script=None):
+    command = {'command': ['/bin/sh', '-c', script]} if script else {}
+    return {'name': name, 'image': k8s.IMAGE, 'imagePullPolicy': 'Never', **command}
+
+
+def create_pod(machine, key, main=None, **spec):
+    namespace, name = key.split('/')
+    spec |= {'hostNetwork': True, 'automountServiceAccountToken': False}
+    spec |= {'containers': [main or container()], 'terminationGracePeriodSeconds': 1}
+    metadata = {'namespace': namespace, 'name': name, 'labels': {'app': name}}
+    pod = {'apiVersion': 'v1', 'kind': 'Pod', 'metadata': metadata, 'spec': spec}
+    kubectl(machine, f'wait --for=create --timeout=90s -n {namespace} serviceaccount/default')
+    kubectl(machine, 'create --validate=false -f -', json.dumps(pod))
+
+
+def await_pod(machine, name, field, value):
+    path = f'{{.status.containerStatuses[0].{field}}}'
+    kubectl(machine, f'wait --for=jsonpath={path}={value} --timeout=90s pod/{name}')
+
+
 def test_watches_follow_a_cluster_from_nothing(machine, founding):
     k8sd, api, node = (founding[name].changes for name in ('k8sd', 'api', 'node'))
     assert k8sd[0].reason == 'k8sd is stopped or still starting'
@@ -52,6 +79,14 @@ def test_watches_follow_a_cluster_from_nothing(machine, founding):
         'the API server at 127.0.0.1:6443 is ready',
     ]
     assert node[-1].data == {'name': 'watched', 'registered': True}
+    features = founding['features'].changes
+    assert 'k8sd is not initialised' in [reading.reason for reading in features]
+    assert [reading.ready for reading in features].count(True) == 1
+    assert features[-1].data == {
+        'deployed': ['metrics-server', 'network'],
+        'pending': [],
+        'failed': [],
+    }
 
 
 def test_a_kubelet_may_not_list_nodes_and_a_bad_selector_is_named(start):
@@ -59,11 +94,51 @@ def test_a_kubelet_may_not_list_nodes_and_a_bad_selector_is_named(start):
     start(KubeNodes(ADMIN, selector='a==(')).until('unknown', 'does not understand the selector')
 
 
+def test_pods_on_a_real_kubelet_are_explained_and_its_retries_are_no_change(machine, start):
+    k8s.import_image(machine)
+    pods = start(KubePods(ADMIN, namespaces=['default', 'kube-public'], period=NEVER))
+    crash = start(KubePods(ADMIN, selector='app=crash', period=NEVER))
+    pull = start(KubePods(KUBELET, selector='app=pull', field_selector='spec.nodeName=watched'))
+    pods.until('not-ready', 'there is no pod in default, kube-public')
+    start(KubePods(KUBELET, namespaces=['default'])).until('unknown', 'to list pods in default')
+
+    create_pod(machine, 'default/runs')
+    create_pod(machine, 'default/done', container(script='true'), restartPolicy='Never')
+    pods.until('ready')
+    create_pod(machine, 'default/crash', container(script='/bin/sleep 2; exit 1'))
+    create_pod(machine, 'default/pull', {'name': 'main', 'image': 'localhost/none'})
+    create_pod(machine, 'default/fails', container(script='exit 1'), restartPolicy='Never')
+    create_pod(machine, 'default/init', initContainers=[container('init')])
+    create_pod(machine, 'kube-public/nowhere', nodeSelector={'absent': 'true'})
+    why = {
+        'default/crash': 'has crashed',
+        'default/fails': 'has failed',
+        'default/init': 'is initialising',
+        'default/pull': 'cannot pull its image',
+        'kube-public/nowhere': 'cannot be scheduled',
+    }
+    pods.until('not-ready', '(and 2 more)', not_ready=why, any_ready=True)
+    crashed, unpulled = crash.until(None, 'has crashed'), pull.until(None, 'cannot pull')
+
+    await_pod(machine, 'pull', 'state.waiting.reason', 'ImagePullBackOff')
+    await_pod(machine, 'crash', 'restartCount', 2)
+    await_pod(machine, 'crash', 'state.terminated.reason', 'Error')
+    for feed, reading in ((crash, crashed), (pull, unpulled)):
+        assert feed.changes[feed.changes.index(reading) :] == [reading]
+
+    kubectl(machine, 'delete pod --all-namespaces -l app!=runs,app!=done')
+    pods.until('ready')
+    kubectl(machine, 'delete pod runs done')
+    pods.until('not-ready', 'there is no pod')
+
+
 def test_a_restart_of_the_api_server_is_two_changes_and_nothing_is_missed(machine, start):
     label(machine, 'before')
     api = start(KubeApi(ADMIN, period=NEVER, timeout=60))
     node = start(KubeNode(KUBELET, period=NEVER, timeout=60))
     nodes = start(KubeNodes(ADMIN, selector='test=after', period=NEVER, timeout=60))
+    pods = start(KubePods(ADMIN, namespaces=['a', 'b'], minimum=0, period=NEVER, timeout=60))
+    pods.until('ready')
     api.until('ready')
     node.until('ready')
     nodes.until('not-ready', '0 of 0 nodes Ready, 1 needed')
@@ -76,6 +151,9 @@ def test_a_restart_of_the_api_server_is_two_changes_and_nothing_is_missed(machin
     node.until('ready')
     label(machine, 'gone')
     nodes.until('not-ready', ready=[])
+    pods.until('unknown', 'is not serving')
+    pods.until('ready')
+    assert len(pods.changes) == 3, pods.changes
     assert len(api.changes) == 3, api.changes
     assert len(node.changes) == 3, node.changes
 

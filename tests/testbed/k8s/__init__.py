@@ -2,7 +2,7 @@
 
 etcd, the API server, controller manager, scheduler, kubelet and containerd are the real programs.
 k8sd and the workers' API proxy are stand-ins: see the ``k8sd`` folder, which ships in the snap.
-No image can be pulled, so no pod ever runs, and kube-proxy's service only stays up.
+No image can be pulled, so a pod runs only after `import_image`. kube-proxy only stays up.
 """
 
 from tests.testbed.k8s._build import build_empty_snap, build_snap
@@ -15,14 +15,17 @@ from tests.testbed.k8s._client import (
     join,
     join_token,
 )
+from tests.testbed.k8s._image import IMAGE, import_image
 
 __all__ = [
+    'IMAGE',
     'K8sdError',
     'await_k8sd',
     'bootstrap',
     'build_empty_snap',
     'build_snap',
     'call_k8sd',
+    'import_image',
     'install',
     'join',
     'join_token',
