@@ -38,7 +38,9 @@ def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> None:
 
     tools = cached(pins.stem, [pins, *INPUTS], install) / 'venv/bin'
     # Last, so that charms are built with the system's python3 and not with charmcraft's.
-    _run_in_builder([f'PATH=/usr/sbin:/usr/bin:{tools}', 'charmcraft', *arguments], project)
+    _run_in_builder(
+        [f'PATH=/usr/local/bin:/usr/sbin:/usr/bin:{tools}', 'charmcraft', *arguments], project
+    )
 
 
 def _run_in_builder(argv: Sequence[str], folder: Path) -> None:

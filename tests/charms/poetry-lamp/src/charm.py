@@ -1,0 +1,1 @@
+../../lamp/src/charm.py
