@@ -1,4 +1,4 @@
-"""Runs the code in the README, in docs/ and in the example charm's tests.
+"""Runs the code in the README, in docs/ and in the example charms' tests.
 
 A page's Python blocks share a namespace, which starts with `ops` and `kicker`. Each charm that a
 block defines is taken through hooks and kicks, and each `test_*` function is called. A block that
@@ -166,12 +166,13 @@ def test_a_wrong_block_fails(block, error, tmp_path, monkeypatch):
         check(tmp_path / 'page.md', monkeypatch)
 
 
-def test_the_example_charms_own_tests():
+@pytest.mark.parametrize('example', sorted(os.listdir(CHECKOUT / 'examples')))
+def test_an_example_charms_own_tests(example):
     """In a process of their own, since other charms here have a module named `charm` too."""
     path = os.pathsep.join(['src', str(CHECKOUT)])
     done = subprocess.run(
         [sys.executable, '-m', 'pytest', '--quiet', '-p', 'no:cacheprovider', 'tests'],
-        cwd=CHECKOUT / 'examples/nginx',
+        cwd=CHECKOUT / 'examples' / example,
         env={**os.environ, 'PYTHONPATH': path, 'PYTEST_DISABLE_PLUGIN_AUTOLOAD': '1'},
         capture_output=True,
         text=True,

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import shlex
+import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -96,6 +97,11 @@ class Lxd:
         machine = Machine(name, str(address), self._lxc)
         machine.power_on()
         return machine
+
+    def machine(self, name: str) -> Machine:
+        """Return a machine that was launched elsewhere, such as by its `instance-id` in Juju."""
+        address = subprocess.check_output([*self._lxc, 'config', 'get', name, 'user.address'])
+        return Machine(name, address.decode().partition('/')[0], self._lxc)
 
     @classmethod
     @contextmanager
