@@ -89,6 +89,7 @@ def check(page, monkeypatch):
             ast.parse(block.code)
         elif block.language == 'python' and mark == 'module':
             monkeypatch.setitem(sys.modules, subject, types.ModuleType(subject))
+            sys.modules[subject].__file__ = str(page)  # Harness looks beside a charm's file.
             run_python(page, block, vars(sys.modules[subject]))
         elif block.language == 'python':
             run_python(page, block, namespace)

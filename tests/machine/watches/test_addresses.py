@@ -106,8 +106,9 @@ def test_a_change_is_seen_when_the_kernel_has_dropped_its_event(machine, net):
     sh(machine, f'kill -STOP {net.remote.pid}')
     try:
         dropped = net("""
-            for n in $(seq 0 4999); do echo route add 10.1.$((n / 250)).$((n % 250)) dev eth0; done |
-                ip -batch -
+            for n in $(seq 0 4999); do
+                echo route add 10.1.$((n / 250)).$((n % 250)) dev eth0
+            done | ip -batch -
             ip addr add 10.0.0.2/8 dev eth0
             awk 'NR > 1 { sum += $9 } END { print sum }' /proc/net/netlink
         """)
