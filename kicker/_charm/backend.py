@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from .definitions import Resolved
+from .._protocol.settings import Settings
+from .definitions import Resolved, spec_of
 
 if TYPE_CHECKING:
     from .._protocol.messages import Operation, PrincipalOptions, Snapshot
-    from .._protocol.settings import Spec
 
 
 class UnavailableError(Exception):
@@ -26,6 +26,13 @@ class DesiredState(NamedTuple):
     notices_from: Mapping[str, Sequence[str]] = {}
     late_keys: Collection[str] = ()
     """The Kickers whose names come from a callable, and so may differ in the next dispatch."""
+    failed_mappings: Mapping[str, str] = {}
+
+    def settings(self) -> Settings:
+        specs = {name: spec_of(watch) for name, watch in self.watches.items()}
+        return Settings(
+            specs, self.handler_timeout, self.principal, self.notices_from, self.failed_mappings
+        )
 
 
 class Backend(Protocol):
@@ -46,8 +53,8 @@ class Backend(Protocol):
         """Probe one watch, defined so, and take a snapshot. Raises `UnavailableError`."""
         ...
 
-    def last_specs(self) -> Mapping[str, Spec]:
-        """Return what the last dispatch defined, by name."""
+    def last_settings(self) -> Settings:
+        """Return what the last dispatch defined."""
         ...
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
@@ -71,8 +78,8 @@ class NoBackend:
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
 
-    def last_specs(self) -> Mapping[str, Spec]:
-        return {}
+    def last_settings(self) -> Settings:
+        return Settings()
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         pass

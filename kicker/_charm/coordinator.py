@@ -149,7 +149,7 @@ class Coordinator(ops.Object):
 
     def expected_names(self, kicker: Registration) -> list[str]:
         """Return the watches that a Kicker seems to have, when its callable cannot say."""
-        known = map(split, sorted({*self.backend.last_specs(), *self._asked_for}))
+        known = map(split, sorted({*self.backend.last_settings().watches, *self._asked_for}))
         return [*(name for key, name in known if key == kicker.key), *kicker.on._by_watch]
 
     def health(self) -> Reading:
@@ -221,20 +221,24 @@ class Coordinator(ops.Object):
             late_keys=[
                 k for k, kicker in self.kickers.items() if kicker.definitions.names is None
             ],
+            failed_mappings={key: each.reason for key, each in self._failed_mappings().items()},
         )
+
+    def _failed_mappings(self) -> dict[str, Undefined]:
+        failures = {key: kicker.definitions.failure for key, kicker in self.kickers.items()}
+        return {key: each for key, each in failures.items() if each and each.error}
 
     def _log_new_failures(self, watches: Mapping[str, Resolved]) -> None:
         """Log a traceback when a definition begins to fail, and not in each hook after that."""
-        mappings = [kicker.definitions.failure for kicker in self.kickers.values()]
-        failures = [('the watches', each) for each in mappings]
-        failures += [(f'the watch {n}', w) for n, w in watches.items() if w not in mappings]
-        for what, failure in failures:
-            if isinstance(failure, Undefined) and failure.error:
-                specs = self.backend.last_specs().values()
-                if not any(
-                    s['kind'] == 'undefined' and failure.resembles(s['reason']) for s in specs
-                ):
-                    logger.warning('Cannot define %s', what, exc_info=failure.error)
+        mappings = self._failed_mappings()
+        for key, failure in mappings.items():
+            if not failure.resembles(self.backend.last_settings().failed_mappings.get(key, '')):
+                logger.warning('Cannot define the watches', exc_info=failure.error)
+        for name, watch in watches.items():
+            if isinstance(watch, Undefined) and watch.error and split(name)[0] not in mappings:
+                last = self.backend.last_settings().watches.get(name, {})
+                if not watch.resembles(last.get('reason', '')):
+                    logger.warning('Cannot define the watch %s', name, exc_info=watch.error)
 
     def _operations(self) -> list[Operation]:
         self._cancel_timers_without_owner()

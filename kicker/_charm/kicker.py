@@ -12,11 +12,12 @@ import ops
 
 from .._names import MAX_NOTICE_USERS, check_name, qualify
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
-from .._reading import Reading
+from .._reading import UNREAD, Reading
 from .._text import one_line
+from .._watches.base import Watch
 from .backend import UnavailableError
 from .coordinator import Coordinator, Registration
-from .definitions import Definitions, Undefined, Watches
+from .definitions import NOT_CONFIGURED, Definition, Definitions, Undefined, Watches
 from .events import KickerEvents, require_watch
 
 # A kick holds the machine lock for about a quarter of a second.
@@ -110,7 +111,9 @@ class Kicker(ops.Object):
     @property
     def readings(self) -> Mapping[str, Reading]:
         """Every watch's reading, in the charm's order. This calls a mapping that is a callable."""
-        return {name: self[name] for name in self._names()}
+        if isinstance(given := self._definitions.current(), Undefined):
+            return {name: self[name] for name in self._names()}
+        return {name: self._reading_of(name, given) for name in given}
 
     def status(self, *names: str) -> ops.StatusBase:
         """Return the status that the readings imply: active if all are ready, or else waiting.
@@ -126,7 +129,10 @@ class Kicker(ops.Object):
         """
         if isinstance(given := self._definitions.current(), Undefined):
             return ops.WaitingStatus(one_line(f'watches: {given.reason}'))
-        unready = [(name, self[name]) for name in names or given if not self[name].ready]
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError(f"cannot take {names} as names: write status('db', 'disk')")
+        readings = ((name, self._reading_of(name, given)) for name in names or given)
+        unready = [(name, reading) for name, reading in readings if not reading.ready]
         if not unready:
             return ops.ActiveStatus()
         name, reading = min(unready, key=lambda each: each[1].state == 'unknown')
@@ -196,6 +202,11 @@ class Kicker(ops.Object):
         ``leader_work`` handler asks for another kick, so make it there only while work is left.
         """
         self._coordinator.leader_work.add(self._key)
+
+    def _reading_of(self, name: str, given: Mapping[str, Definition]) -> Reading:
+        """The daemon does not know of a watch that a callable mapping has only just added."""
+        is_new = isinstance(given.get(name), Watch) and self[name] == NOT_CONFIGURED.reading
+        return UNREAD if is_new else self[name]
 
     def _names(self) -> list[str]:
         if isinstance(given := self._definitions.current(), Undefined):

@@ -18,7 +18,8 @@ from .._clock import uptime
 from .._paths import Paths
 from .._protocol import kick_output
 from .._protocol.control import NoAnswerError, NotRunningError
-from .._protocol.settings import Settings, Spec
+from .._protocol.settings import Settings
+from .._service import command
 from .._service.receipt import Needs
 from .._text import describe
 from .backend import DesiredState, UnavailableError
@@ -74,19 +75,18 @@ class MachineBackend:
             self._sync(settings, needs, {'do': 'sync'})
             return self._client.check(name, spec.get('timeout', 0.0))
 
-    def last_specs(self) -> Mapping[str, Spec]:
-        return Settings.load(self._paths).watches
+    def last_settings(self) -> Settings:
+        return Settings.load(self._paths)
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         if self._phase() == 'stopped':
             self._installer.remove()
             return
-        watches, handler_timeout, principal, operations, notices_from, _ = desired()
-        specs = {name: spec_of(watch) for name, watch in watches.items()}
-        settings = Settings(specs, handler_timeout, principal, notices_from)
+        state = desired()
+        watches, settings = state.watches, state.settings()
         request: SyncRequest = {'do': 'sync', 'hook_ended': bool(self._hook)}
-        if operations:
-            request['letter'] = self._client.batch(operations)
+        if state.operations:
+            request['letter'] = self._client.batch(state.operations)
         try:
             if self._may_install():
                 needs = needs_of(
@@ -125,11 +125,8 @@ class MachineBackend:
         with _logged('store the watches'):  # They also go by socket, so a full disk loses nothing.
             settings.save(self._paths)
         self._installer.update(needs, any_code=any_code)
-        if settings.notices_from:
-            from .._service import command
-
-            with _logged('update the kicker command'):
-                command.repair_for_users(self._paths)
+        with _logged('update the kicker command'):
+            command.replace_if_older(self._paths)
         request = {**request, 'settings': settings.to_json()}
         try:
             return self._client.sync(request)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any, overload
 
@@ -169,12 +170,17 @@ class Daemon:
     ) -> testing.State | None:
         """Do what ``kicker notify`` does, ``count`` times, and run the kick.
 
-        The charm gets no event from a ``user`` who is not in its ``notices_from``.
+        A ``user`` who is not in the charm's ``notices_from`` gets a ``UserWarning``, and the charm
+        no event.
         """
         self._prepare_kick(state)
         name = key if user == 'root' else notices.name_of(key, user)
         self._backend.ledger.notify(name, notices.operation(key, data or {})['data'], count)
-        return self._kick(state)
+        state = self._kick(state)
+        senders = self._backend.last_settings().notices_from
+        if user not in ('root', *senders.get(notices.route(key, senders)[0], ())):
+            warnings.warn(f'the charm does not take the notice {key} from {user!r}', stacklevel=2)
+        return state
 
     def _give(self, name: str, reading: Reading) -> None:
         if not isinstance(reading, Reading):

@@ -14,11 +14,11 @@ from .._daemon.ledger import Ledger
 from .._daemon.watch_set import Entry, WatchSet
 from .._names import split
 from .._protocol.messages import Snapshot
-from .._protocol.settings import Spec, digest
+from .._protocol.settings import Settings, digest
 from .._reading import Reading
 from .._watches.base import Watch
 from .backend import DesiredState, UnavailableError
-from .definitions import Resolved, Undefined, spec_of
+from .definitions import Resolved, Undefined
 
 
 class _NoJitter(random.Random):
@@ -29,7 +29,7 @@ class _NoJitter(random.Random):
 class _Ledger(Ledger):
     """Tells definitions apart by number, since a test may give a reading before there is one."""
 
-    def __init__(self, revision_of: Callable[[str], int]) -> None:
+    def __init__(self, revision_of: Callable[[str], int | None]) -> None:
         super().__init__(lambda: 0.0, _NoJitter())
         self._revision_of = revision_of
 
@@ -42,6 +42,7 @@ class SimulatedBackend:
         self._health = health
         self._given: dict[str, Reading] = {}
         self._watch_set = WatchSet(self._probe, lambda name, reading: None)
+        self._settings = Settings()
         self._digests: dict[str, int] = {}
         self._revisions = collections.Counter[str]()
         self._principal_ledger = _Ledger(self._revision_of)
@@ -83,14 +84,15 @@ class SimulatedBackend:
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
 
-    def last_specs(self) -> Mapping[str, Spec]:
-        return {name: spec_of(watch) for name, watch in self.watches.items()}
+    def last_settings(self) -> Settings:
+        return self._settings
 
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         state = desired()
         self.watches, self.late_keys = state.watches, state.late_keys
         self.ever_watched = {*(self.ever_watched or ()), *self.watches}
-        specs = self.last_specs()
+        self._settings = state.settings()
+        specs = self._settings.watches
         for name, watch in self.watches.items():
             ledger = self._ledger_of(name)
             if isinstance(watch, Undefined):
@@ -115,9 +117,9 @@ class SimulatedBackend:
         if name in self._given:
             report(self._given[name])
 
-    def _revision_of(self, name: str) -> int:
+    def _revision_of(self, name: str) -> int | None:
         is_undefined = isinstance(self.watches.get(name), Undefined)
-        return -1 if is_undefined else self._revisions[name]
+        return None if is_undefined else self._revisions[name]
 
     def _ledger_of(self, name: str) -> Ledger:
         is_principals = self.principal_unit and not split(name)[0]

@@ -59,7 +59,7 @@ class HarnessDispatcher:
             raise RuntimeError('cannot kick a charm that has no Kicker')
         framework = self._harness.framework
         self.forget_readings()
-        with self._dispatch(commit=False), self._dropping_failed_events():
+        with self._dispatch(commit=False):
             framework.reemit()
             coordinator.on.kick.emit()
             self._harness.evaluate_status()
@@ -91,7 +91,8 @@ class HarnessDispatcher:
             return
         self._in_dispatch = True
         try:
-            yield
+            with self._dropping_failed_events():
+                yield
             if commit:
                 coordinator.commit()
         finally:

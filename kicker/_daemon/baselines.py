@@ -44,28 +44,41 @@ class Baseline(NamedTuple):
 class Baselines:
     def __init__(self) -> None:
         self.acknowledged: dict[str, Baseline] = {}
-        self.edits = 0  # Rises whenever `acknowledged` changes.
-        self._definitions: dict[str, int] = {}
-        self._known: dict[str, Reading] = {}
+        self.edits = 0  # Rises whenever `acknowledged` changes in more than a reason.
+        self._definitions: dict[str, int | None] = {}
+        self._latest: dict[str, tuple[Reading, bool]] = {}  # With whether it is provisional.
         self._shown = collections.deque[tuple[int, dict[str, Baseline | None]]](
             maxlen=_REMEMBERED_KICKS
         )
 
-    def define(self, name: str, definition: int) -> None:
+    def define(self, name: str, definition: int | None) -> None:
+        """Another definition ends the baseline. A spell without any does not."""
         self._definitions[name] = definition
-        self._known.pop(name, None)
+        self._latest.pop(name, None)
+        if definition is None:
+            return
+        if (old := self.acknowledged.get(name)) and old.definition != definition:
+            del self.acknowledged[name]
+            self.edits += 1
+        for _, shown in self._shown:
+            if (seen := shown.get(name)) and seen.definition != definition:
+                shown[name] = None
 
     def forget(self, name: str) -> None:
         self._definitions.pop(name, None)
-        self._known.pop(name, None)
+        self._latest.pop(name, None)
 
     def record(self, name: str, reading: Reading, *, provisional: bool) -> None:
-        """A `provisional` reading is not ready only for `stable`, though nothing has failed."""
+        """A `provisional` reading is not ready, though a watch that was ready would still be."""
+        self._latest[name] = reading, provisional
+
+    def known(self, name: str) -> Reading | None:
+        """Return the latest reading, if it is fit to compare with the baseline."""
+        reading, provisional = self._latest.get(name, (None, False))
         was_ready = (previous := self.previous(name)) is not None and previous.ready
-        if reading.state == 'unknown' or (provisional and was_ready):
-            self._known.pop(name, None)
-        elif name in self._definitions:
-            self._known[name] = reading
+        if reading is None or reading.state == 'unknown' or (provisional and was_ready):
+            return None
+        return reading
 
     def previous(self, name: str) -> Reading | None:
         return baseline.reading if (baseline := self._comparable(name)) else None
@@ -74,14 +87,14 @@ class Baselines:
         return baseline.last_ready if (baseline := self._comparable(name)) else None
 
     def transitions(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if _differ(self.previous(name), self._known.get(name))]
+        return [name for name in names if _differ(self.previous(name), self.known(name))]
 
     def show(self, generation: int) -> None:
         """Note what a kick sees, since the readings may move on before it is acknowledged."""
-        shown = {
-            name: Baseline(definition, self._known[name]) if name in self._known else None
-            for name, definition in self._definitions.items()
-        }
+        shown = dict[str, Baseline | None].fromkeys(self._definitions)
+        for name, definition in self._definitions.items():
+            if definition is not None and (reading := self.known(name)) is not None:
+                shown[name] = Baseline(definition, reading)
         self._shown.append((generation, shown))
 
     def acknowledge(self, generation: int) -> None:
@@ -89,24 +102,21 @@ class Baselines:
         if shown is None:
             return
         watched = shown.keys() | self._definitions.keys()
-        updated = {name: old for name, old in self.acknowledged.items() if name in watched}
+        for name in self.acknowledged.keys() - watched:
+            del self.acknowledged[name]
+            self.edits += 1
         for name, baseline in shown.items():
             if baseline is None:
                 continue
-            old = updated.get(name)
-            if old and old.definition == baseline.definition and not baseline.reading.ready:
+            old = self.acknowledged.get(name)
+            if old and not baseline.reading.ready:
                 baseline = baseline._replace(earlier_ready=old.last_ready)
             if baseline != old:
-                updated[name] = baseline
-        if updated != self.acknowledged:
-            self.acknowledged = updated
-            self.edits += 1
+                self.acknowledged[name] = baseline
+                self.edits += not old or _differ(old.reading, baseline.reading)
 
     def _comparable(self, name: str) -> Baseline | None:
-        baseline = self.acknowledged.get(name)
-        return (
-            baseline if baseline and baseline.definition == self._definitions.get(name) else None
-        )
+        return None if self._definitions.get(name) is None else self.acknowledged.get(name)
 
 
 def _differ(previous: Reading | None, current: Reading | None) -> bool:

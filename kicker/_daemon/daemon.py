@@ -37,6 +37,9 @@ logger = logging.getLogger(__name__)
 
 # A third of the unit file's WatchdogSec.
 HEARTBEAT = 5.0
+# While the handler fails, one try in so many leaves out users' notices. One of them may be the
+# cause, and a user must not be able to hold up everything else.
+_TRIES_PER_ROUND = 3
 
 
 class Daemon:
@@ -142,7 +145,8 @@ class Daemon:
         self._wake.set()
         if request['do'] == 'snapshot':
             if request.get('kick'):
-                return {**self._snapshot(), **self._ledger.show_transitions()}
+                snapshot = self._snapshot(from_users=self._offers_users_notices())
+                return {**snapshot, **self._ledger.show_transitions()}
             return self._snapshot()
         if request['do'] == 'sync':
             return self._sync(request)
@@ -171,9 +175,15 @@ class Daemon:
             return {'refused': refusals, 'links': [list(link) for link in links]}
         return {'refused': refusals}
 
-    def _snapshot(self) -> Snapshot:
+    def _offers_users_notices(self) -> bool:
+        failure, tries = self._courier.failure, self._courier.failures + 1
+        return not (failure and failure.kind == 'handler-failing') or tries % _TRIES_PER_ROUND > 0
+
+    def _snapshot(self, *, from_users: bool = False) -> Snapshot:
+        """A library that does not say `kick` is from before users' notices, and gets none."""
+        retrying = self._courier.failure is not None
         return {
-            **self._ledger.snapshot(retrying=self._courier.failure is not None),
+            **self._ledger.snapshot(retrying=retrying, from_users=from_users),
             'definitions': {name: entry.digest for name, entry in self._watches.entries.items()},
             'health': _reading.to_json(self._courier.health()),
         }

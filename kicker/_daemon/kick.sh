@@ -23,7 +23,7 @@ fail() {
   local reason
   reason=$(without_secrets <<<"${1:0:2000}") # Cut first: bash takes seconds to edit a long line.
   reason=${reason//[^[:print:]]/?}
-  echo "kicker-failed: ${reason:0:400}" >"$ticket.begun"
+  (umask 077 && echo "kicker-failed: ${reason:0:400}" >"$ticket.begun")
   juju-log --log-level ERROR -- "kicker: ${reason:0:400}"
   kill -KILL $$
 }

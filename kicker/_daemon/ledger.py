@@ -27,6 +27,9 @@ from .baselines import Baselines
 # It leaves time for a TLS handshake and a list of nodes on a busy machine.
 SETTLE = 1.5
 
+# Users' notices that a kick left out are offered again after this long, doubling to the second.
+_FIRST_NOTICE_DELAY, _MAX_NOTICE_DELAY = 1.0, 60.0
+
 Kind = Literal['watch', 'timer', 'notice', 'leader-work']
 
 
@@ -69,6 +72,8 @@ class Ledger:
         self._pending: dict[tuple[Kind, str], Pending] = {}
         self.generation = 0
         self.acknowledged = 0
+        self.acknowledged_for_users = 0  # The last that left out no user's notice.
+        self._notice_delay = _FIRST_NOTICE_DELAY
         self.readings: dict[str, Reading | None] = {}  # None until the first probe has ended.
         self.baselines = Baselines()
         self.timers: dict[str, ArmedTimer] = {}
@@ -87,8 +92,7 @@ class Ledger:
         """
         self.readings[name] = None
         self._jitter[name] = jitter
-        if definition is not None:
-            self.baselines.define(name, definition)
+        self.baselines.define(name, definition)
 
     def forget(self, name: str) -> None:
         """Remove a watch. That is a change: the charm may have published its reading."""
@@ -97,11 +101,15 @@ class Ledger:
         self._mark_pending('watch', name)
 
     def record(self, name: str, reading: Reading, *, provisional: bool = False) -> bool:
-        """Take a probe's result, and say whether it is a change."""
-        if reading == self.readings[name]:
+        """Take a probe's result, and say whether it is a change.
+
+        The same reading is one if it has stopped being provisional, and so makes a transition.
+        """
+        was_known = self.baselines.known(name) is not None
+        self.baselines.record(name, reading, provisional=provisional)
+        if reading == self.readings[name] and (was_known or self.baselines.known(name) is None):
             return False
         self.readings[name] = reading
-        self.baselines.record(name, reading, provisional=provisional)
         self._mark_pending('watch', name, delay=self._rng.uniform(0, self._jitter[name]))
         return True
 
@@ -155,7 +163,11 @@ class Ledger:
         old, senders = self.notices.get(name), list(map(sender_of, self.notices))
         if not old and senders.count(sender_of(name)) >= limit_for(name):
             raise LimitError(refusal(name))
-        self.notices[name] = Notice(times + (old.times if old else 0), data)
+        self.restore_notice(name, Notice(times + (old.times if old else 0), data))
+
+    def restore_notice(self, name: str, notice: Notice) -> None:
+        """No limit applies, since the release that took it may have had another."""
+        self.notices[name] = notice
         self._mark_pending('notice', name)
         self._count_notice_edit(name)
 
@@ -217,7 +229,7 @@ class Ledger:
             if pending.first.generation <= generation
         }
 
-    def snapshot(self, *, retrying: bool = False) -> LedgerSnapshot:
+    def snapshot(self, *, retrying: bool = False, from_users: bool = True) -> LedgerSnapshot:
         """Return all that one dispatch may see, as JSON.
 
         Juju drops a failed kick's writes, so a retry emits leader_work again.
@@ -229,7 +241,11 @@ class Ledger:
             'in_doubt': self.resync_generation > self.acknowledged,
             'armed': sorted(self.timers),
             'fired': sorted(self.pending('timer')),
-            'notices': {key: notice.to_json() for key, notice in self.notices.items()},
+            'notices': {
+                name: notice.to_json()
+                for name, notice in self.notices.items()
+                if from_users or not sender_of(name)
+            },
             'leader_work': [EVERY_KEY] if retrying else sorted(self.pending('leader-work')),
         }
 
@@ -249,6 +265,7 @@ class Ledger:
             return
         self.acknowledged = generation
         self.baselines.acknowledge(generation)
+        self._postpone_notices_left_out(generation, notices)
         for (kind, name), pending in list(self._pending.items()):
             if pending.first.generation > generation:
                 continue
@@ -263,6 +280,23 @@ class Ledger:
                 self._count_notice_edit(name)
             elif kind == 'timer':
                 self.edits += 1
+
+    def _postpone_notices_left_out(self, generation: int, held: Mapping[str, int]) -> None:
+        due = [
+            name
+            for name in filter(sender_of, self.notices)
+            if self._pending['notice', name].first.generation <= generation
+        ]
+        left_out = [name for name in due if name not in held]
+        for name in left_out:
+            self.generation += 1
+            since = self._pending['notice', name].first.at
+            change = Change(self.generation, since, self._clock() + self._notice_delay)
+            self._pending['notice', name] = Pending(change, change)
+        if left_out:
+            self._notice_delay = min(2 * self._notice_delay, _MAX_NOTICE_DELAY)
+        else:
+            self.acknowledged_for_users, self._notice_delay = generation, _FIRST_NOTICE_DELAY
 
     def _count_notice_edit(self, name: str) -> None:
         if sender_of(name):

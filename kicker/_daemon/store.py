@@ -120,8 +120,10 @@ class Store:
         return {'watches': {name: each.to_json() for name, each in acknowledged.items()}}
 
     def _restore_baselines(self, stored: StoredBaselines) -> None:
+        baselines = {name: Baseline.from_json(each) for name, each in stored['watches'].items()}
+        # A reading that this release cannot take opens as unknown.
         self._ledger.baselines.acknowledged = {
-            name: Baseline.from_json(fields) for name, fields in stored['watches'].items()
+            name: each for name, each in baselines.items() if each.reading.state != 'unknown'
         }
 
 

@@ -15,7 +15,7 @@ from .._paths import Paths
 from .._protocol import notices
 from .._protocol.messages import UserNoticeAnswer
 from .._protocol.records import StoredUserNotices
-from .ledger import Ledger
+from .ledger import Ledger, Notice
 from .state_file import StateFile
 
 # For each user. Each notice is written to disk before it is answered.
@@ -59,7 +59,7 @@ class UserNotices:
             return {'refused': str(error)}
         generation = self._remember(user, identifier)
         self.save()
-        return {'handled': self._ledger.acknowledged >= generation}
+        return {'handled': self._ledger.acknowledged_for_users >= generation}
 
     def save(self) -> None:
         self._file.save()
@@ -93,7 +93,7 @@ class UserNotices:
 
     def _restore(self, stored: StoredUserNotices) -> None:
         for name, notice in stored['notices'].items():
-            self._ledger.notify(name, notice['data'], notice['times'])
+            self._ledger.restore_notice(name, Notice(notice['times'], notice['data']))
         for user, identifiers in stored['taken'].items():
             self._taken[user] = dict.fromkeys(identifiers, self._ledger.generation)
 

@@ -26,7 +26,7 @@ class Running(Protocol):
 
     @property
     def is_provisional(self) -> bool:
-        """Whether it is not ready only for `stable`, though the source was not seen to fail."""
+        """Whether it is not ready, though a watch that was ready would still be."""
         ...
 
     def stop(self) -> None:
@@ -85,7 +85,8 @@ class WatchSet:
 
     def _start(self, name: str, spec: Spec, ledger: Ledger) -> None:
         entry = self.entries[name] = Entry(spec, ledger)
-        ledger.define(name, jitter=spec.get('jitter', 0.0), definition=entry.digest)
+        definition = None if spec['kind'] == 'undefined' else entry.digest
+        ledger.define(name, jitter=spec.get('jitter', 0.0), definition=definition)
         record = functools.partial(self._record, name, entry)
         if spec['kind'] == 'undefined':
             record(Reading('unknown', spec['reason']))
@@ -99,9 +100,9 @@ class WatchSet:
 
     def _record(self, name: str, entry: Entry, reading: Reading) -> None:
         entry.probed = time.time()
-        if reading != entry.ledger.readings[name]:
+        provisional = bool(entry.running and entry.running.is_provisional)
+        if (current := entry.ledger.readings[name]) is None or reading != current:
             since = datetime.datetime.fromtimestamp(entry.probed, datetime.timezone.utc)
-            entry.reading = dataclasses.replace(reading, since=since)
-            provisional = bool(entry.running and entry.running.is_provisional)
-            entry.ledger.record(name, entry.reading, provisional=provisional)
-            self._on_change(name, entry.reading)
+            current = entry.reading = dataclasses.replace(reading, since=since)
+        if entry.ledger.record(name, current, provisional=provisional):
+            self._on_change(name, current)

@@ -68,6 +68,7 @@ class SettingsJson(TypedDict, total=False):
     handler_timeout: float
     principal: PrincipalOptions | None
     notices_from: Mapping[str, Sequence[str]]
+    failed_mappings: Mapping[str, str]
 
 
 class _ForKick(TypedDict, total=False):

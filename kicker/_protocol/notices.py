@@ -24,7 +24,7 @@ def operation(key: str, data: Mapping[str, object]) -> Notify:
     texts = {n: v for n, v in data.items() if isinstance(n, str) and isinstance(v, str)}
     if len(texts) < len(data):
         raise ValueError(f'cannot send the notice {key}: its names and values must be strings')
-    # Arguments that are not UTF-8 arrive as surrogates, which nothing downstream can encode.
+    # Arguments that are not UTF-8 arrive as surrogates. No hook tool can take those, or a NUL.
     clean = {_valid(name): _valid(value) for name, value in texts.items()}
     if sum(len(f'{name}={value}'.encode()) for name, value in clean.items()) > MAX_NOTICE_BYTES:
         raise ValueError(
@@ -65,4 +65,4 @@ def refusal(name: str) -> str:
 
 
 def _valid(text: str) -> str:
-    return re.sub('[\ud800-\udfff]', '\N{REPLACEMENT CHARACTER}', text)
+    return re.sub('[\0\ud800-\udfff]', '\N{REPLACEMENT CHARACTER}', text)

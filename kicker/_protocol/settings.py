@@ -31,6 +31,9 @@ class Settings(NamedTuple):
     notices_from: Mapping[str, Sequence[str]] = {}
     """The users that each Kicker lists, by its key. Empty if none lists any."""
 
+    failed_mappings: Mapping[str, str] = {}
+    """Why each Kicker's callable raised, by its key. The next dispatch then logs no traceback."""
+
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
         timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
@@ -39,6 +42,7 @@ class Settings(NamedTuple):
             timeout,
             fields.get('principal'),
             fields.get('notices_from', {}),
+            fields.get('failed_mappings', {}),
         )
 
     @classmethod
@@ -52,7 +56,11 @@ class Settings(NamedTuple):
             'handler_timeout': self.handler_timeout,
             'principal': self.principal,
         }
-        return {**fields, 'notices_from': self.notices_from} if self.notices_from else fields
+        if self.notices_from:
+            fields['notices_from'] = self.notices_from
+        if self.failed_mappings:
+            fields['failed_mappings'] = self.failed_mappings
+        return fields
 
     def save(self, paths: Paths) -> None:
         if as_text(_files.load_if_readable(paths.settings)) != as_text(self.to_json()):

@@ -1,13 +1,13 @@
 """The `kicker` command on PATH, which all units of a machine share: charms ship no scripts.
 
-Root runs it from a unit's copy of the code. Other users cannot read those, so the script is also
-a zip application, which holds what `kicker notify` imports.
+Root runs it from a unit's copy of the code, by choice that of the unit which wrote it: another may
+have an older release. Other users cannot read those, so the script is also a zip application,
+which holds what `kicker notify` imports.
 """
 
 from __future__ import annotations
 
 import io
-import shlex
 from pathlib import Path
 
 from .. import _files
@@ -19,7 +19,7 @@ _MARK = '# Written by charm-kicker, and removed with the last unit that uses it.
 _SCRIPT = """\
 #!/bin/sh
 {mark}
-for command in {folder}/*/code/current/kicker-command; do
+for command in {own} {folder}/*/code/current/kicker-command; do
   [ -r "$command" ] && exec sh "$command" "$@"
 done
 case " $* " in *' notify '*) exec {python} -I -S "$0" "$@" ;; esac
@@ -44,16 +44,19 @@ _MAIN = 'import sys\nfrom kicker._cli import main\nsys.exit(main())\n'
 
 def install(paths: Paths) -> None:
     """Put the command in place, unless another program has that name."""
+    import shlex  # Every hook imports this module.
+
     if _is_ours(paths) or not paths.command.exists():
         folder = shlex.quote(str(paths.state_folder.parent))
-        script = _SCRIPT.format(mark=_MARK, folder=folder, python=shlex.quote(python()))
+        own = shlex.quote(str(paths.code / 'kicker-command'))
+        script = _SCRIPT.format(mark=_MARK, own=own, folder=folder, python=shlex.quote(python()))
         paths.command.parent.mkdir(parents=True, exist_ok=True)
         _files.replace(paths.command, _with_archive(script), mode=0o755)
 
 
-def repair_for_users(paths: Paths) -> None:
+def replace_if_older(paths: Paths) -> None:
     """Replace the command of an older release, which another unit may have installed since."""
-    if _is_ours(paths) and b' notify ' not in _beginning(paths):
+    if b' notify ' not in _beginning(paths) and _is_ours(paths):
         install(paths)
 
 

@@ -28,7 +28,7 @@ class Debouncer:
         self._last: Reading | None = None
         self._changed_at = self._next_failure_at = -math.inf
         self._delayed: asyncio.TimerHandle | None = None
-        self._has_failed = False  # Since the watch was last ready.
+        self._has_failed = False  # Since the watch was last ready, and past the threshold.
         self.failures = 0
         """Failures in a row, even if the threshold hides them."""
         self.stable_at = math.inf
@@ -37,13 +37,16 @@ class Debouncer:
     @property
     def retry_at(self) -> float:
         """While the threshold hides a failure, when another would count."""
-        hidden = self.failures and self._last is not None and self._last.ready
-        return self._next_failure_at if hidden else math.inf
+        hidden = self._last is not None and (self._last.ready or self.is_provisional)
+        return self._next_failure_at if self.failures and hidden else math.inf
 
     @property
     def is_provisional(self) -> bool:
-        """Whether `stable` counts only because the watch is new or was unknown."""
-        return self.stable_at < math.inf and not self._has_failed
+        """Whether it is not ready only because it is new or was unknown.
+
+        A ready watch would not count out `stable`, and its threshold would hide the failures.
+        """
+        return self._last is not None and self._last.state == 'not-ready' and not self._has_failed
 
     def take(self, reading: Reading, *, at: float, debounce: float, forced: bool = False) -> None:
         """`at` is when the reading's probe began, or when it was pushed."""
@@ -56,15 +59,17 @@ class Debouncer:
         if at >= self._next_failure_at:
             self.failures, self._next_failure_at = self.failures + 1, at + self._failure_gap
         last, delay = self._last, self._changed_at + debounce - time.monotonic()
+        counts = forced or self.failures >= self._threshold
         if last is None or forced or reading == last:
-            self._publish(reading)
-        elif last.ready:
-            self._publish(reading if self.failures >= self._threshold else last)
-        elif delay > 0:
-            self._delayed = asyncio.get_running_loop().call_later(delay, self._publish, reading)
+            self._fail(reading, counts)
+        elif last.ready and not counts:
+            self._publish(last)
+        elif not last.ready and delay > 0:
+            loop = asyncio.get_running_loop()
+            self._delayed = loop.call_later(delay, self._fail, reading, counts)
             self._publish(last)
         else:
-            self._publish(reading)
+            self._fail(reading, counts)
 
     def cancel(self) -> None:
         if self._delayed:
@@ -79,10 +84,13 @@ class Debouncer:
         reason = f'{reading.reason or "it passes"}, but not yet for {self._stable:g} s'
         return Reading('not-ready', reason, reading.data)
 
+    def _fail(self, reading: Reading, counts: bool) -> None:
+        self._has_failed |= counts and reading.state == 'not-ready'
+        self._publish(reading)
+
     def _publish(self, reading: Reading) -> None:
         if self._last is not None and reading != self._last:
             self._changed_at = time.monotonic()
-        if reading.state != 'unknown' and self.stable_at == math.inf:
-            self._has_failed = not reading.ready
+        self._has_failed &= not reading.ready
         self._last = reading
         self._report(reading)

@@ -121,7 +121,7 @@ def test_a_promotion_by_hand_moves_the_endpoint(cluster):
 
 
 def test_a_notice_from_postgres_arrives(cluster):
-    cluster.sh(SECOND, 'sudo -u postgres postgresql-backup')
+    cluster.sh(SECOND, 'sudo -u postgres $(cut -d" " -f3- /etc/cron.d/postgresql-backup)')
 
     cluster.expect({SECOND: ('active', r'^primary, backed up \d{4}-')})
     assert cluster.count_in_log(SECOND, 'User postgres made a backup') == 1

@@ -53,7 +53,7 @@ class PostgresqlCharm(ops.CharmBase):
         return kicker.Custom('postgresql:read_role').with_options(wake_on=wake_on)
 
     def _on_install(self, _: ops.InstallEvent) -> None:
-        postgresql.install()
+        postgresql.install(self.unit.name)
 
     def _on_stop(self, _: ops.StopEvent) -> None:
         postgresql.retire()
@@ -62,7 +62,10 @@ class PostgresqlCharm(ops.CharmBase):
         """Tell the peers what this server is, and bring it into line with the primary."""
         self.kicker.request_leader_work()
         peers = self.model.get_relation('cluster')
-        if not peers or postgresql.is_retired():
+        if not peers:
+            return
+        if postgresql.is_retired():
+            peers.data[self.unit].pop('timeline', None)
             return
         if not postgresql.is_set_up():
             self._set_up(peers)
@@ -127,7 +130,7 @@ class PostgresqlCharm(ops.CharmBase):
         """The backup script runs as postgres, and ends with `kicker notify backup time=...`."""
         if event.key == 'backup' and (peers := self.model.get_relation('cluster')):
             logger.info('User %s made a backup', event.user)
-            peers.data[self.unit]['backup'] = event.data.get('time', '')
+            peers.data[self.unit]['backup'] = event.data.get('time', '')[:20]  # It is not trusted.
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         """The first of the worst statuses wins."""

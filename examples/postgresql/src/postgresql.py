@@ -41,14 +41,14 @@ def endpoint(address: str) -> str:
     return f'[{address}]:5432' if ':' in address else f'{address}:5432'
 
 
-def install() -> None:
+def install(unit: str) -> None:
     if not shutil.which('pg_ctlcluster'):
         environ = {**os.environ, 'DEBIAN_FRONTEND': 'noninteractive'}
         subprocess.run(['apt-get', 'update'], env=environ, check=True)
         subprocess.run(['apt-get', 'install', '--yes', 'postgresql'], env=environ, check=True)
     script = pathlib.Path(__file__).with_name('backup.sh')
     subprocess.run(['install', script, _BACKUP], check=True)
-    pathlib.Path('/etc/cron.d/postgresql-backup').write_text(f'@daily postgres {_BACKUP}\n')
+    pathlib.Path('/etc/cron.d/postgresql-backup').write_text(f'@daily postgres {_BACKUP} {unit}\n')
 
 
 def is_set_up() -> bool:

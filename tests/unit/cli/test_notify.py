@@ -52,7 +52,7 @@ def test_wait_lasts_through_failed_kicks_and_a_restart(listing, name):
     listing.start(notices_from={'': [ME]})
     listing.await_status('handler-failing')
     assert thread.is_alive()
-    assert listing.ask({'do': 'snapshot'})['notices'][name]['times'] == 1
+    assert listing.report()['notices'][name] == 1
 
     listing.dispatch('acknowledge')
     thread.join(DEADLINE)

@@ -37,7 +37,8 @@ import sys; sys.path.insert(0, sys.argv[1])
 from pathlib import Path
 from kicker import _paths
 from kicker._protocol import control, kick_output
-snapshot = control.ask(_paths.Paths("app/0", Path(sys.argv[2])), {"do": "snapshot"}, timeout=30)
+request = {"do": "snapshot", "kick": True}
+snapshot = control.ask(_paths.Paths("app/0", Path(sys.argv[2])), request, timeout=30)
 print(kick_output.acknowledgement(snapshot))
 """
 

@@ -131,7 +131,7 @@ def test_a_listed_user_is_known_by_its_credentials_and_not_by_what_it_says(rig):
     started(rig, ['not-made-yet', ME])
     request = {'do': 'notify', 'key': 'promoted', 'user': 'not-made-yet'}
     assert exchange(rig, control.encode(request)) == {'handled': False}
-    assert list(rig.ask({'do': 'snapshot'})['notices']) == [f'promoted from {ME}']
+    assert list(rig.report()['notices']) == [f'promoted from {ME}']
 
 
 def test_a_user_who_is_not_listed_is_refused(rig):
@@ -141,7 +141,7 @@ def test_a_user_who_is_not_listed_is_refused(rig):
     assert answer == {
         'forbidden': f'the charm does not list the user {os.geteuid()} in notices_from'
     }
-    assert rig.ask({'do': 'snapshot'})['notices'] == {}
+    assert rig.report()['notices'] == {}
 
 
 def test_the_socket_does_nothing_but_take_notices(rig):
