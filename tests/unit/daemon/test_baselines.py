@@ -18,13 +18,14 @@ from kicker._daemon.user_notices import UserNotices
 from kicker._paths import Paths
 from kicker._protocol import inbox
 from kicker._protocol.settings import Settings, digest
+from kicker._watches.debounce import Debouncer
 from kicker._watches.specs import to_spec
 
 from .rig import until
 
 A, B = Reading('ready', data={'address': 'a'}), Reading('ready', data={'address': 'b'})
 DOWN = Reading('not-ready', 'no address')
-WARMING_UP = Reading('not-ready', 'not yet stable')
+WARMING_UP, UNKNOWN = Reading('not-ready', 'not yet stable'), Reading('unknown')
 
 SINCE = '2026-12-29T13:00:00.000+00:00'
 FIRST_RELEASE = 'dc9b1e2'
@@ -79,7 +80,7 @@ def test_the_file_is_roots_and_is_written_only_when_a_baseline_changes(paths):
     assert stat.S_IMODE(paths.baselines.stat().st_mode) == 0o600
     daemon = Daemon(paths)
     paths.baselines.unlink()
-    for reading in A, Reading('unknown'), A:
+    for reading in A, UNKNOWN, Reading('ready', 'another reason', A.data):
         daemon.deliver(reading)
     daemon.ledger.record('ip', B)
     daemon.store.save()
@@ -114,6 +115,59 @@ def test_counting_for_stable_after_a_restart_is_no_transition(paths):
     daemon = Daemon(paths)
     assert daemon.deliver(WARMING_UP, provisional=True)['transitions'] == []
     assert daemon.deliver(A)['transitions'] == []
+
+
+@pytest.mark.parametrize(
+    ('probes', 'expected'),
+    [
+        ([DOWN, A], []),
+        ([DOWN, DOWN, A], []),
+        ([DOWN, DOWN, DOWN], [DOWN]),
+        ([DOWN, DOWN, DOWN, A], [DOWN, A]),
+        ([DOWN, B], [B]),
+        ([UNKNOWN, DOWN, A], []),
+        ([A, UNKNOWN, UNKNOWN, UNKNOWN, A], []),
+        ([A, UNKNOWN, UNKNOWN, UNKNOWN, DOWN], [DOWN]),
+    ],
+)
+def test_after_a_restart_the_threshold_still_hides_failures_from_transitions(
+    paths, probes, expected
+):
+    def report(reading):
+        shown = daemon.deliver(reading, provisional=debouncer.is_provisional)
+        transitions.extend(reading for _ in shown['transitions'])
+
+    Daemon(paths).deliver(A)
+    daemon, transitions = Daemon(paths), []
+    debouncer = Debouncer(kicker.File('/x', threshold=3), report)
+    for second, reading in enumerate(probes):
+        debouncer.take(reading, at=second, debounce=0)
+    assert transitions == expected
+
+
+def test_a_provisional_reading_is_judged_by_a_baseline_that_arrives_after_it(paths):
+    daemon = Daemon(paths)
+    daemon.deliver(DOWN)
+    daemon.ledger.record('ip', A)
+    daemon.ledger.show_transitions()
+    in_flight = daemon.ledger.generation
+    daemon.ledger.record('ip', UNKNOWN)
+    daemon.ledger.record('ip', WARMING_UP, provisional=True)
+    daemon.ledger.acknowledge(in_flight, {})
+    assert daemon.ledger.show_transitions()['transitions'] == []
+
+
+def test_a_definition_that_is_changed_back_starts_anew_too(paths):
+    Daemon(paths).deliver(A)
+    Daemon(paths, definition=8).store.save()
+    assert Daemon(paths).deliver(B)['transitions'] == []
+
+
+def test_a_stored_reading_that_cannot_be_taken_is_no_baseline(paths):
+    reading = {'state': 'degraded', 'reason': '', 'data': {}, 'since': SINCE}
+    watches = {'ip': {'definition': 7, 'reading': reading, 'earlier_ready': None}}
+    paths.baselines.write_text(json.dumps({'format': 1, 'watches': watches}))
+    assert Daemon(paths).deliver(A) == {'previous': {}, 'last_ready': {}, 'transitions': []}
 
 
 def test_the_baseline_of_a_watch_that_was_dropped_goes_with_it(paths):

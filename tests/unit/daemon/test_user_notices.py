@@ -110,6 +110,31 @@ def test_format_1_opens_whole(paths):
     assert desk.ledger.notices == {'promoted from postgres': (2, {'timeline': '3'})}
 
 
+def test_stored_notices_open_whole_past_the_limit(paths):
+    names = [f'key-{n} from postgres' for n in range(2 * MAX_KEYS_PER_USER)]
+    notices = {name: {'times': 1, 'data': {}} for name in names}
+    paths.user_notices.write_text(json.dumps({'format': 1, 'notices': notices, 'taken': {}}))
+    assert list(Desk(paths).ledger.notices) == names
+
+
+def test_text_that_no_hook_tool_can_take_is_replaced(desk):
+    desk.send('postgres', data={'a\0': 'b\0\udcff'})
+    assert desk.ledger.notices['promoted from postgres'].data == {'a\ufffd': 'b\ufffd\ufffd'}
+
+
+def test_a_notice_that_kicks_leave_out_is_unhandled_and_is_offered_ever_later(desk):
+    desk.send('postgres', id='1')
+    delays = []
+    for _ in range(8):
+        desk.ledger.acknowledge(desk.ledger.generation, {})
+        delays.append(desk.ledger.wanted_at() - desk.now)
+        desk.now += delays[-1]
+        assert desk.send('postgres', id='1') == {'handled': False}
+    assert delays == [1, 2, 4, 8, 16, 32, 60, 60]
+    desk.ledger.acknowledge(desk.ledger.generation, {'promoted from postgres': 1})
+    assert desk.send('postgres', id='1') == {'handled': True}
+
+
 def exchange(rig, line):
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(DEADLINE)
@@ -132,6 +157,27 @@ def test_a_listed_user_is_known_by_its_credentials_and_not_by_what_it_says(rig):
     request = {'do': 'notify', 'key': 'promoted', 'user': 'not-made-yet'}
     assert exchange(rig, control.encode(request)) == {'handled': False}
     assert list(rig.report()['notices']) == [f'promoted from {ME}']
+
+
+def test_a_library_from_before_users_notices_is_shown_none(rig):
+    rig.dispatch('exit 1')
+    control.send_notice(started(rig, [ME]).paths, {'do': 'notify', 'key': 'promoted'})
+    assert rig.ask({'do': 'snapshot'})['notices'] == {}
+
+
+def test_a_notice_that_the_handler_fails_on_holds_up_nothing_else(rig):
+    def is_handled():
+        request = {'do': 'notify', 'key': 'bad', 'id': '1'}
+        return control.send_notice(rig.paths, request)['handled']
+
+    rig.dispatch('seen=$(acknowledge) && [[ $seen != *"bad from"* ]] && echo "$seen"')
+    started(rig, [ME]).await_status('up-to-date')
+    assert not is_handled()
+    rig.send(do='notify', key='good', data={})
+    until(lambda: list(rig.report()['notices']) == [f'bad from {ME}'])
+    assert not is_handled()
+    rig.dispatch('acknowledge')
+    until(is_handled)
 
 
 def test_a_user_who_is_not_listed_is_refused(rig):

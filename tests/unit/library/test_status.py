@@ -95,3 +95,38 @@ def test_a_bad_watch_in_a_callable_is_named_by_its_line_and_logged_once(start, c
     assert [each.message for each in caplog.records if each.exc_info] == [
         'Cannot define the watches'
     ]
+
+
+def test_a_mapping_that_never_gave_a_name_is_logged_once(start, caplog):
+    unit = start(showing(lambda: {'db': File('relative')}))
+    for _ in range(3):
+        unit.configure()
+    assert len([each for each in caplog.records if each.exc_info]) == 1
+
+
+def test_a_second_watch_that_fails_in_the_same_way_is_logged_too(start, caplog):
+    paths = {'db': 'relative', 'web': '/web'}
+    unit = start(showing({name: lambda name=name: File(paths[name]) for name in paths}))
+    unit.configure()
+    paths['web'] = 'relative'
+    for _ in range(2):
+        unit.configure()
+    assert [each.message for each in caplog.records if each.exc_info] == [
+        'Cannot define the watch db',
+        'Cannot define the watch web',
+    ]
+
+
+def test_a_watch_that_a_callable_has_just_added_is_not_probed_yet(start):
+    watches = {}
+    unit = start(showing(lambda: watches))
+    unit.configure()
+    watches['db'] = File('/db')
+    unit.configure()
+    assert unit.status == ops.WaitingStatus('db: not probed yet')
+
+
+def test_a_list_of_names_is_refused(start_harness):
+    kicker = start_harness(showing(WATCHES)).harness.charm.k
+    with pytest.raises(TypeError, match=r"write status\('db', 'disk'\)"):
+        kicker.status(['db', 'disk'])

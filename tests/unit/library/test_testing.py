@@ -103,8 +103,9 @@ def test_a_notice_says_who_sent_it_and_comes_only_from_those_listed(start):
     unit = start(setup)
     unit.notify('promoted', user='postgres', data={'timeline': '2'})
     unit.notify('promoted', count=2)
-    unit.notify('promoted', user='www-data')
-    unit.notify('other/promoted', user='postgres')
+    for key, user in ('promoted', 'www-data'), ('other/promoted', 'postgres'):
+        with pytest.warns(UserWarning, match=f"not take the notice {key} from '{user}'"):
+            unit.notify(key, user=user)
     assert seen == [('promoted', 'postgres', 1, {'timeline': '2'}), ('promoted', 'root', 2, {})]
 
 
@@ -161,6 +162,23 @@ def test_a_harness_that_gains_the_lead_does_leader_work_in_the_next_kick(start_h
     unit.kick()
     unit.kick()
     assert seen == [True]
+
+
+def test_a_hook_that_failed_is_not_run_again_by_a_harness_kick(start_harness):
+    def setup(charm):
+        charm.k = Kicker(charm)
+        charm.when(charm.on.config_changed, fail)
+
+    def fail(event):
+        calls.append(event)
+        raise OSError('cannot configure')
+
+    calls = []
+    unit = start_harness(setup)
+    with pytest.raises(OSError, match='cannot configure'):
+        unit.configure(path='/second')
+    unit.kick()
+    assert len(calls) == 1
 
 
 def test_two_harnesses_have_a_daemon_each(start_harness):
