@@ -133,6 +133,16 @@ def test_a_primary_retires_when_another_is_promoted(harness, daemon, postgresql)
     assert status(harness) == ops.BlockedStatus('the server is retired: remove this unit')
 
 
+def test_a_server_that_was_retired_by_hand_is_no_longer_published(harness, daemon, postgresql):
+    daemon['role'] = primary(1)
+    daemon.kick()
+
+    postgresql.is_retired.return_value = True
+    harness.charm.on.start.emit()
+    daemon.kick()
+    assert endpoint(harness) is None
+
+
 def test_status_follows_the_watches(harness, daemon):
     daemon['role'] = primary(1)
     daemon.kick()

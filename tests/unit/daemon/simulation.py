@@ -21,7 +21,17 @@ from kicker._reading import Reading, from_json
 
 JITTER = {'db': 0.0, 'port': 0.0, 'peers': 2.0}
 WATCHES = st.sampled_from(sorted(JITTER))
-STATES = st.sampled_from(['ready', 'not-ready'])
+# Each reading with whether it is provisional.
+PROBES = st.sampled_from(
+    [
+        (Reading('ready'), False),
+        (Reading('not-ready'), False),
+        (Reading('ready', data={'address': 'b'}), False),
+        (Reading('not-ready', 'another reason'), False),
+        (Reading('not-ready'), True),
+        (Reading('unknown'), False),
+    ]
+)
 RESULTS = st.sampled_from(['commits', 'raises', 'is refused', 'loses its output', 'hangs'])
 # Longer than every wait of the courier's, one after another.
 FOR_EVER = DEFAULT_HANDLER_TIMEOUT + RUN_GRACE + MAX_LOCK_TIMEOUT + 2 * pacing.MAX_BACKOFF
@@ -35,7 +45,7 @@ class Command:
     begun: bool = False
     abandoned: bool = False
     snapshot: dict | None = None
-    definitions: dict | None = None
+    known: dict | None = None
     result: Acknowledgement | Failure | None = None
 
     def outcome(self):
@@ -61,13 +71,14 @@ class Unit(RuleBasedStateMachine):
         super().__init__()
         self.now = 0.0
         self.truth = {name: Reading('ready') for name in JITTER}
+        self.provisional = dict.fromkeys(JITTER, False)
         self.status = {}  # What the charm shows. Juju keeps it even if the kick then fails.
         self.committed = {}  # What the charm wrote to a relation, which needs a commit.
         # What transitions are measured from: the last known readings of an acknowledged kick.
         self.acknowledged = {}
         self.applied = {}  # What the charm's transition handler has made of each watch.
         self.repeatable = set()  # Watches whose transition was committed, but not acknowledged.
-        self.definitions = dict.fromkeys(JITTER, 0)
+        self.revisions = dict.fromkeys(JITTER, 0)  # Each watch alternates between two definitions.
         self.notices_sent = self.notices_handled = 0
         self.timer_due = None  # Until a committed kick has handled it.
         self.ticks_handled = 0  # Of the repeating timer.
@@ -131,11 +142,14 @@ class Unit(RuleBasedStateMachine):
                 self.ledger.paused_until = old.paused_until
             self.ledger.baselines.acknowledged = dict(old.baselines.acknowledged)
         for name, reading in self.truth.items():
-            self.ledger.define(name, jitter=JITTER[name], definition=self.definitions[name])
-            self.ledger.record(name, reading)
+            self.define(name)
+            self.ledger.record(name, reading, provisional=self.provisional[name])
             self.changes += 1
         self.last_change = self.ledger.generation
         self.wake()
+
+    def define(self, name):
+        self.ledger.define(name, jitter=JITTER[name], definition=self.revisions[name] % 2)
 
     def wake(self):
         before = self.ledger.generation
@@ -158,28 +172,29 @@ class Unit(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.pass_time(seconds)
 
-    @rule(name=WATCHES, state=STATES)
-    def source_changes(self, name, state):
-        self.truth[name] = Reading(state)
-        if self.ledger.record(name, self.truth[name]):
+    @rule(name=WATCHES, probe=PROBES)
+    def source_changes(self, name, probe):
+        self.truth[name], self.provisional[name] = probe
+        if self.ledger.record(name, self.truth[name], provisional=self.provisional[name]):
             self.changes += 1
             self.last_change = self.ledger.generation
         self.wake()
 
     @rule(name=WATCHES, hook_in_between=st.booleans())
     def source_flaps(self, name, hook_in_between):
-        before = self.truth[name].state
-        self.source_changes(name, 'unknown')
+        before = self.truth[name], self.provisional[name]
+        self.source_changes(name, (Reading('unknown'), False))
         if hook_in_between and not self.running:
             self.hook_runs(answered=True)
         self.source_changes(name, before)
 
     @precondition(lambda self: not self.running)
-    @rule(name=WATCHES, state=STATES)
-    def hook_redefines(self, name, state):
-        self.definitions[name] += 1
-        self.ledger.define(name, jitter=JITTER[name], definition=self.definitions[name])
-        self.source_changes(name, state)
+    @rule(name=WATCHES, probe=PROBES, times=st.sampled_from([1, 2]))
+    def hook_redefines(self, name, probe, times):
+        for _ in range(times):
+            self.revisions[name] += 1
+            self.define(name)
+        self.source_changes(name, probe)
 
     @rule()
     def workload_notifies(self):
@@ -188,12 +203,12 @@ class Unit(RuleBasedStateMachine):
         self.changes += 1
         self.wake()
 
-    @rule(name=WATCHES, state=STATES)
-    def daemon_crashes_and_source_changes(self, name, state):
+    @rule(name=WATCHES, probe=PROBES)
+    def daemon_crashes_and_source_changes(self, name, probe):
         for command in self.sent:
             command.withdraw()
             command.abandon()
-        self.truth[name] = Reading(state)
+        self.truth[name], self.provisional[name] = probe
         self.start_daemon()
 
     # The operator.
@@ -260,9 +275,9 @@ class Unit(RuleBasedStateMachine):
             return
         command.ticket, command.begun = False, True
         command.snapshot = self.ledger.snapshot() | self.ledger.show_transitions()
-        command.definitions = dict(self.definitions)
+        command.known = self.known_readings()
         self.running = command
-        self.check_transitions(command.snapshot)
+        self.check_transitions(command)
 
     @precondition(lambda self: self.running)
     @rule(result=RESULTS, cancels=st.booleans())
@@ -291,8 +306,8 @@ class Unit(RuleBasedStateMachine):
         self.wake()
 
     @precondition(lambda self: not self.running and not self.refreshing)
-    @rule(result=RESULTS, cancels=st.booleans(), name=WATCHES, state=STATES)
-    def kick_runs_amid_changes(self, result, cancels, name, state):
+    @rule(result=RESULTS, cancels=st.booleans(), name=WATCHES, probe=PROBES)
+    def kick_runs_amid_changes(self, result, cancels, name, probe):
         """A sequence that single steps would find only rarely."""
         self.hook_schedules(after=0.0)
         self.workload_notifies()
@@ -300,7 +315,7 @@ class Unit(RuleBasedStateMachine):
         while self.queue and not self.running:
             self.kick_begins()
         if self.running:
-            self.source_changes(name, state)
+            self.source_changes(name, probe)
             self.workload_notifies()
             self.kick_ends(result, cancels)
 
@@ -346,27 +361,34 @@ class Unit(RuleBasedStateMachine):
 
     # Transitions, worked out apart from the ledger.
 
-    def known_readings(self, command):
-        readings = readings_of(command.snapshot).items()
-        return {(n, command.definitions[n]): r for n, r in readings if r.state != 'unknown'}
+    def known_readings(self):
+        known = {}
+        for name, reading in self.truth.items():
+            watch = name, self.revisions[name]
+            was_ready = watch in self.acknowledged and self.acknowledged[watch].ready
+            if reading.state != 'unknown' and not (self.provisional[name] and was_ready):
+                known[watch] = reading
+        return known
 
     def note_acknowledged(self, command):
-        self.acknowledged |= self.known_readings(command)
-        self.repeatable -= self.known_readings(command).keys()
+        self.acknowledged |= command.known
+        self.repeatable -= command.known.keys()
 
-    def check_transitions(self, snapshot):
-        for name, reading in readings_of(snapshot).items():
-            previous = self.acknowledged.get((name, self.definitions[name]))
-            differs = previous is not None and reading.state not in ('unknown', previous.state)
+    def check_transitions(self, command):
+        snapshot = command.snapshot
+        for name, revision in self.revisions.items():
+            previous = self.acknowledged.get((name, revision))
+            reading = command.known.get((name, revision))
+            differs = None not in (previous, reading) and not is_same(previous, reading)
             assert name in snapshot['transitions'] or not differs, 'a transition was lost'
             assert name not in snapshot['transitions'] or differs, 'a transition had no change'
             if differs:
                 assert from_json(snapshot['previous'][name]) == previous, 'previous is wrong'
 
     def apply_transitions(self, command):
-        for watch, reading in self.known_readings(command).items():
+        for watch, reading in command.known.items():
             if watch[0] in command.snapshot['transitions']:
-                repeats = self.applied.get(watch) == reading
+                repeats = watch in self.applied and is_same(self.applied[watch], reading)
                 assert not repeats or watch in self.repeatable, 'a transition was repeated'
             self.applied[watch] = reading
             self.repeatable.add(watch)
@@ -422,6 +444,10 @@ class Unit(RuleBasedStateMachine):
                 self.kick_ends('commits', cancels=False)
             else:
                 self.kick_begins()
+
+
+def is_same(one, other):
+    return (one.state, one.data) == (other.state, other.data)
 
 
 def readings_of(snapshot, names=JITTER):

@@ -6,7 +6,7 @@ import hypothesis
 import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
-from kicker._daemon import pacing
+from kicker._daemon import baselines, pacing
 from kicker._daemon.baselines import Baselines
 from kicker._daemon.courier import Acknowledgement, Courier, Failure
 from kicker._daemon.ledger import Ledger
@@ -38,8 +38,8 @@ def wrap(monkeypatch, owner, name, replacement):
 
 
 def an_undone_change_is_dropped(monkeypatch):
-    def record(original, ledger, name, reading):
-        changed = original(ledger, name, reading)
+    def record(original, ledger, name, reading, **options):
+        changed = original(ledger, name, reading, **options)
         pending = ledger._pending.get(('watch', name))
         if changed and reading.ready and pending.first != pending.last:
             del ledger._pending['watch', name]
@@ -62,10 +62,11 @@ def a_failed_kick_counts_as_delivered(monkeypatch):
 
 
 def a_new_daemon_kicks_for_no_first_reading(monkeypatch):
-    def record(original, ledger, name, reading):
+    def record(original, ledger, name, reading, **options):
         if ledger.readings[name] is None:
             ledger.readings[name] = reading
-        return original(ledger, name, reading)
+            ledger.baselines.record(name, reading, **options)
+        return original(ledger, name, reading, **options)
 
     wrap(monkeypatch, Ledger, 'record', record)
 
@@ -148,9 +149,9 @@ def a_pause_is_ignored(monkeypatch):
 
 
 def baselines_move_when_a_kick_begins(monkeypatch):
-    def show(original, baselines, generation):
-        original(baselines, generation)
-        shown.append((baselines, generation))
+    def show(original, self, generation):
+        original(self, generation)
+        shown.append((self, generation))
 
     def snapshot(original, ledger, **options):
         while shown:
@@ -163,17 +164,17 @@ def baselines_move_when_a_kick_begins(monkeypatch):
 
 
 def baselines_move_to_readings_that_no_kick_saw(monkeypatch):
-    def acknowledge(original, baselines, generation):
-        baselines.show(generation)
-        original(baselines, generation)
+    def acknowledge(original, self, generation):
+        self.show(generation)
+        original(self, generation)
 
     wrap(monkeypatch, Baselines, 'acknowledge', acknowledge)
 
 
 def a_new_daemon_has_no_baselines(monkeypatch):
-    def define(original, baselines, name, definition):
-        baselines.acknowledged.pop(name, None)
-        original(baselines, name, definition)
+    def define(original, self, name, definition):
+        self.acknowledged.pop(name, None)
+        original(self, name, definition)
 
     wrap(monkeypatch, Baselines, 'define', define)
 
@@ -183,7 +184,31 @@ def definitions_are_compared_with_each_other(monkeypatch):
 
 
 def a_redelivery_is_a_transition(monkeypatch):
-    monkeypatch.setattr('kicker._daemon.baselines._differ', lambda old, _: old is not None)
+    monkeypatch.setattr(baselines, '_differ', lambda old, _: old is not None)
+
+
+def data_is_ignored(monkeypatch):
+    def differ(original, previous, current):
+        return original(previous, current) and previous.state != current.state
+
+    wrap(monkeypatch, baselines, '_differ', differ)
+
+
+def a_new_reason_is_a_transition(monkeypatch):
+    monkeypatch.setattr(baselines, '_differ', lambda *two: None not in two and two[0] != two[1])
+
+
+def unknown_is_compared(monkeypatch):
+    def known(original, self, name):
+        reading, _ = self._latest.get(name, (None, False))
+        is_unknown = reading is not None and reading.state == 'unknown'
+        return reading if is_unknown else original(self, name)
+
+    wrap(monkeypatch, Baselines, 'known', known)
+
+
+def a_provisional_reading_is_compared(monkeypatch):
+    wrap(monkeypatch, Baselines, 'record', lambda f, *a, provisional: f(*a, provisional=False))
 
 
 LOST = 'is stale|was lost|was not seen'
@@ -213,6 +238,10 @@ LOST = 'is stale|was lost|was not seen'
         (a_new_daemon_has_no_baselines, 'a transition was lost'),
         (definitions_are_compared_with_each_other, 'a transition had no change'),
         (a_redelivery_is_a_transition, 'a transition had no change'),
+        (data_is_ignored, 'a transition was lost'),
+        (a_new_reason_is_a_transition, 'a transition had no change'),
+        (unknown_is_compared, 'a transition had no change'),
+        (a_provisional_reading_is_compared, 'a transition had no change'),
     ],
 )
 def test_a_broken_rule_is_caught(monkeypatch, break_rule, message):

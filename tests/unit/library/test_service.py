@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kicker._paths import Paths
-from kicker._service import code_copy, installation, receipt, removal, unit_file
+from kicker._service import code_copy, command, installation, receipt, removal, unit_file
 from kicker._service.receipt import Needs
 from kicker._service.systemctl import ServiceError
 
@@ -133,10 +133,33 @@ def test_the_last_unit_to_go_takes_what_they_share(paths, charm):
     assert [path for path in paths.root.rglob('*') if 'kicker' in path.name] == []
 
 
+def test_the_command_runs_the_code_of_the_unit_that_wrote_it_while_that_is_there(paths):
+    def run():
+        return subprocess.check_output([paths.command, 'status'], text=True)
+
+    older = Paths('an-older-app/0', paths.root)
+    for unit in older, paths:
+        unit.code.mkdir(parents=True)
+        (unit.code / 'kicker-command').write_text(f'echo {unit.unit} "$@"')
+    command.install(paths)
+    assert run() == 'my-app/0 status\n'
+    shutil.rmtree(paths.state_folder)
+    assert run() == 'an-older-app/0 status\n'
+
+
+def test_the_command_of_a_release_without_users_notices_is_replaced(paths):
+    command.install(paths)
+    current = paths.command.read_bytes()
+    paths.command.write_bytes(current.partition(b'case ')[0])
+    command.replace_if_older(paths)
+    assert b' notify ' in paths.command.read_bytes()
+
+
 def test_another_program_named_kicker_is_left_alone(paths, charm):
     paths.command.parent.mkdir(parents=True)
     paths.command.write_text('theirs')
     installation.install(paths, charm, Needs())
+    command.replace_if_older(paths)
     removal.remove(paths)
     assert paths.command.read_text() == 'theirs'
 
