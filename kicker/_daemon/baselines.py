@@ -41,12 +41,18 @@ class Baseline(NamedTuple):
         }
 
 
+class _Latest(NamedTuple):
+    reading: Reading
+    provisional: bool
+    passing: bool
+
+
 class Baselines:
     def __init__(self) -> None:
         self.acknowledged: dict[str, Baseline] = {}
         self.edits = 0  # Rises whenever `acknowledged` changes in more than a reason.
         self._definitions: dict[str, int | None] = {}
-        self._latest: dict[str, tuple[Reading, bool]] = {}  # With whether it is provisional.
+        self._latest: dict[str, _Latest] = {}
         self._shown = collections.deque[tuple[int, dict[str, Baseline | None]]](
             maxlen=_REMEMBERED_KICKS
         )
@@ -68,17 +74,20 @@ class Baselines:
         self._definitions.pop(name, None)
         self._latest.pop(name, None)
 
-    def record(self, name: str, reading: Reading, *, provisional: bool) -> None:
-        """A `provisional` reading is not ready, though a watch that was ready would still be."""
-        self._latest[name] = reading, provisional
+    def record(self, name: str, reading: Reading, *, provisional: bool, passing: bool) -> None:
+        """A `provisional` reading is not ready, though a watch that was ready would still be.
+
+        If its source is `passing`, it only counts out `stable`, and is no first baseline either.
+        """
+        self._latest[name] = _Latest(reading, provisional, passing)
 
     def known(self, name: str) -> Reading | None:
         """Return the latest reading, if it is fit to compare with the baseline."""
-        reading, provisional = self._latest.get(name, (None, False))
-        was_ready = (previous := self.previous(name)) is not None and previous.ready
-        if reading is None or reading.state == 'unknown' or (provisional and was_ready):
+        latest, previous = self._latest.get(name), self.previous(name)
+        if latest is None or latest.reading.state == 'unknown':
             return None
-        return reading
+        may_be_ready = latest.passing if previous is None else previous.ready
+        return None if latest.provisional and may_be_ready else latest.reading
 
     def previous(self, name: str) -> Reading | None:
         return baseline.reading if (baseline := self._comparable(name)) else None

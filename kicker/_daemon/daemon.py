@@ -177,7 +177,10 @@ class Daemon:
 
     def _offers_users_notices(self) -> bool:
         failure, tries = self._courier.failure, self._courier.failures + 1
-        return not (failure and failure.kind == 'handler-failing') or tries % _TRIES_PER_ROUND > 0
+        is_failing = failure is not None and failure.kind == 'handler-failing'
+        if self._ledger.has_transitions():  # Each failed try would repeat what they do.
+            return not is_failing and not self._ledger.has_postponed_notices()
+        return not is_failing or tries % _TRIES_PER_ROUND > 0
 
     def _snapshot(self, *, from_users: bool = False) -> Snapshot:
         """A library that does not say `kick` is from before users' notices, and gets none."""

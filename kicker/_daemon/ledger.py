@@ -100,13 +100,15 @@ class Ledger:
         self.baselines.forget(name)
         self._mark_pending('watch', name)
 
-    def record(self, name: str, reading: Reading, *, provisional: bool = False) -> bool:
+    def record(
+        self, name: str, reading: Reading, *, provisional: bool = False, passing: bool = False
+    ) -> bool:
         """Take a probe's result, and say whether it is a change.
 
         The same reading is one if it has stopped being provisional, and so makes a transition.
         """
         was_known = self.baselines.known(name) is not None
-        self.baselines.record(name, reading, provisional=provisional)
+        self.baselines.record(name, reading, provisional=provisional, passing=passing)
         if reading == self.readings[name] and (was_known or self.baselines.known(name) is None):
             return False
         self.readings[name] = reading
@@ -248,6 +250,13 @@ class Ledger:
             },
             'leader_work': [EVERY_KEY] if retrying else sorted(self.pending('leader-work')),
         }
+
+    def has_transitions(self) -> bool:
+        return bool(self.baselines.transitions(self.pending('watch')))
+
+    def has_postponed_notices(self) -> bool:
+        pending = (self._pending['notice', name] for name in self.notices)
+        return any(each.first.kick_at > self._clock() for each in pending)
 
     def show_transitions(self) -> Transitions:
         """Return what a kick gets beside its snapshot. Acknowledging that moves the baselines."""

@@ -29,6 +29,9 @@ class Running(Protocol):
         """Whether it is not ready, though a watch that was ready would still be."""
         ...
 
+    @property
+    def awaits_stable(self) -> bool: ...
+
     def stop(self) -> None:
         """Report nothing more."""
 
@@ -101,8 +104,9 @@ class WatchSet:
     def _record(self, name: str, entry: Entry, reading: Reading) -> None:
         entry.probed = time.time()
         provisional = bool(entry.running and entry.running.is_provisional)
+        passing = bool(entry.running and entry.running.awaits_stable)
         if (current := entry.ledger.readings[name]) is None or reading != current:
             since = datetime.datetime.fromtimestamp(entry.probed, datetime.timezone.utc)
             current = entry.reading = dataclasses.replace(reading, since=since)
-        if entry.ledger.record(name, current, provisional=provisional):
+        if entry.ledger.record(name, current, provisional=provisional, passing=passing):
             self._on_change(name, current)

@@ -100,6 +100,8 @@ def _options(name: str, kind: str, given: Entries) -> dict[str, Any]:
             if subject in known and str(value.value).lower() in ('false', 'no', 'off'):
                 raise error_at(value, f'{what} cannot be switched off: remove the watch')
             if subject not in known or not _is_placeholder(value):
+                if subject in known and subject in given:
+                    raise error_at(value, f'{what} and {subject} both say what to watch: keep one')
                 options[subject] = read_value(what, cls._options[subject], value)
         elif option in known:
             options[option] = read_value(what, cls._options[option], value)

@@ -11,6 +11,9 @@ from ..._reading import Reading
 from ..base import Seconds, Watch, options
 from ..probe import Host, Probe, ProbeError, cause
 
+# A shell's braces and character classes, which would silently match nothing.
+_UNSUPPORTED = r'(?<!\[)\{[^{}]*(,|\.\.)[^{}]*\}|\[:[a-z]+:\]'
+
 
 class File(Watch):
     """Ready when a path exists. Links are followed, and its folders need not exist yet.
@@ -41,6 +44,10 @@ class File(Watch):
         self.path = self._path('path', path)
         self.content = self._flag('content', content)
         self.glob = self._flag('glob', glob)
+        if self.glob and (found := re.search(_UNSUPPORTED, self.path)):
+            raise self._invalid(
+                f'a pattern cannot hold {found[0]}: use *, ?, ** or a set like [0-9]'
+            )
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _probe(self, host: Host) -> Probe:

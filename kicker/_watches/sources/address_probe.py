@@ -7,6 +7,7 @@ import math
 import socket
 import time
 from collections.abc import Mapping
+from ipaddress import ip_address
 from typing import Any
 
 from ..._reading import Reading
@@ -103,4 +104,9 @@ def _is_incomplete(now: Mapping[str, Any], before: Mapping[str, Any]) -> bool:
     if not before.get('addresses'):
         return False
     moved = now['interface'] != before.get('interface')
-    return moved or set(now['addresses']) < set(before['addresses'])
+    lacks_a_family = not _versions(now) >= _versions(before)
+    return moved or lacks_a_family or set(now['addresses']) < set(before['addresses'])
+
+
+def _versions(data: Mapping[str, Any]) -> set[int]:
+    return {ip_address(each).version for each in data['addresses']}

@@ -21,6 +21,8 @@ from .wall_clock import WallClock
 _MAX_BYTES = 2 * 1024 * 1024
 # Their fingerprints fit in a reading.
 _MAX_CERTIFICATES = 900
+# Half a chain looks whole, and a script may write one certificate and then fetch the next.
+_WRITE_GRACE = 5.0
 _DAY = 86400
 
 
@@ -31,7 +33,7 @@ class CertificateProbe(Probe):
     def __init__(self, host: Host, path: str, days: float) -> None:
         super().__init__(host, path)
         self._days = days
-        self._watcher = PathWatcher(host, path, host.hint, content=True)
+        self._watcher = PathWatcher(host, path, host.hint, content=True, write_grace=_WRITE_GRACE)
         self._parsed: tuple[bytes, list[Facts]] = b'', []  # With the digest of the file.
         self._until_change = math.inf
         host.shared(WallClock).follow(host)

@@ -19,6 +19,7 @@ from asn1crypto import cms, parser, x509
 from ..._text import one_line
 
 _BEGIN = re.compile(rb'-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE|PKCS7)-----')
+_COMMENT = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[^\r\n]*', re.MULTILINE)
 # asn1crypto parses lazily, and raises any of these for bytes that are not what it expects.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 # The most that X.509 allows for a common name.
@@ -51,6 +52,7 @@ def parse(content: bytes) -> list[Facts]:
 
 
 def _from_pem(text: bytes) -> Iterator[Facts]:
+    text = _COMMENT.sub(b'', text)
     _, *parts = _BEGIN.split(text)
     for number, (label, rest) in enumerate(zip(parts[::2], parts[1::2], strict=True), 1):
         body, end, _ = rest.partition(b'-----END ' + label)

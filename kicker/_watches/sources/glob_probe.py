@@ -35,8 +35,7 @@ class GlobProbe(Probe):
     async def read(self) -> Reading:
         pattern, search = self.subject, globs.Search(self.subject)
         try:
-            await self.host.in_thread(pattern, search.run)
-            await self._follow(search)
+            await self._search(search)
             if search.error:
                 raise search.error
             matches = sorted(search.matches)
@@ -58,6 +57,15 @@ class GlobProbe(Probe):
 
     def interval(self, ready: bool) -> float:
         return min((watcher.interval for watcher in self._watchers.values()), default=math.inf)
+
+    async def _search(self, search: globs.Search) -> None:
+        try:
+            await self.host.in_thread(self.subject, search.run)
+        except TooLargeError:
+            if len(search.matches) > globs.MAX_MATCHES:  # So that their removal is seen.
+                await self._follow(search)
+            raise
+        await self._follow(search)
 
     async def _follow(self, search: globs.Search) -> None:
         places = {(folder, frozenset(parts)) for folder, parts in search.folders.items()}

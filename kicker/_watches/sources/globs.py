@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import errno
 import fnmatch
+import functools
 import os
 import re
 
@@ -18,6 +19,7 @@ MAX_PLACES = 2000
 ANY_DEPTH = '**'
 
 _WILDCARD = re.compile(r'[*?[]')
+_SET = re.compile(r'\[[!^]?\]?[^\]]*\]')
 # What a path gives when it leads nowhere. ESRCH is from a process that has gone from /proc.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESRCH)
 
@@ -25,7 +27,13 @@ _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESRCH)
 def fits(name: str, part: str) -> bool:
     """Whether a name fits one part of a pattern. Only a dot matches a leading dot."""
     hidden = name.startswith('.') and not part.startswith('.')
-    return not hidden and fnmatch.fnmatchcase(name, part)
+    return not hidden and fnmatch.fnmatchcase(name, _with_plain_negation(part))
+
+
+@functools.cache
+def _with_plain_negation(part: str) -> str:
+    """A shell takes `[^a]` for `[!a]`, and fnmatch does not."""
+    return _SET.sub(lambda found: re.sub(r'^\[\^', '[!', found[0]), part)
 
 
 class Search:

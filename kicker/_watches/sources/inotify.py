@@ -50,6 +50,8 @@ class PathWatcher:
     with `entries` so is one to the list of a folder. If `entries` is a function, it picks the
     entries that count, by name and by whether they are folders, and `content` is about those.
 
+    A writer that has changed the file gets `write_grace` seconds to close it.
+
     A watcher that is `part_of` a pattern comes and goes, and its owner must close it.
     """
 
@@ -62,11 +64,12 @@ class PathWatcher:
         content: bool = False,
         entries: bool | Callable[[str, bool], bool] = False,
         part_of: str | None = None,
+        write_grace: float = _WRITE_GRACE,
     ) -> None:
         self._host, self._path, self._hint, self._content = host, path, hint, content
         self._inotify, self._mounts = host.shared(Inotify), host.shared(Mounts)
         self._entries, self._sandbox = entries, host.shared(Sandbox)
-        self._watched = part_of or path
+        self._watched, self._write_grace = part_of or path, write_grace
         self._keys: set[_Key] = set()
         self._can_hang = True
         self._events = 0
@@ -121,9 +124,10 @@ class PathWatcher:
 
     def on_event(self, mask: int) -> None:
         self._events += 1
-        writing = mask & (flags.CREATE | flags.MODIFY) and not mask & flags.ISDIR
-        if self._content:
-            self._hint(_WRITE_GRACE if writing else 0.0)
+        if self._content and mask & flags.MODIFY:
+            self._hint(self._write_grace)
+        elif self._content:  # What was created may be a link, which nobody will close.
+            self._hint(_WRITE_GRACE if mask & flags.CREATE and not mask & flags.ISDIR else 0.0)
         elif not mask & (flags.MODIFY | flags.CLOSE_WRITE):  # Another watcher asked for those.
             self._hint(0.0)
 

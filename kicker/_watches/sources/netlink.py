@@ -33,8 +33,9 @@ _IFA_ADDRESS, _IFA_LOCAL = 1, 2
 _IFA_F_TEMPORARY, _IFA_F_DADFAILED, _IFA_F_DEPRECATED, _IFA_F_TENTATIVE = 0x1, 0x8, 0x20, 0x40
 _RTA_OIF, _RTA_PRIORITY, _RTA_MULTIPATH = 4, 6, 9
 _RT_SCOPE_LINK, _RT_TABLE_MAIN, _RTN_UNICAST, _RTNH_F_DEAD = 253, 254, 1, 0x1
-# Links, and the addresses and routes of IPv4 and of IPv6.
-_GROUPS = 0x1 | 0x10 | 0x40 | 0x100 | 0x400
+_RT_SCOPE_HOST, _LOOPBACK_LINK = 254, 1
+# Links; the addresses and routes of IPv4 and of IPv6; and next hops, whose routes go unannounced.
+_GROUPS = 0x1 | 0x10 | 0x40 | 0x100 | 0x400 | 0x8000_0000
 
 _IP_FAMILIES = (socket.AF_INET, socket.AF_INET6)
 # The kernel sends at most half of this at once.
@@ -86,7 +87,10 @@ def lasting_addresses(link: int) -> set[IPv4Address | IPv6Address]:
             fields = dict(_attributes(message[_ADDRESS.size :]))
             # On a point-to-point link, IFA_ADDRESS is the other end's.
             address = ip_address(fields.get(_IFA_LOCAL) or fields[_IFA_ADDRESS])
-            if scope != _RT_SCOPE_LINK and not address.is_link_local and not address.is_multicast:
+            is_local = scope == _RT_SCOPE_LINK or (
+                scope == _RT_SCOPE_HOST and link != _LOOPBACK_LINK
+            )
+            if not is_local and not address.is_link_local and not address.is_multicast:
                 found.add(address)
     return found
 

@@ -6,6 +6,9 @@ its messages hold counts and times. So each phrase stands for every reason of on
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 PASSES = 'is Ready or has succeeded'
@@ -52,16 +55,42 @@ def phrase(pod: Any) -> str:
     return INITIALISING if conditions.get('Initialized') == 'False' else STARTING
 
 
+def uptime_since_crash(pod: Any, now: float) -> float:
+    """Return how long a container that crashed has run again, or had when the pod was last Ready.
+
+    That is infinite if none that runs has crashed.
+    """
+    status = pod.get('status', {})
+    for condition in status.get('conditions') or ():
+        if condition['type'] == 'Ready' and condition['status'] != 'True':
+            now = _seconds(at) if (at := condition.get('lastTransitionTime')) else now
+    starts = (
+        _seconds(running['startedAt'])
+        for container in _containers(status)
+        if (running := container.get('state', {}).get('running'))
+        and _is_crash(container.get('lastState', {}))
+    )
+    return now - max(starts, default=-math.inf)
+
+
 def _container_fault(status: Any) -> str | None:
-    states = [
-        container.get('state', {})
-        for group in ('initContainerStatuses', 'containerStatuses')
-        for container in status.get(group) or ()
-    ]
+    states = [container.get('state', {}) for container in _containers(status)]
     waiting = {state['waiting'].get('reason') for state in states if 'waiting' in state}
     for fault, reasons in _WAITING.items():
         if waiting & reasons:
             return fault
-    ended = (state['terminated'] for state in states if 'terminated' in state)
-    crashed = any(end.get('exitCode') and end.get('reason') not in _LOST for end in ended)
-    return CRASHED if crashed else None
+    return CRASHED if any(map(_is_crash, states)) else None
+
+
+def _containers(status: Any) -> Iterator[Any]:
+    for group in 'initContainerStatuses', 'containerStatuses':
+        yield from status.get(group) or ()
+
+
+def _is_crash(state: Any) -> bool:
+    end = state.get('terminated', {})
+    return bool(end.get('exitCode')) and end.get('reason') not in _LOST
+
+
+def _seconds(time: str) -> float:
+    return datetime.strptime(time, '%Y-%m-%dT%H:%M:%S%z').timestamp()

@@ -42,6 +42,7 @@ class PodsProbe(ObjectsProbe):
         super().__init__(host, path, period, 'pods', _MAX_PODS)
         self._namespaces, self._query, self._minimum = namespaces, query, minimum
         self._recovered_at: dict[str, float] = {}  # For each pod that was seen to crash.
+        self._is_first_list = True
 
     def select(self, own_node: str) -> list[Selection]:
         return [Selection(self._query, namespace) for namespace in self._namespaces or ['']]
@@ -50,9 +51,13 @@ class PodsProbe(ObjectsProbe):
         name = f'{item["metadata"]["namespace"]}/{item["metadata"]["name"]}'
         if len(name) > _MAX_NAME or not (name.isascii() and name.isprintable()):
             raise TypeError('not the name of a pod')
+        # Later crashes are seen as they happen, which does not depend on a node's clock.
+        if self._is_first_list and pod_status.uptime_since_crash(item, time.time()) < _RECOVERY:
+            self._recovered_at[name] = math.inf
         return name, pod_status.phrase(item)
 
     def judge(self, own_node: str, objects: Summaries) -> Reading:
+        self._is_first_list = False
         pods = objects | dict.fromkeys(self._crashed(objects), CRASHED)
         passing = sum(phrase == PASSES for phrase in pods.values())
         failing = [name for name, phrase in pods.items() if phrase not in (PASSES, TERMINATING)]

@@ -64,7 +64,7 @@ def test_only_lasting_addresses_count(net):
     net("""
         ip addr change fd01::1/64 dev eth0 mngtmpaddr nodad valid_lft 800 preferred_lft 800
         ip addr add 169.254.0.1/16 dev eth0; ip addr add fd02::1/64 dev eth0 nodad preferred_lft 0
-        ip addr add fd00::7/64 dev eth0
+        ip addr add fd00::7/64 dev eth0; ip addr add 192.0.2.1/32 dev eth0 scope host
         timeout 60 sh -c 'until ip addr show eth0 | grep -q dadfailed &&
             ip addr show eth0 -tentative | grep -q temporary; do sleep 0.1; done'
         sysctl -q net.ipv6.conf.eth0.dad_transmits=1000; ip addr add fd03::1/64 dev eth0
@@ -95,6 +95,18 @@ def test_the_default_route_is_followed(net):
         net(script)
         feed.until('ready', interface=interface)
     net('ip -6 route add unreachable default metric 1')
+    feed.until('not-ready', 'there is no default route')
+
+
+def test_a_route_that_goes_with_its_next_hop_is_seen_to_go(net):
+    net("""
+        sysctl -q net.ipv6.conf.default.disable_ipv6=1  # Its events would cause a probe too.
+        ip link set lo up; cable eth0; ip addr add 10.0.1.1/24 dev eth0
+        ip nexthop add id 1 via 10.0.1.2 dev eth0; ip route add default nhid 1
+    """)
+    feed = net.watch()
+    feed.until('ready')
+    net('ip nexthop del id 1')
     feed.until('not-ready', 'there is no default route')
 
 

@@ -53,6 +53,21 @@ def test_a_cluster_that_lacks_a_feature_is_waiting_until_it_has_it(unit, name, c
     assert unit.kick(**{name: Reading('ready')}).status == ('active', PRIMARY)
 
 
+@pytest.mark.parametrize(
+    ('failed', 'also'),
+    [
+        ('gateway', 'no network pod is Ready: cilium-a cannot pull its image; '),
+        ('dns', 'no network pod is Ready: cilium-a cannot pull its image; '),
+        ('network', ''),
+    ],
+)
+def test_a_feature_that_failed_hides_only_the_pods_that_need_it(unit, failed, also):
+    features = Reading('not-ready', f'{failed} failed', {'failed': [failed]})
+    unit.kick(**BROKEN | {'features': features})
+
+    assert unit.status == ('waiting', f'{failed} failed; {also}{PRIMARY}')
+
+
 def test_one_nodes_broken_pod_is_only_a_note(unit):
     unit.kick(network_pods=pods('cilium-b', any_ready=True))
 

@@ -21,17 +21,17 @@ from kicker._reading import Reading, from_json
 
 JITTER = {'db': 0.0, 'port': 0.0, 'peers': 2.0}
 WATCHES = st.sampled_from(sorted(JITTER))
-# Each reading with whether it is provisional.
-PROBES = st.sampled_from(
-    [
-        (Reading('ready'), False),
-        (Reading('not-ready'), False),
-        (Reading('ready', data={'address': 'b'}), False),
-        (Reading('not-ready', 'another reason'), False),
-        (Reading('not-ready'), True),
-        (Reading('unknown'), False),
-    ]
-)
+# Each is a reading, whether it is provisional, and whether its source passes.
+PROBES = {
+    'ready': (Reading('ready'), False, False),
+    'not-ready': (Reading('not-ready'), False, False),
+    'other data': (Reading('ready', data={'address': 'b'}), False, False),
+    'other reason': (Reading('not-ready', 'another reason'), False, False),
+    'under the threshold': (Reading('not-ready'), True, False),
+    'not yet stable': (Reading('not-ready', 'not yet stable'), True, True),
+    'unknown': (Reading('unknown'), False, False),
+}
+STATES = st.sampled_from(list(PROBES))
 RESULTS = st.sampled_from(['commits', 'raises', 'is refused', 'loses its output', 'hangs'])
 # Longer than every wait of the courier's, one after another.
 FOR_EVER = DEFAULT_HANDLER_TIMEOUT + RUN_GRACE + MAX_LOCK_TIMEOUT + 2 * pacing.MAX_BACKOFF
@@ -70,8 +70,7 @@ class Unit(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.now = 0.0
-        self.truth = {name: Reading('ready') for name in JITTER}
-        self.provisional = dict.fromkeys(JITTER, False)
+        self.states = dict.fromkeys(JITTER, 'ready')
         self.status = {}  # What the charm shows. Juju keeps it even if the kick then fails.
         self.committed = {}  # What the charm wrote to a relation, which needs a commit.
         # What transitions are measured from: the last known readings of an acknowledged kick.
@@ -92,6 +91,10 @@ class Unit(RuleBasedStateMachine):
         self.ended_at = self.paused_until = -math.inf
         self.ledger = None
         self.start_daemon()
+
+    @property
+    def truth(self):
+        return {name: PROBES[state][0] for name, state in self.states.items()}
 
     # What the courier sees of the world.
 
@@ -141,15 +144,19 @@ class Unit(RuleBasedStateMachine):
             if old.paused_until is not None:
                 self.ledger.paused_until = old.paused_until
             self.ledger.baselines.acknowledged = dict(old.baselines.acknowledged)
-        for name, reading in self.truth.items():
+        for name in self.states:
             self.define(name)
-            self.ledger.record(name, reading, provisional=self.provisional[name])
+            self.record(name)
             self.changes += 1
         self.last_change = self.ledger.generation
         self.wake()
 
     def define(self, name):
         self.ledger.define(name, jitter=JITTER[name], definition=self.revisions[name] % 2)
+
+    def record(self, name):
+        reading, provisional, passing = PROBES[self.states[name]]
+        return self.ledger.record(name, reading, provisional=provisional, passing=passing)
 
     def wake(self):
         before = self.ledger.generation
@@ -172,29 +179,29 @@ class Unit(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.pass_time(seconds)
 
-    @rule(name=WATCHES, probe=PROBES)
-    def source_changes(self, name, probe):
-        self.truth[name], self.provisional[name] = probe
-        if self.ledger.record(name, self.truth[name], provisional=self.provisional[name]):
+    @rule(name=WATCHES, state=STATES)
+    def source_changes(self, name, state):
+        self.states[name] = state
+        if self.record(name):
             self.changes += 1
             self.last_change = self.ledger.generation
         self.wake()
 
     @rule(name=WATCHES, hook_in_between=st.booleans())
     def source_flaps(self, name, hook_in_between):
-        before = self.truth[name], self.provisional[name]
-        self.source_changes(name, (Reading('unknown'), False))
+        before = self.states[name]
+        self.source_changes(name, 'unknown')
         if hook_in_between and not self.running:
             self.hook_runs(answered=True)
         self.source_changes(name, before)
 
     @precondition(lambda self: not self.running)
-    @rule(name=WATCHES, probe=PROBES, times=st.sampled_from([1, 2]))
-    def hook_redefines(self, name, probe, times):
+    @rule(name=WATCHES, state=STATES, times=st.sampled_from([1, 2]))
+    def hook_redefines(self, name, state, times):
         for _ in range(times):
             self.revisions[name] += 1
             self.define(name)
-        self.source_changes(name, probe)
+        self.source_changes(name, state)
 
     @rule()
     def workload_notifies(self):
@@ -203,12 +210,12 @@ class Unit(RuleBasedStateMachine):
         self.changes += 1
         self.wake()
 
-    @rule(name=WATCHES, probe=PROBES)
-    def daemon_crashes_and_source_changes(self, name, probe):
+    @rule(name=WATCHES, state=STATES)
+    def daemon_crashes_and_source_changes(self, name, state):
         for command in self.sent:
             command.withdraw()
             command.abandon()
-        self.truth[name], self.provisional[name] = probe
+        self.states[name] = state
         self.start_daemon()
 
     # The operator.
@@ -306,8 +313,8 @@ class Unit(RuleBasedStateMachine):
         self.wake()
 
     @precondition(lambda self: not self.running and not self.refreshing)
-    @rule(result=RESULTS, cancels=st.booleans(), name=WATCHES, probe=PROBES)
-    def kick_runs_amid_changes(self, result, cancels, name, probe):
+    @rule(result=RESULTS, cancels=st.booleans(), name=WATCHES, state=STATES)
+    def kick_runs_amid_changes(self, result, cancels, name, state):
         """A sequence that single steps would find only rarely."""
         self.hook_schedules(after=0.0)
         self.workload_notifies()
@@ -315,7 +322,7 @@ class Unit(RuleBasedStateMachine):
         while self.queue and not self.running:
             self.kick_begins()
         if self.running:
-            self.source_changes(name, probe)
+            self.source_changes(name, state)
             self.workload_notifies()
             self.kick_ends(result, cancels)
 
@@ -363,10 +370,11 @@ class Unit(RuleBasedStateMachine):
 
     def known_readings(self):
         known = {}
-        for name, reading in self.truth.items():
-            watch = name, self.revisions[name]
-            was_ready = watch in self.acknowledged and self.acknowledged[watch].ready
-            if reading.state != 'unknown' and not (self.provisional[name] and was_ready):
+        for watch in self.revisions.items():
+            reading, provisional, passing = PROBES[self.states[watch[0]]]
+            previous = self.acknowledged.get(watch)
+            may_be_ready = passing if previous is None else previous.ready
+            if reading.state != 'unknown' and not (provisional and may_be_ready):
                 known[watch] = reading
         return known
 

@@ -234,6 +234,19 @@ def test_a_rollback_to_the_first_release_and_back_loses_nothing(paths, first_rel
     assert daemon.deliver(B)['transitions'] == ['ip']
 
 
+def test_a_new_watch_that_counts_out_stable_has_no_transition(rig):
+    def readings():
+        return rig.ask({'do': 'snapshot'})['readings']
+
+    rig.switch.touch()
+    rig.settings = lambda: Settings({'switch': to_spec(kicker.File(rig.switch, stable=1000))})
+    rig.start()
+    until(readings)
+    rig.await_status('up-to-date')
+    assert readings()['switch']['state'] == 'not-ready'
+    assert not rig.paths.baselines.exists()
+
+
 def test_a_real_watch_with_stable_has_a_transition_only_once_it_has_failed(rig):
     def transitions_when(state):
         def shown():

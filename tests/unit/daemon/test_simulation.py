@@ -200,7 +200,7 @@ def a_new_reason_is_a_transition(monkeypatch):
 
 def unknown_is_compared(monkeypatch):
     def known(original, self, name):
-        reading, _ = self._latest.get(name, (None, False))
+        reading = self._latest[name].reading if name in self._latest else None
         is_unknown = reading is not None and reading.state == 'unknown'
         return reading if is_unknown else original(self, name)
 
@@ -208,7 +208,12 @@ def unknown_is_compared(monkeypatch):
 
 
 def a_provisional_reading_is_compared(monkeypatch):
-    wrap(monkeypatch, Baselines, 'record', lambda f, *a, provisional: f(*a, provisional=False))
+    wrap(
+        monkeypatch,
+        Baselines,
+        'record',
+        lambda f, *a, **_: f(*a, provisional=False, passing=False),
+    )
 
 
 LOST = 'is stale|was lost|was not seen'

@@ -180,6 +180,19 @@ def test_a_notice_that_the_handler_fails_on_holds_up_nothing_else(rig):
     until(is_handled)
 
 
+def test_a_notice_that_the_handler_fails_on_is_kept_out_of_a_kick_with_a_transition(rig):
+    def next_kick():
+        return rig.ask({'do': 'snapshot', 'kick': True})
+
+    started(rig, [ME]).await_status('up-to-date')
+    rig.dispatch('touch $ROOT/locked; exit 1')  # The second try waits.
+    control.send_notice(rig.paths, {'do': 'notify', 'key': 'bad'})
+    until(lambda: next_kick()['health']['state'] == 'not-ready')
+    assert list(next_kick()['notices']) == [f'bad from {ME}']
+    rig.switch.touch()
+    assert until(lambda: (kick := next_kick())['transitions'] and kick)['notices'] == {}
+
+
 def test_a_user_who_is_not_listed_is_refused(rig):
     answer = control.send_notice(
         started(rig, ['not-made-yet']).paths, {'do': 'notify', 'key': 'x'}

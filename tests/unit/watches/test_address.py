@@ -58,7 +58,7 @@ def restart(start, kernel, tmp_path, monkeypatch):
 def test_the_steps_of_a_boot_are_unknown(restart, kernel):
     kernel([])
     feed = restart(reboot=True)
-    for step in ([],), (['10.9.9.9'], 'backup0'), (BOTH[:1],):
+    for step in ([],), (['10.9.9.9'], 'backup0'), (BOTH[:1],), (['10.0.0.6'],):
         kernel(*step)
         assert feed.check().state == 'unknown'
     kernel(BOTH)
@@ -67,7 +67,9 @@ def test_the_steps_of_a_boot_are_unknown(restart, kernel):
     assert feed.check().data['addresses'] == BOTH[:1]
 
 
-@pytest.mark.parametrize(('reboot', 'addresses'), [(True, ['10.0.0.6']), (False, BOTH[:1])])
+@pytest.mark.parametrize(
+    ('reboot', 'addresses'), [(True, ['10.0.0.6', 'fd00::5']), (False, BOTH[:1])]
+)
 def test_a_real_change_is_the_first_reading(restart, kernel, reboot, addresses):
     kernel(addresses)
     assert restart(reboot=reboot).until().data == {'interface': 'eth0', 'addresses': addresses}

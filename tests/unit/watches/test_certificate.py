@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 
 from kicker import Certificate
 from kicker._watches.sources import certificate_probe, certificates, wall_clock
-from tests.unit.watches.feed import NEVER
+from tests.unit.watches.feed import NEVER, eventually
 
 DAY = 86400
 UTC = datetime.timezone.utc
@@ -90,6 +90,8 @@ FORMS = {
     'bom': b'\xef\xbb\xbf' + CHAIN,
     'utf-16': CHAIN.decode().encode('utf-16'),
     'text around': b'Bag Attributes\n  name: caf\xe9\n' + LEAF + b'# issuer\n' + ISSUER + b'bye',
+    'one commented out': b''.join(b'# ' + x for x in CA.cert_pem.bytes().splitlines(True)) + CHAIN,
+    'a marker in a comment': b'# starts with -----BEGIN CERTIFICATE-----\n' + CHAIN,
     'no newline between': LEAF.strip() + ISSUER.strip(),
     'indented': b'  ' + CHAIN.replace(b'\n', b' \n\t'),
     'one line': CHAIN.replace(b'\n', b' '),
@@ -105,6 +107,22 @@ def test_every_form_of_a_chain_reads_the_same(read, form):
     plain = read(CHAIN)
     assert plain.data['fingerprints'] == fingerprints(LEAF, ISSUER)
     assert read(FORMS[form]) == plain
+
+
+def test_a_chain_that_is_being_rewritten_is_not_read_before_it_is_closed(
+    start, monitor, path, monkeypatch
+):
+    monkeypatch.setattr(certificate_probe, '_WRITE_GRACE', NEVER / 2)
+    path.write_bytes(CHAIN)
+    feed = start(Certificate(path, period=NEVER))
+    feed.until('ready')
+    with path.open('wb', buffering=0) as file:
+        file.write(LEAF)
+        eventually(lambda: monitor.call(lambda: feed.runner._schedule.hinted))
+        assert monitor.call(feed.runner._due) - time.monotonic() > NEVER / 4
+        file.write(CA.cert_pem.bytes())
+    feed.until('ready', fingerprints=fingerprints(LEAF, CA.cert_pem.bytes()))
+    assert len(feed.changes) == 2
 
 
 BAD = {

@@ -44,6 +44,32 @@ def test_it_matches_what_python_does(watch, make, tmp_path, pattern):
     assert (reading.ready, reading.data) == (bool(expected), {'matches': expected})
 
 
+@pytest.mark.parametrize(
+    ('pattern', 'names'),
+    [('[^0-9]', '[^a'), ('[0^]', '^'), ('[[^]', '[^'), ('[^^]', '1[a'), ('[{]a,b}', ['{a,b}'])],
+)
+def test_a_caret_negates_a_set_as_in_a_shell(watch, make, tmp_path, pattern, names):
+    make('1', 'a', '^', '[', '{a,b}')
+    assert watch(pattern).until().data['matches'] == [f'{tmp_path}/{name}' for name in names]
+
+
+@pytest.mark.parametrize('pattern', ['/x/*.{crt,pem}', '/x/{1..3}', '/x/[[:digit:]].crt'])
+def test_braces_and_classes_are_refused(pattern):
+    with pytest.raises(ValueError, match='a pattern cannot hold'):
+        File(pattern, glob=True)
+    assert File(pattern).path == pattern
+
+
+def test_the_removal_of_too_many_matches_is_seen(watch, make, monkeypatch):
+    monkeypatch.setattr(globs, 'MAX_MATCHES', 2)
+    paths = make('a', 'b', 'c')
+    feed = watch('*')
+    feed.until('unknown', 'over 2 paths match')
+    feed.check()
+    os.unlink(paths.pop())
+    feed.until('ready', matches=paths)
+
+
 def test_without_glob_a_name_is_literal_and_its_spec_is_as_before(start, make, tmp_path):
     make('a.crt')
     literal = File(tmp_path / '*.crt', period=NEVER)

@@ -126,6 +126,33 @@ def test_a_crashed_pod_is_ready_once_it_has_stayed_ready(watch, undelayed, monke
     assert time.monotonic() - began >= 0.2
 
 
+def restarted(ago, *, ready, changed_ago, reason='Error'):
+    def stamp(ago):
+        return time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(time.time() - ago))
+
+    pod = status('Running', {'running': {'startedAt': stamp(ago)}}, Ready=ready)
+    pod['containerStatuses'][0]['lastState'] = ended(reason, 1)
+    pod['conditions'][0]['lastTransitionTime'] = stamp(changed_ago)
+    return pod
+
+
+@pytest.mark.parametrize(
+    ('ago', 'options', 'not_ready'),
+    [
+        (0, {'ready': True, 'changed_ago': 0}, {'a/p': 'has crashed'}),
+        (5000, {'ready': True, 'changed_ago': 5000}, {}),
+        (5000, {'ready': False, 'changed_ago': 5010}, {'a/p': 'has crashed'}),
+        (5000, {'ready': False, 'changed_ago': 60}, {'a/p': 'is not Ready'}),
+        (0, {'ready': True, 'changed_ago': 0, 'reason': 'Unknown'}, {}),
+    ],
+    ids=['between crashes', 'recovered', 'never recovered', 'unready later', 'node rebooted'],
+)
+def test_a_new_watch_knows_of_a_crash_from_before_it(watch, monkeypatch, ago, options, not_ready):
+    monkeypatch.setattr(pods, '_RECOVERY', 1000)
+    reading = watch(FakePods({'a/p': restarted(ago, **options)})).until()
+    assert (reading.ready, reading.data['not_ready']) == (not not_ready, not_ready)
+
+
 def test_each_namespace_has_its_own_stream_and_only_an_expired_one_is_listed_again(watch):
     api = FakePods({f'{space}/{n}': READY for space in 'abc' for n in range(2)})
     api.pods['c/0'] = UNREADY

@@ -101,6 +101,7 @@ def test_no_watches(text):
         ('b: {custom: a:b, timout: 2}', 'did you mean timeout?'),
         ('b: {snap: k8s, service: x}', 'two kinds, snap and service: did you mean services?'),
         ('b: {period: 2}', 'b has no kind: add one of address, certificate, command'),
+        ('b: {address: eth0, interface: eth1}', 'address and interface both say what to watch'),
         ('b: nginx', 'b needs a kind'),
         ('a: {file: /y}', "duplicate name 'a', first on line 1"),
         ('b: {file: /x, File: /y}', "duplicate key 'file'"),

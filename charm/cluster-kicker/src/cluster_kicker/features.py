@@ -19,7 +19,8 @@ def watches() -> dict[str, kicker.Watch]:
             machine.ADMIN_CONF,
             namespaces=['kube-system'],
             selector=selector,
-            field_selector='status.phase!=Failed',  # An evicted pod stays, though it is replaced.
+            # A pod that was evicted or shut down stays, though it is replaced.
+            field_selector='status.phase!=Failed,status.phase!=Succeeded',
             minimum=0,  # The feature may be off.
         )
         for feature, selector in _SELECTORS.items()

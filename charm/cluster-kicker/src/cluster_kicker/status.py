@@ -194,12 +194,15 @@ def _serving(known: facts.ControlPlane) -> StatusBase:
 def _unusable(features: facts.Features) -> str:
     """What the whole cluster lacks. A watch that is `unknown` has no data, and adds nothing."""
     deployment = features.deployment
-    lacking = deployment.data.get('failed') or deployment.data.get('pending')
+    lacking = [*deployment.data.get('failed', ()), *deployment.data.get('pending', ())]
     causes = [deployment.reason] if lacking else []
-    for name, pods in features.pods.items():
+    for name, pods in features.pods.items():  # DNS needs the network, so one cause will do.
+        if name.lower() in lacking:
+            break
         if pods.data.get('not_ready') and not pods.data['any_ready']:
             causes.append(f'no {name} pod is Ready: {pods.reason}')
-    return _join(causes[:1])  # Each of these needs the one before it.
+            break
+    return _join(causes)
 
 
 def _unready_pods(features: facts.Features) -> list[str]:
