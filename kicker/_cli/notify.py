@@ -73,9 +73,11 @@ def _send_as_user(paths: Paths, notice: Notify, timeout: float, *, wait: bool) -
         delay = reports.POLL_PERIOD
         try:
             answer = control.send_notice(paths, request)
+        except control.NotPermittedError:
+            cause = f'the charm of {paths.unit} lists no user in notices_from'
+            raise CommandError(f'cannot send the notice: {cause}; use sudo') from None
         except control.NoAnswerError as error:
-            doubt = '' if taken else ', or its charm lists no user in notices_from'
-            failure = CommandError(f'cannot send the notice: {error}{doubt}', Exit.DAEMON_DOWN)
+            failure = CommandError(f'cannot send the notice: {error}', Exit.DAEMON_DOWN)
         else:
             if 'forbidden' in answer:
                 raise CommandError(answer['forbidden'])

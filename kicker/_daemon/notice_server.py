@@ -44,13 +44,18 @@ class NoticeServer:
     def admit(self, users: Collection[str]) -> None:
         """Serve exactly these users from now on."""
         self._users = users
-        self.repair()
+        if users:
+            self.repair()
+        else:
+            self._open_or_close()
 
     def repair(self) -> None:
-        """Have the socket there if, and only if, someone may use it."""
+        """Put the socket back, if someone may use it."""
+        if self._users and not self._paths.notice_socket.is_socket():
+            self._open_or_close()
+
+    def _open_or_close(self) -> None:
         path = self._paths.notice_socket
-        if not (self._users or self._serving) or (self._users and path.is_socket()):
-            return
         if self._serving:
             self._serving.cancel()
             self._serving = None

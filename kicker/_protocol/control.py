@@ -29,6 +29,10 @@ class NotRunningError(NoAnswerError):
     """Nothing listens on the socket."""
 
 
+class NotPermittedError(NoAnswerError):
+    """The socket is closed to this user."""
+
+
 def encode(message: Mapping[str, object]) -> bytes:
     return json.dumps({'format': FORMAT, **message}).encode() + b'\n'
 
@@ -72,6 +76,8 @@ def _exchange(paths: Paths, address: Path, request: Mapping[str, object], timeou
                 received += chunk
     except (FileNotFoundError, ConnectionRefusedError):
         raise NotRunningError(f'{paths.service} is not running') from None
+    except PermissionError as error:
+        raise NotPermittedError(f'cannot reach {paths.service}: {error.strerror}') from None
     except (TimeoutError, BlockingIOError):
         raise NoAnswerError(f'{paths.service} does not answer') from None
     except OSError as error:

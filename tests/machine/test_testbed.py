@@ -2,6 +2,8 @@
 
 from tests.testbed.machines import Lxd
 
+FAILED_UNITS = 'systemctl status --state=failed --no-pager --full --lines=20 || true'
+
 
 def test_a_machine_comes_back_from_a_power_cut_as_it_was(tmp_path):
     (tmp_path / 'note').write_text('kept')
@@ -17,6 +19,7 @@ def test_a_machine_comes_back_from_a_power_cut_as_it_was(tmp_path):
         assert machine.run(['cat', '/opt/notes/note']).stdout == 'kept'
         assert machine.run(['hostname']).stdout == 'rebooted\n'
         assert machine.run(['hostname', '-I']).stdout.split() == [machine.address]
-        assert machine.run(['systemctl', 'is-system-running']).stdout == 'running\n'
+        state = machine.run(['systemctl', 'is-system-running'], check=False).stdout
+        assert state == 'running\n', machine.run(['sh', '-c', FAILED_UNITS]).stdout
     finally:
         machine.delete()

@@ -155,7 +155,8 @@ def test_a_user_who_is_not_root_is_refused(unit):
         assert 'Permission denied' in as_ubuntu('ls', folder)
         assert 'Permission denied' in as_ubuntu('touch', f'{folder}/new')
     assert 'Permission denied' in as_ubuntu('cat', f'{unit.state_folder}/settings.json')
-    assert 'use sudo' in as_ubuntu('/usr/local/bin/kicker', 'notify', 'intruder')
+    refusal = as_ubuntu('/usr/local/bin/kicker', 'notify', 'intruder', '--timeout', '1h')
+    assert 'lists no user in notices_from; use sudo' in refusal
 
 
 def test_too_many_watches_are_refused_clearly_and_the_rest_go_on(unit, watch):

@@ -79,7 +79,7 @@ def test_a_user_is_told_when_no_daemon_listens(down, monkeypatch):
     monkeypatch.setattr('kicker._cli.units.is_readable', lambda _: False)
     result = down.kicker('notify', 'rotated', '--timeout', '0.05s')
     assert result.status == 3
-    assert 'lists no user in notices_from' in result.err
+    assert 'is not running' in result.err
 
 
 def test_the_installed_command_holds_all_that_notify_imports(listing):

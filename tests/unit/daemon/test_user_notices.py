@@ -211,6 +211,14 @@ def test_the_socket_does_nothing_but_take_notices(rig):
     assert [list(exchange(rig, line)) for line in lines] == [['forbidden']] * len(lines)
 
 
+def test_a_daemon_with_no_listed_user_closes_the_folder_that_systemd_opened(rig):
+    rig.paths.run_folder.mkdir(parents=True, exist_ok=True)
+    rig.paths.run_folder.chmod(0o711)
+    rig.start()
+    rig.await_status('up-to-date')
+    assert stat.S_IMODE(rig.paths.run_folder.stat().st_mode) == 0o700
+
+
 def test_the_socket_and_its_folder_are_open_only_while_a_user_is_listed(rig):
     def modes():
         return {p.name: stat.S_IMODE(p.stat().st_mode) for p in [folder, *folder.iterdir()]}
