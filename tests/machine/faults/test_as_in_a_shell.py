@@ -117,7 +117,7 @@ def test_commands_have_a_shells_surroundings(unit, define):
 
 @pytest.mark.parametrize(
     ('timeout', 'kill'),
-    [(1, ''), (600, '--kill-whom=main --signal=KILL'), (600, '--signal=ABRT')],
+    [(10, ''), (600, '--kill-whom=main --signal=KILL'), (600, '--signal=ABRT')],
     ids=['timeout', 'crash', 'watchdog'],
 )
 def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout, kill):
@@ -132,6 +132,8 @@ def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout,
         assert 'session-' in unit.sh('cat /proc/$1/cgroup', first)  # It has left the service.
         unit.sh(f'systemctl kill {kill} $1', unit.service)
     wait_for('that sleep to end', lambda: first not in sleepers())
+    # logind can keep the record of a session whose su is killed while it is still opening it.
+    wait_for('the next sleep', sleepers)
     define('{}')
     wait_for('every sleep to end', lambda: not sleepers())
     wait_for('no session', lambda: not unit.sh('loginctl list-sessions --no-legend').strip())
