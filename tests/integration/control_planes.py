@@ -23,6 +23,12 @@ url = "https://127.0.0.1:2379/v3/cluster/member/list"
 print(urllib.request.urlopen(url, b"{}", timeout=30, context=tls).read().decode())
 EOF"""
 
+# Juju puts a unit in error if the power goes during one of its hooks, whatever the charm does.
+_HOLD_LOCK = """
+systemd-run --quiet juju-exec "$0" 'touch /run/lock-held; sleep infinity'
+until [ -e /run/lock-held ]; do sleep 0.05; done
+"""
+
 
 class ControlPlanes:
     def __init__(self, cluster: Cluster):
@@ -77,6 +83,7 @@ class ControlPlanes:
 
     def power_off(self, unit: str) -> float:
         """Return the time just before the fault, as the other faults do."""
+        self._cluster.lxc('exec', unit, '--', 'timeout', '300', 'sh', '-ec', _HOLD_LOCK, unit)
         return self._cluster.lxc('stop', unit, '--force')
 
     def power_on(self, unit: str) -> float:
