@@ -25,7 +25,8 @@ EOF"""
 
 # Juju puts a unit in error if the power goes during one of its hooks, whatever the charm does.
 _HOLD_LOCK = """
-systemd-run --quiet juju-exec "$0" 'touch /run/lock-held; sleep infinity'
+systemd-run --quiet --property=Restart=on-failure --property=StartLimitIntervalSec=0 \\
+    juju-exec "$0" 'touch /run/lock-held; sleep infinity'
 until [ -e /run/lock-held ]; do sleep 0.05; done
 """
 
