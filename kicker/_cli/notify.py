@@ -34,15 +34,16 @@ def notify(options: Namespace, output: Output) -> Exit:
     if options.wait:
         units.refuse_to_wait_in_hook()
     paths, timeout = units.find(options), options.timeout
+    send_timeout = _USER_TIMEOUT if timeout is None else timeout
     if timeout is None:
-        timeout = DEFAULT_TIMEOUT if options.wait else _USER_TIMEOUT
+        timeout = DEFAULT_TIMEOUT
     outage = None
     if units.is_readable(paths):
         outage = operations.send(paths, notice, timeout=_ANSWER_TIMEOUT)
         if options.wait:
             _await_delivery(paths, notice['key'], timeout)
     else:
-        _send_as_user(paths, notice, timeout, wait=options.wait)
+        _send_as_user(paths, notice, send_timeout, timeout if options.wait else None)
     fields = {'unit': paths.unit, 'queued': bool(outage)}
     output.write({**fields, 'delivered': True} if options.wait else fields, '')
     return Exit.OK
@@ -65,17 +66,19 @@ def _await_delivery(paths: Paths, key: str, timeout: float) -> None:
     raise CommandError(f'{_not_handled(timeout)}; {cause}', status)
 
 
-def _send_as_user(paths: Paths, notice: Notify, timeout: float, *, wait: bool) -> None:
+def _send_as_user(
+    paths: Paths, notice: Notify, send_timeout: float, wait_timeout: float | None
+) -> None:
     """Send the notice until it is taken, or handled. Its id keeps it from counting twice."""
-    request, deadline = {**notice, 'id': os.urandom(8).hex()}, time.monotonic() + timeout
-    taken = False
+    request, began = {**notice, 'id': os.urandom(8).hex()}, time.monotonic()
+    taken, timeout = False, send_timeout
     while True:
         delay = reports.POLL_PERIOD
         try:
             answer = control.send_notice(paths, request)
-        except control.NotPermittedError:
+        except control.NotPermittedError:  # The hook or daemon that opens it may be running.
             cause = f'the charm of {paths.unit} lists no user in notices_from'
-            raise CommandError(f'cannot send the notice: {cause}; use sudo') from None
+            failure = CommandError(f'cannot send the notice: {cause}; use sudo')
         except control.NoAnswerError as error:
             failure = CommandError(f'cannot send the notice: {error}', Exit.DAEMON_DOWN)
         else:
@@ -84,10 +87,12 @@ def _send_as_user(paths: Paths, notice: Notify, timeout: float, *, wait: bool) -
             if 'refused' in answer:
                 raise CommandError(answer['refused'], Exit.NO)
             taken, delay = 'handled' in answer, answer.get('retry_after', delay)
-            if taken and (answer.get('handled') or not wait):
-                return
+            if taken:
+                if answer.get('handled') or wait_timeout is None:
+                    return
+                timeout = wait_timeout
             failure = CommandError('cannot send the notice: this user sends too many', Exit.NO)
-        if (left := deadline - time.monotonic()) <= 0:
+        if (left := began + timeout - time.monotonic()) <= 0:
             raise CommandError(_not_handled(timeout), failure.status) if taken else failure
         time.sleep(min(delay, left))
 

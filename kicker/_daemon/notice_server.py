@@ -63,6 +63,9 @@ class NoticeServer:
             # Others may pass through the folder, but not list it or open the rest of its files.
             path.parent.chmod(0o711 if self._users else 0o700)
             if self._users:
+                shared = path.parent.parent
+                if not shared.stat().st_mode & 0o001:  # It was deleted, and we made it anew.
+                    shared.chmod(0o755)
                 self._start(listen(path, mode=0o666))
             else:
                 path.unlink(missing_ok=True)

@@ -155,7 +155,7 @@ def test_a_user_who_is_not_root_is_refused(unit):
         assert 'Permission denied' in as_ubuntu('ls', folder)
         assert 'Permission denied' in as_ubuntu('touch', f'{folder}/new')
     assert 'Permission denied' in as_ubuntu('cat', f'{unit.state_folder}/settings.json')
-    refusal = as_ubuntu('/usr/local/bin/kicker', 'notify', 'intruder', '--timeout', '1h')
+    refusal = as_ubuntu('/usr/local/bin/kicker', 'notify', 'intruder', '--timeout', '1s')
     assert 'lists no user in notices_from; use sudo' in refusal
 
 

@@ -2,9 +2,11 @@
 
 import os
 import pwd
+import socket
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import pytest
 
@@ -80,6 +82,29 @@ def test_a_user_is_told_when_no_daemon_listens(down, monkeypatch):
     result = down.kicker('notify', 'rotated', '--timeout', '0.05s')
     assert result.status == 3
     assert 'is not running' in result.err
+
+
+def test_a_user_to_whom_the_socket_stays_closed_is_told_to_use_sudo(down, monkeypatch):
+    monkeypatch.setattr('kicker._cli.units.is_readable', lambda _: False)
+    monkeypatch.setattr('socket.socket.connect', mock.Mock(side_effect=PermissionError))
+    result = down.kicker('notify', 'rotated', '--timeout', '0.05s')
+    assert result.status == 2
+    assert result.err.endswith('use sudo\n')
+
+
+def test_a_user_outlasts_a_socket_that_is_closed_for_a_moment(listing, monkeypatch):
+    refusals, connect = [PermissionError] * 2, socket.socket.connect
+
+    def refuse_at_first(self, address):
+        if refusals:
+            raise refusals.pop()
+        connect(self, address)
+
+    monkeypatch.setattr('kicker._cli.units.is_readable', lambda _: False)
+    monkeypatch.setattr('socket.socket.connect', refuse_at_first)
+    assert listing.kicker('notify', 'rotated', '--wait') == (0, '', '')
+    assert not refusals
+    assert f'notice rotated from {ME}' in listing.kicks()[-1]
 
 
 def test_the_installed_command_holds_all_that_notify_imports(listing):

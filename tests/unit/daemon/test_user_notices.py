@@ -211,6 +211,14 @@ def test_the_socket_does_nothing_but_take_notices(rig):
     assert [list(exchange(rig, line)) for line in lines] == [['forbidden']] * len(lines)
 
 
+def test_users_can_pass_through_a_shared_folder_that_a_daemon_made(rig):
+    shared = rig.paths.run_folder.parent
+    shared.mkdir(parents=True, exist_ok=True)
+    shared.chmod(0o700)
+    started(rig, [ME]).await_status('up-to-date')
+    assert stat.S_IMODE(shared.stat().st_mode) == 0o755
+
+
 def test_a_daemon_with_no_listed_user_closes_the_folder_that_systemd_opened(rig):
     rig.paths.run_folder.mkdir(parents=True, exist_ok=True)
     rig.paths.run_folder.chmod(0o711)
