@@ -69,7 +69,7 @@ def parser() -> argparse.ArgumentParser:
     notify.add_argument('data', metavar='NAME=VALUE', nargs='*', default=[])
     notify.add_argument('--wait', action='store_true', help='until the charm has handled it')
     _add_timeout(notify)
-    notify.set_defaults(timeout=None)  # Without --wait, it is shorter.
+    notify.set_defaults(timeout=None)  # It is shorter until the notice is taken.
 
     pause = add('pause', 'operations', 'hold back all kicks; changes wait until they are resumed')
     pause.add_argument(
