@@ -19,6 +19,8 @@ from kicker._daemon.ledger import Ledger
 from kicker._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from kicker._reading import Reading, from_json
 
+from .transition_model import TransitionModel
+
 JITTER = {'db': 0.0, 'port': 0.0, 'peers': 2.0}
 WATCHES = st.sampled_from(sorted(JITTER))
 # Each is a reading, whether it is provisional, and whether its source passes.
@@ -73,10 +75,7 @@ class Unit(RuleBasedStateMachine):
         self.states = dict.fromkeys(JITTER, 'ready')
         self.status = {}  # What the charm shows. Juju keeps it even if the kick then fails.
         self.committed = {}  # What the charm wrote to a relation, which needs a commit.
-        # What transitions are measured from: the last known readings of an acknowledged kick.
-        self.acknowledged = {}
-        self.applied = {}  # What the charm's transition handler has made of each watch.
-        self.repeatable = set()  # Watches whose transition was committed, but not acknowledged.
+        self.transitions = TransitionModel()
         self.revisions = dict.fromkeys(JITTER, 0)  # Each watch alternates between two definitions.
         self.notices_sent = self.notices_handled = 0
         self.timer_due = None  # Until a committed kick has handled it.
@@ -123,7 +122,7 @@ class Unit(RuleBasedStateMachine):
         self.ended_at = self.now
         for command in self.sent:
             if command.result is outcome and isinstance(outcome, Acknowledgement):
-                self.note_acknowledged(command)
+                self.transitions.acknowledge(command)
         self.failures += isinstance(outcome, Failure)
 
     # The daemon.
@@ -282,9 +281,10 @@ class Unit(RuleBasedStateMachine):
             return
         command.ticket, command.begun = False, True
         command.snapshot = self.ledger.snapshot() | self.ledger.show_transitions()
-        command.known = self.known_readings()
+        probes = {watch: PROBES[self.states[watch[0]]] for watch in self.revisions.items()}
+        command.known = self.transitions.known_readings(probes)
         self.running = command
-        self.check_transitions(command)
+        self.transitions.check(command, probes.keys())
 
     @precondition(lambda self: self.running)
     @rule(result=RESULTS, cancels=st.booleans())
@@ -299,7 +299,7 @@ class Unit(RuleBasedStateMachine):
                 self.ledger.cancel('retry', handling=True)
         if result in ('commits', 'loses its output'):
             self.committed = self.committed | readings_of(snapshot, snapshot['changed'])
-            self.apply_transitions(command)
+            self.transitions.apply(command)
             self.notices_handled += counts.get('failover', 0)
             self.ticks_handled += 'poll' in snapshot['fired']
             if 'retry' in snapshot['fired']:
@@ -366,41 +366,6 @@ class Unit(RuleBasedStateMachine):
         self.running = None
         self.wake()
 
-    # Transitions, worked out apart from the ledger.
-
-    def known_readings(self):
-        known = {}
-        for watch in self.revisions.items():
-            reading, provisional, passing = PROBES[self.states[watch[0]]]
-            previous = self.acknowledged.get(watch)
-            may_be_ready = passing if previous is None else previous.ready
-            if reading.state != 'unknown' and not (provisional and may_be_ready):
-                known[watch] = reading
-        return known
-
-    def note_acknowledged(self, command):
-        self.acknowledged |= command.known
-        self.repeatable -= command.known.keys()
-
-    def check_transitions(self, command):
-        snapshot = command.snapshot
-        for name, revision in self.revisions.items():
-            previous = self.acknowledged.get((name, revision))
-            reading = command.known.get((name, revision))
-            differs = None not in (previous, reading) and not is_same(previous, reading)
-            assert name in snapshot['transitions'] or not differs, 'a transition was lost'
-            assert name not in snapshot['transitions'] or differs, 'a transition had no change'
-            if differs:
-                assert from_json(snapshot['previous'][name]) == previous, 'previous is wrong'
-
-    def apply_transitions(self, command):
-        for watch, reading in command.known.items():
-            if watch[0] in command.snapshot['transitions']:
-                repeats = watch in self.applied and is_same(self.applied[watch], reading)
-                assert not repeats or watch in self.repeatable, 'a transition was repeated'
-            self.applied[watch] = reading
-            self.repeatable.add(watch)
-
     # What must hold.
 
     @invariant()
@@ -452,10 +417,6 @@ class Unit(RuleBasedStateMachine):
                 self.kick_ends('commits', cancels=False)
             else:
                 self.kick_begins()
-
-
-def is_same(one, other):
-    return (one.state, one.data) == (other.state, other.data)
 
 
 def readings_of(snapshot, names=JITTER):
