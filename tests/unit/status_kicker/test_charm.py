@@ -56,7 +56,8 @@ def test_nothing_to_watch_blocks(unit):
     ('bad', 'words'),
     [
         ({'watches': f'{DB}\nweb: {{servce: nginx}}'}, ['line 2', 'did you mean']),
-        ({'watches': DB, 'preset': 'microk8s'}, ["bad preset 'microk8s'", '"k8s"']),
+        ({'watches': DB, 'preset': 'k8s,k3s'}, ["bad preset 'k3s'", '"microk8s"']),
+        ({'preset': 'k8s, kubeadm'}, ['bad preset', 'k8s and kubeadm', 'keep one']),
         ({'watches': DB, 'every': 'often'}, ["bad every 'often'", '"10m"']),
         ({'watches': DB, 'every': '5ms'}, ['1s or more']),
     ],
@@ -70,15 +71,15 @@ def test_a_bad_value_blocks_with_the_fix_and_the_last_good_watches_run_on(unit, 
     assert unit.daemon.watches == {'marker': kicker.File('/ready')}
 
 
-def test_the_preset_combines_and_calls_kubernetes_only_once_the_node_has_joined(unit):
-    unit.configure(preset='k8s', watches=DB)
-    assert set(unit.daemon.watches) == {'snap', 'k8sd', 'db', 'preset/joined'}
-    unit.daemon['preset/joined'] = Reading('ready')
-    unit.kick()
-    assert unit.daemon.watches['node'] == kicker.KubeNode('/etc/kubernetes/kubelet.conf')
-    unit.daemon['preset/joined'] = Reading('not-ready')
-    unit.kick()
-    assert 'node' not in unit.daemon.watches
+@pytest.mark.parametrize('preset', ['k8s', ' K8s ', 'k8s,', ', k8s, k8s', 'k8s\n'])
+def test_presets_are_a_list_as_people_type_it_and_combine_with_watches(unit, preset):
+    unit.configure(preset=preset, watches=DB)
+    assert {'snap', 'k8sd', 'db'} <= set(unit.daemon.watches)
+
+
+def test_a_watch_takes_the_place_of_a_presets_watch_of_the_same_name(unit):
+    unit.configure(preset='k8s', watches='snap: {file: /ready}')
+    assert unit.daemon.watches['snap'] == kicker.File('/ready')
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ import ops
 import kicker
 from kicker.subordinate import PrincipalKicker, one_line
 
-from .config import DEFAULTS, JOINED, Config, ConfigError
+from .config import DEFAULTS, Config, ConfigError
+from .presets import KubernetesPreset
 
 
 class StatusKicker(ops.CharmBase):
@@ -24,7 +25,7 @@ class StatusKicker(ops.CharmBase):
             recheck=lambda: self._config.recheck,
             every=lambda: self._config.every,
         )
-        self._own = kicker.Kicker(self, self._own_watches, key='preset')
+        self._kubernetes = KubernetesPreset(self, lambda: self._config.presets)
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
         framework.observe(self.on['status'].action, self._on_status_action)
         framework.observe(self.on['kick'].action, self._on_kick_action)
@@ -45,10 +46,7 @@ class StatusKicker(ops.CharmBase):
         return self._checked[0]
 
     def _watches(self) -> dict[str, kicker.Watch]:
-        return self._config.watches(joined=self._config.k8s and self._own['joined'].ready)
-
-    def _own_watches(self) -> dict[str, kicker.Watch]:
-        return {'joined': JOINED} if self._config.k8s else {}
+        return {**self._kubernetes.watches(), **self._config.given}
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         kind, message = self._status()

@@ -9,13 +9,11 @@ from typing import Any
 import kicker
 from kicker.subordinate import MAX_WATCHES, WatchTextError, parse_duration, parse_watches
 
+from . import presets
+
 DEFAULTS = {'watches': '', 'preset': '', 'recheck': False, 'every': ''}
 
-# k8sd writes it at bootstrap or join, on either role. Unlike the kubeconfig, it goes when the node
-# is reset or the snap removed.
-JOINED = kicker.File('/var/snap/k8s/common/args/kubelet')
-
-_ROOM_FOR_PRESET = 4
+_PRESETS = presets.NAMES
 
 
 class ConfigError(Exception):
@@ -25,25 +23,27 @@ class ConfigError(Exception):
 @dataclasses.dataclass(frozen=True)
 class Config:
     given: Mapping[str, kicker.Watch]
-    k8s: bool
+    presets: tuple[str, ...]
     recheck: bool
     every: float | None
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Config:
-        preset = options['preset'].strip().lower()
-        if preset not in ('', 'k8s'):
-            raise ConfigError(f'bad preset {options["preset"]!r}: set it to "k8s" or to ""')
+        chosen = _presets(options['preset'])
         watches, every = _watches(options['watches']), _every(options['every'])
-        return cls(watches, preset == 'k8s', options['recheck'], every)
+        return cls(watches, chosen, options['recheck'], every)
 
-    def watches(self, *, joined: bool) -> dict[str, kicker.Watch]:
-        preset: dict[str, kicker.Watch] = {}
-        if self.k8s:
-            preset = {'snap': kicker.Snap('k8s'), 'k8sd': kicker.K8sd()}
-            if joined:
-                preset['node'] = kicker.KubeNode('/etc/kubernetes/kubelet.conf')
-        return {**preset, **self.given}
+
+def _presets(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(text.lower().replace(',', ' ').split()))
+    for name in names:
+        if name not in _PRESETS:
+            known = ', '.join(f'"{each}"' for each in _PRESETS)
+            raise ConfigError(f'bad preset {name!r}: choose from {known}')
+    if len(kubernetes := [name for name in names if name in presets.NAMES]) > 1:
+        both = ' and '.join(kubernetes)
+        raise ConfigError(f'bad preset: {both} are each a Kubernetes of its own; keep one')
+    return names
 
 
 def _watches(text: str) -> dict[str, kicker.Watch]:
@@ -51,7 +51,7 @@ def _watches(text: str) -> dict[str, kicker.Watch]:
         watches = parse_watches(text)
     except WatchTextError as error:
         raise ConfigError(f'bad watches, line {error.line}: {error.problem}') from None
-    if len(watches) > (most := MAX_WATCHES - _ROOM_FOR_PRESET):
+    if len(watches) > (most := MAX_WATCHES - presets.ROOM):
         raise ConfigError(f'bad watches: there are more than {most}; remove some')
     return watches
 
