@@ -51,6 +51,9 @@ provides:
   api:
     interface: cluster_kicker_api
     optional: true
+  cos-agent:
+    interface: cos_agent
+    optional: true
 
 requires:
   control-plane:
@@ -117,7 +120,7 @@ parts:
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
         --constraints "$CRAFT_PART_BUILD/requirements/charm.txt" \
-        "$CRAFT_PART_BUILD[kubernetes,systemd]" charmlibs-snap pynacl
+        "$CRAFT_PART_BUILD[kubernetes,metrics,systemd]" charmlibs-snap pynacl
       craftctl default
       # Before 4.5, charmcraft looks for src/ only at the top of the source, and packs without it.
       cp --archive src "$CRAFT_PART_INSTALL"

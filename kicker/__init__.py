@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import compat as compat
+    from . import cos as cos
     from . import subordinate as subordinate
     from . import testing as testing
     from ._charm.definitions import Watches as Watches
@@ -83,7 +84,7 @@ __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a real one.
 
     def __getattr__(name: str) -> Any:
-        if name in ('compat', 'subordinate', 'testing'):
+        if name in ('compat', 'cos', 'subordinate', 'testing'):
             return importlib.import_module(f'.{name}', __name__)
         if name not in _MODULES:
             raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

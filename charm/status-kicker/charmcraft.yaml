@@ -14,6 +14,11 @@ requires:
     interface: juju-info
     scope: container
 
+provides:
+  cos-agent:
+    interface: cos_agent
+    optional: true
+
 config:
   options:
     watches:
@@ -55,6 +60,8 @@ platforms:
   ubuntu@22.04:arm64:
   ubuntu@24.04:amd64:
   ubuntu@24.04:arm64:
+  ubuntu@26.04:amd64:
+  ubuntu@26.04:arm64:
 
 # `make pack` puts the library at ./charm-kicker, since charmcraft sees nothing above this folder.
 parts:
@@ -68,5 +75,5 @@ parts:
     override-build: |
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
-        --constraints ./charm-kicker/requirements/charm.txt './charm-kicker[systemd]'
+        --constraints ./charm-kicker/requirements/charm.txt './charm-kicker[metrics,systemd]'
       craftctl default

@@ -27,11 +27,17 @@ class DesiredState(NamedTuple):
     late_keys: Collection[str] = ()
     """The Kickers whose names come from a callable, and so may differ in the next dispatch."""
     failed_mappings: Mapping[str, str] = {}
+    metrics: bool = False
 
     def settings(self) -> Settings:
         specs = {name: spec_of(watch) for name, watch in self.watches.items()}
         return Settings(
-            specs, self.handler_timeout, self.principal, self.notices_from, self.failed_mappings
+            specs,
+            self.handler_timeout,
+            self.principal,
+            self.notices_from,
+            self.failed_mappings,
+            self.metrics,
         )
 
 

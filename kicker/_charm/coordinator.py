@@ -76,6 +76,9 @@ class Coordinator(ops.Object):
         self.backend = _choose_backend(charm)
         self.kickers: dict[str, Registration] = {}
         self.principal: Callable[[], PrincipalOptions | None] = lambda: None
+        self.serves_metrics: Callable[[], bool] | None = None
+        self.after_sync: Callable[[], None] | None = None
+        """Called once the daemon has the settings, and before a kick is acknowledged."""
         self.begin_dispatch()
         if not hasattr(charm.on, kick_output.EVENT):  # Under test, the class outlives the charm.
             charm.on.define_event(kick_output.EVENT, KickEvent)
@@ -91,7 +94,7 @@ class Coordinator(ops.Object):
         self.leader_work: set[str] = set()
         self._delivered: Snapshot | None = None
         self._asked_for: set[str] = set()
-        self._refreshed = False
+        self._refreshed = self._synced = False
         self.forget_readings()
 
     def forget_readings(self) -> None:
@@ -104,6 +107,8 @@ class Coordinator(ops.Object):
 
     def commit(self) -> None:
         self.backend.commit(self._desired_state)
+        if self._synced and self.after_sync:
+            self.after_sync()
         if self._delivered:
             _log_changes(self._delivered, self.backend.now())
             self.backend.acknowledge(self._delivered)
@@ -201,6 +206,7 @@ class Coordinator(ops.Object):
         self.commit()
 
     def _desired_state(self) -> DesiredState:
+        self._synced = True  # A unit that has stopped is never asked.
         watches: dict[str, Resolved] = {}
         for kicker in self.kickers.values():
             watches.update(self._resolve(kicker))
@@ -222,6 +228,7 @@ class Coordinator(ops.Object):
                 k for k, kicker in self.kickers.items() if kicker.definitions.names is None
             ],
             failed_mappings={key: each.reason for key, each in self._failed_mappings().items()},
+            metrics=bool(self.serves_metrics and self.serves_metrics()),
         )
 
     def _failed_mappings(self) -> dict[str, Undefined]:

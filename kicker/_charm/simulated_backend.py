@@ -14,6 +14,7 @@ from .._daemon.ledger import Ledger
 from .._daemon.watch_set import Entry, WatchSet
 from .._names import split
 from .._protocol.messages import Snapshot
+from .._protocol.metrics import PORTS
 from .._protocol.settings import Settings, digest
 from .._reading import Reading
 from .._watches.base import Watch
@@ -79,6 +80,8 @@ class SimulatedBackend:
             'definitions': dict.fromkeys({*self.watches, *self.ledger.readings}),
             'health': _reading.to_json(health),
         }
+        if self._settings.metrics:
+            snapshot['metrics_port'] = PORTS[0]
         return {**snapshot, **self.ledger.show_transitions()} if self.in_kick else snapshot
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
@@ -91,6 +94,8 @@ class SimulatedBackend:
         state = desired()
         self.watches, self.late_keys = state.watches, state.late_keys
         self.ever_watched = {*(self.ever_watched or ()), *self.watches}
+        if state.metrics and not self._settings.metrics:
+            self.ledger.mark_all_changed()  # As the daemon does when it opens the port.
         self._settings = state.settings()
         specs = self._settings.watches
         for name, watch in self.watches.items():

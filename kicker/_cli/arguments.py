@@ -54,6 +54,8 @@ def parser() -> argparse.ArgumentParser:
     log = add('log', 'log', 'list recent changes, and kicks with their latency')
     log.add_argument('-n', '--lines', type=_count, metavar='N', help='only the last N entries')
 
+    add('metrics', 'metrics', 'print the Prometheus metrics, even if they are not served')
+
     wait = add('wait', 'wait', 'wait until a watch is ready')
     wait.add_argument('name', metavar='NAME', help='a watch, as "kicker status" names it')
     states = ('ready', 'not-ready', 'unknown')

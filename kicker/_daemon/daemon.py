@@ -24,6 +24,7 @@ from . import juju_exec, orphan, systemd
 from .courier import Courier
 from .history import History
 from .ledger import Ledger
+from .metrics_endpoint import MetricsEndpoint
 from .notice_server import NoticeServer
 from .principal import PrincipalDelivery
 from .report import Reporter
@@ -66,6 +67,10 @@ class Daemon:
         self._store = Store(paths, self._ledger)
         self._user_notices = UserNotices(paths, self._ledger, uptime)
         self._notice_server = NoticeServer(paths, self._take_notice)
+        # The kick that follows lets the charm publish the port.
+        self._metrics = MetricsEndpoint(
+            paths, self._reporter.figures, on_open=self._ledger.mark_all_changed
+        )
 
     async def run(self) -> int:
         """Work until stopped, and return the exit status."""
@@ -77,6 +82,7 @@ class Daemon:
                 return await self._work()
         finally:
             await self._notice_server.close()
+            await self._metrics.close()
             self._save()
             await self._monitor.close()
 
@@ -113,6 +119,7 @@ class Daemon:
         systemd.notify('WATCHDOG=1')
         self._store.empty_inbox()
         self._notice_server.repair()
+        self._metrics.repair()
         if reason := orphan.why_orphaned(self._charm_folder):
             logger.warning('Removing this service: %s', reason)
             self.stop(orphan.EXIT_STATUS)
@@ -135,7 +142,9 @@ class Daemon:
             self._principal.configure(options)
         self._user_notices.senders = senders = settings.notices_from
         self._notice_server.admit({user for users in senders.values() for user in users})
+        self._metrics.configure(settings.metrics)
         self._watches.define(settings.watches, self._ledger_of)
+        self._history.counters.keep_only(settings.watches)
 
     def _ledger_of(self, watch: str) -> Ledger:
         return self._principal.ledger if self._principal and not split(watch)[0] else self._ledger
@@ -154,7 +163,12 @@ class Daemon:
             await self._watches.check(request['watch'])
             return self._snapshot()
         if request['do'] == 'report':
-            return self._reporter.report()
+            report = self._reporter.report()
+            if request.get('figures'):
+                report['figures'] = self._reporter.figures()
+            if self._metrics.port:
+                report['metrics_port'] = self._metrics.port
+            return report
         raise ValueError(f'cannot do {request["do"]!r}')
 
     def _take_notice(self, user: str, request: Json) -> UserNoticeAnswer:
@@ -185,8 +199,11 @@ class Daemon:
     def _snapshot(self, *, from_users: bool = False) -> Snapshot:
         """A library that does not say `kick` is from before users' notices, and gets none."""
         retrying = self._courier.failure is not None
-        return {
+        snapshot: Snapshot = {
             **self._ledger.snapshot(retrying=retrying, from_users=from_users),
             'definitions': {name: entry.digest for name, entry in self._watches.entries.items()},
             'health': _reading.to_json(self._courier.health()),
         }
+        if self._metrics.port:
+            snapshot['metrics_port'] = self._metrics.port
+        return snapshot

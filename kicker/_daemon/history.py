@@ -1,4 +1,4 @@
-"""Recent changes and kicks, for the journal and for `kicker log`."""
+"""Recent changes and kicks, for the journal, `kicker log` and the metrics."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from .._paths import Paths
 from .._protocol.reports import HistoryEntry
 from .._reading import Reading
 from .._text import one_line
+from .counters import Counters
 from .courier import Acknowledgement, Failure
 from .ledger import Ledger
 
@@ -26,12 +27,14 @@ class History:
     """Starts with the entries of the previous daemon's last report."""
 
     def __init__(self, paths: Paths) -> None:
+        self.counters = Counters()
         self._last_failures: dict[str, Failure] = {}
         earlier = (_files.load_if_readable(paths.last_report) or {}).get('history', [])
         self.entries = collections.deque[HistoryEntry](earlier, _MAX_ENTRIES)
         self.entries.append({'time': time.time(), 'event': 'start'})
 
     def record_change(self, name: str, reading: Reading, details: str) -> None:
+        self.counters.changes[name] += 1
         self.entries.append(
             {
                 'time': time.time(),
@@ -47,12 +50,17 @@ class History:
     def record_outcome(
         self, ledger: Ledger, outcome: Acknowledgement | Failure, *, unit: str
     ) -> None:
+        kicks = self.counters.kicks[unit]
         if isinstance(outcome, Failure):
+            kicks.results[outcome.kind] += 1
             self._record_failure(outcome, unit)
             return
         self._last_failures.pop(unit, None)
         causes = ledger.causes(outcome.generation)
         latency = uptime() - min(causes.values(), default=uptime())
+        kicks.results['delivered'] += 1
+        if causes:
+            kicks.observe(latency)
         self.entries.append(
             {
                 'time': time.time(),

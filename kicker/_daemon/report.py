@@ -10,9 +10,12 @@ import time
 from .. import _files, _reading
 from .._clock import uptime
 from .._paths import Paths
+from .._protocol.metrics import DeliveryFigures, Figures, WatchFigures
 from .._protocol.reports import DeliveryReport, Report, WatchReport
+from .._protocol.settings import NOT_CONFIGURED, undefined
 from .._text import one_line
 from . import systemd
+from .counters import KickCounters
 from .courier import Courier
 from .history import History
 from .ledger import Ledger
@@ -77,6 +80,25 @@ class Reporter:
             report['principal'] = _delivery(principal.unit, principal.courier)
         return report
 
+    def figures(self) -> Figures:
+        """Return what the metrics are made from."""
+        counters = self._history.counters
+        routes = [(self._paths.unit, self._ledger, self._courier)]
+        if principal := self.principal:
+            routes.append((principal.unit, principal.ledger, principal.courier))
+        return {
+            'started': counters.started,
+            'paused': self._ledger.paused_until is not None,
+            'watches': {
+                name: _watch_figures(entry, counters.changes[name])
+                for name, entry in self._watches.entries.items()
+            },
+            'deliveries': {
+                unit: _delivery_figures(ledger, courier, counters.kicks[unit])
+                for unit, ledger, courier in routes
+            },
+        }
+
     def _summary(self) -> str:
         principal = None if self._courier.failure else self.principal
         courier = principal.courier if principal else self._courier
@@ -106,6 +128,22 @@ def _watch(entry: Entry) -> WatchReport:
         'probed': entry.probed,
         'details': entry.details,
         **reading,
+    }
+
+
+def _watch_figures(entry: Entry, changes: int) -> WatchFigures:
+    kind = 'none' if entry.spec == undefined(NOT_CONFIGURED) else entry.spec['kind']
+    return {'kind': kind, 'state': entry.reading.state, 'changes': changes}
+
+
+def _delivery_figures(ledger: Ledger, courier: Courier, kicks: KickCounters) -> DeliveryFigures:
+    now = uptime()
+    return {
+        'kicks': dict(kicks.results),
+        'latency_buckets': kicks.latency_buckets(),
+        'latency_sum': kicks.latency_sum,
+        'failing': bool(courier.failure and courier.failure.needs_attention),
+        'oldest_undelivered': now - min(ledger.causes(ledger.generation).values(), default=now),
     }
 
 

@@ -69,6 +69,7 @@ class SettingsJson(TypedDict, total=False):
     principal: PrincipalOptions | None
     notices_from: Mapping[str, Sequence[str]]
     failed_mappings: Mapping[str, str]
+    metrics: bool
 
 
 class _ForKick(TypedDict, total=False):
@@ -87,7 +88,12 @@ class CheckRequest(TypedDict):
     watch: str
 
 
-class ReportRequest(TypedDict):
+class _WithFigures(TypedDict, total=False):
+    figures: bool
+    """Whether the report is to hold what the metrics are made from."""
+
+
+class ReportRequest(_WithFigures):
     do: Literal['report']
 
 
@@ -150,7 +156,11 @@ class Transitions(TypedDict, total=False):
     transitions: list[str]
 
 
-class Snapshot(LedgerSnapshot, Transitions):
+class _WithPort(TypedDict, total=False):
+    metrics_port: int
+
+
+class Snapshot(LedgerSnapshot, Transitions, _WithPort):
     """All that one dispatch sees of the daemon."""
 
     definitions: Mapping[str, int | None]

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, TypedDict
 
 from .._json import ReadingJson
 from .._reading import State
+from .metrics import Figures
 
 FailureKind: TypeAlias = Literal['held', 'no-client', 'agent-unreachable', 'handler-failing']
 DeliveryState: TypeAlias = (
@@ -81,7 +82,12 @@ class _WithPrincipal(TypedDict, total=False):
     principal: DeliveryReport
 
 
-class Report(DeliveryReport, _WithPrincipal):
+class _WithMetrics(TypedDict, total=False):
+    figures: Figures
+    metrics_port: int
+
+
+class Report(DeliveryReport, _WithPrincipal, _WithMetrics):
     pid: int
     time: float
     paused_until: float | None

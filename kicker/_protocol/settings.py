@@ -18,6 +18,9 @@ Spec = Mapping[str, Any]
 # Above the 90 s that the slowest common calls (k8sd, snapd) allow themselves, with room to spare.
 DEFAULT_HANDLER_TIMEOUT = 300.0
 
+# The reason of a watch that the charm gave as None.
+NOT_CONFIGURED = 'not configured'
+
 
 class Settings(NamedTuple):
     watches: Mapping[str, Spec] = {}
@@ -34,6 +37,9 @@ class Settings(NamedTuple):
     failed_mappings: Mapping[str, str] = {}
     """Why each Kicker's callable raised, by its key. The next dispatch then logs no traceback."""
 
+    metrics: bool = False
+    """Whether to serve them."""
+
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
         timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
@@ -43,6 +49,7 @@ class Settings(NamedTuple):
             fields.get('principal'),
             fields.get('notices_from', {}),
             fields.get('failed_mappings', {}),
+            fields.get('metrics', False),
         )
 
     @classmethod
@@ -60,6 +67,8 @@ class Settings(NamedTuple):
             fields['notices_from'] = self.notices_from
         if self.failed_mappings:
             fields['failed_mappings'] = self.failed_mappings
+        if self.metrics:
+            fields['metrics'] = True
         return fields
 
     def save(self, paths: Paths) -> None:

@@ -22,6 +22,7 @@ _NEEDED = {
     'h11': 'h11',
     'inotify-simple': 'inotify_simple',
     'jeepney': 'jeepney',
+    'prometheus-client': 'prometheus_client',
     'pyyaml': 'yaml',
     'systemd-python': 'systemd',
 }
@@ -96,7 +97,7 @@ def _dependencies() -> Iterator[Path]:
 
 
 def _closure(names: Iterable[str]) -> Iterator[importlib.metadata.Distribution]:
-    """Yield what is installed of these and all that they may require, under any marker."""
+    """Yield what is installed of these and all that they may require, but for their extras."""
     pending, seen = list(names), set[str]()
     while pending:
         name = re.split(r'[^\w.-]', pending.pop(), maxsplit=1)[0].lower().replace('_', '-')
@@ -108,7 +109,7 @@ def _closure(names: Iterable[str]) -> Iterator[importlib.metadata.Distribution]:
         except importlib.metadata.PackageNotFoundError:
             continue
         yield distribution
-        pending += distribution.requires or ()
+        pending += (each for each in distribution.requires or () if 'extra ==' not in each)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 HOOK = """
-import kicker, kicker._charm.machine, kicker.compat, kicker.subordinate
+import kicker, kicker._charm.machine, kicker.compat, kicker.cos, kicker.subordinate
 for name in kicker.__all__:
     getattr(kicker, name)
 kicker.subordinate.parse_watches('a: {http: "http://localhost"}\\nb: {kube-node: /kubeconfig}')
@@ -30,7 +30,7 @@ def imported_by(program):
 def test_a_hook_imports_no_probe_and_none_of_their_dependencies():
     modules = imported_by(HOOK + INSTALL)
     assert 'ops' in modules
-    assert not modules & PROBE_DEPENDENCIES
+    assert not modules & {*PROBE_DEPENDENCIES, 'prometheus_client'}
     assert not modules & {'kicker._watches.sources', 'kicker._watches.runner'}
 
 

@@ -11,18 +11,19 @@ import kicker
 
 PACKAGE = Path(kicker.__file__).parent
 CHECKOUT = Path(__file__).parents[3]
-PUBLIC = {'kicker', 'kicker.compat', 'kicker.subordinate', 'kicker.testing'}
+PUBLIC = {'kicker', 'kicker.compat', 'kicker.cos', 'kicker.subordinate', 'kicker.testing'}
 
 # Each layer, and those that it may import. The root's private modules are `shared`.
 ALLOWED = {
     'shared': set(),
     '_protocol': {'shared'},
     '_watches': {'shared'},
+    '_cos': {'shared', '_protocol'},
     '_daemon': {'shared', '_protocol', '_watches'},
     '_service': {'shared', '_daemon'},
     '_cli': {'shared', '_protocol', '_watches'},
-    '_charm': {'shared', '_protocol', '_watches', '_daemon', '_service'},
-    'public': {'shared', '_watches', '_charm'},
+    '_charm': {'shared', '_protocol', '_watches', '_daemon', '_service', '_cos'},
+    'public': {'shared', '_watches', '_charm', '_cos'},
 }
 
 

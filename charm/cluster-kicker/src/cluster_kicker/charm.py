@@ -19,6 +19,8 @@ from .worker import Worker
 # The slowest kick drains the node, reinstalls the snap and then joins a cluster.
 HANDLER_TIMEOUT = drain.DEADLINE + snapd.INSTALL_TIMEOUT + 2 * k8sd.CHANGE_TIMEOUT
 
+COS_AGENT = 'cos-agent'
+
 
 class ClusterKicker(ops.CharmBase):
     _stored = ops.StoredState()
@@ -28,12 +30,13 @@ class ClusterKicker(ops.CharmBase):
         self._stored.set_default(memory='{}')
         self._state = UnitState.loads(str(self._stored.memory))
         self.kicker = kicker.Kicker(self, self._watches, handler_timeout=HANDLER_TIMEOUT)
+        kicker.cos.CosAgent(self, COS_AGENT)
 
         for event in (self.on.install, self.on.config_changed, self.on.upgrade_charm):
             framework.observe(event, self._on_new_settings)
         for event in (self.on.update_status, self.on.secret_changed):
             framework.observe(event, self._reconcile)
-        for endpoint in self.meta.relations:
+        for endpoint in (name for name in self.meta.relations if name != COS_AGENT):
             events = self.on[endpoint]
             framework.observe(events.relation_created, self._reconcile)
             framework.observe(events.relation_changed, self._reconcile)

@@ -1,0 +1,15 @@
+"""Metrics, alerts and a dashboard for the Canonical Observability Stack.
+
+It needs the ``metrics`` extra, and a ``cos-agent`` endpoint with the interface ``cos_agent``::
+
+    self.kicker = kicker.Kicker(self, watches)
+    kicker.cos.CosAgent(self)
+"""
+
+from ._charm.cos import CosAgent, Metrics, MetricsEvents, MetricsRefreshEvent
+from ._cos import content as _content
+
+DASHBOARDS = str(_content.DASHBOARDS)
+"""The folder that holds the Grafana dashboard."""
+
+__all__ = ['DASHBOARDS', 'CosAgent', 'Metrics', 'MetricsEvents', 'MetricsRefreshEvent']
