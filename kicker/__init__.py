@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from ._watches.kinds.snap import Snap as Snap
     from ._watches.kinds.tcp import TCP as TCP
     from ._watches.kinds.unix_socket import UnixSocket as UnixSocket
+    from ._watches.kinds.workload import Workload as Workload
 
 __version__ = '0.2.0'
 
@@ -77,6 +78,7 @@ _MODULES = {
     'Watch': '_watches.base',
     'WatchEvents': '_charm.events',
     'Watches': '_charm.definitions',
+    'Workload': '_watches.kinds.workload',
 }
 
 __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]

@@ -25,3 +25,19 @@ def full_name(text: str) -> str:
 
 def is_pattern(name: str) -> bool:
     return '*' in name or '?' in name
+
+
+def service_pattern(text: str) -> str:
+    """Return a pattern of whole names of services. A template stands for its instances.
+
+    Raises:
+        ValueError: if it could match no service.
+    """
+    stem, dot, kind = text.rpartition('.')
+    if not dot or kind not in _TYPES.split():
+        stem = text
+    elif kind != 'service':
+        raise ValueError(f'{text!r} is a {kind}: if it is a service, add .service')
+    if len(stem) > 247 or not re.fullmatch(r'[\w:.\\@*?-]+', stem, re.ASCII):
+        raise ValueError(f'{text!r} is not a name such as "nginx" or a pattern such as "snap.*"')
+    return f'{stem}*.service' if stem.endswith('@') else f'{stem}.service'

@@ -19,4 +19,5 @@ KINDS = {
     'snap': 'Snap',
     'tcp': 'TCP',
     'unix-socket': 'UnixSocket',
+    'workload': 'Workload',
 }

@@ -21,6 +21,7 @@ from .bus import Bus, Reply, connect
 from .unit_reader import MANAGER, NAME
 
 _SIGNALS = f"type='signal',sender='{NAME}'"
+ALL_CHANGES_RULE = f"{_SIGNALS},member='PropertiesChanged',arg0='{NAME}.Unit'"
 _MANAGER_RULES = (
     f"type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',arg0='{NAME}'",
     f"{_SIGNALS},member='Reloading'",
@@ -33,7 +34,7 @@ _FIRST_RETRY, _LAST_RETRY = 0.02, 2.0
 
 
 def changes_rule(path: str) -> str:
-    return f"{_SIGNALS},member='PropertiesChanged',arg0='{NAME}.Unit',path='{path}'"
+    return f"{ALL_CHANGES_RULE},path='{path}'"
 
 
 def loading_rules(name: str) -> list[str]:
@@ -45,8 +46,8 @@ def loading_rules(name: str) -> list[str]:
 
 
 class Subscriber(Protocol):
-    on_reload: Callable[[], object]
-
+    @property
+    def on_reload(self) -> Callable[[], object]: ...
     def rules(self) -> Iterable[str]: ...
     def refresh(self) -> None: ...
     def notify(self) -> None: ...

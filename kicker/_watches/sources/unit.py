@@ -76,3 +76,7 @@ class Unit:
 
 def path_of(name: str) -> str:
     return f'{ROOT}/unit/' + re.sub(r'^\d|[^A-Za-z0-9]', lambda c: f'_{ord(c[0]):02x}', name)
+
+
+def name_of(path: str) -> str:
+    return re.sub(r'_([0-9a-f]{2})', lambda c: chr(int(c[1], 16)), path.rpartition('/')[2])

@@ -22,7 +22,7 @@ _PULLED_IN = ('Wants', 'Requires', 'BindsTo', 'Upholds')
 _EXITED = 1  # CLD_EXITED: no signal ended the process.
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     """A line of `systemctl list-units`."""
 
     name: str
@@ -93,7 +93,13 @@ class UnitReader:
         clean = (code, status) == (_EXITED, 0) and exited <= left_active
         unit.exited_cleanly = clean and unit.active_state == 'inactive'
 
-    async def _apply(self, unit: Unit, row: _Row) -> None:
+    async def read_restarts(self, unit: Unit) -> None:
+        """For a service that is new to us, go by systemd's count."""
+        names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
+        count, started = await self._get_each(unit, names)
+        unit.restarts.assume(count or 0, (started or 0) / 1e6 if unit.running else None)
+
+    async def _apply(self, unit: Unit, row: Row) -> None:
         first = not unit.active_state
         unit.load_state = row.load_state
         unit.update(row.active_state, row.sub_state, has_job=bool(row.job))
@@ -101,13 +107,11 @@ class UnitReader:
         if unit.at_rest:
             unit.restarts.forget()
         elif first and unit.name.endswith('.service'):
-            names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
-            count, started = await self._get_each(unit, names)
-            unit.restarts.assume(count or 0, (started or 0) / 1e6 if unit.running else None)
+            await self.read_restarts(unit)
 
-    async def _list(self, method: str, signature: str, *arguments: list[str]) -> list[_Row]:
+    async def _list(self, method: str, signature: str, *arguments: list[str]) -> list[Row]:
         rows = await self._call(new_method_call(MANAGER, method, signature, arguments))
-        return [_Row(*row[: len(_Row._fields)]) for row in rows or ()]
+        return [Row(*row[: len(Row._fields)]) for row in rows or ()]
 
     async def _get_each(self, unit: Unit, names: str) -> list[Any]:
         return await asyncio.gather(*(self._get(unit, name) for name in names.split()))

@@ -28,6 +28,7 @@ from kicker import (
     Service,
     Snap,
     UnixSocket,
+    Workload,
 )
 from kicker._watches.specs import KINDS, from_spec, kind_class, to_spec
 
@@ -53,6 +54,7 @@ STORED = [
     (Service('a', jitter=2), {'kind': 'service', 'unit': 'a.service', 'jitter': 2}),
     (Snap('k8s', services=['b', 'a']), {'kind': 'snap', 'name': 'k8s', 'services': ['a', 'b']}),
     (TCP('[::1]:80'), {'kind': 'tcp', 'address': '[::1]:80'}),
+    (Workload(ignore=['b@', 'a']), {'kind': 'workload', 'ignore': ['a.service', 'b@*.service']}),
 ]
 
 
@@ -154,6 +156,10 @@ def test_an_unknown_spec_is_refused(spec):
         (lambda: Snap('k8s', services=['k8s.etcd']), ValueError, 'short name'),
         (lambda: KubeNode('/k', name='a,b'), ValueError, 'not the name of a Node'),
         (lambda: KubeApi('/k', server='h:6443'), ValueError, 'must start with http'),
+        (lambda: Workload(ignore='nginx'), TypeError, 'ignore must be a list'),
+        (lambda: Workload(ignore=['a, b']), ValueError, "'a, b' is not a name"),
+        (lambda: Workload(include=['apt.timer']), ValueError, "'apt.timer' is a timer"),
+        (lambda: Workload(ignore=['a'] * 257), ValueError, 'may hold 256 patterns'),
         (lambda: TCP('h'), ValueError, 'a host and a port'),
         (lambda: TCP('h:70000'), ValueError, 'a host and a port'),
         (lambda: HTTP([]), ValueError, 'from 1 to 16 URLs'),

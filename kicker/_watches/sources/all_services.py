@@ -1,0 +1,174 @@
+"""Follows every service that a filter admits, also those that systemd has yet to load."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..probe import Host
+from .bus import Bus
+from .found_service import FoundService
+from .service_filter import ServiceFilter
+from .service_reader import ServiceReader
+from .systemd import ALL_CHANGES_RULE, Systemd
+from .unit import Unit, name_of, path_of
+from .unit_reader import Row
+
+# How long after a service has stopped to read why. By then any automatic restart has shown itself.
+_READ_AFTER_STOP = 0.2
+# A package's installation reloads systemd several times in a row.
+_READ_AFTER_RELOAD = 0.2
+# Asking about hundreds of services at once would hold megabytes, which Python does not return.
+_READ_AT_ONCE = 8
+
+
+class AllServices:
+    """`on_change` is called when a state has changed. What needs a `read` is a hint."""
+
+    def __init__(self, host: Host, names: ServiceFilter, on_change: Callable[[], object]) -> None:
+        self._host = host
+        self._systemd = host.shared(Systemd)
+        self._names = names
+        self._on_change = on_change
+        self._connection_changed = asyncio.Event()
+        self._is_reading = False
+        self.services: dict[str, FoundService] = {}
+        self.sockets: dict[str, Unit] = {}
+        host.on_close(lambda: self._systemd.remove(self))
+
+    @property
+    def outage(self) -> str:
+        return self._systemd.outage
+
+    async def read(self) -> None:
+        """Wait until all is fresh, or there is an outage. What a cancelled call learnt is kept."""
+        self._systemd.add(self)
+        self._is_reading = True
+        try:
+            while not self.outage:
+                self._connection_changed.clear()
+                if not self._systemd.bus:
+                    await self._connection_changed.wait()
+                elif await self._read_from(self._systemd.bus):
+                    return
+        finally:
+            self._is_reading = False
+
+    def rules(self) -> Iterable[str]:
+        return [ALL_CHANGES_RULE]
+
+    def refresh(self) -> None:
+        self._mark_stale()  # A reload may have been missed.
+        self.notify()
+
+    def notify(self) -> None:
+        self._connection_changed.set()
+        if not self._is_reading:
+            self._host.hint()
+
+    def on_reload(self) -> None:
+        self._mark_stale()
+        self._host.hint(_READ_AFTER_RELOAD)
+
+    def on_properties(self, path: str, properties: dict[str, Any]) -> None:
+        name, states = name_of(path), (properties['ActiveState'], properties['SubState'])
+        has_job = 'Job' in properties and bool(properties['Job'][0])
+        if service := self.services.get(name):
+            if service.update(*states, has_job=has_job):
+                self._on_service_change(service)
+        elif socket := self.sockets.get(name):
+            if socket.update(*states, has_job=has_job):
+                self._on_change()
+        elif states[0] != 'inactive' and self._names.admits(name):
+            self._host.hint()
+
+    def on_loading(self, name: str, *, loaded: bool) -> None:
+        """A service is loaded before it starts, so its change of state says all."""
+
+    def _on_service_change(self, service: FoundService) -> None:
+        if service.unit.load_state != 'loaded' or service.is_stale:
+            self._host.hint()
+        if service.traits and service.traits.long_running:
+            if service.unit.at_rest:
+                self._host.hint(_READ_AFTER_STOP)
+            self._on_change()
+
+    def _mark_stale(self) -> None:
+        for service in self.services.values():
+            service.is_stale = True
+
+    async def _read_from(self, bus: Bus) -> bool:
+        """Return False if the connection was lost, which cancels its calls."""
+        task = self._host.spawn(self._read_all(ServiceReader(bus)))
+        try:
+            await asyncio.wait([task])
+            return not task.cancelled() and task.result()
+        finally:
+            task.cancel()
+
+    async def _read_all(self, reader: ServiceReader) -> bool:
+        self._systemd.match(self.rules())  # Before reading the states, to miss nothing.
+        self._take_rows(await reader.loaded())
+        services = [each for each in self.services.values() if _needs_reading(each)]
+        for start in range(0, len(services), _READ_AT_ONCE):
+            batch = services[start : start + _READ_AT_ONCE]
+            await asyncio.gather(*(self._read_service(reader, each) for each in batch))
+        return True
+
+    def _take_rows(self, rows: list[Row]) -> None:
+        unlisted = self.services.keys() | self.sockets.keys()
+        for row in rows:
+            unlisted.discard(row.name)
+            if row.name.endswith('.socket'):
+                self._socket(row.name).update(row.active_state, row.sub_state, has_job=False)
+            elif row.name in self.services or self._names.admits(row.name):
+                found = FoundService(Unit(row.name, row.path))
+                service = self.services.setdefault(row.name, found)
+                service.is_stale |= service.unit.load_state != row.load_state
+                _take_answer(service, row.active_state, row.sub_state, has_job=bool(row.job))
+        for name in unlisted:
+            self._take_unloaded(name)
+
+    def _take_unloaded(self, name: str) -> None:
+        if service := self.services.get(name):
+            _take_answer(service, 'inactive', 'dead', has_job=False)
+            if not service.judge(self.sockets):
+                del self.services[name]
+        elif any(each.traits and name in each.traits.sockets for each in self.services.values()):
+            self.sockets[name].update('inactive', 'dead', has_job=False)
+        else:
+            del self.sockets[name]
+
+    async def _read_service(self, reader: ServiceReader, service: FoundService) -> None:
+        stale, unexplained = service.is_stale, service.is_unexplained
+        service.is_stale = service.is_unexplained = False  # A signal meanwhile sets them again.
+        try:
+            # Both are read before either counts, or a skipped service would seem to have stopped.
+            traits = await reader.traits(service) if stale else service.traits
+            if traits and traits.enabled and service.unit.active_state == 'inactive':
+                await reader.explain_stop(service)
+        except asyncio.CancelledError:
+            service.is_stale |= stale
+            service.is_unexplained |= unexplained
+            raise
+        if traits:
+            service.take_traits(traits)
+            for name in traits.sockets:
+                self._socket(name)
+
+    def _socket(self, name: str) -> Unit:
+        return self.sockets.setdefault(name, Unit(name, path_of(name)))
+
+
+def _take_answer(
+    service: FoundService, active_state: str, sub_state: str, *, has_job: bool
+) -> None:
+    service.update(active_state, sub_state, has_job=has_job)
+    # A signal may show a unit at rest on its way to a restart. An answer never does.
+    if service.unit.at_rest:
+        service.unit.restarts.forget()
+
+
+def _needs_reading(service: FoundService) -> bool:
+    return service.is_stale or (service.is_unexplained and service.unit.at_rest)

@@ -1,0 +1,73 @@
+"""Makes one reading of all the services that were found."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable
+
+from ..._reading import MAX_DATA_BYTES, Reading
+from ..._text import listed
+from ..probe import Host, Probe
+from .all_services import AllServices
+from .found_service import FoundService
+from .service_filter import ServiceFilter
+
+_PHRASES = {'restarting': 'keeps restarting', 'failed': 'has failed', 'stopped': 'is not running'}
+
+
+class WorkloadProbe(Probe):
+    pushed = True
+    min_gap = 0.25  # Each probe lists every service.
+
+    def __init__(self, host: Host, include: Iterable[str], ignore: Iterable[str]) -> None:
+        super().__init__(host, 'systemd')
+        self._found = AllServices(host, ServiceFilter(include, ignore), self._on_change)
+        self._is_read = False  # Until then, some of the services would seem to be all of them.
+
+    async def read(self) -> Reading:
+        await self._found.read()
+        self._is_read = not self._found.outage
+        return self._judge()
+
+    def _on_change(self) -> None:
+        if self._is_read:
+            self.host.push(self._judge())
+
+    def _judge(self) -> Reading:
+        if self._found.outage:
+            return Reading('unknown', self._found.outage)
+        judged = ((name, each.judge(self._found.sockets)) for name, each in self._services())
+        states = {name: state for name, state in judged if state}
+        self._read_again_at_recovery()
+        data = {
+            'running': [name for name in states if states[name] == 'running'],
+            'stopped': [name for name in states if states[name] == 'stopped'],
+            'failed': [name for name in states if states[name] in ('failed', 'restarting')],
+            'sockets': {
+                name: sockets
+                for name, each in self._services()
+                if name in states and (sockets := each.on_demand_sockets)
+            },
+        }
+        problems = [f'{n} {_PHRASES[s]}' for s in _PHRASES for n in states if states[n] == s]
+        if problems or not states:
+            state, reason = 'not-ready', listed(problems) or 'found no long-running service'
+        else:
+            verb = 'is' if len(states) == 1 else 'are'
+            state, reason = 'ready', f'{listed(list(states))} {verb} running'
+        try:
+            return Reading(state, reason, data)
+        except ValueError:
+            limit = f'the names of the services are over {MAX_DATA_BYTES // 1024} KiB'
+            return Reading('unknown', f'{limit}: add a pattern to ignore')
+
+    def _services(self) -> list[tuple[str, FoundService]]:
+        return sorted(self._found.services.items())
+
+    def _read_again_at_recovery(self) -> None:
+        """No signal says that a service has stayed up for long enough."""
+        units = (each.unit for each in self._found.services.values() if each.state == 'restarting')
+        recovers_at = min((unit.restarts.recovers_at for unit in units), default=math.inf)
+        if recovers_at < math.inf:
+            self.host.hint(recovers_at - time.monotonic())

@@ -1,0 +1,174 @@
+"""Workload on real systemd: what it finds, and what it leaves out."""
+
+import pytest
+
+from kicker import Workload
+from tests.machine.watches.remote import sh
+from tests.machine.watches.test_services import CRASHING, DAEMON, ONE_SHOT, await_restarts
+from tests.unit.watches.feed import NEVER
+
+ENABLE = '[Install]\nWantedBy=multi-user.target\n'
+UNITS = '/etc/systemd/system'
+# Answers one connection, and exits as a server does when it is idle.
+ANSWER_ONCE = (
+    '[Service]\nExecStart=python3 -c '
+    '"import socket; socket.socket(fileno=3).accept()[0].send(b\'hi\')"\n'
+)
+
+
+@pytest.fixture
+def add(machine):
+    """Add units for one test. Each watch sees the whole machine, so they have to go again."""
+    files = []
+
+    def add(**texts):
+        for name, text in texts.items():
+            files.append(name if '.' in name else f'{name}.service')
+            machine.run(['tee', f'{UNITS}/{files[-1]}'], input=text)
+        sh(machine, 'systemctl daemon-reload')
+
+    yield add
+    patterns = ' '.join(f"'{file.replace('@.', '@*.')}'" for file in files)
+    script = (
+        f'systemctl stop {patterns}; cd {UNITS}; rm -f {" ".join(files)}; find -xtype l -delete'
+    )
+    machine.run(['sh', '-c', f'{script}; systemctl daemon-reload; systemctl reset-failed'])
+
+
+@pytest.fixture
+def feed(machine, start, add):
+    add(anchor=DAEMON + ENABLE)
+    sh(machine, 'systemctl enable --now anchor')
+    feed = start(Workload(period=NEVER))
+    feed.until('ready', running=['anchor.service'])
+    return feed
+
+
+def changes_until_a_marker(machine, feed):
+    """Return the readings so far. The marker proves that the watch has caught up."""
+    feed.check()
+    sh(machine, 'systemctl stop anchor')
+    feed.until('not-ready', stopped=['anchor.service'])
+    return [reading.reason for reading in feed.changes[:-1]]
+
+
+def ask(machine, port):
+    return sh(machine, f'bash -c "cat </dev/tcp/127.0.0.1/{port}"')
+
+
+def test_a_machine_without_a_workload_is_not_ready(start):
+    reading = start(Workload()).until()
+    assert (reading.state, reading.reason) == ('not-ready', 'found no long-running service')
+
+
+def test_a_service_that_comes_later_is_followed_until_it_is_removed(machine, feed, add):
+    add(late=DAEMON + ENABLE)
+    sh(machine, 'systemctl enable late')
+    feed.until('not-ready', 'late.service is not running')
+    sh(machine, 'systemctl start late')
+    feed.until('ready', 'anchor.service, late.service are running')
+    sh(machine, 'systemctl kill --signal=KILL late')
+    feed.until('not-ready', 'late.service has failed', failed=['late.service'], stopped=[])
+    sh(machine, 'systemctl start late')
+    feed.until('ready')
+    sh(machine, 'systemctl stop late')
+    feed.until('not-ready', stopped=['late.service'])
+    sh(machine, f'rm {UNITS}/late.service; systemctl daemon-reload')
+    feed.until('ready', running=['anchor.service'])
+
+
+def test_a_service_that_is_not_enabled_is_missed_once_it_has_run(machine, feed):
+    sh(machine, 'systemctl start nginx')
+    feed.until('ready', running=['anchor.service', 'nginx.service'])
+    sh(machine, 'systemctl stop nginx; systemctl daemon-reload')
+    assert feed.check().reason == 'nginx.service is not running'
+
+
+@pytest.mark.parametrize('retire', ['disable --now', 'mask --runtime --now'])
+def test_a_service_that_is_switched_off_is_no_longer_missed(machine, feed, retire):
+    sh(machine, 'systemctl enable --now nginx')
+    try:
+        feed.until('ready', running=['anchor.service', 'nginx.service'])
+        feed.check()
+        sh(machine, f'systemctl {retire} nginx')
+        feed.until('ready', running=['anchor.service'])
+    finally:
+        sh(machine, 'systemctl unmask --runtime nginx; systemctl disable --now nginx')
+
+
+def test_a_new_watch_finds_what_should_run_and_does_not(machine, start, add):
+    add(
+        idle=DAEMON + ENABLE,
+        broken='[Service]\nExecStart=/bin/false\n',
+        spare=DAEMON + ENABLE,
+        skipped=f'[Unit]\nConditionPathExists=/absent\n{DAEMON}{ENABLE}',
+        needless=f'[Service]\nExecStart=/bin/true\n{ENABLE}',
+        script=f'[Service]\nType=forking\nRemainAfterExit=yes\nExecStart=/bin/true\n{ENABLE}',
+    )
+    sh(machine, 'systemctl enable idle skipped needless script')
+    sh(machine, 'systemctl start broken skipped needless script')
+    feed = start(Workload(period=NEVER))
+    reading = feed.until(running=[], stopped=['idle.service'], failed=['broken.service'])
+    assert reading.reason == 'broken.service has failed, idle.service is not running'
+
+
+def test_a_crash_loop_is_one_steady_reading_until_it_ends(machine, feed, add):
+    add(looping=CRASHING)
+    sh(machine, 'touch /run/looping.crash; systemctl start looping')
+    feed.until('not-ready', 'looping.service keeps restarting')
+    before = len(feed.changes)
+    await_restarts(machine, 'looping', 8)
+    assert len(feed.changes) == before
+    sh(machine, 'rm /run/looping.crash')
+    feed.until('ready', running=['anchor.service', 'looping.service'])
+
+
+def test_the_machines_own_noise_is_no_change(machine, feed, add):
+    add(
+        once=ONE_SHOT + ENABLE,
+        remains='[Service]\nRemainAfterExit=yes\nExecStart=/bin/sleep 0.3\n',
+        job='[Service]\nExecStart=/bin/sh -c "sleep 0.3; touch /run/job.ran; false"\n',
+        by_bus='[Service]\nType=dbus\nBusName=org.example.Idle\nExecStart=/bin/sleep 0.3\n',
+        **{
+            'job.timer': '[Timer]\nOnActiveSec=1ms\nAccuracySec=1ms\n',
+            'echo.socket': '[Socket]\nListenStream=127.0.0.1:7007\nAccept=yes\n',
+            'echo@': '[Service]\nStandardOutput=socket\nExecStart=sh -c "sleep .3;echo hi;false"',
+            'kicker-other-0': DAEMON,
+        },
+    )
+    sh(machine, 'systemctl enable --now once; systemctl start job.timer echo.socket remains')
+    sh(machine, 'systemctl start by_bus || true; systemctl restart kicker-other-0')
+    sh(machine, 'systemd-run --wait --unit=passing sleep 0.3; systemd-run false')
+    sh(machine, 'timeout 60 sh -c "until [ -e /run/job.ran ]; do sleep 0.1; done"')
+    assert ask(machine, 7007) == 'hi'
+    sh(machine, 'systemctl restart systemd-journald snapd; systemctl daemon-reload')
+    sh(machine, 'systemctl daemon-reexec')
+    assert changes_until_a_marker(machine, feed) == ['anchor.service is running']
+
+
+def test_a_service_that_starts_on_demand_runs_while_its_socket_listens(machine, feed, add):
+    socket = '[Socket]\nListenStream=127.0.0.1:7008\n[Install]\nWantedBy=sockets.target\n'
+    add(lazy=ANSWER_ONCE, **{'lazy.socket': socket})
+    sh(machine, 'systemctl enable --now lazy.socket')
+    feed.until('ready', sockets={'lazy.service': ['lazy.socket']})
+    before = len(feed.changes)
+    assert [ask(machine, 7008), ask(machine, 7008)] == ['hi', 'hi']
+    assert feed.check().ready
+    assert len(feed.changes) == before
+    sh(machine, 'systemctl stop lazy.socket')
+    feed.until('not-ready', 'lazy.service is not running')
+
+
+def test_ignore_and_include_take_patterns(machine, start, add):
+    add(**{'osd@': DAEMON, 'mon': DAEMON, 'kicker-other-0': DAEMON})
+    sh(machine, 'systemctl start osd@0 osd@1 mon kicker-other-0')
+    watch = Workload(ignore=['osd@', 'mo'], include=['systemd-journal?', 'kicker-*', 'osd@1'])
+    assert start(watch).until().data['running'] == ['mon.service', 'systemd-journald.service']
+
+
+def test_what_changes_while_the_bus_is_away_is_seen(machine, feed, add):
+    add(late=DAEMON)
+    sh(machine, 'systemctl stop dbus.socket dbus; systemctl start late; systemctl start dbus')
+    feed.until('ready', running=['anchor.service', 'late.service'])
+    sh(machine, 'systemctl stop late')
+    feed.until('not-ready', stopped=['late.service'])
