@@ -19,7 +19,7 @@ from .kinds import KINDS
 # keeps its spec, and its reading, across a refresh from an older release or back to one.
 _ADDED_OPTIONS = frozenset(
     {'stable', 'wake_on', 'user', 'env', 'cwd', 'ignore', 'connect'}
-    | {'expect', 'contains', 'follow_redirects', 'server_name', 'glob'}
+    | {'expect', 'contains', 'follow_redirects', 'server_name', 'glob', 'by_containers'}
 )
 
 

@@ -31,6 +31,9 @@ class KubePods(Watch):
         field_selector: As for ``kubectl get pods --field-selector``. ``status.phase!=Failed``
             leaves out evicted pods, which stay after they have been replaced.
         minimum: How many pods there must be, in all the namespaces together.
+        by_containers: Judge a running pod only by whether its containers are ready at this
+            moment, as Canonical's ``k8s`` charm does. A terminating pod then counts until it has
+            gone, and one that has crashed passes as soon as it runs.
     """
 
     _kind = 'kube-pods'
@@ -40,6 +43,7 @@ class KubePods(Watch):
         selector='text',
         field_selector='text',
         minimum='number',
+        by_containers='flag',
     )
 
     def __init__(
@@ -50,6 +54,7 @@ class KubePods(Watch):
         selector: str | None = None,
         field_selector: str | None = None,
         minimum: int = 1,
+        by_containers: bool = False,
         period: Seconds = 30.0,
         timeout: Seconds = 20.0,
         threshold: int = 1,
@@ -64,6 +69,7 @@ class KubePods(Watch):
             None if field_selector is None else self._text('field_selector', field_selector)
         )
         self.minimum = self._count('minimum', minimum, 0)
+        self.by_containers = self._flag('by_containers', by_containers)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _namespaces(self, given: Iterable[str]) -> tuple[str, ...]:
@@ -79,9 +85,10 @@ class KubePods(Watch):
         return names
 
     def _probe(self, host: Host) -> Probe:
-        from ..sources.pods import PodsProbe
+        from ..sources.pods import PodsByContainersProbe, PodsProbe
 
         selectors = {'labelSelector': self.selector, 'fieldSelector': self.field_selector}
         query = {name: text for name, text in selectors.items() if text}
         namespaces = self.namespaces or ()
-        return PodsProbe(host, self.kubeconfig, self.period, namespaces, query, self.minimum)
+        probe = PodsByContainersProbe if self.by_containers else PodsProbe
+        return probe(host, self.kubeconfig, self.period, namespaces, query, self.minimum)

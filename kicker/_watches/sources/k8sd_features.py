@@ -93,8 +93,14 @@ class FeaturesProbe(K8sdProbe):
             else:
                 groups['deployed' if _is_enabled(status) else 'pending'].append(name)
         self._details = last_lines('\n'.join(errors))
-        phrases = {'failed': 'k8sd failed to deploy', 'pending': 'k8sd has yet to deploy'}
-        problems = [f'{text} {", ".join(groups[g])}' for g, text in phrases.items() if groups[g]]
+        # The k8s charm counts one that was applied as deployed, so that must be a change.
+        applied = [name for name in groups['failed'] if _is_enabled(cluster[name])]
+        phrases = {
+            'failed to deploy': [name for name in groups['failed'] if name not in applied],
+            'failed to configure': applied,
+            'has yet to deploy': groups['pending'],
+        }
+        problems = [f'k8sd {text} {", ".join(names)}' for text, names in phrases.items() if names]
         if problems:
             return Reading('not-ready', '; '.join(problems), groups)
         if groups['deployed']:

@@ -40,19 +40,14 @@ def phrase(pod: Any) -> str:
     if pod['metadata'].get('deletionTimestamp'):
         return TERMINATING
     status = pod.get('status', {})
-    phase = status.get('phase', 'Pending')
-    if phase == 'Failed':
-        return 'was evicted' if status.get('reason') == 'Evicted' else 'has failed'
-    conditions = {each['type']: each['status'] for each in status.get('conditions') or ()}
-    if phase == 'Succeeded' or conditions.get('Ready') == 'True':
-        return PASSES
-    if conditions.get('PodScheduled') == 'False':
-        return 'cannot be scheduled'
-    if fault := _container_fault(status):
-        return fault
-    if phase != 'Pending':
-        return NOT_READY
-    return INITIALISING if conditions.get('Initialized') == 'False' else STARTING
+    return _phrase(status, is_ready=_conditions(status).get('Ready') == 'True')
+
+
+def phrase_by_containers(pod: Any) -> str:
+    """Ignore the Ready condition, which also follows the pod's Node and its readiness gates."""
+    status = pod.get('status', {})
+    is_ready = all(container.get('ready') for container in _containers(status))
+    return _phrase(status, is_ready=is_ready and status.get('phase') == 'Running')
 
 
 def uptime_since_crash(pod: Any, now: float) -> float:
@@ -71,6 +66,25 @@ def uptime_since_crash(pod: Any, now: float) -> float:
         and _is_crash(container.get('lastState', {}))
     )
     return now - max(starts, default=-math.inf)
+
+
+def _phrase(status: Any, *, is_ready: bool) -> str:
+    phase, conditions = status.get('phase', 'Pending'), _conditions(status)
+    if phase == 'Failed':
+        return 'was evicted' if status.get('reason') == 'Evicted' else 'has failed'
+    if phase == 'Succeeded' or is_ready:
+        return PASSES
+    if conditions.get('PodScheduled') == 'False':
+        return 'cannot be scheduled'
+    if fault := _container_fault(status):
+        return fault
+    if phase != 'Pending':
+        return NOT_READY
+    return INITIALISING if conditions.get('Initialized') == 'False' else STARTING
+
+
+def _conditions(status: Any) -> dict[str, str]:
+    return {each['type']: each['status'] for each in status.get('conditions') or ()}
 
 
 def _container_fault(status: Any) -> str | None:

@@ -48,9 +48,7 @@ class PodsProbe(ObjectsProbe):
         return [Selection(self._query, namespace) for namespace in self._namespaces or ['']]
 
     def summarise(self, item: Any) -> tuple[str, str]:
-        name = f'{item["metadata"]["namespace"]}/{item["metadata"]["name"]}'
-        if len(name) > _MAX_NAME or not (name.isascii() and name.isprintable()):
-            raise TypeError('not the name of a pod')
+        name = _name_of(item)
         # Later crashes are seen as they happen, which does not depend on a node's clock.
         if self._is_first_list and pod_status.uptime_since_crash(item, time.time()) < _RECOVERY:
             self._recovered_at[name] = math.inf
@@ -86,6 +84,23 @@ class PodsProbe(ObjectsProbe):
         if (soonest := min(after.values(), default=math.inf)) < math.inf:
             self.host.hint(soonest - now)
         return list(after)
+
+
+class PodsByContainersProbe(PodsProbe):
+    """Goes by each pod's status alone, so that it changes whenever a list of the pods would."""
+
+    def summarise(self, item: Any) -> tuple[str, str]:
+        return _name_of(item), pod_status.phrase_by_containers(item)
+
+    def _crashed(self, pods: Summaries) -> list[str]:
+        return []
+
+
+def _name_of(pod: Any) -> str:
+    name = f'{pod["metadata"]["namespace"]}/{pod["metadata"]["name"]}'
+    if len(name) > _MAX_NAME or not (name.isascii() and name.isprintable()):
+        raise TypeError('not the name of a pod')
+    return name
 
 
 def _name_some(pods: Summaries, total: int) -> str:

@@ -83,6 +83,14 @@ def test_a_feature_is_deployed_pending_or_failed(watch, status, group):
     assert reading.state == ('ready' if group == 'deployed' else 'not-ready')
 
 
+def test_a_failed_feature_that_gets_as_far_as_being_applied_is_a_change(watch):
+    k8sd = FakeK8sd(cluster(dns=undeployed('Failed to deploy DNS, the error was: x')))
+    feed = watch(k8sd)
+    feed.until('not-ready', 'k8sd failed to deploy dns')
+    k8sd.answer = cluster(dns={**DEPLOYED, 'message': 'enabled at ::1: failed to update DNS IP'})
+    feed.until('not-ready', 'k8sd failed to configure dns', failed=['dns'])
+
+
 def test_with_no_feature_enabled_it_is_ready(watch):
     watch(FakeK8sd(cluster())).until('ready', 'no feature is enabled')
 

@@ -53,6 +53,45 @@ def test_why_a_pod_is_not_ready(given, phrase):
     assert pod_status.phrase({'metadata': {}, 'status': given}) == phrase
 
 
+def containers(pod, *ready, init=()):
+    """Return the pod's status, with running containers that are ready or not."""
+    groups = {'containerStatuses': ready, 'initContainerStatuses': init}
+    return pod | {k: [{'state': RUNNING, 'ready': r} for r in v] for k, v in groups.items()}
+
+
+@pytest.mark.parametrize(
+    ('given', 'phrase'),
+    [
+        (containers(UNREADY, True), pod_status.PASSES),  # Its Node is lost.
+        (containers(READY, True, False), 'is not Ready'),
+        (containers(READY, True, init=[False]), 'is not Ready'),
+        (containers(status('Unknown', Ready=True), True), 'is not Ready'),
+        (status('Pending'), 'is starting'),
+        (status('Succeeded', DONE), pod_status.PASSES),
+        (status('Running', waiting('CrashLoopBackOff')), 'has crashed'),
+        (containers(status('Failed'), True), 'has failed'),
+    ],
+)
+def test_why_a_pod_is_not_ready_by_its_containers(given, phrase):
+    assert pod_status.phrase_by_containers({'metadata': {}, 'status': given}) == phrase
+
+
+def test_by_containers_a_crash_ends_at_once_and_a_terminating_pod_counts(
+    watch, undelayed, monkeypatch
+):
+    monkeypatch.setattr(pods, '_RECOVERY', NEVER)
+    api = FakePods({'a/x': status('Running', waiting('CrashLoopBackOff'))})
+    feed, stream = watch(api, by_containers=True, minimum=0), api.next_stream()
+    feed.until('not-ready', 'a/x has crashed')
+    stream.send('MODIFIED', api.change('a/x', containers(READY, True)))
+    feed.until('ready')
+    stopping = api.change('a/x', containers(UNREADY, False), deletionTimestamp='now')
+    stream.send('MODIFIED', stopping)
+    feed.until('not-ready', 'a/x is not Ready')
+    stream.send('DELETED', stopping)
+    feed.until('ready', 'there is no pod')
+
+
 def test_the_reason_names_the_first_few_in_order(watch):
     api = FakePods({f'a/{name}': UNREADY for name in 'edcb'} | {'a/a': READY})
     api.pods['a/c'] = status('Pending', PULL)
