@@ -16,9 +16,11 @@ MAX_KEYS_PER_USER = 16
 # Stands for every Kicker of the charm where a key is expected.
 EVERY_KEY = '*'
 
-# In a subordinate's snapshot, the reading of whether kicks reach its principal. No Kicker can
-# have this key.
-DELIVERY = '~/delivery'
+# The key of the daemon's own readings and timers, which no Kicker can have.
+DAEMON_KEY = '~'
+DELIVERY = '~/delivery'  # For a subordinate: whether kicks reach its principal.
+READINESS = '~/readiness'  # For a subordinate: how its principal's watches are.
+RECHECK = '~/recheck'
 
 _NAME = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.@:-]{0,127}')
 

@@ -3,8 +3,9 @@ type: charm
 subordinate: true
 summary: Instant status for a machine charm that you cannot change.
 description: |
-  Watches services, snaps, files, ports and endpoints on its principal's machine, and runs the
-  principal's update-status hook the moment one of them changes. Nothing changes in the principal.
+  Finds the services on its principal's machine, and runs the principal's update-status hook the
+  moment one of them starts, stops or fails. It can also watch files, ports, endpoints and
+  Kubernetes. Nothing changes in the principal, and no option has to be set.
 
 assumes:
   - juju >= 3.6
@@ -34,8 +35,32 @@ config:
       type: string
       default: ""
       description: |
-        "k8s" adds the watches for Canonical's k8s and k8s-worker charms: the snap, k8sd and this
-        machine's Node. A watch of the same name in `watches` takes the place of the preset's.
+        Ready-made watches, as a comma-separated list:
+
+          auto      every long-running service that is not the machine's own
+          k8s       for Canonical's k8s and k8s-worker charms
+          microk8s  for the microk8s snap
+          kubeadm   for a node that kubeadm set up
+
+        While preset, watches, recheck and every are all unset, "auto" applies. To add watches to
+        it, set preset=auto as well. A watch in `watches` replaces a preset's of the same name.
+    ignore:
+      type: string
+      default: ""
+      description: |
+        More services for "auto" to leave out, as a comma-separated list of names and patterns,
+        such as "memcached, snap.grafana-agent.*".
+    strict:
+      type: boolean
+      default: false
+      description: |
+        Make this charm's status "waiting" while a watch is not ready or is backed off. Otherwise
+        it stays active, and only its message says so.
+    hook-timeout:
+      type: string
+      default: 5m
+      description: |
+        How long the principal's hook may run before it is ended and tried again, such as "20m".
     recheck:
       type: boolean
       default: false
@@ -47,11 +72,11 @@ config:
       default: ""
       description: |
         Also run the hook this often, such as "90s" or "10m": an update-status interval for this
-        application alone.
+        application alone. Its units are spread over that time.
 
 actions:
   status:
-    description: Show whether kicks get through, and what each watch reads.
+    description: Show whether kicks get through, what each watch reads, and which services were found.
   kick:
     description: Run the principal's update-status hook as soon as this action has ended.
 

@@ -9,6 +9,7 @@ from .._protocol.settings import Settings
 from .definitions import Resolved, spec_of
 
 if TYPE_CHECKING:
+    from .._protocol.kick_output import UnitStatus
     from .._protocol.messages import Operation, PrincipalOptions, Snapshot
 
 
@@ -28,6 +29,7 @@ class DesiredState(NamedTuple):
     """The Kickers whose names come from a callable, and so may differ in the next dispatch."""
     failed_mappings: Mapping[str, str] = {}
     metrics: bool = False
+    paced: Sequence[str] = ()
 
     def settings(self) -> Settings:
         specs = {name: spec_of(watch) for name, watch in self.watches.items()}
@@ -38,6 +40,7 @@ class DesiredState(NamedTuple):
             self.notices_from,
             self.failed_mappings,
             self.metrics,
+            self.paced,
         )
 
 
@@ -66,7 +69,7 @@ class Backend(Protocol):
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         """Bring the daemon up to date. Calling `desired` runs the charm's callables."""
 
-    def acknowledge(self, snapshot: Snapshot) -> None: ...
+    def acknowledge(self, snapshot: Snapshot, status: UnitStatus | None) -> None: ...
 
 
 class NoBackend:
@@ -90,7 +93,7 @@ class NoBackend:
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         pass
 
-    def acknowledge(self, snapshot: Snapshot) -> None:
+    def acknowledge(self, snapshot: Snapshot, status: UnitStatus | None) -> None:
         pass
 
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import ops
 
 from .. import _reading
-from .._names import DELIVERY, EVERY_KEY, MAX_PER_UNIT, qualify, split
+from .._names import DAEMON_KEY, EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
 from .._protocol.settings import digest
 from .._reading import UNREAD, Reading
+from .._watches.base import Watch
 from . import backend
 from .backend import DesiredState, UnavailableError
 from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
@@ -94,6 +95,7 @@ class Coordinator(ops.Object):
         self.leader_work: set[str] = set()
         self._delivered: Snapshot | None = None
         self._asked_for: set[str] = set()
+        self._paced: list[str] = []
         self._refreshed = self._synced = False
         self.forget_readings()
 
@@ -111,7 +113,7 @@ class Coordinator(ops.Object):
             self.after_sync()
         if self._delivered:
             _log_changes(self._delivered, self.backend.now())
-            self.backend.acknowledge(self._delivered)
+            self.backend.acknowledge(self._delivered, self._status_left())
 
     def snapshot(self) -> Snapshot | UnavailableError:
         """Return the one snapshot of this dispatch, taken on first use."""
@@ -216,6 +218,12 @@ class Coordinator(ops.Object):
             watches = {n: _with_stable_reason(w, readings.get(n)) for n, w in watches.items()}
         for name in list(watches)[MAX_PER_UNIT:]:
             watches[name] = Undefined(f'cannot run more than {MAX_PER_UNIT} watches in a unit')
+        self._paced = [
+            name
+            for name, watch in watches.items()
+            if isinstance(watch, Watch) and watch._kind == 'workload'
+            if self.kickers[split(name)[0]].update_status
+        ]
         handler_timeout = max(kicker.handler_timeout for kicker in self.kickers.values())
         senders = {key: kicker.notices_from for key, kicker in self.kickers.items()}
         return DesiredState(
@@ -229,7 +237,16 @@ class Coordinator(ops.Object):
             ],
             failed_mappings={key: each.reason for key, each in self._failed_mappings().items()},
             metrics=bool(self.serves_metrics and self.serves_metrics()),
+            paced=self._paced,
         )
+
+    def _status_left(self) -> kick_output.UnitStatus | None:
+        """This calls no hook tool if the dispatch has set the status."""
+        try:
+            status = self.model.unit.status if self._paced else None
+        except ops.ModelError:
+            return None
+        return status and kick_output.UnitStatus.of(status.name, status.message)
 
     def _failed_mappings(self) -> dict[str, Undefined]:
         failures = {key: kicker.definitions.failure for key, kicker in self.kickers.items()}
@@ -261,7 +278,7 @@ class Coordinator(ops.Object):
         if snapshot is None or isinstance(snapshot, UnavailableError):
             return  # The timer's next kick takes a snapshot.
         for name in snapshot['armed']:
-            if split(name)[0] not in self.kickers:
+            if split(name)[0] not in (*self.kickers, DAEMON_KEY):
                 logger.info('kicker: dropped the timer %s, whose Kicker is gone', name)
                 self.timers.cancel(name)
 
@@ -322,7 +339,7 @@ def _emit_changes(kicker: Registration, snapshot: Snapshot) -> None:
 
 def _log_changes(snapshot: Snapshot, now: float) -> None:
     for name, changed_at in snapshot['changed'].items():
-        if name != DELIVERY and (fields := snapshot['readings'].get(name)):
+        if split(name)[0] != DAEMON_KEY and (fields := snapshot['readings'].get(name)):
             because = f' ({fields["reason"]})' if fields['reason'] else ''
             text = f'{name} is {fields["state"]}{because}'
             logger.info('kicker: %s, delivered in %.2f s', text, now - changed_at)

@@ -105,9 +105,10 @@ class MachineBackend:
             for refusal in answer['refused']:
                 logger.error('%s', refusal)
 
-    def acknowledge(self, snapshot: Snapshot) -> None:
+    def acknowledge(self, snapshot: Snapshot, status: kick_output.UnitStatus | None) -> None:
         # On a line of its own, whatever the charm printed last.
-        print(f'\n{kick_output.acknowledgement(snapshot)}', file=sys.__stdout__, flush=True)
+        line = kick_output.acknowledgement(snapshot, status)
+        print(f'\n{line}', file=sys.__stdout__, flush=True)
 
     def _phase(self) -> str:
         return self._record.phase if self._record else 'started'

@@ -5,15 +5,16 @@ from __future__ import annotations
 import logging
 import subprocess
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import ops
 
 from .. import _reading
-from .._names import DELIVERY
+from .._names import DELIVERY, READINESS
 from .._paths import Paths
 from .._protocol.kick_output import NO_HOOK
-from .._reading import Reading
+from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
+from .._reading import UNREAD, Reading
 from .backend import UnavailableError
 from .definitions import Watches
 from .kicker import SHORTEST_PERIOD, Duration, Kicker, to_seconds
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from .._protocol.messages import PrincipalOptions
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar('T')
 
 
 class PrincipalKicker:
@@ -38,10 +41,13 @@ class PrincipalKicker:
         charm: The subordinate charm.
         watches: What to watch, as for :class:`Kicker`.
         recheck: Whether to repeat the hook, with a growing gap, while the principal is not active.
-        every: Seconds between hooks that run even though nothing changed; at least 1.
+        every: Seconds between hooks that run even though nothing changed; at least 1. The first
+            comes at a random time within that, so that units do not tick together.
+        hook_timeout: Seconds after which the hook is ended, its writes dropped, and tried again.
+        readiness: Whether to keep :attr:`readiness`, each change of which kicks the subordinate.
 
-    ``recheck`` and ``every`` may be callables, which are called after the handlers. One that
-    fails is logged, and counts as not set.
+    ``recheck``, ``every`` and ``hook_timeout`` may be callables, which are called after the
+    handlers. One that fails is logged, and counts as not set.
     """
 
     def __init__(
@@ -51,10 +57,15 @@ class PrincipalKicker:
         *,
         recheck: bool | Callable[[], bool] = False,
         every: Duration | Callable[[], Duration | None] | None = None,
+        hook_timeout: Duration | Callable[[], Duration] = DEFAULT_HANDLER_TIMEOUT,
+        readiness: bool = False,
     ) -> None:
         if not callable(every):
             _period(every)
-        self._recheck, self._every = recheck, every
+        if not callable(hook_timeout):
+            _timeout(hook_timeout)
+        self._recheck, self._every, self._hook_timeout = recheck, every, hook_timeout
+        self._has_readiness = readiness
         self._coordinator = Kicker(charm, watches)._coordinator
         if self.principal:
             self._coordinator.principal = self._options
@@ -87,6 +98,21 @@ class PrincipalKicker:
             fields['data'] = {'cause': cause}
         return _reading.from_json(fields)
 
+    @property
+    def readiness(self) -> Reading:
+        """Ready if every watch was, a second after the last kick of the principal.
+
+        The reason names the watches that were not, with the cause of the first. The data's
+        ``not-ready`` lists them, and ``backed-off`` the watches and services whose changes have
+        to wait. It is ``unknown``, with no data, until the first kick has ended.
+        """
+        if not self._has_readiness:
+            raise RuntimeError('cannot give the readiness: pass readiness=True to PrincipalKicker')
+        if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
+            return Reading('unknown', str(snapshot))
+        fields = snapshot['readings'].get(READINESS)
+        return _reading.from_json(fields) if fields else UNREAD
+
     def run_command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Run the ``kicker`` command for this unit, as an action might: ``run_command('kick')``.
 
@@ -99,17 +125,30 @@ class PrincipalKicker:
         return subprocess.run(argv, capture_output=True, text=True, check=False)
 
     def _options(self) -> PrincipalOptions:
-        recheck, every = False, None
-        try:
-            recheck = bool(self._recheck() if callable(self._recheck) else self._recheck)
-        except Exception:
-            logger.exception('Cannot define recheck, so it is off')
-        try:
-            every = _period(self._every() if callable(self._every) else self._every)
-        except Exception:
-            logger.exception('Cannot define every, so it is off')
-        return {'unit': self.principal, 'recheck': recheck, 'every': every}
+        options: PrincipalOptions = {
+            'unit': self.principal,
+            'recheck': bool(_resolve('recheck', self._recheck, bool)),
+            'every': _resolve('every', self._every, _period),
+        }
+        timeout = _resolve('hook_timeout', self._hook_timeout, _timeout)
+        if timeout and timeout != DEFAULT_HANDLER_TIMEOUT:
+            options['handler_timeout'] = timeout
+        if self._has_readiness:
+            options['readiness'] = True
+        return options
+
+
+def _resolve(name: str, option: Any, check: Callable[[Any], T]) -> T | None:
+    try:
+        return check(option() if callable(option) else option)
+    except Exception:
+        logger.exception('Cannot define %s, so it counts as not set', name)
+        return None
 
 
 def _period(every: Duration | None) -> float | None:
     return None if every is None else to_seconds('every', every, at_least=SHORTEST_PERIOD)
+
+
+def _timeout(timeout: Duration) -> float:
+    return to_seconds('hook_timeout', timeout, at_least=1.0)

@@ -83,6 +83,12 @@ class Daemon:
         """Give ``PrincipalKicker.delivery`` its reading."""
         self._give(DELIVERY, reading)
 
+    def set_backed_off(self, *names: str) -> None:
+        """Name the watches and services that ``PrincipalKicker.readiness`` has as backed off."""
+        self._backend.backed_off = names
+        self._backend.report_readiness()
+        self._forget_readings()
+
     @property
     def health(self) -> Reading:
         """What ``Kicker.health`` gives. ``unknown`` takes the daemon down, and every reading."""

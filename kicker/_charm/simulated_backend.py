@@ -6,13 +6,15 @@ import collections
 import dataclasses
 import datetime
 import random
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from .. import _reading
 from .._daemon import operations
 from .._daemon.ledger import Ledger
+from .._daemon.readiness import readiness
 from .._daemon.watch_set import Entry, WatchSet
-from .._names import split
+from .._names import READINESS, split
+from .._protocol.kick_output import UnitStatus
 from .._protocol.messages import Snapshot
 from .._protocol.metrics import PORTS
 from .._protocol.settings import Settings, digest
@@ -49,6 +51,7 @@ class SimulatedBackend:
         self._principal_ledger = _Ledger(self._revision_of)
         self.principal_unit = principal_unit
         self.in_kick = False
+        self.backed_off: Sequence[str] = ()
         self.watches: Mapping[str, Resolved] = {}
         self.ever_watched: set[str] | None = None  # None until a dispatch has ended.
         self.late_keys: Collection[str] = ()
@@ -69,6 +72,15 @@ class SimulatedBackend:
             ledger.baselines.define(name, self._revisions[name])
         since = reading.since or datetime.datetime.now(datetime.timezone.utc)
         ledger.record(name, dataclasses.replace(reading, since=since))
+        self.report_readiness()
+
+    def report_readiness(self) -> None:
+        """The real daemon does this once it has kicked the principal."""
+        if (self._settings.principal or {}).get('readiness'):
+            if READINESS not in self.ledger.readings:
+                self.ledger.define(READINESS)
+            readings = self._principal_ledger.readings
+            self.ledger.record(READINESS, readiness(readings, sorted(self.backed_off)))
 
     def snapshot(self) -> Snapshot:
         health = self._health()
@@ -111,10 +123,11 @@ class SimulatedBackend:
                 # A watch that was given a reading early counts as having run since then.
                 self._watch_set.entries.setdefault(name, Entry(specs[name], ledger))
         self._watch_set.define(specs, self._ledger_of)
+        self.report_readiness()
         for operation in state.operations:
             operations.apply(self.ledger, operation, age=0.0)
 
-    def acknowledge(self, snapshot: Snapshot) -> None:
+    def acknowledge(self, snapshot: Snapshot, status: UnitStatus | None) -> None:
         notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
         self.ledger.acknowledge(snapshot['generation'], notices)
 

@@ -83,6 +83,14 @@ def parser() -> argparse.ArgumentParser:
     watch = add('watch', 'watch', 'run the watches of a YAML file, without Juju', unit=False)
     watch.add_argument('file', metavar='FILE', help='or - for standard input')
     watch.add_argument('--once', action='store_true', help='exit after the first reading of each')
+
+    summary = "print this machine's workload as a watch file, without Juju"
+    discover = add('discover', 'discover', summary, unit=False)
+    for option, purpose in (
+        ('--include', "list these services even if they are the machine's own; may be repeated"),
+        ('--ignore', 'leave out these services; may be repeated'),
+    ):
+        discover.add_argument(option, action='append', default=[], metavar='PATTERN', help=purpose)
     return top
 
 

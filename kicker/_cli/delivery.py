@@ -82,7 +82,8 @@ def headline(delivery: Delivery, paths: Paths, report: Report | Outage, now: flo
     wording, unit = _wording(delivery), delivery.unit
     # A principal may have a service of its own, of which this says nothing.
     subject = unit if unit == paths.unit else f'{unit}, kicked by {paths.unit}'
-    line = f'{subject}: {paint(wording.headline, wording.style)}'
+    words = delivery.reason if delivery.state == 'pending' else wording.headline
+    line = f'{subject}: {paint(words, wording.style)}'
     if delivery.since is not None:
         line += f' since {times.when(delivery.since, now)}'
     if delivery.state == 'paused' and not isinstance(report, Outage):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import textwrap
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 from .._paths import Paths
 from .._protocol.reports import Report, WatchReport
 from . import delivery, reports, times, units
 from .errors import Exit
-from .output import Output, paint_state, plain, table
+from .output import Output, paint, paint_state, plain, table
 from .reports import Outage
 
 
@@ -33,7 +34,8 @@ def render(
     if isinstance(report, Outage):
         sections += [_old_watches(report.last_report, now)]
     else:
-        sections += [_watches(report, now), *_details(report), _timers(report, now)]
+        sections += [_watches(report, now), *_found_services(report), *_details(report)]
+        sections += [_timers(report, now)]
     text = '\n\n'.join(filter(None, [*sections, _last_kick(report, now)]))
     return text if colour else plain(text)
 
@@ -90,6 +92,19 @@ def _unknown_watches(report: Report) -> list[str]:
         for name, watch in report['watches'].items()
         if watch['state'] == 'unknown' and watch['probed'] is not None
     ]
+
+
+def _found_services(report: Report) -> Iterator[str]:
+    for name, watch in report['watches'].items():
+        if watch['kind'] != 'workload':
+            continue
+        rows = [
+            [service, paint(state, 'good' if state == 'running' else 'bad')]
+            for state in ('failed', 'stopped', 'running')
+            for service in watch['data'].get(state, ())
+        ]
+        if rows:
+            yield table([f'Found by {name}', 'State'], rows)
 
 
 def _details(report: Report) -> list[str]:

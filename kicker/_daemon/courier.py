@@ -17,9 +17,11 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, Protocol
 
 from .._names import EVERY_KEY
+from .._protocol.kick_output import UnitStatus
 from .._protocol.reports import DeliveryState, FailureKind
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import Reading
+from .._text import listed
 from . import pacing
 from .ledger import Ledger
 
@@ -39,6 +41,7 @@ class Acknowledgement(NamedTuple):
     generation: int
     notices: Mapping[str, int]
     flags: frozenset[str] = frozenset()
+    status: UnitStatus | None = None
 
 
 class Failure(NamedTuple):
@@ -165,6 +168,10 @@ class Courier:
         if self._waiting_since is not None:
             return DeliveryStatus(
                 'waiting-for-lock', 'waiting for the machine lock', self._waiting_since
+            )
+        if self._ledger.postponed and self._clock() < self._ledger.wanted_at() < math.inf:
+            return DeliveryStatus(
+                'pending', f'backing off from {listed([*self._ledger.postponed])}'
             )
         if self._ledger.wanted_at() < math.inf:
             return DeliveryStatus('pending', 'a kick is about to be sent')

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import logging
 import math
 import random
@@ -13,7 +12,7 @@ from pathlib import Path
 from .. import _reading
 from .._clock import uptime
 from .._json import Json
-from .._names import split
+from .._names import RECHECK, split
 from .._paths import Paths
 from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
@@ -21,7 +20,8 @@ from .._reading import Reading
 from .._watches.monitor import Monitor
 from .._watches.tasks import wait_until_set
 from . import juju_exec, orphan, systemd
-from .courier import Courier
+from .courier import Acknowledgement, Courier, Failure
+from .feedback import Feedback
 from .history import History
 from .ledger import Ledger
 from .metrics_endpoint import MetricsEndpoint
@@ -55,9 +55,9 @@ class Daemon:
         self._ledger = Ledger(uptime, rng)
         history = self._history = History(paths)
         juju_exec.withdraw_all(paths)
-        route = OwnRoute(paths, paths.unit, charm_folder, self._wake.set)
-        on_outcome = functools.partial(history.record_outcome, self._ledger, unit=paths.unit)
-        self._courier = Courier(self._ledger, route, uptime, rng, on_outcome)
+        self._route = OwnRoute(paths, paths.unit, charm_folder, self._wake.set)
+        self._courier = Courier(self._ledger, self._route, uptime, rng, self._on_outcome)
+        self._feedback = Feedback(self._ledger, uptime, timer=RECHECK)
         self._principal: PrincipalDelivery | None = None
         monitor = self._monitor = Monitor()
         self._watches = WatchSet(
@@ -106,6 +106,7 @@ class Daemon:
     def _step(self) -> float:
         """Do what is due, kicks first, and return when to be called again at the latest."""
         self._ledger.advance()
+        self._feedback.advance()
         principal_at = self._principal.step() if self._principal else math.inf
         wake_at = min(principal_at, self._courier.step(), self._ledger.next_due())
         self._save()
@@ -130,6 +131,13 @@ class Daemon:
     def _on_change(self, name: str, reading: Reading) -> None:
         self._wake.set()  # First, so that the kick is sent before the change is logged.
         self._history.record_change(name, reading, self._watches.entries[name].details)
+        self._feedback.note_change(name, reading, during_kick=self._route.is_kick_running())
+        if self._principal:
+            self._principal.note_change(name, reading)
+
+    def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
+        self._history.record_outcome(self._ledger, outcome, unit=self._paths.unit)
+        self._feedback.note_outcome(outcome)
 
     def _configure(self, settings: Settings) -> None:
         self._courier.handler_timeout = settings.handler_timeout
@@ -139,7 +147,9 @@ class Daemon:
                 self._principal = self._reporter.principal = PrincipalDelivery(
                     self._paths, options['unit'], agents, self._ledger, self._history, wake
                 )
-            self._principal.configure(options)
+            watches = {n: spec for n, spec in settings.watches.items() if not split(n)[0]}
+            self._principal.configure(options, watches)
+        self._feedback.configure({n: settings.watches[n] for n in settings.paced})
         self._user_notices.senders = senders = settings.notices_from
         self._notice_server.admit({user for users in senders.values() for user in users})
         self._metrics.configure(settings.metrics)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The part of a kick that is for a principal charm, which knows nothing of us.
-# The daemon also sets `agent`, `generation`, `causes`, `changed_at` and `recheck`.
+# The daemon also sets `agent`, `generation`, `causes` and `changed_at`.
 
 # Prints why Juju itself would not send update-status now. Fails if the report cannot be read.
 hold_reason() {
@@ -28,13 +28,11 @@ admit() {
 }
 
 handle() {
-  local hook=./dispatch workload='' elapsed
+  local hook=./dispatch elapsed
   [[ -e $hook ]] || hook=./hooks/update-status
   JUJU_DISPATCH_PATH=hooks/update-status JUJU_HOOK_NAME=update-status run "$hook"
-  [[ $recheck == true ]] && workload=$(status-get)
   elapsed=$(((${EPOCHREALTIME/[.,]/} - changed_at) / 1000))
   juju-log --log-level INFO -- "kicker: ran update-status for $causes, delivered in $elapsed ms"
   [[ $unchecked == true ]] && echo 'kicker-flag: unchecked'
-  [[ $recheck == true && $workload != active ]] && echo 'kicker-flag: not-active'
   echo "kicker-acknowledged: {\"generation\": $generation, \"notices\": {}}"
 }

@@ -79,6 +79,7 @@ class Ledger:
         self.timers: dict[str, ArmedTimer] = {}
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
+        self.postponed: Mapping[str, float] = {}  # Watches that want no kick before a time.
         self.edits = 0  # Rises whenever something changes that must outlive the process.
         self.user_notice_edits = 0  # The same, for the notices of users other than root.
         # The previous daemon may have left leader work undelivered.
@@ -206,14 +207,15 @@ class Ledger:
         if not self._pending:
             return math.inf
         times = [math.inf]
-        for (kind, _), pending in self._pending.items():
+        for (kind, name), pending in self._pending.items():
             if kind == 'timer' and not timers:
                 continue
+            earliest = self.postponed.get(name, -math.inf) if kind == 'watch' else -math.inf
             if pending.first.generation > newer_than:
-                times.append(pending.first.kick_at)
+                times.append(max(earliest, pending.first.kick_at))
             # A timer that ticks again must not cut the courier's backoff short.
             elif pending.last.generation > newer_than and kind != 'timer':
-                times.append(pending.last.kick_at)
+                times.append(max(earliest, pending.last.kick_at))
         unread = any(reading is None for reading in self.readings.values())
         return max(min(times), self._settled_at) if unread else min(times)
 

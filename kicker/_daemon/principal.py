@@ -1,31 +1,33 @@
 """Turns a subordinate's watches into `update-status` hooks of its principal.
 
 It has a ledger and a courier of its own. To the subordinate it is one more watch, which says
-whether kicks get through.
+whether kicks get through, and on request another, which sums up the principal's watches.
 """
 
 from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from .._clock import uptime
-from .._names import DELIVERY
+from .._names import DELIVERY, READINESS
 from .._paths import Paths
 from .._protocol.messages import PrincipalOptions
-from .._reading import Reading
+from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT, Spec
+from .._reading import UNREAD, Reading
 from .courier import Acknowledgement, Courier, Failure
+from .feedback import Feedback
 from .history import History
 from .ledger import Ledger
+from .readiness import readiness
 from .routes import PrincipalRoute
-
-FIRST_RECHECK = 2.0
-MAX_RECHECK = 300.0  # Juju's own default interval.
 
 # Kicks are often held for the moment between two hooks. That is not worth a status.
 _REPORT_HOLD_AFTER = 3.0
+# The subordinate's own kick takes the machine lock, so let its principal's next kick go first.
+_REPORT_READINESS_AFTER = 1.0
 
 
 class PrincipalDelivery:
@@ -46,21 +48,30 @@ class PrincipalDelivery:
         self._own = own
         self._history = history
         self._resync_generation = own.resync_generation
-        self._recheck_gap = FIRST_RECHECK
+        self._feedback = Feedback(self.ledger, uptime, timer='recheck')
+        self._readiness_at = math.inf
+        self._backed_off: list[str] = []
         self._held_since = math.inf
         self._last_delivery: Reading | None = None
         own.define(DELIVERY)
 
-    def configure(self, options: PrincipalOptions) -> None:
-        if options['recheck'] and not self._route.recheck:
-            self.ledger.mark_all_changed()  # Only a kick can find out the principal's status.
-        self._route.recheck = options['recheck']
-        if not options['recheck']:
-            self.ledger.cancel('recheck')
-        if options['every']:
-            self.ledger.schedule('every', after=options['every'], every=options['every'])
+    def configure(self, options: PrincipalOptions, watches: Mapping[str, Spec]) -> None:
+        self.courier.handler_timeout = options.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
+        self._feedback.configure(watches, recheck=options['recheck'])
+        self._route.reads_status = self._feedback.needs_status
+        if every := options['every']:  # The jitter spreads an application's units over the period.
+            self.ledger.schedule('every', after=0.0, every=every, jitter=every)
         else:
             self.ledger.cancel('every')
+        if options.get('readiness') and READINESS not in self._own.readings:
+            self._own.define(READINESS)
+            self._own.record(READINESS, UNREAD)  # Or the subordinate's first kick would wait.
+            self._readiness_at = uptime() if self._last_delivery else math.inf
+        elif not options.get('readiness') and READINESS in self._own.readings:
+            self._own.forget(READINESS)
+
+    def note_change(self, name: str, reading: Reading) -> None:
+        self._feedback.note_change(name, reading, during_kick=self._route.is_kick_running())
 
     def step(self) -> float:
         """Do what is due, and return when to be called again at the latest."""
@@ -73,26 +84,30 @@ class PrincipalDelivery:
             self._resync_generation = self._own.resync_generation
             self.ledger.mark_all_changed()
         self.ledger.advance()
+        self._feedback.advance()
         wake_at = min(self.courier.step(), self.ledger.next_due())
         if (delivery := self._delivery()) is not None:
             self._own.record(DELIVERY, delivery)
-        return wake_at
+        self._report_readiness()
+        return min(wake_at, self._readiness_at)
 
     def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
         self._history.record_outcome(self.ledger, outcome, unit=self.unit)
+        self._feedback.note_outcome(outcome)
         if isinstance(outcome, Failure):
             if outcome.kind == 'held':
                 self._route.was_held(outcome.reason)
             return
         caveat = "cannot read its agent's report, so kicks are never held back"
         self._last_delivery = Reading('ready', caveat if 'unchecked' in outcome.flags else '')
-        if 'not-active' not in outcome.flags or self.ledger.pending('watch'):
-            self._recheck_gap = FIRST_RECHECK
-        if 'not-active' in outcome.flags and self._route.recheck:
-            self.ledger.schedule('recheck', after=self._recheck_gap)
-            self._recheck_gap = min(MAX_RECHECK, self._recheck_gap * 2)
-        else:
-            self.ledger.cancel('recheck')
+        self._readiness_at = min(self._readiness_at, uptime() + _REPORT_READINESS_AFTER)
+
+    def _report_readiness(self) -> None:
+        """Only after a kick, so that a watch which is backed off wakes the subordinate no more."""
+        if uptime() >= self._readiness_at or self._feedback.backed_off != self._backed_off:
+            self._readiness_at, self._backed_off = math.inf, self._feedback.backed_off
+            if READINESS in self._own.readings:
+                self._own.record(READINESS, readiness(self.ledger.readings, self._backed_off))
 
     def _delivery(self) -> Reading | None:
         status, failure = self.courier.status(), self.courier.failure

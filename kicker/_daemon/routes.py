@@ -38,6 +38,8 @@ class _Route:
         self._agent_socket = charm_folder.parent / 'run.socket'
         self._charm_url_file = charm_folder / '.juju-charm'
         self._functions = _shell('kick.sh', self._shell_file)
+        self._kick: JujuExecKick | None = None
+        self.reads_status = False
 
     def agent(self) -> Hashable | None:
         return _files.identity(self._agent_socket)
@@ -46,10 +48,13 @@ class _Route:
         return _files.identity(self._charm_url_file)
 
     def send(self, handler_timeout: float) -> JujuExecKick:
-        kick = JujuExecKick(self._paths, self._tasks, self._wake)
-        limit = math.ceil(handler_timeout)
-        kick.launch(self._unit, self._script('kick', ticket=kick.ticket, limit=limit))
+        kick = self._kick = JujuExecKick(self._paths, self._tasks, self._wake)
+        script = self._script('kick', ticket=kick.ticket, limit=math.ceil(handler_timeout))
+        kick.launch(self._unit, script, reads_status=self.reads_status)
         return kick
+
+    def is_kick_running(self) -> bool:
+        return self._kick is not None and self._kick.is_running()
 
     def _script(self, call: str, **variables: object) -> str:
         assignments = (f'{name}={shlex.quote(str(value))}' for name, value in variables.items())
@@ -81,7 +86,6 @@ class PrincipalRoute(_Route):
         self._ledger = ledger
         self._hold_reason: str | None = None
         self._ask_at = self._ask_period = 0.0
-        self.recheck = False
 
     def hold(self) -> str | None:
         if _phase.is_unpacking(self._charm_folder) or self.charm() is None:
@@ -122,7 +126,6 @@ class PrincipalRoute(_Route):
             generation=self._ledger.generation,
             causes=one_line(', '.join(sorted(causes)) or 'a request'),
             changed_at=round((time.time() - age) * 1e6),
-            recheck=str(self.recheck).lower(),
             **variables,
         )
 

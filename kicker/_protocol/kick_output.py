@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
+import zlib
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from .messages import Snapshot
@@ -22,9 +23,22 @@ FLAG = 'kicker-flag: '
 NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'
 
 
-def acknowledgement(snapshot: Snapshot) -> str:
+class UnitStatus(NamedTuple):
+    """The workload status that a kick left."""
+
+    name: str
+    message_digest: int
+    """Enough to tell a change, where the message may be long or hold anything."""
+
+    @classmethod
+    def of(cls, name: str, message: str) -> UnitStatus:
+        return cls(name, zlib.crc32(ascii(message).encode()))
+
+
+def acknowledgement(snapshot: Snapshot, status: UnitStatus | None = None) -> str:
     notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
-    return ACKNOWLEDGED + json.dumps({'generation': snapshot['generation'], 'notices': notices})
+    fields = {'generation': snapshot['generation'], 'notices': notices}
+    return ACKNOWLEDGED + json.dumps({**fields, 'status': status} if status else fields)
 
 
 def flags(output: str) -> frozenset[str]:

@@ -55,7 +55,13 @@ class Batch(TypedDict):
     orders: list[Operation]
 
 
-class PrincipalOptions(TypedDict):
+class _LaterPrincipalOptions(TypedDict, total=False):
+    handler_timeout: float
+    readiness: bool
+    """Whether the subordinate wants to know how these watches are."""
+
+
+class PrincipalOptions(_LaterPrincipalOptions):
     """Whom a subordinate's watches without a key wake, and when else."""
 
     unit: str
@@ -70,6 +76,7 @@ class SettingsJson(TypedDict, total=False):
     notices_from: Mapping[str, Sequence[str]]
     failed_mappings: Mapping[str, str]
     metrics: bool
+    paced: Sequence[str]
 
 
 class _ForKick(TypedDict, total=False):

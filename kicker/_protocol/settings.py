@@ -40,6 +40,9 @@ class Settings(NamedTuple):
     metrics: bool = False
     """Whether to serve them."""
 
+    paced: Sequence[str] = ()
+    """The watches whose kicks are repeated or backed off by the status that they leave."""
+
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
         timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
@@ -50,6 +53,7 @@ class Settings(NamedTuple):
             fields.get('notices_from', {}),
             fields.get('failed_mappings', {}),
             fields.get('metrics', False),
+            fields.get('paced', ()),
         )
 
     @classmethod
@@ -69,6 +73,8 @@ class Settings(NamedTuple):
             fields['failed_mappings'] = self.failed_mappings
         if self.metrics:
             fields['metrics'] = True
+        if self.paced:
+            fields['paced'] = self.paced
         return fields
 
     def save(self, paths: Paths) -> None:

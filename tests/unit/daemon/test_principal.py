@@ -1,10 +1,12 @@
 """Kicks of a subordinate's principal."""
 
+import json
 import os
 
 import pytest
 
-from kicker._names import DELIVERY
+from kicker._clock import uptime
+from kicker._names import DELIVERY, READINESS
 from kicker._protocol.kick_output import NO_HOOK
 
 from .rig import until
@@ -45,10 +47,11 @@ class Principal:
         self.rig.program('usr/bin/juju-introspect', script)
 
     def status(self, status):
-        self.rig.program('usr/bin/status-get', f'echo {status}')
+        answer = {'message': '', 'status': status, 'status-data': {}}
+        self.rig.program('usr/bin/status-get', f"echo '{json.dumps(answer)}'")
 
-    def start(self, recheck=False, every=None):
-        self.rig.start(principal={'unit': 'web/3', 'recheck': recheck, 'every': every})
+    def start(self, recheck=False, every=None, **later):
+        self.rig.start(principal={'unit': 'web/3', 'recheck': recheck, 'every': every, **later})
 
     def ran(self):
         return self.rig.lines('principal')
@@ -56,17 +59,18 @@ class Principal:
     def await_status(self, state):
         until(lambda: self.rig.report()['principal']['verdict']['state'] == state)
 
-    def await_delivery(self, state):
-        def delivery():
-            return self.rig.ask({'do': 'snapshot'})['readings'].get(DELIVERY, {})
+    def reading(self, name):
+        return self.rig.ask({'do': 'snapshot'})['readings'].get(name, {})
 
-        return until(lambda: (found := delivery()).get('state') == state and found)
+    def await_delivery(self, state):
+        return until(lambda: (found := self.reading(DELIVERY)).get('state') == state and found)
 
 
 @pytest.fixture
 def principal(rig, monkeypatch):
     monkeypatch.setattr('kicker._daemon.principal._REPORT_HOLD_AFTER', 0.0)
-    monkeypatch.setattr('kicker._daemon.principal.FIRST_RECHECK', 0.01)
+    monkeypatch.setattr('kicker._daemon.rechecks.FIRST_RECHECK', 0.01)
+    monkeypatch.setattr('kicker._daemon.principal._REPORT_READINESS_AFTER', 0.0)
     monkeypatch.setattr('kicker._daemon.pacing.FIRST_BACKOFF', 0.01)
     return Principal(rig)
 
@@ -110,7 +114,7 @@ def test_kicks_are_held_when_juju_would_not_send_update_status(rig, principal, s
     assert principal.ran() == []
     principal.agent_says()
     principal.await_delivery('ready')
-    assert rig.lines('commands').count('web/3') == 2
+    assert rig.report()['principal']['kicks'] == 2
 
 
 def test_requests_are_answered_while_the_agent_is_being_asked(rig, principal):
@@ -174,5 +178,53 @@ def test_a_waiting_kick_is_replaced_when_the_principal_is_refreshed(rig, princip
     (principal.charm / 'new').replace(principal.charm / '.juju-charm')
     until(lambda: rig.lines('commands').count('web/3') == 2)
     (rig.root / 'locked').unlink()
-    until(lambda: rig.lines('ended').count('web/3') == 2)
+    until(lambda: rig.lines('ended').count('web/3') == 3)  # The third reads the status.
     assert len(principal.ran()) == 1
+
+
+def test_a_hook_is_ended_at_the_limit_that_the_subordinate_set(principal):
+    principal.hook('dispatch', 'sleep 600')
+    principal.start(handler_timeout=1)
+    assert 'at its limit of 1 s' in principal.await_delivery('not-ready')['reason']
+
+
+def test_units_with_the_same_period_do_not_tick_together(rig, principal):
+    def first_tick():
+        principal.start(every=3600)
+        principal.await_delivery('ready')
+        due = rig._daemon._principal.ledger.timers['every'].due - uptime()
+        rig.stop()
+        return due
+
+    ticks = [first_tick() for _ in range(8)]
+    assert max(ticks) <= 3600
+    assert max(ticks) - min(ticks) > 180  # By chance, this fails once in 100 million runs.
+
+
+def test_a_subordinate_that_asks_is_told_what_is_not_ready_and_what_is_backed_off(
+    rig, principal, monkeypatch
+):
+    def await_readiness(not_ready, backed_off):
+        wanted = {'not-ready': not_ready, 'backed-off': backed_off}
+        until(lambda: principal.reading(READINESS)['data'] == wanted)
+
+    def flip_until_backed_off():
+        if rig.report()['principal']['verdict']['state'] == 'up-to-date':
+            rig.switch.unlink() if rig.switch.exists() else rig.switch.touch()
+        return principal.reading(READINESS)['data']['backed-off']
+
+    monkeypatch.setattr('kicker._daemon.damping.GAPS', (3600,))
+    principal.start(readiness=True)
+    await_readiness(['switch'], [])
+    assert principal.reading(READINESS)['reason'].startswith('switch (')
+    rig.switch.touch()
+    await_readiness([], [])
+    assert until(flip_until_backed_off) == ['switch']
+    until(lambda: rig.report()['principal']['verdict']['reason'] == 'backing off from switch')
+
+
+def test_a_status_that_cannot_be_read_fails_no_kick_and_counts_as_not_active(rig, principal):
+    rig.program('usr/bin/status-get', 'echo "ERROR no" >&2; exit 1')
+    principal.start(recheck=True)
+    until(lambda: len(principal.ran()) >= 3)
+    assert rig.report()['principal']['failures'] == 0

@@ -41,15 +41,82 @@ def unit():
 
 
 def test_the_status_says_what_is_watched(unit):
-    status = unit.configure(watches=DB, every='10m', recheck=True)
-    assert status == ops.ActiveStatus(
+    unit.daemon['db'] = Reading('ready')
+    unit.configure(watches=DB, every='10m', recheck=True)
+    assert unit.kick() == ops.ActiveStatus(
         'kicking pg/0 every 600 s; while it is not active; on a change of db'
     )
     assert unit.daemon.watches == {'db': kicker.Service('postgresql.service')}
 
 
-def test_nothing_to_watch_blocks(unit):
-    assert unit.configure() == ops.BlockedStatus('nothing to watch: set watches or preset')
+@pytest.mark.parametrize(
+    'config', [{}, {'preset': 'Auto'}, {'strict': True, 'hook-timeout': '1h'}]
+)
+def test_with_nothing_else_to_go_by_it_finds_the_workload(unit, config):
+    unit.daemon['workload'] = Reading('ready')
+    unit.configure(**config)
+    assert unit.kick() == ops.ActiveStatus('kicking pg/0 on a change of workload')
+    assert unit.daemon.watches == {'workload': kicker.Workload()}
+
+
+@pytest.mark.parametrize(
+    ('config', 'names'),
+    [
+        ({'preset': 'auto', 'watches': DB}, {'workload', 'db'}),
+        ({'watches': DB}, {'db'}),
+        ({'recheck': True}, set()),
+        ({'every': '1m'}, set()),
+    ],
+)
+def test_other_triggers_come_alone_unless_auto_is_named(unit, config, names):
+    unit.configure(**config)
+    assert set(unit.daemon.watches) == names
+
+
+@pytest.mark.parametrize('text', ['a,snap.b.*', ' a.service, snap.b.* ,', 'a\r\nsnap.b.*\r\n'])
+def test_ignore_is_a_list_as_people_type_it(unit, text):
+    unit.configure(ignore=text)
+    assert unit.daemon.watches == {'workload': kicker.Workload(ignore=['a', 'snap.b.*'])}
+
+
+@pytest.mark.parametrize(
+    ('strict', 'status', 'opening'),
+    [(False, 'active', 'kicking pg/0 on a change of workload, db; '), (True, 'waiting', '')],
+)
+def test_the_message_names_what_is_not_ready_or_backed_off(unit, strict, status, opening):
+    def shown():
+        now = unit.kick()
+        return now.name, now.message.removeprefix(opening)
+
+    unit.configure(preset='auto', watches=DB, strict=strict)
+    unit.daemon['workload'] = Reading('unknown', 'no bus')
+    unit.daemon['db'] = Reading('not-ready', 'it has failed')
+    assert shown() == (status, 'not ready: db (it has failed), workload')
+    unit.daemon['workload'] = unit.daemon['db'] = Reading('ready')
+    unit.daemon.set_backed_off('cache.service')
+    assert shown() == (status, 'backing off: cache.service keeps changing')
+    unit.daemon.set_backed_off()
+    assert unit.kick() == ops.ActiveStatus('kicking pg/0 on a change of workload, db')
+
+
+def test_many_watches_leave_room_for_those_that_are_not_ready(unit):
+    unit.configure(watches='\n'.join(f'watch-{n}: {{file: /{n}}}' for n in range(252)))
+    for name in unit.daemon.watches:
+        unit.daemon[name] = Reading('not-ready' if name == 'watch-99' else 'ready')
+    assert unit.kick().message.endswith('; not ready: watch-99')
+
+
+def test_the_options_that_an_earlier_release_stored_still_serve(unit):
+    released = {'watches': DB, 'preset': '', 'recheck': False, 'every': ''}
+    stored = testing.StoredState(owner_path='StatusKicker', content={'last_good': released})
+    unit.state = testing.State(stored_states=[stored])
+    assert unit.configure(every='often').name == 'blocked'
+    assert set(unit.daemon.watches) == {'db'}
+
+
+def test_the_hook_timeout_reaches_the_daemon(unit):
+    unit.configure(**{'hook-timeout': '20m'})
+    assert unit.daemon._backend.last_settings().principal['handler_timeout'] == 1200
 
 
 @pytest.mark.parametrize(
@@ -60,6 +127,9 @@ def test_nothing_to_watch_blocks(unit):
         ({'preset': 'k8s, kubeadm'}, ['bad preset', 'k8s and kubeadm', 'keep one']),
         ({'watches': DB, 'every': 'often'}, ["bad every 'often'", '"10m"']),
         ({'watches': DB, 'every': '5ms'}, ['1s or more']),
+        ({'hook-timeout': '0'}, ["bad hook-timeout '0'", '1s or more']),
+        ({'ignore': 'apt.timer'}, ['bad ignore', "'apt.timer' is a timer"]),
+        ({'ignore': 'a', 'watches': DB}, ['bad ignore', '"auto" in preset']),
     ],
 )
 def test_a_bad_value_blocks_with_the_fix_and_the_last_good_watches_run_on(unit, bad, words):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
+from typing import cast
 
 import ops
 
@@ -24,7 +26,10 @@ class StatusKicker(ops.CharmBase):
             self._watches,
             recheck=lambda: self._config.recheck,
             every=lambda: self._config.every,
+            hook_timeout=lambda: self._config.hook_timeout,
+            readiness=True,
         )
+        kicker.cos.CosAgent(self)
         self._kubernetes = KubernetesPreset(self, lambda: self._config.presets)
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
         framework.observe(self.on['status'].action, self._on_status_action)
@@ -36,8 +41,10 @@ class StatusKicker(ops.CharmBase):
         options = {name: self.config.get(name, default) for name, default in DEFAULTS.items()}
         try:
             config = Config.parse(options)
+            config.check_room()
         except ConfigError as error:
-            return Config.parse(self._stored.last_good), error  # pyright: ignore[reportArgumentType]
+            last_good = cast('Mapping[str, object]', self._stored.last_good)
+            return Config.parse({**DEFAULTS, **last_good}), error  # It may lack a newer option.
         self._stored.last_good = options
         return config, None
 
@@ -46,7 +53,8 @@ class StatusKicker(ops.CharmBase):
         return self._checked[0]
 
     def _watches(self) -> dict[str, kicker.Watch]:
-        return {**self._kubernetes.watches(), **self._config.given}
+        found = {'workload': workload} if (workload := self._config.workload) else {}
+        return {**found, **self._kubernetes.watches(), **self._config.given}
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         kind, message = self._status()
@@ -57,8 +65,6 @@ class StatusKicker(ops.CharmBase):
         names, principal = list(self._watches()), self._kicker.principal
         if error:
             return 'blocked', f'{error}{"; the last good watches still run" if names else ""}'
-        if not (names or config.every or config.recheck):
-            return 'blocked', 'nothing to watch: set watches or preset'
         if not (health := self._kicker.health):
             return 'waiting', health.reason
         delivery = self._kicker.delivery
@@ -68,8 +74,13 @@ class StatusKicker(ops.CharmBase):
             return 'waiting', f'kicks of {principal} are held: {delivery.reason}'
         if not delivery:
             return 'blocked', f'cannot kick {principal}: {delivery.reason}'
+        readiness = self._kicker.readiness
+        problems = _problems(readiness)
+        if config.strict and (problems or not readiness):
+            return 'waiting', '; '.join(problems) or 'the watches have not been read yet'
         caveat = f' ({delivery.reason})' if delivery.reason else ''
-        return 'active', f'kicking {principal}{caveat} {_triggers(config, names)}'
+        kicking = f'kicking {principal}{caveat} {_triggers(config, names)}'
+        return 'active', '; '.join([one_line(kicking, 100) if problems else kicking, *problems])
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:
         done = self._kicker.run_command('status')
@@ -91,3 +102,11 @@ def _triggers(config: Config, names: list[str]) -> str:
     triggers += ['while it is not active'] if config.recheck else []
     triggers += [f'on a change of {", ".join(names)}'] if names else []
     return '; '.join(triggers)
+
+
+def _problems(readiness: kicker.Reading) -> list[str]:
+    problems = [f'not ready: {readiness.reason}'] if readiness.state == 'not-ready' else []
+    if flapping := readiness.data.get('backed-off'):
+        verb = 'keeps' if len(flapping) == 1 else 'keep'
+        problems.insert(0, f'backing off: {one_line(", ".join(flapping), 80)} {verb} changing')
+    return problems

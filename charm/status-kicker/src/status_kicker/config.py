@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +12,19 @@ from kicker.subordinate import MAX_WATCHES, WatchTextError, parse_duration, pars
 
 from . import presets
 
-DEFAULTS = {'watches': '', 'preset': '', 'recheck': False, 'every': ''}
+DEFAULTS = {
+    'watches': '',
+    'preset': '',
+    'ignore': '',
+    'recheck': False,
+    'every': '',
+    'strict': False,
+    'hook-timeout': '5m',
+}
 
-_PRESETS = presets.NAMES
+_HOOK_TIMEOUT = 300.0
+_AUTO = 'auto'
+_PRESETS = (_AUTO, *presets.NAMES)
 
 
 class ConfigError(Exception):
@@ -26,12 +37,27 @@ class Config:
     presets: tuple[str, ...]
     recheck: bool
     every: float | None
+    workload: kicker.Workload | None
+    strict: bool
+    hook_timeout: float
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Config:
-        chosen = _presets(options['preset'])
-        watches, every = _watches(options['watches']), _every(options['every'])
-        return cls(watches, chosen, options['recheck'], every)
+        chosen, watches = _presets(options['preset']), _watches(options['watches'])
+        recheck, every = options['recheck'], _duration('every', options['every'])
+        is_auto = _AUTO in chosen or not (chosen or watches or recheck or every)
+        workload = _workload(options['ignore'])
+        if workload.ignore and not is_auto:
+            raise ConfigError(f'bad ignore: it needs "{_AUTO}" in preset; add that, or unset it')
+        timeout = _duration('hook-timeout', options['hook-timeout']) or _HOOK_TIMEOUT
+        found = workload if is_auto else None
+        return cls(watches, chosen, recheck, every, found, options['strict'], timeout)
+
+    def check_room(self) -> None:
+        """Refuse watches that leave the presets too little of a unit's allowance."""
+        room = presets.ROOM if set(self.presets) & set(presets.NAMES) else 0
+        if len(self.given) > (most := MAX_WATCHES - room - bool(self.workload)):
+            raise ConfigError(f'bad watches: there are more than {most}; remove some')
 
 
 def _presets(text: str) -> tuple[str, ...]:
@@ -48,15 +74,20 @@ def _presets(text: str) -> tuple[str, ...]:
 
 def _watches(text: str) -> dict[str, kicker.Watch]:
     try:
-        watches = parse_watches(text)
+        return parse_watches(text)
     except WatchTextError as error:
         raise ConfigError(f'bad watches, line {error.line}: {error.problem}') from None
-    if len(watches) > (most := MAX_WATCHES - presets.ROOM):
-        raise ConfigError(f'bad watches: there are more than {most}; remove some')
-    return watches
 
 
-def _every(text: str) -> float | None:
+def _workload(ignore: str) -> kicker.Workload:
+    try:
+        return kicker.Workload(ignore=re.findall(r'[^\s,\ufeff]+', ignore))
+    except ValueError as error:
+        problem = str(error).partition('ignore ')[2]
+        raise ConfigError(f'bad ignore: it {problem}') from None
+
+
+def _duration(name: str, text: str) -> float | None:
     if not text.strip():
         return None
     try:
@@ -64,5 +95,5 @@ def _every(text: str) -> float | None:
     except ValueError:
         seconds = 0.0
     if seconds < 1:
-        raise ConfigError(f'bad every {text!r}: set it to 1s or more, such as "10m", or to ""')
+        raise ConfigError(f'bad {name} {text!r}: set it to 1s or more, such as "10m", or to ""')
     return seconds

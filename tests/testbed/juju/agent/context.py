@@ -45,6 +45,7 @@ class Context:
         self.hook = hook
         self.task = task
         self.status_set = False
+        self.first_status_read: Json | None = None
         self.task_outcome: Json = {'results': {}, 'log': [], 'failure': None}
         self.bag_writes: dict[tuple[str, str], dict[str, str]] = {}
         self.state_writes: dict[str, str] = {}

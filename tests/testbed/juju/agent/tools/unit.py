@@ -57,6 +57,8 @@ async def status_get(
             'finding application status: this unit is not the leader'
         )
     found = await call.context.api.call('get_status', application=application)
+    if not application:  # Juju keeps a context's first answer, even after a status-set.
+        found = call.context.first_status_read = call.context.first_status_read or found
     if not include_data:
         return found['status']
     return {'application-status': found} if application else found
