@@ -181,7 +181,8 @@ class Relation:
         if unit.app not in self.ends:
             return False
         if self.container_scope and unit.principal:
-            return unit.principal.app in self.ends
+            # Two subordinates may be related too. Units then meet if they share a principal.
+            return unit.principal.app in self.ends or self.other(unit.app).charm.subordinate
         return True
 
     def counterparts(self, unit: Unit) -> list[Unit]:

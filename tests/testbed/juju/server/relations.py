@@ -41,9 +41,10 @@ class Relations:
                     f'{refusal}: establishing a new relation for {app.name}:{endpoint.name} would '
                     f'exceed its maximum relation limit of {endpoint.limit} (quota limit exceeded)'
                 )
-        subordinates = sum(app.charm.subordinate for app in ends)
-        if any(endpoint.container_scope for endpoint in ends.values()) and subordinates != 1:
-            raise UsageError(f'{refusal}: container scope needs a subordinate and a principal')
+        subordinates = any(app.charm.subordinate for app in ends)
+        if any(endpoint.container_scope for endpoint in ends.values()) and not subordinates:
+            cause = 'container scoped relation requires at least one subordinate application'
+            raise JujuError(f'{refusal}: {cause}')
         return self._add(ends)
 
     def integrate_with_offer(self, consumer: Side, offer: Side, offering: Relations) -> None:
