@@ -7,9 +7,5 @@ It needs the ``metrics`` extra, and a ``cos-agent`` endpoint with the interface 
 """
 
 from ._charm.cos import CosAgent, Metrics, MetricsEvents, MetricsRefreshEvent
-from ._cos import content as _content
 
-DASHBOARDS = str(_content.DASHBOARDS)
-"""The folder that holds the Grafana dashboard."""
-
-__all__ = ['DASHBOARDS', 'CosAgent', 'Metrics', 'MetricsEvents', 'MetricsRefreshEvent']
+__all__ = ['CosAgent', 'Metrics', 'MetricsEvents', 'MetricsRefreshEvent']

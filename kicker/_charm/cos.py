@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import logging
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ class Metrics(ops.Object):
             self,
             scrape_configs=self.metrics.scrape_configs,
             extra_alert_groups=self.metrics.alert_groups,
-            dashboard_dirs=['./src/grafana_dashboards', kicker.cos.DASHBOARDS],
+            dashboard_dirs=['./src/grafana_dashboards', self.metrics.dashboard_dir],
             refresh_events=[self.on.config_changed, self.metrics.on.refresh],
         )
 
@@ -74,6 +75,8 @@ class Metrics(ops.Object):
             raise ModuleNotFoundError(f'cannot serve metrics: {MISSING_EXTRA}')
         super().__init__(charm, None)
         self._coordinator, self._enabled = coordinator, enabled
+        model = charm.model
+        self._topology = content.Topology(model.name, model.uuid, model.app.name, charm.meta.name)
         coordinator.serves_metrics = self._is_enabled
         self.framework.observe(getattr(charm.on, kick_output.EVENT), self._on_kick)
         self.framework.observe(coordinator.on.kick, self._on_kick)
@@ -84,6 +87,12 @@ class Metrics(ops.Object):
         snapshot = self._coordinator.snapshot()
         return None if isinstance(snapshot, UnavailableError) else snapshot.get('metrics_port')
 
+    @property
+    def dashboard_dir(self) -> str:
+        """The folder that holds the Grafana dashboard, relative to the current one."""
+        # COSAgentProvider refuses an absolute path outside the charm, as this is in unit tests.
+        return os.path.relpath(content.DASHBOARDS)
+
     def scrape_configs(self) -> list[dict[str, Any]]:
         """Return Prometheus ``scrape_configs``: this unit's job, or none if it is not enabled.
 
@@ -92,11 +101,11 @@ class Metrics(ops.Object):
         if not self._is_enabled():
             return []
         paths = Paths(self.model.unit.name)
-        return [content.scrape_config(paths, self.port or usual_port(paths))]
+        return [content.scrape_config(self._topology, paths, self.port or usual_port(paths))]
 
     def alert_groups(self) -> dict[str, Any]:
         """Return the content of a Prometheus rule file, for this application."""
-        return content.alert_groups(_topology(self.model))
+        return content.alert_groups(self._topology)
 
     def _is_enabled(self) -> bool:
         try:
@@ -149,13 +158,9 @@ class CosAgent:
             # A kick may take only one snapshot. If it has just opened the port, another follows.
             if not coordinator.backend.in_kick:
                 coordinator.forget_readings()
-            config = content.databag(_topology(self._model), self._metrics.scrape_configs())
+            config = content.databag(self._metrics._topology, self._metrics.scrape_configs())
             for relation in relations:
                 if relation.data[self._model.unit].get(_KEY) != config:
                     relation.data[self._model.unit][_KEY] = config
         except ops.ModelError as error:  # The relation may have gone meanwhile.
             logger.warning('Cannot update the %s relation: %s', self._relation_name, error)
-
-
-def _topology(model: ops.Model) -> content.Topology:
-    return content.Topology(model.name, model.uuid, model.app.name)

@@ -12,6 +12,7 @@ from .._protocol import metrics
 
 DASHBOARDS = Path(__file__).with_name('dashboards')
 _RULES = Path(__file__).with_name('alert_rules.yaml')
+_MATCHED = ('juju_model', 'juju_model_uuid', 'juju_application')
 
 
 class Topology(NamedTuple):
@@ -20,16 +21,19 @@ class Topology(NamedTuple):
     model: str
     model_uuid: str
     application: str
+    charm: str
+
+    def labels(self) -> dict[str, str]:
+        return {f'juju_{name}': value for name, value in self._asdict().items()}
 
 
-def scrape_config(paths: Paths, port: int) -> dict[str, Any]:
-    """The agent adds the topology. Rules go by `exporter`, since a provider may rename a job."""
+def scrape_config(topology: Topology, paths: Paths, port: int) -> dict[str, Any]:
+    """Rules go by the label `exporter`, since a provider may rename the job."""
+    labels = {'exporter': 'kicker', **topology.labels(), 'juju_unit': paths.unit}
     return {
         'job_name': f'{paths.slug}_kicker',
         'metrics_path': metrics.url_path(paths),
-        'static_configs': [
-            {'targets': [f'{metrics.HOST}:{port}'], 'labels': {'exporter': 'kicker'}}
-        ],
+        'static_configs': [{'targets': [f'{metrics.HOST}:{port}'], 'labels': labels}],
     }
 
 
@@ -37,13 +41,13 @@ def alert_groups(topology: Topology) -> dict[str, Any]:
     """Return rules for every unit of one application: the agent forwards those of only one."""
     import yaml
 
-    labels = {f'juju_{name}': value for name, value in topology._asdict().items()}
-    matchers = ','.join(f'{name}={json.dumps(value)}' for name, value in labels.items())
+    labels = topology.labels()
+    matchers = ','.join(f'{name}={json.dumps(labels[name])}' for name in _MATCHED)
     loader = getattr(yaml, 'CSafeLoader', yaml.SafeLoader)
     rules = yaml.load(_RULES.read_text(), loader)
     for rule in rules:
         rule['expr'] = rule['expr'].replace('%%juju_topology%%', matchers)
-        rule['labels'].update(labels)
+        rule['labels'].update(labels)  # Or the agent would put in its own.
     name = f'{topology.model}_{topology.model_uuid[:8]}_{topology.application}_kicker_alerts'
     return {'groups': [{'name': name.replace('-', '_'), 'rules': rules}]}
 

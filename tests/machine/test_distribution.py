@@ -19,7 +19,8 @@ WHEEL = f'charm_kicker-{VERSION}-py3-none-any.whl'
 
 # Uses what a charm's first hook and its unit tests use, and prints the package's path.
 USE = """
-import importlib.metadata, pathlib, kicker, kicker.compat, kicker.testing
+import importlib.metadata, pathlib, kicker, kicker.compat, kicker.cos, kicker.testing
+from kicker._cos import content
 from kicker._paths import Paths
 from kicker._service import unit_file
 from kicker._service.receipt import Needs
@@ -27,6 +28,8 @@ assert importlib.metadata.version('charm-kicker') == kicker.__version__
 assert all(getattr(kicker, name) for name in kicker.__all__)
 text = unit_file.render(Paths('a/0'), charm_folder='/c', python='py', needs=Needs(), variables={})
 assert 'Type=notify' in text
+assert content.alert_groups(content.Topology('m', 'u', 'a', 'c'))['groups'][0]['rules']
+assert (content.DASHBOARDS / 'kicker.json').is_file()
 print(pathlib.Path(kicker.__file__).parent)
 """
 

@@ -23,7 +23,7 @@ ALLOWED = {
     '_service': {'shared', '_daemon'},
     '_cli': {'shared', '_protocol', '_watches'},
     '_charm': {'shared', '_protocol', '_watches', '_daemon', '_service', '_cos'},
-    'public': {'shared', '_watches', '_charm', '_cos'},
+    'public': {'shared', '_watches', '_charm'},
 }
 
 
