@@ -124,3 +124,4 @@ parts:
       craftctl default
       # Before 4.5, charmcraft looks for src/ only at the top of the source, and packs without it.
       cp --archive src "$CRAFT_PART_INSTALL"
+      cp --archive dispatch icon.svg README.md "$CRAFT_PART_INSTALL"

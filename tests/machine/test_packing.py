@@ -2,11 +2,12 @@
 
 import re
 import zipfile
+from xml.etree import ElementTree
 
 import pytest
 
 from tests.testbed.host import CHECKOUT
-from tests.testbed.packing import pack
+from tests.testbed.packing import analyse, pack, shipped_charms
 
 
 @pytest.mark.parametrize('oldest', [True, False], ids=['oldest charmcraft', 'newest charmcraft'])
@@ -25,6 +26,19 @@ def test_it_holds_its_source_the_library_and_a_dispatch(folder, oldest):
         assert charm.getinfo('dispatch').external_attr >> 16 & 0o100
         for package in ('kicker', 'ops'):
             assert any(re.fullmatch(f'venv/(.*/)?{package}/__init__.py', name) for name in names)
+
+
+@pytest.mark.parametrize('name', shipped_charms())
+def test_it_has_its_own_readme_and_icon_and_passes_charmcraft_analyse(name):
+    packed = pack(f'charm/{name}')
+
+    with zipfile.ZipFile(packed) as charm:
+        assert charm.read('README.md').startswith(f'# {name}\n'.encode())
+        icon = ElementTree.fromstring(charm.read('icon.svg'))
+    assert (icon.get('width'), icon.get('height')) == ('100', '100')  # As Charmhub asks.
+    results = analyse(packed)
+    assert results['entrypoint'] == results['metadata'] == 'ok'
+    assert not {'warning', 'error', 'fatal'} & set(results.values()), results
 
 
 def test_the_readme_names_the_oldest_charmcraft_that_is_tested():

@@ -2,10 +2,18 @@
 
 from tests.testbed.packing._pack import (
     FOR_UBUNTU,
+    analyse,
     pack,
     pack_for_ubuntu,
     pack_from_history,
     shipped_charms,
 )
 
-__all__ = ['FOR_UBUNTU', 'pack', 'pack_for_ubuntu', 'pack_from_history', 'shipped_charms']
+__all__ = [
+    'FOR_UBUNTU',
+    'analyse',
+    'pack',
+    'pack_for_ubuntu',
+    'pack_from_history',
+    'shipped_charms',
+]

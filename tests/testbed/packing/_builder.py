@@ -31,19 +31,21 @@ INPUTS = (_SCRIPT, _PACKAGES)
 """The files that decide what a packed charm holds, besides its own and charmcraft's pins."""
 
 
-def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> None:
+def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> str:
+    """Run it in a folder, and return what it printed."""
+
     def install(folder: Path) -> None:
         (folder / pins.name).write_bytes(pins.read_bytes())
         _run_in_builder(['sh', '-c', _INSTALL, pins.name], folder)
 
     tools = cached(pins.stem, [pins, *INPUTS], install) / 'venv/bin'
     # Last, so that charms are built with the system's python3 and not with charmcraft's.
-    _run_in_builder(
+    return _run_in_builder(
         [f'PATH=/usr/local/bin:/usr/sbin:/usr/bin:{tools}', 'charmcraft', *arguments], project
     )
 
 
-def _run_in_builder(argv: Sequence[str], folder: Path) -> None:
+def _run_in_builder(argv: Sequence[str], folder: Path) -> str:
     rootfs = root_file_system('builder-packages', _PACKAGES.read_text().split())
     environ = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
         'PATH': '/usr/sbin:/usr/bin:/sbin:/bin',
@@ -53,4 +55,6 @@ def _run_in_builder(argv: Sequence[str], folder: Path) -> None:
         'UV_CACHE_DIR': str(cache_folder() / 'uv'),
         'UV_LINK_MODE': 'copy',
     }
-    run([*IN_NAMESPACES, 'sh', _SCRIPT, rootfs, cache_folder(), *argv], cwd=folder, env=environ)
+    return run(
+        [*IN_NAMESPACES, 'sh', _SCRIPT, rootfs, cache_folder(), *argv], cwd=folder, env=environ
+    )

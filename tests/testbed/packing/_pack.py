@@ -4,6 +4,7 @@ charmcraft shows a build nothing outside the project's folder. So a charm whose 
 mentions `./charm-kicker` finds this tree's library at that path in its copy.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -39,6 +40,13 @@ def pack(project_dir: Path | str, *, oldest_charmcraft: bool = False) -> Path:
     """
     with _copy_of(project_dir) as copy:
         return _pack_copy(copy, _builder.OLDEST if oldest_charmcraft else _builder.NEWEST)
+
+
+def analyse(charm: Path) -> dict[str, str]:
+    """Return the result of each check of `charmcraft analyse`, for a charm from `pack`."""
+    command = ['analyse', '--format', 'json', str(charm)]
+    output = _builder.charmcraft(command, project=charm.parent, pins=_builder.NEWEST)
+    return {check['name']: check['result'] for check in json.loads(output)}
 
 
 def pack_from_history(commit: str) -> Path | None:
