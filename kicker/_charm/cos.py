@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import logging
 import os
@@ -120,7 +121,7 @@ class Metrics(ops.Object):
             self.on.refresh.emit()
 
 
-class CosAgent:
+class CosAgent(ops.Object):
     """Provides a ``cos_agent`` endpoint, with the daemon's scrape job, alert rules and dashboard.
 
     Create it after the :class:`Kicker`, in every dispatch. The daemon serves metrics only while
@@ -135,6 +136,8 @@ class CosAgent:
         relation_name: An endpoint under ``provides``, with the interface ``cos_agent``.
     """
 
+    _stored = ops.StoredState()
+
     def __init__(self, charm: ops.CharmBase, relation_name: str = 'cos-agent') -> None:
         self._metrics = Metrics(charm, enabled=lambda: bool(self._relations()))
         endpoint = charm.meta.provides.get(relation_name)
@@ -143,11 +146,27 @@ class CosAgent:
                 f'cannot provide {relation_name!r}: list it under "provides" in charmcraft.yaml, '
                 f'with the interface {_INTERFACE}'
             )
-        self._model, self._relation_name = charm.model, relation_name
+        super().__init__(charm, None)
+        self._relation_name = relation_name
         self._metrics._coordinator.after_sync = self._publish
+        # Asking Juju takes a subprocess, which a unit with no relation is spared.
+        self._stored.set_default(may_be_related=True)
+        self.framework.observe(charm.on[relation_name].relation_created, self._on_maybe_related)
+        self.framework.observe(charm.on.upgrade_charm, self._on_maybe_related)
+        self.framework.observe(self.framework.on.pre_commit, self._on_pre_commit)
+
+    def _on_maybe_related(self, _: ops.EventBase) -> None:
+        self._stored.may_be_related = True
+
+    def _on_pre_commit(self, _: ops.EventBase) -> None:
+        with contextlib.suppress(ops.ModelError):  # The next dispatch asks again.
+            if self._stored.may_be_related and not self._relations():
+                self._stored.may_be_related = False
 
     def _relations(self) -> list[ops.Relation]:
-        return [each for each in self._model.relations[self._relation_name] if each.active]
+        if not self._stored.may_be_related:
+            return []
+        return [each for each in self.model.relations[self._relation_name] if each.active]
 
     def _publish(self) -> None:
         """This runs in every dispatch, so the job is right even while kicks are failing."""
@@ -160,7 +179,7 @@ class CosAgent:
                 coordinator.forget_readings()
             config = content.databag(self._metrics._topology, self._metrics.scrape_configs())
             for relation in relations:
-                if relation.data[self._model.unit].get(_KEY) != config:
-                    relation.data[self._model.unit][_KEY] = config
+                if relation.data[self.model.unit].get(_KEY) != config:
+                    relation.data[self.model.unit][_KEY] = config
         except ops.ModelError as error:  # The relation may have gone meanwhile.
             logger.warning('Cannot update the %s relation: %s', self._relation_name, error)

@@ -69,6 +69,22 @@ def test_it_serves_only_while_there_is_a_relation():
         assert not is_serving()
 
 
+@pytest.mark.parametrize('hook', ['relation_created', 'upgrade_charm'])
+def test_a_unit_with_no_relation_stops_asking_juju_until_there_may_be_one(hook, mocker):
+    with kicker.testing.Daemon(ctx := context()) as daemon:
+        state = ctx.run(ctx.on.start(), testing.State())
+        ask = mocker.spy(ops.RelationMapping, '__getitem__')
+        state = daemon.kick(state)
+        ask.assert_not_called()
+
+        relation = testing.Relation('cos-agent')
+        event = getattr(ctx.on, hook)(*([relation] if hook == 'relation_created' else []))
+        state = ctx.run(event, dataclasses.replace(state, relations=[relation]))
+        assert target(state) == [f'127.0.0.1:{PORTS[0]}']
+        daemon.kick(state)
+        assert is_serving()
+
+
 def test_the_databag_has_what_the_interface_requires():
     with kicker.testing.Daemon(ctx := context()):
         data = published(join(ctx))
