@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
+from typing import Any
 
 from tests.integration.cluster import Cluster
 
@@ -28,3 +30,30 @@ def unit_on(cluster: Cluster, principal: str, app: str = KICKER) -> str:
 def nginx(cluster: Cluster, unit: str, verb: str) -> float:
     """Stop or start nginx, and return the time just before."""
     return float(cluster.sh(unit, f'date +%s.%N; systemctl {verb} nginx'))
+
+
+def integrate_without_options(cluster: Cluster, principal: str, app: str = KICKER) -> str:
+    """Put status-kicker beside a unit, deploying it if need be. Return its unit once it kicks."""
+    if app not in cluster.juju.status().apps:
+        deploy(cluster, app)
+    cluster.juju.integrate(app, principal.partition('/')[0])
+    unit = unit_on(cluster, principal, app)
+    cluster.expect({unit: ('active', 'on a change of workload')})
+    return unit
+
+
+def found(cluster: Cluster, unit: str) -> dict[str, Any]:
+    """Return the data of the watch that a unit of status-kicker runs when no option is set."""
+    [status] = _ask(cluster, unit, 'status')
+    return status['watches']['workload']['data']
+
+
+def changes(cluster: Cluster, unit: str) -> list[str]:
+    """Return the reason of each change in the log of a unit's daemon, oldest first."""
+    return [entry['reason'] for entry in _ask(cluster, unit, 'log') if entry['event'] == 'change']
+
+
+def _ask(cluster: Cluster, unit: str, command: str) -> list[dict[str, Any]]:
+    """Exit status 1 only says that a kick is under way."""
+    output = cluster.sh(unit, f'kicker --unit {unit} {command} --format json || [ $? = 1 ]')
+    return [json.loads(line) for line in output.splitlines()]
