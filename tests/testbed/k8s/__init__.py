@@ -5,12 +5,13 @@ k8sd and the workers' API proxy are stand-ins: see the ``k8sd`` folder, which sh
 No image can be pulled, so a pod runs only after `import_image`. kube-proxy only stays up.
 """
 
-from tests.testbed.k8s._build import build_empty_snap, build_snap
+from tests.testbed.k8s._build import build_empty_snap, build_snap, programs
 from tests.testbed.k8s._client import (
     K8sdError,
     await_k8sd,
     bootstrap,
     call_k8sd,
+    failing_feature,
     install,
     join,
     join_token,
@@ -25,8 +26,10 @@ __all__ = [
     'build_empty_snap',
     'build_snap',
     'call_k8sd',
+    'failing_feature',
     'import_image',
     'install',
     'join',
     'join_token',
+    'programs',
 ]

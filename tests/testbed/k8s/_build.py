@@ -19,7 +19,7 @@ _CHANNEL = 'conda-forge'
 _VERSION = '1.34.3'  # Also the version in snap/meta/snap.yaml.
 _KUBERNETES = {
     'kubernetes-server': ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'],
-    'kubernetes-node': ['kubelet'],
+    'kubernetes-node': ['kubelet', 'kubeadm'],
     'kubernetes-client': ['kubectl'],
 }
 # Not conda-forge's 3.4.16: each leader that it elects serves no reads for its first 8 s, so a
@@ -48,18 +48,25 @@ def build_empty_snap(version: str) -> Path:
     return cached(f'empty-snap-{version}', [Path(__file__)], pack) / _SNAP
 
 
-def _pack(folder: Path, version: str) -> None:
-    require_packages('squashfs-tools')
+def programs() -> dict[str, Path]:
+    """Return the programs of Kubernetes and etcd by name, fetching them if need be."""
     machine = platform.machine()
     kubernetes = cached('kubernetes', [_VERSION, repr(_KUBERNETES), machine], _fetch_kubernetes)
     etcd = cached('etcd', [RELEASE, repr(_ETCD), machine], _fetch_etcd)
+    return {path.name: path for folder in (kubernetes, etcd) for path in folder.iterdir()}
+
+
+def _pack(folder: Path, version: str) -> None:
+    require_packages('squashfs-tools')
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, 'root')
         shutil.copytree(_HERE / 'snap', root)
         meta = root / 'meta/snap.yaml'
         meta.write_text(meta.read_text().replace(f'v{_VERSION}', f'v{version}'))
-        for programs in (kubernetes, etcd):
-            shutil.copytree(programs, root / 'bin', dirs_exist_ok=True)
+        (root / 'bin').mkdir()
+        for name, path in programs().items():
+            if name != 'kubeadm':
+                shutil.copy(path, root / 'bin')
         shutil.copytree(
             _HERE / 'k8sd', root / 'lib/k8sd', ignore=shutil.ignore_patterns('__pycache__')
         )
@@ -83,8 +90,8 @@ def _fetch_etcd(folder: Path) -> None:
 def _fetch_kubernetes(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         prefix = asyncio.run(_install_kubernetes(Path(scratch)))
-        for programs in _KUBERNETES.values():
-            for program in programs:
+        for names in _KUBERNETES.values():
+            for program in names:
                 shutil.copy(prefix / 'bin' / program, folder)
 
 

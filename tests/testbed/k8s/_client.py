@@ -1,6 +1,8 @@
 """Drive the snap on a machine as an operator would, for tests that have no charm to do it."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from tests.testbed.host import BedError
@@ -9,6 +11,7 @@ from tests.testbed.machines import Machine
 
 SOCKET = '/var/snap/k8s/common/var/lib/k8sd/state/control.socket'
 _CURL = ['curl', '--silent', '--show-error', '--unix-socket', SOCKET]
+_FAULTS = '/run/k8sd-faults'
 _TIMEOUT = 180 * 10**9  # Nanoseconds: twice the k8s command's, since the host may be busy.
 
 
@@ -57,6 +60,16 @@ def join_token(control_plane: Machine, name: str, *, worker: bool = True) -> str
 
 def join(machine: Machine, token: str) -> None:
     call_k8sd(machine, 'POST', '/1.0/k8sd/cluster/join', {**_identity(machine), 'token': token})
+
+
+@contextlib.contextmanager
+def failing_feature(machine: Machine, name: str) -> Iterator[None]:
+    """Have a control plane's k8sd fail to deploy a feature, for the block."""
+    machine.run(['install', '-D', '/dev/null', f'{_FAULTS}/{name}'])
+    try:
+        yield
+    finally:
+        machine.run(['rm', f'{_FAULTS}/{name}'])
 
 
 def _identity(machine: Machine) -> dict[str, Any]:

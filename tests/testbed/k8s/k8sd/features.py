@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from . import arguments, containerd, files, members, services
@@ -16,6 +17,7 @@ from .node import Cluster, Member, is_worker
 _CNI_DELAY = 5.0
 _HEARTBEAT = 10.0  # microcluster's, which is how members learn of each other.
 _WATCH_SECONDS = 300
+_FAULTS = Path('/run/k8sd-faults')  # A test names a feature here, where Helm would fail.
 _STARTED = time.time()
 _ROLE = 'node-role.kubernetes.io'
 
@@ -43,6 +45,9 @@ def statuses(cluster: Cluster) -> dict[str, dict[str, Any]]:
     if flags := arguments.dns_flags(cluster):
         changed = (files.ARGS / 'kubelet').stat().st_mtime
         report['dns'] = _deployed(f'enabled at {flags["--cluster-dns"]}', changed)
+    for fault in _FAULTS.glob('*'):
+        message = f'Failed to deploy {fault.name}, the error was: failed to apply the chart'
+        report[fault.name] = {**off, 'message': message}
     return report
 
 
