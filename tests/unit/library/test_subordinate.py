@@ -75,3 +75,21 @@ def test_delivery_names_the_cause_of_what_the_daemon_sends(kind, reason, cause):
         daemon.set_delivery(Reading('not-ready', reason, {'trouble': kind}))
         with ctx(ctx.on.start(), State()) as manager:
             assert manager.charm.k.delivery == Reading('not-ready', reason, {'cause': cause})
+
+
+def test_readiness_is_given_only_on_request_and_then_kicks_the_subordinate():
+    ctx = subordinate()
+    with kicker.testing.Daemon(ctx, principal='pg/0'), ctx(ctx.on.start(), State()) as manager:
+        with pytest.raises(RuntimeError, match='pass readiness=True'):
+            _ = manager.charm.k.readiness
+        manager.run()
+    ctx = subordinate(readiness=True)
+    with kicker.testing.Daemon(ctx, principal='pg/0') as daemon:
+        daemon['db'] = Reading('ready')
+        daemon.kick(daemon.kick(State()))
+        assert not daemon.kick_owed
+        daemon['db'] = Reading('not-ready', 'it is gone')
+        assert daemon.kick_owed
+        with ctx(ctx.on.start(), State()) as manager:
+            data = {'not-ready': ['db'], 'backed-off': []}
+            assert manager.charm.k.readiness == Reading('not-ready', 'db (it is gone)', data)
