@@ -102,3 +102,4 @@ parts:
       UV_FROZEN=false uv add --no-sync --no-workspace \
         --constraints ./charm-kicker/requirements/charm.txt './charm-kicker[metrics,systemd]'
       craftctl default
+      cp --archive dispatch icon.svg README.md "$CRAFT_PART_INSTALL"
