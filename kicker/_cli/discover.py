@@ -17,7 +17,7 @@ from .errors import CommandError, Exit
 from .output import Output
 
 _SNAP_SERVICE = re.compile(r'snap\.([a-z0-9_-]+)\.([A-Za-z0-9-]+)\.service')
-_PROBLEMS = {'stopped': 'is not running', 'failed': 'has failed'}
+_PROBLEMS = {'stopping': 'is stopping', 'stopped': 'is not running', 'failed': 'has failed'}
 
 
 class _Found(NamedTuple):
@@ -27,7 +27,7 @@ class _Found(NamedTuple):
 
 def discover(options: Namespace, output: Output) -> Exit:
     try:
-        workload = Workload(include=options.include, ignore=options.ignore)
+        workload = Workload(include=_split(options.include), ignore=_split(options.ignore))
     except ValueError as error:
         raise CommandError(f'cannot discover: {vars(error)["problem"]}') from None
     reading = asyncio.run(_read(workload))
@@ -44,6 +44,10 @@ def discover(options: Namespace, output: Output) -> Exit:
     return Exit.OK
 
 
+def _split(lists: list[str]) -> list[str]:
+    return [each.strip() for each in ','.join(lists).split(',') if each.strip()]
+
+
 async def _read(workload: Workload) -> Reading:
     readings, monitor = asyncio.Queue[Reading](), Monitor()
     try:
@@ -55,13 +59,14 @@ async def _read(workload: Workload) -> Reading:
 
 def _watches(data: Mapping[str, Any]) -> Iterator[tuple[str, _Found]]:
     snaps: dict[str, _Found] = {}
-    for service in sorted([*data['running'], *data['stopped'], *data['failed']]):
+    for service in sorted(name for state in ('running', *_PROBLEMS) for name in data[state]):
         if match := _SNAP_SERVICE.fullmatch(service):
             found = snaps.setdefault(match[1], _Found({'snap': match[1], 'services': []}, []))
             found.definition['services'].append(match[2])
             found.services.append(service)
         else:  # A Service watch would take one that starts on demand for stopped.
-            for unit in data['sockets'].get(service, [service]):
+            sockets = () if service in data['failed'] else data['sockets'].get(service)
+            for unit in sockets or [service]:
                 yield unit.rpartition('.')[0], _Found({'service': unit}, [service])
     yield from snaps.items()
 

@@ -6,7 +6,7 @@ import asyncio
 import logging
 import math
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from .. import _reading
@@ -17,7 +17,9 @@ from .._paths import Paths
 from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
 from .._reading import Reading
+from .._watches.base import Watch
 from .._watches.monitor import Monitor
+from .._watches.runner import Runner
 from .._watches.tasks import wait_until_set
 from . import juju_exec, orphan, systemd
 from .courier import Acknowledgement, Courier, Failure
@@ -59,10 +61,8 @@ class Daemon:
         self._courier = Courier(self._ledger, self._route, uptime, rng, self._on_outcome)
         self._feedback = Feedback(self._ledger, uptime, timer=RECHECK)
         self._principal: PrincipalDelivery | None = None
-        monitor = self._monitor = Monitor()
-        self._watches = WatchSet(
-            lambda _, watch, report: monitor.start(watch, report), self._on_change
-        )
+        self._monitor = Monitor()
+        self._watches = WatchSet(self._start_watch, self._on_change)
         self._reporter = Reporter(paths, self._ledger, self._watches, self._courier, history)
         self._store = Store(paths, self._ledger)
         self._user_notices = UserNotices(paths, self._ledger, uptime)
@@ -127,6 +127,16 @@ class Daemon:
         elif not self._server.is_reachable():
             logger.error('Restarting: the control socket was deleted')
             self.stop(1)
+
+    def _start_watch(self, name: str, watch: Watch, report: Callable[[Reading], None]) -> Runner:
+        def on_start(unit: str) -> None:
+            self._feedback.note_start(name, unit, during_kick=self._route.is_kick_running())
+            if self._principal:
+                self._principal.note_start(name, unit)
+
+        runner = self._monitor.start(watch, report)
+        runner.on_start = on_start
+        return runner
 
     def _on_change(self, name: str, reading: Reading) -> None:
         self._wake.set()  # First, so that the kick is sent before the change is logged.

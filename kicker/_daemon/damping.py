@@ -13,10 +13,11 @@ from typing import NamedTuple
 # A restart takes two kicks and leaves the status as it was. Two restarts are not yet flapping.
 _FUTILE_KICKS = 4
 _RESTARTS_BY_KICK = 3
-# A slow start shows only after the kick that caused it. But so does an operator's repair, so it
-# takes more of those.
-_SOON_AFTER_KICK = 2.0
-_WEIGHT_AFTER_KICK = 0.25
+# Without systemd's word, a source that comes up after a kick may or may not owe that to it.
+_DOUBTFUL_RESTART = 0.25
+# Kicks for quick restarts do not show that the charm would overlook a lasting change. So once a
+# source has held still this long, it gets one kick early for being up, and one for being down.
+_STEADY = 2.0
 
 # With the kicks that come before them, these allow under 10 in any 5 minutes.
 GAPS = (4.0, 16.0, 64.0, 120.0)
@@ -34,7 +35,11 @@ class _Record:
     futile_kicks: int = 0
     restarts_by_kick: float = 0.0
     kicked_at: float = -math.inf
+    changed_at: float = -math.inf
+    is_up: bool = False
+    tried_steady: frozenset[bool] = frozenset()  # The values of `is_up` that had their early kick.
     has_restarted: bool = False  # Since the last kick, so that each counts once.
+    is_start_announced: bool = False
     was_delayed: bool = False
     # The generations of its first change that no kick has seen, and of its last change.
     first_unseen: float = math.inf
@@ -51,6 +56,19 @@ class _Record:
     def is_seen(self) -> bool:
         return self.first_unseen == math.inf
 
+    @property
+    def kick_at(self) -> float:
+        if not self.gap:
+            return -math.inf
+        if self.restarts_by_kick >= _RESTARTS_BY_KICK or self.is_up in self.tried_steady:
+            return self.kicked_at + self.gap
+        return min(self.kicked_at + self.gap, self.changed_at + _STEADY)
+
+    def count_restart(self, weight: float) -> None:
+        if not self.has_restarted:
+            self.restarts_by_kick += 1 if self.restarts_by_kick >= _RESTARTS_BY_KICK else weight
+            self.has_restarted = True
+
 
 class Damping:
     def __init__(self) -> None:
@@ -62,21 +80,36 @@ class Damping:
         delayed = (source for source, each in self._records.items() if each.was_delayed)
         return sorted({source.service or source.watch for source in delayed})
 
-    def note_change(self, source: Source, generation: int, now: float) -> None:
+    def note_change(self, source: Source, generation: int, now: float, *, is_up: bool) -> None:
         self._forget_quiet_sources(now)
         record = self._records.setdefault(source, _Record())
         record.first_unseen, record.last = min(record.first_unseen, generation), generation
+        record.is_up, record.changed_at = is_up, now
 
-    def note_start(self, source: Source, now: float, *, during_kick: bool, lag: float) -> None:
-        """Note that its change was to come up. A poll may find that up to `lag` late."""
-        record = self._records[source]
-        if record.has_restarted:
+    def note_recovery(self, source: Source, *, during_kick: bool) -> None:
+        """Note that a source whose starts may go unannounced is up, before noting that change."""
+        if not (record := self._records.get(source)):
             return
-        if during_kick or now - record.kicked_at < _SOON_AFTER_KICK + lag:
-            record.restarts_by_kick += 1 if during_kick or record.gap else _WEIGHT_AFTER_KICK
-            record.has_restarted = True
-        else:
+        if record.is_start_announced:
+            record.is_start_announced = False
+        elif during_kick or record.is_seen:
+            record.count_restart(1 if during_kick else _DOUBTFUL_RESTART)
+        else:  # It came back before any kick had seen it down.
             record.restarts_by_kick = 0
+
+    def note_start(self, source: Source, *, during_kick: bool) -> None:
+        """Note that systemd was just asked to start its service, however long that will take."""
+        self.note_cause(source, during_kick=during_kick)
+        if record := self._records.get(source):
+            record.is_start_announced = True
+
+    def note_cause(self, source: Source, *, during_kick: bool) -> None:
+        """Note that something has just acted on the source: our kick, if one runs."""
+        if record := self._records.get(source):
+            if during_kick:
+                record.count_restart(1)
+            else:
+                record.restarts_by_kick = 0
 
     def note_kick(self, generation: int, now: float, *, status_changed: bool | None) -> None:
         """Count a kick that saw this generation. Whether the status changed may be unknown."""
@@ -85,9 +118,11 @@ class Damping:
             record.has_restarted = False
             # A source that is backed off takes no credit for a kick that another caused.
             if status_changed and (not record.gap or (len(seen) == 1 and seen[0] is record)):
-                record.futile_kicks = 0
+                record.futile_kicks, record.tried_steady = 0, frozenset()
                 record.was_delayed &= record.gap > 0
         for record in seen:
+            if record.gap and now - record.changed_at >= _STEADY:
+                record.tried_steady |= {record.is_up}
             record.futile_kicks += status_changed is False
             record.kicked_at = now
             record.first_unseen = record.last if record.last > generation else math.inf
@@ -104,7 +139,7 @@ class Damping:
         times: dict[str, float] = {}
         for source, record in self._records.items():
             if not record.is_seen:
-                at = record.kicked_at + record.gap if record.gap else -math.inf
+                at = record.kick_at
                 record.was_delayed |= at > now
                 times[source.watch] = min(at, times.get(source.watch, math.inf))
         return {watch: at for watch, at in times.items() if at > -math.inf}

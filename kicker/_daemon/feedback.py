@@ -17,8 +17,9 @@ from .damping import Damping, Source
 from .ledger import Ledger
 from .rechecks import Rechecks
 
-# A longer period is the safety net of a source that pushes.
-_LONGEST_POLL = 15.0
+# These kinds announce each start that was asked for. Others do so only through `wake_on`.
+_OF_SYSTEMD = ('workload', 'service', 'snap')
+_STATES = ('running', 'stopping', 'stopped', 'failed')
 
 
 class Feedback:
@@ -62,11 +63,19 @@ class Feedback:
         if before is None:
             return
         services = _changed_services(before, reading) if self._is_workload(name) else {}
-        for service, came_up in (services or {'': reading.ready and not before.ready}).items():
-            source, now = Source(name, service), self._clock()
-            self._damping.note_change(source, self._ledger.generation, now)
-            if came_up:
-                self._damping.note_start(source, now, during_kick=during_kick, lag=self._lag(name))
+        if reading.ready and self._watches[name]['kind'] not in _OF_SYSTEMD:
+            # One that was ready already has new data, such as a file that the hook rewrites.
+            note = self._damping.note_cause if before.ready else self._damping.note_recovery
+            note(Source(name), during_kick=during_kick)
+        generation, now = self._ledger.generation, self._clock()
+        for service, is_up in (services or {'': reading.ready}).items():
+            self._damping.note_change(Source(name, service), generation, now, is_up=is_up)
+
+    def note_start(self, name: str, unit: str, *, during_kick: bool) -> None:
+        """Note that systemd was asked to start a unit which this watch follows."""
+        if name in self._watches:
+            source = Source(name, unit if self._is_workload(name) else '')
+            self._damping.note_start(source, during_kick=during_kick)
 
     def note_outcome(self, outcome: Acknowledgement | Failure) -> None:
         """Call this before the ledger is cleared."""
@@ -82,10 +91,12 @@ class Feedback:
 
     def _note_kick(self, kick: Acknowledgement) -> None:
         now, before, status = self._clock(), self._status, kick.status
+        changed = status != before if status and before else None
+        if changed:
+            self._rechecks.note_new_status()
         for name in self._ledger.pending('watch').keys() & self._watches.keys():
             for source in self._damping.unseen(name) or [Source(name)]:
                 self._rechecks.note_change(source, now, of_workload=self._is_workload(name))
-        changed = status != before if status and before else None
         self._damping.note_kick(kick.generation, now, status_changed=changed)
         self._status = status
         gap = self._rechecks.next_gap(now, is_active=bool(status and status.name == 'active'))
@@ -94,10 +105,6 @@ class Feedback:
         else:
             with contextlib.suppress(LimitError):  # The charm has taken every timer.
                 self._ledger.schedule(self._timer, after=gap)
-
-    def _lag(self, name: str) -> float:
-        period = self._watches[name].get('period', 0.0)
-        return period if period <= _LONGEST_POLL else 0.0
 
     def _is_workload(self, name: str) -> bool:
         return self._watches[name]['kind'] == 'workload'
@@ -108,7 +115,7 @@ def _changed_services(before: Reading, after: Reading) -> dict[str, bool]:
     if not (before.data and after.data):
         return {}
     old, new = (
-        {(name, state) for state in ('running', 'stopped', 'failed') for name in each.data[state]}
+        {(name, state) for state in _STATES for name in each.data[state]}
         for each in (before, after)
     )
     return {name: (name, 'running') in new for name, _ in old ^ new}

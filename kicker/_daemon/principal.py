@@ -73,6 +73,9 @@ class PrincipalDelivery:
     def note_change(self, name: str, reading: Reading) -> None:
         self._feedback.note_change(name, reading, during_kick=self._route.is_kick_running())
 
+    def note_start(self, name: str, unit: str) -> None:
+        self._feedback.note_start(name, unit, during_kick=self._route.is_kick_running())
+
     def step(self) -> float:
         """Do what is due, and return when to be called again at the latest."""
         # `kicker pause`, `resume` and `kick` change the subordinate's ledger.

@@ -34,6 +34,9 @@ class Host(Protocol):
     def push(self, reading: Reading) -> None:
         """Report a reading that the source sent between probes."""
 
+    def announce_start(self, unit: str) -> None:
+        """Tell that somebody has just asked for a unit to start, which no reading shows yet."""
+
     def shared(self, source: type[T]) -> T:
         """Return the instance that all watches share, such as the D-Bus connection."""
         ...

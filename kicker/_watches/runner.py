@@ -47,6 +47,7 @@ class Runner:
         self._tasks, self._cleanup = Tasks(), contextlib.ExitStack()
         self.timeout = watch.timeout
         self.in_thread = Threads().run
+        self.on_start: Callable[[str], None] = lambda unit: None
         self.details = ''
         """What the latest probe left to explain its failure, such as a traceback."""
 
@@ -103,6 +104,10 @@ class Runner:
         if self._probe and not self._stopped:
             self._debouncer.take(reading, at=time.monotonic(), debounce=self._probe.debounce)
             self._wake.set()  # The next probe may now be due sooner.
+
+    def announce_start(self, unit: str) -> None:
+        if not self._stopped:
+            self.on_start(unit)
 
     def shared(self, source: type[T]) -> T:
         return self._shared(source)

@@ -37,7 +37,7 @@ def service_pattern(text: str) -> str:
     if not dot or kind not in _TYPES.split():
         stem = text
     elif kind != 'service':
-        raise ValueError(f'{text!r} is a {kind}: if it is a service, add .service')
+        raise ValueError(f'{text!r} is a {kind}, not a service')
     if len(stem) > 247 or not re.fullmatch(r'[\w:.\\@*?-]+', stem, re.ASCII):
         raise ValueError(f'{text!r} is not a name such as "nginx" or a pattern such as "snap.*"')
     return f'{stem}*.service' if stem.endswith('@') else f'{stem}.service'

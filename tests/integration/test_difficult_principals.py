@@ -11,7 +11,7 @@ from tests.testbed.packing import pack
 
 UNIT = 'plain-hooks/0'
 HOOK = '/var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status'
-DYING = '[Service]\nExecStart=sh -c "sleep 1; exit 1"\n'
+DYING = '[Service]\nExecStartPre=sleep 3\nExecStart=sh -c "sleep 1; exit 1"\n'
 CALM = ('active', 'on a change of workload$')
 
 
@@ -64,7 +64,7 @@ def test_a_hook_is_ended_at_the_time_that_the_option_sets(cluster):
 def test_a_loop_that_our_kicks_drive_is_backed_off_and_delays_no_other_service(cluster):
     write(cluster, '/etc/systemd/system/dying.service', DYING)
     before = runs(cluster)
-    cluster.sh(UNIT, f"sed -i '2i systemctl start dying' {HOOK}; systemctl start dying")
+    cluster.sh(UNIT, f"sed -i '2i systemctl start --no-block dying' {HOOK}; systemctl start dying")
     expect(cluster, ('active', 'backing off: dying.service keeps changing'))
     assert runs(cluster) - before <= 10
     nginx(cluster, UNIT, 'stop')

@@ -23,7 +23,7 @@ class Workload(Watch):
     leaves out one-shots, transient units, what a timer or D-Bus starts, and the services of Juju
     and of Ubuntu itself. ``kicker discover`` shows what it finds on a machine.
 
-    The data's ``running``, ``stopped`` and ``failed`` list the services, each in one of them.
+    The data's ``running``, ``stopping``, ``stopped`` and ``failed`` list the services.
     ``sockets`` maps each service that starts on demand to the sockets that stand for it.
 
     Args:
@@ -63,4 +63,4 @@ class Workload(Watch):
         try:
             return tuple(sorted(set(map(service_pattern, texts))))
         except ValueError as error:
-            raise self._bad(option, f'takes services, and {error}') from None
+            raise self._bad(option, f'cannot be used: {error}') from None

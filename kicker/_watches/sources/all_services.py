@@ -33,6 +33,8 @@ class AllServices:
         self._on_change = on_change
         self._connection_changed = asyncio.Event()
         self._is_reading = False
+        self._stale: set[str] = set()  # Services whose traits have to be read.
+        self._unexplained: set[str] = set()  # Those that have changed since they were read.
         self.services: dict[str, FoundService] = {}
         self.sockets: dict[str, Unit] = {}
         host.on_close(lambda: self._systemd.remove(self))
@@ -75,19 +77,25 @@ class AllServices:
         name, states = name_of(path), (properties['ActiveState'], properties['SubState'])
         has_job = 'Job' in properties and bool(properties['Job'][0])
         if service := self.services.get(name):
+            starts = service.unit.is_told_to_start(*states, has_job=has_job)
+            if starts and not service.on_demand_sockets:
+                self._host.announce_start(name)
             if service.update(*states, has_job=has_job):
                 self._on_service_change(service)
         elif socket := self.sockets.get(name):
             if socket.update(*states, has_job=has_job):
                 self._on_change()
         elif states[0] != 'inactive' and self._names.admits(name):
+            if states[0] in ('activating', 'active'):
+                self._host.announce_start(name)
             self._host.hint()
 
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """A service is loaded before it starts, so its change of state says all."""
 
     def _on_service_change(self, service: FoundService) -> None:
-        if service.unit.load_state != 'loaded' or service.is_stale:
+        self._unexplained.add(service.unit.name)
+        if service.unit.load_state != 'loaded' or service.unit.name in self._stale:
             self._host.hint()
         if service.traits and service.traits.long_running:
             if service.unit.at_rest:
@@ -95,8 +103,7 @@ class AllServices:
             self._on_change()
 
     def _mark_stale(self) -> None:
-        for service in self.services.values():
-            service.is_stale = True
+        self._stale.update(self.services)
 
     async def _read_from(self, bus: Bus) -> bool:
         """Return False if the connection was lost, which cancels its calls."""
@@ -110,7 +117,9 @@ class AllServices:
     async def _read_all(self, reader: ServiceReader) -> bool:
         self._systemd.match(self.rules())  # Before reading the states, to miss nothing.
         self._take_rows(await reader.loaded())
-        services = [each for each in self.services.values() if _needs_reading(each)]
+        self._stale.intersection_update(self.services)
+        self._unexplained.intersection_update(self.services)
+        services = [self.services[name] for name in self._stale | self._unexplained]
         for start in range(0, len(services), _READ_AT_ONCE):
             batch = services[start : start + _READ_AT_ONCE]
             await asyncio.gather(*(self._read_service(reader, each) for each in batch))
@@ -123,16 +132,17 @@ class AllServices:
             if row.name.endswith('.socket'):
                 self._socket(row.name).update(row.active_state, row.sub_state, has_job=False)
             elif row.name in self.services or self._names.admits(row.name):
-                found = FoundService(Unit(row.name, row.path))
-                service = self.services.setdefault(row.name, found)
-                service.is_stale |= service.unit.load_state != row.load_state
-                _take_answer(service, row.active_state, row.sub_state, has_job=bool(row.job))
+                if not (service := self.services.get(row.name)):
+                    service = self.services[row.name] = FoundService(Unit(row.name, row.path))
+                if not service.traits or service.unit.load_state != row.load_state:
+                    self._stale.add(row.name)
+                self._take_answer(service, row.active_state, row.sub_state, has_job=bool(row.job))
         for name in unlisted:
             self._take_unloaded(name)
 
     def _take_unloaded(self, name: str) -> None:
         if service := self.services.get(name):
-            _take_answer(service, 'inactive', 'dead', has_job=False)
+            self._take_answer(service, 'inactive', 'dead', has_job=False)
             if not service.judge(self.sockets):
                 del self.services[name]
         elif any(each.traits and name in each.traits.sockets for each in self.services.values()):
@@ -140,35 +150,29 @@ class AllServices:
         else:
             del self.sockets[name]
 
+    def _take_answer(self, service: FoundService, state: str, sub: str, *, has_job: bool) -> None:
+        if service.update(state, sub, has_job=has_job):
+            self._unexplained.add(service.unit.name)
+        # A signal may show a unit at rest on its way to a restart. An answer never does.
+        if service.unit.at_rest:
+            service.unit.restarts.forget()
+
     async def _read_service(self, reader: ServiceReader, service: FoundService) -> None:
-        stale, unexplained = service.is_stale, service.is_unexplained
-        service.is_stale = service.is_unexplained = False  # A signal meanwhile sets them again.
+        name = service.unit.name
+        traits = None if name in self._stale else service.traits
+        self._stale.discard(name)  # A signal meanwhile adds it again.
+        self._unexplained.discard(name)
         try:
             # Both are read before either counts, or a skipped service would seem to have stopped.
-            traits = await reader.traits(service) if stale else service.traits
-            if traits and traits.enabled and service.unit.active_state == 'inactive':
+            traits = traits or await reader.traits(service)
+            if traits.enabled and service.unit.active_state == 'inactive':
                 await reader.explain_stop(service)
         except asyncio.CancelledError:
-            service.is_stale |= stale
-            service.is_unexplained |= unexplained
+            self._stale.add(name)
             raise
-        if traits:
-            service.take_traits(traits)
-            for name in traits.sockets:
-                self._socket(name)
+        service.take_traits(traits)
+        for socket in traits.sockets:
+            self._socket(socket)
 
     def _socket(self, name: str) -> Unit:
         return self.sockets.setdefault(name, Unit(name, path_of(name)))
-
-
-def _take_answer(
-    service: FoundService, active_state: str, sub_state: str, *, has_job: bool
-) -> None:
-    service.update(active_state, sub_state, has_job=has_job)
-    # A signal may show a unit at rest on its way to a restart. An answer never does.
-    if service.unit.at_rest:
-        service.unit.restarts.forget()
-
-
-def _needs_reading(service: FoundService) -> bool:
-    return service.is_stale or (service.is_unexplained and service.unit.at_rest)

@@ -2,58 +2,78 @@
 
 from __future__ import annotations
 
-import dataclasses
+import math
+import time
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from .unit import Unit
 
-State = Literal['running', 'stopped', 'failed', 'restarting']
+State = Literal['running', 'stopping', 'stopped', 'failed', 'restarting']
+# Why it has no process: somebody stopped it, it ended by itself, or it was skipped or had no work.
+Ending = Literal['requested', 'by-itself', 'needless']
+
+# A service that exits with 0 sooner than this is a job, or has found that it is not needed.
+SHORT_RUN = 10.0
+# Most stops take less, and are then one change and not two.
+_QUICK_STOP = 0.1
 
 
 class Traits(NamedTuple):
     """What a service's unit files say. Only a reload changes it."""
 
     long_running: bool
+    is_daemon: bool = False
+    """Whether it forks, reports that it is ready, or is restarted. A job does none of these."""
     enabled: bool = False
     sockets: tuple[str, ...] = ()
+    has_enabled_socket: bool = False
+
+    @property
+    def wanted(self) -> bool:
+        return self.enabled or self.has_enabled_socket
 
 
-@dataclasses.dataclass(eq=False)
 class FoundService:
-    unit: Unit
-    traits: Traits | None = None
-    is_stale: bool = True
-    """Whether its traits have to be read again."""
-    is_unexplained: bool = True
-    """Whether it has stopped since systemd was last asked why."""
-    is_needless: bool = False
-    """Whether it was skipped, or exited with 0 at once, as a daemon does that has no work."""
-    ended_by_itself: bool = False
-    state: State | None = None
-    """None while it is no part of the workload."""
-    _was_disabled: bool = False
-
-    def take_traits(self, traits: Traits) -> None:
-        was_enabled = self.traits is not None and self.traits.enabled
-        self._was_disabled = not traits.enabled and (was_enabled or self._was_disabled)
-        self.traits = traits
-
-    def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
-        """Take a new state, and return whether it is another."""
-        had_process = self._has_process
-        if not self.unit.update(active_state, sub_state, has_job=has_job):
-            return False
-        self.is_unexplained = True
-        if self._has_process and not had_process:
-            self.is_needless = self.ended_by_itself = self._was_disabled = False
-        elif had_process and not self._has_process:
-            self.ended_by_itself = not has_job
-        return True
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.traits: Traits | None = None
+        self.state: State | None = None  # None while it is no part of the workload.
+        self.ending: Ending | None = None
+        self.running_since = math.inf
+        self.has_run_long = False
+        self._left_running_at = -math.inf
+        self._was_disabled = False
 
     @property
     def on_demand_sockets(self) -> tuple[str, ...]:
         return self.traits.sockets if self.traits and not self.traits.enabled else ()
+
+    @property
+    def changes_at(self) -> float:
+        """When its state will be another if no signal comes."""
+        if self.state == 'restarting':
+            return self.unit.restarts.recovers_at
+        slow_at = self._left_running_at + _QUICK_STOP
+        is_stopping = self.unit.active_state == 'deactivating' and time.monotonic() < slow_at
+        return slow_at if is_stopping else math.inf
+
+    def take_traits(self, traits: Traits) -> None:
+        was_wanted = self.traits is not None and self.traits.wanted
+        self._was_disabled = not traits.wanted and (was_wanted or self._was_disabled)
+        self.traits = traits
+
+    def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
+        """Take a new state, and return whether it is another."""
+        had_process, now = self._has_process, time.monotonic()
+        if not self.unit.update(active_state, sub_state, has_job=has_job):
+            return False
+        if self._has_process and not had_process:
+            self.ending, self.running_since, self._was_disabled = None, now, False
+        elif had_process and not self._has_process:
+            self.ending, self._left_running_at = 'requested' if has_job else 'by-itself', now
+            self.has_run_long |= now - self.running_since >= SHORT_RUN
+        return True
 
     def judge(self, sockets: Mapping[str, Unit]) -> State | None:
         self.state = self._judge(self.traits, sockets) if self.traits else None
@@ -66,7 +86,7 @@ class FoundService:
     def _judge(self, traits: Traits, sockets: Mapping[str, Unit]) -> State | None:
         unit = self.unit
         # One that runs on after its file was deleted is still what it was.
-        if not traits.long_running or (unit.load_state != 'loaded' and not unit.running):
+        if not traits.long_running or (unit.is_absent and not unit.running):
             return None
         if unit.restarting:
             return 'restarting'
@@ -76,17 +96,24 @@ class FoundService:
         if unit.active_state == 'failed' or (self.state == 'failed' and not unit.at_rest):
             return 'failed'
         listens = traits.sockets and all(sockets[name].running for name in traits.sockets)
-        if listens and (self.ended_by_itself or not traits.enabled):
+        if listens and (not traits.enabled or self.ending in ('by-itself', 'needless')):
             return 'running'
-        return 'stopped' if self._should_run(traits) else None
+        if unit.active_state == 'deactivating' and self.state in ('running', 'stopping'):
+            # A server may answer until the end of its stop, so that has to be a change too.
+            is_slow = time.monotonic() >= self._left_running_at + _QUICK_STOP
+            return 'stopping' if is_slow else self.state
+        if not self._should_run(traits):
+            return None
+        return 'stopped' if unit.load_state == 'loaded' else 'failed'  # Its file is broken.
 
     def _should_run(self, traits: Traits) -> bool:
-        """One that is not enabled should if it ran, and somebody stopped it without disabling."""
         if self.unit.sub_state == 'exited':  # An init script, which may have started no daemon.
-            return self.ended_by_itself
-        if traits.enabled:
-            return not self.is_needless
+            return self.ending == 'by-itself'
+        if traits.wanted:
+            return self.ending != 'needless'
         if not self.state or not self.unit.at_rest:
             return self.state is not None
-        is_done = self._was_disabled or (self.ended_by_itself and not traits.sockets)
-        return not is_done and '@' not in self.unit.name  # Instances come and go.
+        if self._was_disabled or '@' in self.unit.name:  # Instances come and go.
+            return False
+        is_job = not traits.sockets and not (traits.is_daemon and self.has_run_long)
+        return not (is_job and self.ending == 'by-itself')

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
+
 from .bus import Bus
-from .found_service import FoundService, Traits
+from .found_service import SHORT_RUN, FoundService, Traits
 from .unit import Unit, path_of
 from .unit_reader import Row, UnitReader
 
-# A daemon that exits with 0 sooner than this has found that it is not needed.
-_SHORT_RUN_MICROSECONDS = 10_000_000
+# systemd takes a service of these types to have started as soon as its process has.
+_PLAIN_TYPES = ('simple', 'exec', 'idle')
 
 
 class ServiceReader(UnitReader):
@@ -20,51 +22,77 @@ class ServiceReader(UnitReader):
         return await self._list('ListUnitsByPatterns', 'asas', [], ['*.service', '*.socket'])
 
     async def traits(self, service: FoundService) -> Traits:
-        """Also bring its load state up to date, and at first its count of restarts."""
+        """Also bring its load state up to date, and at first what it has done so far."""
         unit = service.unit
         names = 'Unit.LoadState Service.Type Service.RemainAfterExit'
         unit.load_state, kind, remains = await self._get_each(unit, names)
-        if unit.load_state != 'loaded':
+        if unit.is_absent or (service.traits and unit.load_state != 'loaded'):
             return service.traits or Traits(long_running=False)
         # Every init script forks and remains, whether or not it starts a daemon.
         runs_once = kind == 'oneshot' or (remains and kind != 'forking')
-        traits = Traits(long_running=False) if runs_once else await self._traits(unit, kind)
+        if runs_once and unit.load_state == 'loaded':  # A broken file's type may be a default.
+            return Traits(long_running=False)
+        traits = await self._traits(unit, kind)
         if traits.long_running and not service.traits and not unit.at_rest:
-            await self.read_restarts(unit)
+            service.running_since = await self.read_restarts(unit)
         return traits
 
     async def explain_stop(self, service: FoundService) -> None:
         """Only for an enabled service: systemd forgets the past of any other that has stopped."""
         unit = service.unit
-        names = 'Unit.ConditionResult Unit.ConditionTimestamp Service.Result'
+        names = 'Service.Type Service.Result'
         names += ' Service.ExecMainStartTimestampMonotonic Service.ExecMainExitTimestampMonotonic'
-        met, tested, result, started, exited = await self._get_each(unit, names)
+        kind, result, started, exited = await self._get_each(unit, names)
+        is_skipped = result == 'exec-condition' or await self._is_skipped(unit)
         await self.read_exit(unit)
-        if unit.active_state == 'inactive':
-            is_brief = unit.exited_cleanly and exited - started < _SHORT_RUN_MICROSECONDS
-            is_skipped = (bool(tested) and not met) or result == 'exec-condition'
-            service.is_needless = is_brief or is_skipped
-            service.ended_by_itself |= unit.exited_cleanly
+        if unit.active_state != 'inactive':
+            return
+        if is_skipped:
+            service.ending = 'needless'
+        elif unit.exited_cleanly:
+            is_brief = (exited - started) / 1e6 < SHORT_RUN and not service.has_run_long
+            service.ending = 'needless' if is_brief and kind in _PLAIN_TYPES else 'by-itself'
 
     async def _traits(self, unit: Unit, kind: str) -> Traits:
-        transient, triggers = await self._get_each(unit, 'Unit.Transient Unit.TriggeredBy')
-        triggers = sorted(triggers or ())
-        by_timer = any(name.endswith('.timer') for name in triggers)
-        if transient or by_timer or await self._serves_one_connection(unit):
+        names = 'Unit.Transient Unit.TriggeredBy Service.Restart'
+        transient, triggers, restart = await self._get_each(unit, names)
+        if transient or await self._serves_one_connection(unit):
             return Traits(long_running=False)
-        enabled = await self._is_enabled(unit)
-        is_job = kind == 'dbus' or any(name.endswith('.path') for name in triggers)
+        triggers = sorted(map(str, triggers or []))
+        started_by = {name.rpartition('.')[2] for name in triggers}
+        is_daemon, enabled = (
+            kind not in _PLAIN_TYPES or restart != 'no',
+            await self._is_enabled(unit),
+        )
+        if 'timer' in started_by and not (enabled and is_daemon):
+            return Traits(long_running=False)
+        if ('path' in started_by or kind == 'dbus') and not enabled:
+            return Traits(long_running=False)
         sockets = tuple(name for name in triggers if name.endswith('.socket'))
-        return Traits(enabled or not is_job, enabled, sockets)
+        listen = await asyncio.gather(*map(self._should_listen, sockets))
+        return Traits(True, is_daemon, enabled, sockets, any(listen))
 
     async def _serves_one_connection(self, unit: Unit) -> bool:
         """Ask the socket, since a reload makes such an instance forget what started it."""
         template, is_instance, _ = unit.name.partition('@')
-        socket = Unit(f'{template}.socket', path_of(f'{template}.socket'))
-        return bool(is_instance and await self._get(socket, 'Socket.Accept'))
+        return bool(is_instance and await self._get(_unit(f'{template}.socket'), 'Socket.Accept'))
+
+    async def _should_listen(self, socket: str) -> bool:
+        return await self._is_enabled(_unit(socket)) and not await self._is_skipped(_unit(socket))
+
+    async def _is_skipped(self, unit: Unit) -> bool:
+        met, tested = await self._get_each(unit, 'Unit.ConditionResult Unit.ConditionTimestamp')
+        return bool(tested) and not met
 
     async def _is_enabled(self, unit: Unit) -> bool:
         """A unit is also called enabled when it only has an alias, by which D-Bus starts it."""
         if not any(await self._get_each(unit, 'Unit.WantedBy Unit.RequiredBy')):
             return False
-        return await self._get(unit, 'Unit.UnitFileState') in ('enabled', 'enabled-runtime')
+        state = await self._get(unit, 'Unit.UnitFileState')
+        if state == 'generated':  # A package that is removed leaves its init script enabled.
+            return not (await self._get(unit, 'Unit.SourcePath') or '').startswith('/etc/init.d/')
+        return state in ('enabled', 'enabled-runtime')
+
+
+def _unit(name: str) -> Unit:
+    return Unit(name, path_of(name))

@@ -36,7 +36,7 @@ class Subscription:
     ) -> None:
         """With `exits`, each unit's `exited_cleanly` is read too."""
         self._systemd = host.shared(Systemd)
-        self._spawn = host.spawn
+        self._spawn, self._announce_start = host.spawn, host.announce_start
         self._exits = exits
         self._names: list[str] = []
         self._is_read = False  # Until then an umbrella would seem to have no parts.
@@ -103,7 +103,10 @@ class Subscription:
                 continue
             has_job = 'Job' in properties and bool(properties['Job'][0])
             was_umbrella = unit.is_umbrella
-            if unit.update(properties['ActiveState'], properties['SubState'], has_job=has_job):
+            states = properties['ActiveState'], properties['SubState']
+            if unit.is_told_to_start(*states, has_job=has_job):
+                self._announce_start(unit.name)
+            if unit.update(*states, has_job=has_job):
                 if unit.at_rest:
                     self._refresh_by(time.monotonic() + _READ_AFTER_STOP)
                 elif unit.is_umbrella and not was_umbrella:  # Its parts may be new.

@@ -44,6 +44,10 @@ class Unit:
         return self.active_state in ('inactive', 'failed')
 
     @property
+    def is_absent(self) -> bool:
+        return self.load_state in ('not-found', 'masked')
+
+    @property
     def restarting(self) -> bool:
         """Whether it keeps restarting, even if it runs at this moment."""
         return time.monotonic() < self.restarts.recovers_at
@@ -51,6 +55,13 @@ class Unit:
     @property
     def is_umbrella(self) -> bool:
         return self.running and self.has_no_process
+
+    def is_told_to_start(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
+        """Say whether this new state begins a start that was asked for, or maybe a restart."""
+        if self.at_rest:
+            leaves_rest = has_job or active_state not in ('inactive', 'failed')
+            return leaves_rest and not sub_state.startswith('auto-restart')
+        return self.running and has_job and active_state not in _RUNNING
 
     def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
         """Take a new state, and return whether it is another."""

@@ -93,11 +93,13 @@ class UnitReader:
         clean = (code, status) == (_EXITED, 0) and exited <= left_active
         unit.exited_cleanly = clean and unit.active_state == 'inactive'
 
-    async def read_restarts(self, unit: Unit) -> None:
-        """For a service that is new to us, go by systemd's count."""
+    async def read_restarts(self, unit: Unit) -> float:
+        """For a service that is new to us, go by systemd's count. Return when it last started."""
         names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
         count, started = await self._get_each(unit, names)
-        unit.restarts.assume(count or 0, (started or 0) / 1e6 if unit.running else None)
+        started = (started or 0) / 1e6
+        unit.restarts.assume(count or 0, started if unit.running else None)
+        return started
 
     async def _apply(self, unit: Unit, row: Row) -> None:
         first = not unit.active_state

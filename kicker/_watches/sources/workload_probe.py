@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
-import time
 from collections.abc import Iterable
 
 from ..._reading import MAX_DATA_BYTES, Reading
@@ -13,7 +13,12 @@ from .all_services import AllServices
 from .found_service import FoundService
 from .service_filter import ServiceFilter
 
-_PHRASES = {'restarting': 'keeps restarting', 'failed': 'has failed', 'stopped': 'is not running'}
+_PHRASES = {
+    'restarting': 'keeps restarting',
+    'failed': 'has failed',
+    'stopped': 'is not running',
+    'stopping': 'is stopping',
+}
 
 
 class WorkloadProbe(Probe):
@@ -24,6 +29,8 @@ class WorkloadProbe(Probe):
         super().__init__(host, 'systemd')
         self._found = AllServices(host, ServiceFilter(include, ignore), self._on_change)
         self._is_read = False  # Until then, some of the services would seem to be all of them.
+        self._timer: asyncio.TimerHandle | None = None
+        host.on_close(lambda: self._timer and self._timer.cancel())
 
     async def read(self) -> Reading:
         await self._found.read()
@@ -39,9 +46,10 @@ class WorkloadProbe(Probe):
             return Reading('unknown', self._found.outage)
         judged = ((name, each.judge(self._found.sockets)) for name, each in self._services())
         states = {name: state for name, state in judged if state}
-        self._read_again_at_recovery()
+        self._judge_again_in_time()
         data = {
             'running': [name for name in states if states[name] == 'running'],
+            'stopping': [name for name in states if states[name] == 'stopping'],
             'stopped': [name for name in states if states[name] == 'stopped'],
             'failed': [name for name in states if states[name] in ('failed', 'restarting')],
             'sockets': {
@@ -65,9 +73,10 @@ class WorkloadProbe(Probe):
     def _services(self) -> list[tuple[str, FoundService]]:
         return sorted(self._found.services.items())
 
-    def _read_again_at_recovery(self) -> None:
-        """No signal says that a service has stayed up for long enough."""
-        units = (each.unit for each in self._found.services.values() if each.state == 'restarting')
-        recovers_at = min((unit.restarts.recovers_at for unit in units), default=math.inf)
-        if recovers_at < math.inf:
-            self.host.hint(recovers_at - time.monotonic())
+    def _judge_again_in_time(self) -> None:
+        """No signal says that a service has stayed up for long enough, or is slow to stop."""
+        if self._timer:
+            self._timer.cancel()
+        moment = min((each.changes_at for each in self._found.services.values()), default=math.inf)
+        if moment < math.inf:
+            self._timer = asyncio.get_running_loop().call_at(moment, self._on_change)

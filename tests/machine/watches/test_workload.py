@@ -3,6 +3,8 @@
 import pytest
 
 from kicker import Workload
+from kicker._watches.sources.found_service import SHORT_RUN
+from tests.chaos.unit import wait_for
 from tests.machine.watches.remote import sh
 from tests.machine.watches.test_services import CRASHING, DAEMON, ONE_SHOT, await_restarts
 from tests.unit.watches.feed import NEVER
@@ -96,6 +98,45 @@ def test_a_service_that_is_switched_off_is_no_longer_missed(machine, feed, retir
         sh(machine, 'systemctl unmask --runtime nginx; systemctl disable --now nginx')
 
 
+def test_the_end_of_a_slow_stop_is_a_change_too(machine, feed, add):
+    add(slow=f'{DAEMON}ExecStop=sh -c "until rm /run/drained; do sleep 0.1; done"\n')
+    sh(machine, 'systemctl start slow')
+    feed.until('ready', running=['anchor.service', 'slow.service'])
+    sh(machine, 'systemctl stop --no-block slow')
+    feed.until('not-ready', 'slow.service is stopping', stopping=['slow.service'])
+    sh(machine, 'touch /run/drained')
+    feed.until('not-ready', 'slow.service is not running', stopping=[])
+
+
+def test_an_enabled_service_whose_file_is_broken_has_failed(machine, start, feed, add):
+    add(typo=DAEMON + ENABLE)
+    sh(machine, 'systemctl enable --now typo')
+    feed.until('ready', running=['anchor.service', 'typo.service'])
+    sh(machine, f'sed -i s/ExecStart/ExecStrat/ {UNITS}/typo.service; systemctl daemon-reload')
+    sh(machine, 'systemctl stop typo || systemctl kill typo')
+    feed.until('not-ready', 'typo.service has failed')
+    assert (
+        feed.check().data['failed'] == start(Workload()).until().data['failed'] == ['typo.service']
+    )
+
+
+def test_a_daemon_that_is_told_to_exit_behind_systemds_back_is_missed(machine, start, add):
+    add(manual=f'{DAEMON}Restart=on-failure\n', job=DAEMON)
+    sh(machine, 'systemctl enable --now nginx; systemctl start manual job')
+    try:
+        feed = start(Workload(period=NEVER))
+        feed.until('ready', running=['job.service', 'manual.service', 'nginx.service'])
+        sh(machine, 'nginx -s stop')
+        feed.until('not-ready', stopped=['nginx.service'])
+        age = 'ps -o etimes= -p $(systemctl show --value --property=MainPID manual)'
+        wait_for('a long run', lambda: int(sh(machine, age)) > SHORT_RUN)
+        sh(machine, 'systemctl kill manual job')
+        feed.until('not-ready', running=[], stopping=[])
+        assert feed.check().data['stopped'] == ['manual.service', 'nginx.service']
+    finally:
+        sh(machine, 'systemctl disable --now nginx')
+
+
 def test_a_new_watch_finds_what_should_run_and_does_not(machine, start, add):
     add(
         idle=DAEMON + ENABLE,
@@ -146,7 +187,7 @@ def test_the_machines_own_noise_is_no_change(machine, feed, add):
     assert changes_until_a_marker(machine, feed) == ['anchor.service is running']
 
 
-def test_a_service_that_starts_on_demand_runs_while_its_socket_listens(machine, feed, add):
+def test_a_service_that_starts_on_demand_runs_while_its_socket_listens(machine, start, feed, add):
     socket = '[Socket]\nListenStream=127.0.0.1:7008\n[Install]\nWantedBy=sockets.target\n'
     add(lazy=ANSWER_ONCE, **{'lazy.socket': socket})
     sh(machine, 'systemctl enable --now lazy.socket')
@@ -157,6 +198,9 @@ def test_a_service_that_starts_on_demand_runs_while_its_socket_listens(machine, 
     assert len(feed.changes) == before
     sh(machine, 'systemctl stop lazy.socket')
     feed.until('not-ready', 'lazy.service is not running')
+    assert start(Workload()).until().data['stopped'] == ['lazy.service']
+    sh(machine, 'systemctl disable lazy.socket')
+    feed.until('ready', running=['anchor.service'])
 
 
 def test_ignore_and_include_take_patterns(machine, start, add):

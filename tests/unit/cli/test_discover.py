@@ -11,7 +11,7 @@ from kicker.subordinate import parse_watches
 @pytest.fixture
 def find(mocker):
     def find(**lists):
-        data = {'running': [], 'stopped': [], 'failed': [], 'sockets': {}, **lists}
+        data = {'running': [], 'stopping': [], 'stopped': [], 'failed': [], 'sockets': {}, **lists}
         return mocker.patch('kicker._cli.discover._read', return_value=Reading('ready', data=data))
 
     return find
@@ -46,10 +46,10 @@ def test_any_names_give_a_file_that_can_be_read(machine, find, form):
 
 def test_patterns_reach_the_watch(machine, find):
     read = find(running=['a.service'])
-    result = machine.kicker('discover', '--ignore=b*', '--include=ssh', '--format=json')
+    result = machine.kicker('discover', '--ignore=b*, c', '--include=ssh', '--format=json')
     assert json.loads(result.out) == {'a': {'service': 'a.service'}}
     [workload] = read.call_args.args
-    assert (workload.ignore, workload.include) == (('b*.service',), ('ssh.service',))
+    assert (workload.ignore, workload.include) == (('b*.service', 'c.service'), ('ssh.service',))
 
 
 @pytest.mark.parametrize(

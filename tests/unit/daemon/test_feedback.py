@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from kicker import HTTP, Reading, Service, Workload
+from kicker import HTTP, File, Reading, Service, Workload
 from kicker._daemon.courier import Acknowledgement, Courier, Failure
 from kicker._daemon.feedback import Feedback
 from kicker._daemon.ledger import Ledger
@@ -41,10 +41,25 @@ class Machine:
     def set(self, service, up):
         self.up[service] = up
         running = sorted(name for name in self.up if self.up[name])
-        data = {'running': running, 'stopped': sorted(self.up.keys() - running), 'failed': []}
+        data = {
+            'running': running,
+            'stopped': sorted(self.up.keys() - running),
+            'failed': [],
+            'stopping': [],
+        }
         reading = Reading('ready' if all(self.up.values()) else 'not-ready', data=data)
         if self.ledger.record('it', reading):
             self.feedback.note_change('it', reading, during_kick=self._running)
+
+    def start(self, service, slowness=0.0):
+        """Ask systemd, which an HTTP watch knows nothing of."""
+        if not isinstance(self._watch, HTTP):
+            self.feedback.note_start('it', service, during_kick=self._running)
+        self.later(slowness, self.set, service, True)
+
+    def restart(self, service):
+        self.start(service, 0.2)
+        self.set(service, False)
 
     def later(self, delay, call, *arguments):
         heapq.heappush(self._events, (self.now + delay, next(self._order), call, arguments))
@@ -62,7 +77,7 @@ class Machine:
 
     def flap(self, service, times, pause=1.0):
         for _ in range(times):
-            self.set(service, not self.up[service])
+            self.set(service, False) if self.up[service] else self.start(service)
             self.run(pause)
 
     def delay_of(self, service, up):
@@ -114,7 +129,7 @@ def restarting(status_meanwhile, *, life=3.0, slowness=0.0):
     def hook(machine):
         if machine.up['app']:
             return 'active'
-        machine.later(slowness, machine.set, 'app', True)
+        machine.start('app', slowness)
         machine.later(slowness + life, machine.set, 'app', False)
         return status_meanwhile
 
@@ -133,9 +148,11 @@ def test_a_loop_that_our_kicks_drive_makes_at_most_10_hooks_in_5_minutes(watch, 
     assert machine.feedback.backed_off == ['app' if watch == Workload() else 'it']
 
 
-@pytest.mark.parametrize('life', [0.5, 10, 30, 55])
+@pytest.mark.parametrize('life', [0.5, 3, 30])
 @pytest.mark.parametrize(
-    ('watch', 'slowness'), [(Workload(), 0), (Workload(), 1), (HTTP('http://app'), 5)], ids=repr
+    ('watch', 'slowness'),
+    [(Workload(), 0), (Workload(), 3), (Service('app'), 10), (HTTP('http://app'), 20)],
+    ids=repr,
 )
 def test_any_such_loop_comes_down_to_that_rate(watch, slowness, life):
     restart, started_at = restarting('waiting', life=life, slowness=slowness), [0.0]
@@ -153,6 +170,18 @@ def test_any_such_loop_comes_down_to_that_rate(watch, slowness, life):
     machine.hooks.clear()
     machine.run(1200)
     assert machine.most_hooks_in(300) <= 10
+
+
+def test_a_hook_that_rewrites_a_watched_file_and_its_own_message_is_such_a_loop():
+    def rewrite(machine):
+        reading = Reading('ready', data={'sha256': str(machine.now)})
+        machine.ledger.record('it', reading)
+        machine.feedback.note_change('it', reading, during_kick=True)
+        return f'active at {machine.now}'
+
+    machine = Machine(rewrite, File('/etc/app.conf', content=True))
+    machine.run(1800)
+    assert 0 < machine.most_hooks_in(300) <= 10
 
 
 def test_after_a_quiet_spell_a_change_is_immediate_again():
@@ -205,13 +234,37 @@ def test_changes_that_the_status_follows_are_never_held_back():
     assert (len(machine.hooks), machine.feedback.backed_off) == (200, [])
 
 
-def test_a_restart_or_two_do_not_delay_a_stop():
-    machine = Machine(truthful)
-    for _ in range(2):
-        machine.later(0.05, machine.set, 'app', True)
-        machine.set('app', False)
-        machine.run(5)
-    assert machine.delay_of('app', False) == 0
+def test_a_polled_server_that_comes_back_without_our_kicks_is_not_held_back_for_long():
+    machine = Machine(truthful, HTTP('http://app'))
+    machine.flap('app', 200, pause=5)
+    assert max(after - before for before, after in itertools.pairwise(machine.hooks)) <= 16 + 5
+    assert len(machine.hooks) > 150
+
+
+@pytest.mark.parametrize('watch', [Workload(), Service('app')], ids=repr)
+@pytest.mark.parametrize(('restarts', 'delay'), [(2, 0), (3, 2), (20, 2)])
+def test_restarts_hardly_delay_the_crash_that_follows_them(watch, restarts, delay):
+    def looks_late(machine):
+        return 'active' if machine.now - restarted_at < 1 else truthful(machine)
+
+    restarted_at = -1
+    machine = Machine(looks_late, watch)
+    for _ in range(restarts):
+        restarted_at = machine.now
+        machine.restart('app')
+        machine.run(20)
+    assert machine.delay_of('app', False) == pytest.approx(delay)
+    machine.run(AT_ONCE)
+    assert machine.status == 'blocked'
+
+
+def test_a_service_that_restarts_all_day_beside_a_blocked_principal_soon_has_few_rechecks():
+    machine = Machine(lambda _: 'blocked')
+    for _ in range(100):
+        machine.hooks.clear()
+        machine.restart('other')
+        machine.run(90)
+    assert len(machine.hooks) == 3  # Its stop, its start, and one recheck.
 
 
 def test_the_hook_is_repeated_until_a_service_that_runs_also_serves():

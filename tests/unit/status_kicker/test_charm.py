@@ -114,6 +114,20 @@ def test_the_options_that_an_earlier_release_stored_still_serve(unit):
     assert set(unit.daemon.watches) == {'db'}
 
 
+def test_what_an_earlier_release_reads_after_a_rollback_stays_as_it_stored_it(unit):
+    released = {'watches': DB, 'preset': '', 'recheck': False, 'every': ''}
+    stored = testing.StoredState(owner_path='StatusKicker', content={'last_good': dict(released)})
+    unit.state = testing.State(stored_states=[stored])
+    unit.configure(preset='auto')
+    now = unit.state.get_stored_state('_stored', owner_path='StatusKicker')
+    assert now.content['last_good'] == released
+
+
+def test_the_status_says_when_an_option_has_left_nothing_to_watch(unit):
+    status = unit.configure(every='1m')
+    assert status == ops.ActiveStatus('kicking pg/0 (watching nothing) every 60 s')
+
+
 def test_the_hook_timeout_reaches_the_daemon(unit):
     unit.configure(**{'hook-timeout': '20m'})
     assert unit.daemon._backend.last_settings().principal['handler_timeout'] == 1200

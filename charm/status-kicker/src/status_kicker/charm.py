@@ -20,7 +20,8 @@ class StatusKicker(ops.CharmBase):
 
     def __init__(self, framework: ops.Framework) -> None:
         super().__init__(framework)
-        self._stored.set_default(last_good=DEFAULTS)
+        # Not `last_good`: after a rollback, earlier releases would fail on new values in it.
+        self._stored.set_default(good_options={})
         self._kicker = PrincipalKicker(
             self,
             self._watches,
@@ -43,9 +44,9 @@ class StatusKicker(ops.CharmBase):
             config = Config.parse(options)
             config.check_room()
         except ConfigError as error:
-            last_good = cast('Mapping[str, object]', self._stored.last_good)
-            return Config.parse({**DEFAULTS, **last_good}), error  # It may lack a newer option.
-        self._stored.last_good = options
+            stored = self._stored.good_options or getattr(self._stored, 'last_good', {})
+            return Config.parse({**DEFAULTS, **cast('Mapping[str, object]', stored)}), error
+        self._stored.good_options = options
         return config, None
 
     @property
@@ -79,6 +80,7 @@ class StatusKicker(ops.CharmBase):
         if config.strict and (problems or not readiness):
             return 'waiting', '; '.join(problems) or 'the watches have not been read yet'
         caveat = f' ({delivery.reason})' if delivery.reason else ''
+        caveat += '' if names else ' (watching nothing)'
         kicking = f'kicking {principal}{caveat} {_triggers(config, names)}'
         return 'active', '; '.join([one_line(kicking, 100) if problems else kicking, *problems])
 

@@ -83,8 +83,7 @@ def _workload(ignore: str) -> kicker.Workload:
     try:
         return kicker.Workload(ignore=re.findall(r'[^\s,\ufeff]+', ignore))
     except ValueError as error:
-        problem = str(error).partition('ignore ')[2]
-        raise ConfigError(f'bad ignore: it {problem}') from None
+        raise ConfigError(f'bad ignore: {str(error).rpartition(": ")[2]}') from None
 
 
 def _duration(name: str, text: str) -> float | None:
