@@ -15,6 +15,13 @@ import pytest
 from tests.integration.cluster import JUJU_3, MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 
 LOG_LINES = 300
+HEAVY_MODULES = [
+    'test_failover.py',
+    'test_kubeadm_preset.py',
+    'test_k8s_preset.py',
+    'test_microk8s_preset.py',
+    'test_upgrade.py',
+]
 
 
 @pytest.fixture(scope='module')
@@ -39,9 +46,14 @@ def cluster(juju):
 
 
 def pytest_collection_modifyitems(items):
-    """Keep the two heaviest modules apart: start one first, and the other last."""
-    place = {'test_failover.py': -1, 'test_upgrade.py': 1}
-    items.sort(key=lambda item: place.get(item.path.name, 0))
+    """Keep the heaviest modules apart: spread them evenly among the others, from first to last."""
+    modules = list(dict.fromkeys(item.path for item in items))
+    others = [path for path in modules if path.name not in HEAVY_MODULES]
+    place = {path: index for index, path in enumerate(others)}
+    for path in set(modules) - set(others):
+        share = HEAVY_MODULES.index(path.name) / (len(HEAVY_MODULES) - 1)
+        place[path] = share * len(others) - 0.5
+    items.sort(key=lambda item: place[item.path])
 
 
 @pytest.hookimpl(wrapper=True)
