@@ -2,7 +2,7 @@
 
 from tests.demo.stage import Stage
 from tests.integration import subordinate
-from tests.integration.subordinate import DOWN, KICKER, UP, WATCH_NGINX, nginx
+from tests.integration.subordinate import DOWN, KICKER, UP, nginx
 from tests.testbed.packing import pack
 
 PRINCIPALS = ('plain-ops', 'plain-hooks')
@@ -27,8 +27,8 @@ def play(stage: Stage) -> None:
     stage.say('    Both still say "nginx is up", and would for up to an hour.')
 
     stage.title('3. With status-kicker they show that it is down')
-    stage.cause(f"juju deploy {KICKER} --config watches='{WATCH_NGINX}', and integrate it")
-    subordinate.deploy(cluster, watches=WATCH_NGINX)
+    stage.cause(f'juju deploy {KICKER}, with no option, and integrate it')
+    subordinate.deploy(cluster)
     for app in PRINCIPALS:
         stage.juju.integrate(KICKER, app)
     kickers = [subordinate.unit_on(cluster, unit) for unit in UNITS]
