@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import logging
-import math
 import os
 import sys
 import time
@@ -23,9 +22,12 @@ from tests.benchmark.lab import Lab
 from tests.benchmark.latency import Latency, Scale
 from tests.benchmark.race import race
 from tests.benchmark.recovery import Recovery
+from tests.benchmark.servers import Servers
 from tests.benchmark.stress import Churn, Flaps
 from tests.benchmark.today import Today
 from tests.benchmark.waking import Waking
+from tests.benchmark.workload import Workload
+from tests.integration import provisioning
 from tests.integration.cluster import MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 from tests.testbed.host import CHECKOUT, BedError
 
@@ -42,6 +44,8 @@ GROUPS = (
     'recovery',
     'wake_on',
     'hanging',
+    'workload',
+    'servers',
 )
 
 # A daemon probes eagerly for a while after a change. That is no part of being idle.
@@ -64,7 +68,7 @@ QUICK = Effort(rounds=10, idle_seconds=65, timers=3, changes=10_000, kubernetes_
 
 
 def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[results.Row]:
-    """One machine is busy with each measurement in turn, while two others are left alone."""
+    """One machine is busy with each measurement in turn, while the others are left alone."""
     with contextlib.ExitStack() as stack:
         _say('deploying')
         cluster.juju.cli('add-machine', '-n', '2')
@@ -80,16 +84,30 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         k8s = None
         if control_plane:
             k8s = kubernetes.Kubernetes(stack.enter_context(Lab.on(cluster, control_plane)), busy)
+        workload = None
+        if 'workload' in groups:
+            crowded = provisioning.add_machines(cluster, 2)
+            workload = Workload(*(stack.enter_context(Lab.on(cluster, m)) for m in crowded))
         hooks = Hooks(busy) if 'hooks' in groups else None  # Last, for installs to be undisturbed.
         cluster.settle(quiet=_SETTLE_SECONDS)
 
         meters = [*(idle.meters if idle else ()), *([k8s.meter] if k8s else ())]
+        meters += workload.meters if workload else ()
         for meter in meters:
             meter.start()
         idle_until = time.monotonic() + (effort.idle_seconds if meters or today else 0)
-        meanwhile = today.change_if_due if today else lambda: None
+
+        def meanwhile() -> None:
+            """Called between other measurements, so that it disturbs none of them."""
+            if today:
+                today.change_if_due()
+            if workload:
+                workload.make_noise_if_due()
+
         if today:
             today.start(effort.idle_seconds)
+        if workload:
+            workload.start()
         if contenders := [c for part in (latency, scale, hooks) if part for c in part.contenders]:
             _say(f'racing {len(contenders)} contenders for {effort.rounds} rounds')
             race(contenders, effort.rounds, meanwhile)
@@ -106,11 +124,12 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
             churn.run(effort.changes)
         if (left := idle_until - time.monotonic()) > 0:
             _say(f'idling for {left:.0f} s more')
-            for _ in range(math.ceil(left)):
+            while time.monotonic() < idle_until:
                 meanwhile()
                 time.sleep(1)
-        for part in (*meters, *([today] if today else ())):
-            part.stop()
+        for part in (*meters, today, workload):
+            if part:
+                part.stop()
         if k8s:
             _say("timing cluster-kicker's kick")
             k8s.run(effort.kubernetes_rounds)
@@ -122,12 +141,16 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if waking:
             _say('killing and starting a server under a polled watch')
             waking.run(effort.rounds // 3)
+        servers = Servers(cluster) if 'servers' in groups else None
+        if servers:
+            _say('stopping, killing and starting real servers')
+            servers.run(effort.faults // 2)
         hanging = Hanging(busy) if 'hanging' in groups else None
         if hanging:
             _say('timing a healthy watch beside hanging ones')
             hanging.run(effort.rounds // 3)
 
-        parts = (latency, waking, today, k8s, hooks, timers, idle, scale)
+        parts = (latency, waking, servers, today, k8s, hooks, timers, idle, workload, scale)
         parts += (flaps, churn, recovery, hanging)
         return [row for part in parts if part for row in part.rows()]
 

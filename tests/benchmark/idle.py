@@ -32,9 +32,12 @@ class Meter:
     def percent_of_a_core(self) -> float:
         return self.used('cpu') / self.used('at') * 100
 
-    def rows(self, what: str, *, cpu: float, mib: float) -> Iterator[Row]:
-        history = self.lab.cluster.history(unit_of(self.app), since=self.before['at'])
-        kicks = sum(entry.starts_kick and entry.at < self.after['at'] for entry in history)
+    def kicks(self, unit: str) -> int:
+        history = self.lab.cluster.history(unit, since=self.before['at'])
+        return sum(entry.starts_kick and entry.at < self.after['at'] for entry in history)
+
+    def rows(self, what: str, *, cpu: float | None, mib: float) -> Iterator[Row]:
+        kicks = self.kicks(unit_of(self.app))
         written = self.after['files'].items() ^ self.before['files'].items()
         writes = len({path for path, _ in written}) + self.used('journal')
         yield Row(f'{self.used("at") / 60:.1f} idle minutes, {what}: kicks', kicks, at_most=0)

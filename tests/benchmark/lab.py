@@ -54,7 +54,7 @@ class Lab:
 
     def __init__(self, cluster: Cluster, machine: str, instruments: subprocess.Popen[str]) -> None:
         self.cluster = cluster
-        self._machine = machine
+        self.machine = machine
         self._instruments = instruments
 
     @classmethod
@@ -80,7 +80,7 @@ class Lab:
         assert self._instruments.stdout
         print(json.dumps([name, *arguments]), file=self._instruments.stdin, flush=True)
         if not (answer := self._instruments.stdout.readline()):
-            raise BedError(f'cannot measure on machine {self._machine}: {name}{arguments} failed')
+            raise BedError(f'cannot measure on machine {self.machine}: {name}{arguments} failed')
         return json.loads(answer)
 
     def deploy_bare(self, app: str, baseline: Source | Literal['poller'] | None = None) -> None:
@@ -115,7 +115,7 @@ class Lab:
         # systemd forgets a stopped service, and when it stopped, unless another refers to it.
         refer = f'--property=After={switch_service(app)} --remain-after-exit true'
         self.call('sh', f'systemd-run --quiet {refer}')
-        self.cluster.juju.deploy(_packed(charm), app, to=self._machine)
+        self.cluster.juju.deploy(_packed(charm), app, to=self.machine)
         self.cluster.expect({unit_of(app): ('active', 'off')})
         self.cluster.settle(quiet=0.5)
 
