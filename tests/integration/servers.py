@@ -60,6 +60,13 @@ class Server:
         """Make the snap's server wait for so long after each start."""
         self._sh(f'echo {seconds} >/var/snap/greeter/common/delay')
 
+    def delay_stopping(self, seconds: float) -> None:
+        """Make the snap's server go on for so long after a stop has begun, as if it drained."""
+        folder = f'/etc/systemd/system/{self.service}.d'
+        drop_in = f'[Service]\\nExecStop=/bin/sleep {seconds}\\n'
+        self._sh(f'mkdir -p {folder}; printf "{drop_in}" >{folder}/drain.conf')
+        self._sh('systemctl daemon-reload')
+
     def cause(self, event: str) -> float:
         """Cause a `start`, a `stop` or a `crash`, and return the time just before."""
         return float(self._sh(f'date +%s.%N; systemctl {_VERBS[event]} {self.service}'))

@@ -12,8 +12,11 @@ from tests.integration.noise import Noise
 
 INSTALLED_FIRST, INSTALLED_LATER = ('nginx', 'postgresql'), ('redis', 'snap')
 READY = ('active', 'on a change of workload$')
+STOPPING, STOPPED = 'nginx.service is stopping', 'nginx.service is not running'
 # Long enough for the first kick, and the first repeats of it, to find nothing listening.
 LISTENS_AFTER = 4
+# Long enough for a kick at the beginning of a stop to find the server still up.
+STOPS_AFTER = 3
 
 
 @pytest.fixture(scope='module')
@@ -109,6 +112,13 @@ def test_a_server_that_listens_some_time_after_its_start_shows_as_up(cluster, se
     assert up.at >= started + LISTENS_AFTER - 1  # Juju 4.0's log has whole seconds.
 
 
+@with_servers('snap')
+def test_a_server_that_serves_for_some_time_after_its_stop_shows_as_down(server):
+    server.delay_stopping(STOPS_AFTER)
+    server.cause('stop')
+    expect_down(server, 'is not running')
+
+
 @with_servers('nginx')
 def test_the_machines_own_noise_earns_no_kick(cluster, server):
     units = (server.unit, kicker_of(server))
@@ -123,7 +133,8 @@ def test_the_machines_own_noise_earns_no_kick(cluster, server):
     # The daemon takes changes in order, so once this one has shown, it has seen all the noise.
     marker = server.cause('stop')
     expect_down(server, 'is not running')
-    assert subordinate.changes(cluster, units[1]) == [*before, 'nginx.service is not running']
+    changes = subordinate.changes(cluster, units[1])[len(before) :]
+    assert changes in ([STOPPED], [STOPPING, STOPPED])
     for unit in units:
         assert kicks(cluster, unit, began, int(marker)) == []
 
