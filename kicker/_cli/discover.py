@@ -17,7 +17,12 @@ from .errors import CommandError, Exit
 from .output import Output
 
 _SNAP_SERVICE = re.compile(r'snap\.([a-z0-9_-]+)\.([A-Za-z0-9-]+)\.service')
-_PROBLEMS = {'stopping': 'is stopping', 'stopped': 'is not running', 'failed': 'has failed'}
+_PROBLEMS = {
+    'starting': 'is starting',
+    'stopping': 'is stopping',
+    'stopped': 'is not running',
+    'failed': 'has failed',
+}
 
 
 class _Found(NamedTuple):

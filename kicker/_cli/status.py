@@ -100,7 +100,7 @@ def _found_services(report: Report) -> Iterator[str]:
             continue
         rows = [
             [service, paint(state, 'good' if state == 'running' else 'bad')]
-            for state in ('failed', 'stopped', 'stopping', 'running')
+            for state in ('failed', 'stopped', 'stopping', 'starting', 'running')
             for service in watch['data'].get(state, ())
         ]
         if rows:

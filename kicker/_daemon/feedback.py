@@ -19,7 +19,7 @@ from .rechecks import Rechecks
 
 # These kinds announce each start that was asked for. Others do so only through `wake_on`.
 _OF_SYSTEMD = ('workload', 'service', 'snap')
-_STATES = ('running', 'stopping', 'stopped', 'failed')
+_STATES = ('starting', 'running', 'stopping', 'stopped', 'failed')
 
 
 class Feedback:

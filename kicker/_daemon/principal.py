@@ -103,7 +103,9 @@ class PrincipalDelivery:
             return
         caveat = "cannot read its agent's report, so kicks are never held back"
         self._last_delivery = Reading('ready', caveat if 'unchecked' in outcome.flags else '')
-        self._readiness_at = min(self._readiness_at, uptime() + _REPORT_READINESS_AFTER)
+        is_first = self._own.readings.get(READINESS) == UNREAD
+        delay = 0.0 if is_first else _REPORT_READINESS_AFTER
+        self._readiness_at = min(self._readiness_at, uptime() + delay)
 
     def _report_readiness(self) -> None:
         """Only after a kick, so that a watch which is backed off wakes the subordinate no more."""

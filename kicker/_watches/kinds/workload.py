@@ -23,8 +23,8 @@ class Workload(Watch):
     leaves out one-shots, transient units, what a timer or D-Bus starts, and the services of Juju
     and of Ubuntu itself. ``kicker discover`` shows what it finds on a machine.
 
-    The data's ``running``, ``stopping``, ``stopped`` and ``failed`` list the services.
-    ``sockets`` maps each service that starts on demand to the sockets that stand for it.
+    The data's ``starting``, ``running``, ``stopping``, ``stopped`` and ``failed`` list the
+    services. ``sockets`` maps each that starts on demand to the sockets that stand for it.
 
     Args:
         include: Names or patterns of services to follow even though they are the machine's own,

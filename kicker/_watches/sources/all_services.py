@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -21,6 +23,8 @@ _READ_AFTER_STOP = 0.2
 _READ_AFTER_RELOAD = 0.2
 # Asking about hundreds of services at once would hold megabytes, which Python does not return.
 _READ_AT_ONCE = 8
+# Only a full list drops the units that have gone, so one is made this often at the least.
+_MAX_LIST_AGE = 300.0
 
 
 class AllServices:
@@ -33,8 +37,9 @@ class AllServices:
         self._on_change = on_change
         self._connection_changed = asyncio.Event()
         self._is_reading = False
-        self._stale: set[str] = set()  # Services whose traits have to be read.
-        self._unexplained: set[str] = set()  # Those that have changed since they were read.
+        self._stale: set[str] = set()  # Services whose traits may be out of date.
+        self._unread: set[str] = set()  # Those that have to be asked about.
+        self._listed_at = -math.inf
         self.services: dict[str, FoundService] = {}
         self.sockets: dict[str, Unit] = {}
         host.on_close(lambda: self._systemd.remove(self))
@@ -82,28 +87,34 @@ class AllServices:
                 self._host.announce_start(name)
             if service.update(*states, has_job=has_job):
                 self._on_service_change(service)
-        elif socket := self.sockets.get(name):
-            if socket.update(*states, has_job=has_job):
+        elif name.endswith('.socket'):
+            if self._socket(name).update(*states, has_job=has_job) and self._is_in_use(name):
                 self._on_change()
         elif states[0] != 'inactive' and self._names.admits(name):
             if states[0] in ('activating', 'active'):
                 self._host.announce_start(name)
-            self._host.hint()
+            self._read_soon(name)
 
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """A service is loaded before it starts, so its change of state says all."""
 
     def _on_service_change(self, service: FoundService) -> None:
-        self._unexplained.add(service.unit.name)
-        if service.unit.load_state != 'loaded' or service.unit.name in self._stale:
-            self._host.hint()
+        name = service.unit.name
+        if service.unit.load_state != 'loaded' or name in self._stale:
+            self._read_soon(name)
         if service.traits and service.traits.long_running:
             if service.unit.at_rest:
-                self._host.hint(_READ_AFTER_STOP)
+                self._read_soon(name, _READ_AFTER_STOP)
             self._on_change()
+
+    def _read_soon(self, name: str, delay: float = 0.0) -> None:
+        self._unread.add(name)
+        self._host.hint(delay)
 
     def _mark_stale(self) -> None:
         self._stale.update(self.services)
+        self._unread.update(name for name, each in self.services.items() if not each.is_settled)
+        self._listed_at = -math.inf
 
     async def _read_from(self, bus: Bus) -> bool:
         """Return False if the connection was lost, which cancels its calls."""
@@ -116,19 +127,30 @@ class AllServices:
 
     async def _read_all(self, reader: ServiceReader) -> bool:
         self._systemd.match(self.rules())  # Before reading the states, to miss nothing.
-        self._take_rows(await reader.loaded())
-        self._stale.intersection_update(self.services)
-        self._unexplained.intersection_update(self.services)
-        services = [self.services[name] for name in self._stale | self._unexplained]
+        is_due = self._host.checking or time.monotonic() > self._listed_at + _MAX_LIST_AGE
+        if is_due or not self._unread:
+            await self._list_all(reader)
+        else:  # Listing hundreds of services for each that changes would cost far more.
+            asked = sorted(self._unread)
+            self._take_rows(await reader.named(asked))
+            self._unread -= set(asked) - self.services.keys()
+        services = [self.services[name] for name in self._unread & self.services.keys()]
         for start in range(0, len(services), _READ_AT_ONCE):
             batch = services[start : start + _READ_AT_ONCE]
             await asyncio.gather(*(self._read_service(reader, each) for each in batch))
         return True
 
+    async def _list_all(self, reader: ServiceReader) -> None:
+        rows = await reader.loaded()
+        self._listed_at = time.monotonic()
+        self._take_rows(rows)
+        for name in (self.services.keys() | self.sockets.keys()) - {row.name for row in rows}:
+            self._take_unloaded(name)
+        self._stale.intersection_update(self.services)
+        self._unread.intersection_update(self.services)
+
     def _take_rows(self, rows: list[Row]) -> None:
-        unlisted = self.services.keys() | self.sockets.keys()
         for row in rows:
-            unlisted.discard(row.name)
             if row.name.endswith('.socket'):
                 self._socket(row.name).update(row.active_state, row.sub_state, has_job=False)
             elif row.name in self.services or self._names.admits(row.name):
@@ -136,23 +158,27 @@ class AllServices:
                     service = self.services[row.name] = FoundService(Unit(row.name, row.path))
                 if not service.traits or service.unit.load_state != row.load_state:
                     self._stale.add(row.name)
+                    self._unread.add(row.name)
                 self._take_answer(service, row.active_state, row.sub_state, has_job=bool(row.job))
-        for name in unlisted:
-            self._take_unloaded(name)
 
     def _take_unloaded(self, name: str) -> None:
         if service := self.services.get(name):
             self._take_answer(service, 'inactive', 'dead', has_job=False)
             if not service.judge(self.sockets):
                 del self.services[name]
-        elif any(each.traits and name in each.traits.sockets for each in self.services.values()):
+        elif self._is_in_use(name):
             self.sockets[name].update('inactive', 'dead', has_job=False)
         else:
             del self.sockets[name]
 
+    def _is_in_use(self, socket: str) -> bool:
+        return any(
+            each.traits and socket in each.traits.sockets for each in self.services.values()
+        )
+
     def _take_answer(self, service: FoundService, state: str, sub: str, *, has_job: bool) -> None:
         if service.update(state, sub, has_job=has_job):
-            self._unexplained.add(service.unit.name)
+            self._unread.add(service.unit.name)
         # A signal may show a unit at rest on its way to a restart. An answer never does.
         if service.unit.at_rest:
             service.unit.restarts.forget()
@@ -161,14 +187,15 @@ class AllServices:
         name = service.unit.name
         traits = None if name in self._stale else service.traits
         self._stale.discard(name)  # A signal meanwhile adds it again.
-        self._unexplained.discard(name)
+        self._unread.discard(name)
         try:
             # Both are read before either counts, or a skipped service would seem to have stopped.
             traits = traits or await reader.traits(service)
             if traits.enabled and service.unit.active_state == 'inactive':
                 await reader.explain_stop(service)
-        except asyncio.CancelledError:
+        except BaseException:
             self._stale.add(name)
+            self._unread.add(name)
             raise
         service.take_traits(traits)
         for socket in traits.sockets:

@@ -21,6 +21,9 @@ class ServiceReader(UnitReader):
         """Return the services and sockets that run, have failed, or are referred to."""
         return await self._list('ListUnitsByPatterns', 'asas', [], ['*.service', '*.socket'])
 
+    async def named(self, names: list[str]) -> list[Row]:
+        return await self._list('ListUnitsByNames', 'as', names)
+
     async def traits(self, service: FoundService) -> Traits:
         """Also bring its load state up to date, and at first what it has done so far."""
         unit = service.unit

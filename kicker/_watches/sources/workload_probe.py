@@ -18,12 +18,13 @@ _PHRASES = {
     'failed': 'has failed',
     'stopped': 'is not running',
     'stopping': 'is stopping',
+    'starting': 'is starting',
 }
 
 
 class WorkloadProbe(Probe):
     pushed = True
-    min_gap = 0.25  # Each probe lists every service.
+    min_gap = 0.1
 
     def __init__(self, host: Host, include: Iterable[str], ignore: Iterable[str]) -> None:
         super().__init__(host, 'systemd')
@@ -48,6 +49,7 @@ class WorkloadProbe(Probe):
         states = {name: state for name, state in judged if state}
         self._judge_again_in_time()
         data = {
+            'starting': [name for name in states if states[name] == 'starting'],
             'running': [name for name in states if states[name] == 'running'],
             'stopping': [name for name in states if states[name] == 'stopping'],
             'stopped': [name for name in states if states[name] == 'stopped'],
@@ -74,7 +76,7 @@ class WorkloadProbe(Probe):
         return sorted(self._found.services.items())
 
     def _judge_again_in_time(self) -> None:
-        """No signal says that a service has stayed up for long enough, or is slow to stop."""
+        """No signal says that a service has stayed up for long enough, or that a step is slow."""
         if self._timer:
             self._timer.cancel()
         moment = min((each.changes_at for each in self._found.services.values()), default=math.inf)

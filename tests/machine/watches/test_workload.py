@@ -98,13 +98,16 @@ def test_a_service_that_is_switched_off_is_no_longer_missed(machine, feed, retir
         sh(machine, 'systemctl unmask --runtime nginx; systemctl disable --now nginx')
 
 
-def test_the_end_of_a_slow_stop_is_a_change_too(machine, feed, add):
-    add(slow=f'{DAEMON}ExecStop=sh -c "until rm /run/drained; do sleep 0.1; done"\n')
-    sh(machine, 'systemctl start slow')
+def test_both_ends_of_a_slow_start_and_of_a_slow_stop_are_changes(machine, feed, add):
+    wait = 'sh -c "until rm /run/go-on; do sleep 0.1; done"'
+    add(slow=f'{DAEMON}ExecStartPost={wait}\nExecStop={wait}\n')
+    sh(machine, 'systemctl start --no-block slow')
+    feed.until('not-ready', 'slow.service is starting', starting=['slow.service'])
+    sh(machine, 'touch /run/go-on')
     feed.until('ready', running=['anchor.service', 'slow.service'])
     sh(machine, 'systemctl stop --no-block slow')
     feed.until('not-ready', 'slow.service is stopping', stopping=['slow.service'])
-    sh(machine, 'touch /run/drained')
+    sh(machine, 'touch /run/go-on')
     feed.until('not-ready', 'slow.service is not running', stopping=[])
 
 
@@ -149,7 +152,9 @@ def test_a_new_watch_finds_what_should_run_and_does_not(machine, start, add):
     sh(machine, 'systemctl enable idle skipped needless script')
     sh(machine, 'systemctl start broken skipped needless script')
     feed = start(Workload(period=NEVER))
-    reading = feed.until(running=[], stopped=['idle.service'], failed=['broken.service'])
+    reading = feed.until(
+        running=[], starting=[], stopped=['idle.service'], failed=['broken.service']
+    )
     assert reading.reason == 'broken.service has failed, idle.service is not running'
 
 

@@ -11,7 +11,8 @@ from kicker.subordinate import parse_watches
 @pytest.fixture
 def find(mocker):
     def find(**lists):
-        data = {'running': [], 'stopping': [], 'stopped': [], 'failed': [], 'sockets': {}, **lists}
+        states = 'starting', 'running', 'stopping', 'stopped', 'failed'
+        data = {**{state: [] for state in states}, 'sockets': {}, **lists}
         return mocker.patch('kicker._cli.discover._read', return_value=Reading('ready', data=data))
 
     return find

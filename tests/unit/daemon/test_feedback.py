@@ -46,6 +46,7 @@ class Machine:
             'stopped': sorted(self.up.keys() - running),
             'failed': [],
             'stopping': [],
+            'starting': [],
         }
         reading = Reading('ready' if all(self.up.values()) else 'not-ready', data=data)
         if self.ledger.record('it', reading):
