@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from statistics import median
 
-from tests.benchmark.lab import Lab, Source, switch_file
+from tests.benchmark.lab import Lab, Source, switch_service
 from tests.benchmark.race import Switch
 from tests.benchmark.results import Row, percentile
 from tests.integration import subordinate
@@ -18,12 +18,15 @@ class Latency:
     def __init__(self, lab: Lab) -> None:
         self._bare = {source: Switch(lab, f'bare-{source}', source) for source in SOURCES}
         self._kicked = {source: Switch(lab, f'kicked-{source}', source) for source in SOURCES}
-        self._principal = Switch(lab, 'principal', 'file')
+        # Not a file: one that kept coming back after each kick would be backed off.
+        self._principal = Switch(lab, 'principal', 'service')
         for source in SOURCES:
             lab.deploy_bare(self._bare[source].app, source)
             lab.deploy_kicked(self._kicked[source].app, source)
         lab.deploy_bare(self._principal.app)
-        subordinate.deploy(lab.cluster, watches=f'switch: {{file: {switch_file("principal")}}}')
+        subordinate.deploy(
+            lab.cluster, watches=f'switch: {{service: {switch_service("principal")}}}'
+        )
         lab.cluster.juju.integrate(subordinate.KICKER, self._principal.app)
         lab.cluster.expect({subordinate.KICKER: ('active', '')})
         self.contenders = [*self._bare.values(), *self._kicked.values(), self._principal]
