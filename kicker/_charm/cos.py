@@ -151,7 +151,9 @@ class CosAgent(ops.Object):
         self._metrics._coordinator.after_sync = self._publish
         # Asking Juju takes a subprocess, which a unit with no relation is spared.
         self._stored.set_default(may_be_related=True)
-        self.framework.observe(charm.on[relation_name].relation_created, self._on_maybe_related)
+        events = charm.on[relation_name]  # A hook that fails may be skipped, so any will do.
+        for event in events.relation_created, events.relation_joined, events.relation_changed:
+            self.framework.observe(event, self._on_maybe_related)
         self.framework.observe(charm.on.upgrade_charm, self._on_maybe_related)
         self.framework.observe(self.framework.on.pre_commit, self._on_pre_commit)
 

@@ -81,7 +81,7 @@ def test_each_unit_of_the_machine_is_scraped_on_its_own_port(cluster):
         )
         cluster.sh('0', f"cd /tmp; python3 -c '{fetch}'; promtool check metrics <text")
     await_series(cluster, 'kicker_watch_state{watch="nginx",state="ready"} == 1')
-    assert query(cluster, 'ALERTS{alertstate="firing"}') == []
+    cluster.eventually('no alert, not even a pending one', lambda: not query(cluster, 'ALERTS'))
 
 
 def test_a_daemon_that_is_down_is_noticed_and_one_whose_port_was_taken_is_found(cluster):

@@ -36,6 +36,16 @@ def test_it_names_the_missing_extra(up, monkeypatch):
     assert 'charm-kicker[metrics]' in err
 
 
+def test_it_hands_over_to_the_units_own_code_if_only_that_has_the_extra(up, monkeypatch, mocker):
+    monkeypatch.delitem(sys.modules, 'kicker._protocol.exposition', raising=False)
+    monkeypatch.setitem(sys.modules, 'prometheus_client', None)
+    (up.paths.code / 'prometheus_client').mkdir(parents=True)
+    run = mocker.patch('os.execvp')
+    up.kicker('metrics')
+    arguments = ['metrics', '--unit', 'app/0', '--format', 'text']
+    run.assert_called_once_with('sh', ['sh', up.paths.code / 'kicker-command', *arguments])
+
+
 def test_it_says_when_another_units_daemon_is_of_an_older_release(up, mocker):
     mocker.patch('kicker._protocol.control.ask', return_value=up.report())
     status, _, err = up.kicker('metrics')

@@ -69,7 +69,7 @@ def test_it_serves_only_while_there_is_a_relation():
         assert not is_serving()
 
 
-@pytest.mark.parametrize('hook', ['relation_created', 'upgrade_charm'])
+@pytest.mark.parametrize('hook', ['relation_created', 'relation_changed', 'upgrade_charm'])
 def test_a_unit_with_no_relation_stops_asking_juju_until_there_may_be_one(hook, mocker):
     with kicker.testing.Daemon(ctx := context()) as daemon:
         state = ctx.run(ctx.on.start(), testing.State())
@@ -78,7 +78,7 @@ def test_a_unit_with_no_relation_stops_asking_juju_until_there_may_be_one(hook, 
         ask.assert_not_called()
 
         relation = testing.Relation('cos-agent')
-        event = getattr(ctx.on, hook)(*([relation] if hook == 'relation_created' else []))
+        event = getattr(ctx.on, hook)(*([] if hook == 'upgrade_charm' else [relation]))
         state = ctx.run(event, dataclasses.replace(state, relations=[relation]))
         assert target(state) == [f'127.0.0.1:{PORTS[0]}']
         daemon.kick(state)

@@ -106,6 +106,19 @@ def test_many_watches_leave_room_for_those_that_are_not_ready(unit):
     assert unit.kick().message.endswith('; not ready: watch-99')
 
 
+def test_a_preset_takes_the_room_that_the_watches_leave(unit):
+    unit.daemon['preset/arguments'] = Reading('ready', data={'matches': ['kubelet']})
+    unit.configure(preset='k8s', watches='\n'.join(f'w{n}: {{file: /{n}}}' for n in range(251)))
+    assert unit.kick().name == 'active'
+    assert {'snap', 'k8sd', 'node', 'w250'} < set(unit.daemon.watches)
+    assert None not in unit.daemon.watches.values()
+
+
+def test_a_bad_value_at_the_first_deploy_watches_nothing(unit):
+    assert 'last good' not in unit.configure(preset='k3s').message
+    assert unit.daemon.watches == {}
+
+
 def test_the_options_that_an_earlier_release_stored_still_serve(unit):
     released = {'watches': DB, 'preset': '', 'recheck': False, 'every': ''}
     stored = testing.StoredState(owner_path='StatusKicker', content={'last_good': released})

@@ -20,7 +20,7 @@ class Node:
         class Charm(ops.CharmBase):
             def __init__(self, framework):
                 super().__init__(framework)
-                self.kicker = PrincipalKicker(self, lambda: self.preset.watches())
+                self.kicker = PrincipalKicker(self, lambda: self.preset.watches(room=256))
                 self.preset = presets.KubernetesPreset(self, lambda: ['another', preset])
 
         self.ctx = testing.Context(Charm, meta={'name': 'subordinate'})
@@ -30,12 +30,11 @@ class Node:
     def hook(self):
         self.state = self.ctx.run(self.ctx.on.config_changed(), self.state)
 
-    def show(self, **signs):
-        """Give the signs these readings, and return the principal's watches after the kick."""
-        for name, reading in signs.items():
+    def show(self, **readings):
+        """Give the role watches these, and return the principal's watches after the kick."""
+        for name, reading in readings.items():
             self.daemon[f'preset/{name}'] = reading
         self.state = self.daemon.kick(self.state)
-        assert len(self.daemon.watches) <= presets.ROOM
         return {name: watch for name, watch in self.daemon.watches.items() if '/' not in name}
 
 
@@ -94,7 +93,7 @@ def test_k8s_needs_the_services_of_its_role_datastore_and_version(node, snap, ar
 
 
 @preset('k8s')
-def test_an_unknown_sign_changes_nothing_and_a_reset_does(node):
+def test_an_unknown_role_watch_changes_nothing_and_a_reset_does(node):
     before = node.show(arguments=files(CONTROL_PLANE), version=version('v1.34.3'))
     unknown = Reading('unknown', 'not probed yet')
     assert node.show(arguments=unknown, version=unknown) == before

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Mapping
 from typing import cast
@@ -9,7 +10,7 @@ from typing import cast
 import ops
 
 import kicker
-from kicker.subordinate import PrincipalKicker, one_line
+from kicker.subordinate import MAX_WATCHES, PrincipalKicker, one_line
 
 from .config import DEFAULTS, Config, ConfigError
 from .presets import KubernetesPreset
@@ -42,10 +43,10 @@ class StatusKicker(ops.CharmBase):
         options = {name: self.config.get(name, default) for name, default in DEFAULTS.items()}
         try:
             config = Config.parse(options)
-            config.check_room()
         except ConfigError as error:
             stored = self._stored.good_options or getattr(self._stored, 'last_good', {})
-            return Config.parse({**DEFAULTS, **cast('Mapping[str, object]', stored)}), error
+            config = Config.parse({**DEFAULTS, **cast('Mapping[str, object]', stored)})
+            return config if stored else dataclasses.replace(config, workload=None), error
         self._stored.good_options = options
         return config, None
 
@@ -55,7 +56,8 @@ class StatusKicker(ops.CharmBase):
 
     def _watches(self) -> dict[str, kicker.Watch]:
         found = {'workload': workload} if (workload := self._config.workload) else {}
-        return {**found, **self._kubernetes.watches(), **self._config.given}
+        room = MAX_WATCHES - len(found) - len(self._config.given)
+        return {**found, **self._kubernetes.watches(room), **self._config.given}
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         kind, message = self._status()

@@ -23,6 +23,7 @@ DEFAULTS = {
 }
 
 _HOOK_TIMEOUT = 300.0
+_ROOM_FOR_PRESETS = 4
 _AUTO = 'auto'
 _PRESETS = (_AUTO, *presets.NAMES)
 
@@ -53,12 +54,6 @@ class Config:
         found = workload if is_auto else None
         return cls(watches, chosen, recheck, every, found, options['strict'], timeout)
 
-    def check_room(self) -> None:
-        """Refuse watches that leave the presets too little of a unit's allowance."""
-        room = presets.ROOM if set(self.presets) & set(presets.NAMES) else 0
-        if len(self.given) > (most := MAX_WATCHES - room - bool(self.workload)):
-            raise ConfigError(f'bad watches: there are more than {most}; remove some')
-
 
 def _presets(text: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(text.lower().replace(',', ' ').split()))
@@ -74,9 +69,12 @@ def _presets(text: str) -> tuple[str, ...]:
 
 def _watches(text: str) -> dict[str, kicker.Watch]:
     try:
-        return parse_watches(text)
+        watches = parse_watches(text)
     except WatchTextError as error:
         raise ConfigError(f'bad watches, line {error.line}: {error.problem}') from None
+    if len(watches) > (most := MAX_WATCHES - _ROOM_FOR_PRESETS):
+        raise ConfigError(f'bad watches: there are more than {most}; remove some')
+    return watches
 
 
 def _workload(ignore: str) -> kicker.Workload:

@@ -6,6 +6,7 @@ A healthy node reads ready on every watch, so each is added only where it can pa
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import posixpath
 import re
@@ -15,9 +16,6 @@ from typing import Any
 import ops
 
 import kicker
-
-ROOM = 10
-"""The most watches that a preset takes of a unit's allowance, the subordinate's own included."""
 
 Watches = dict[str, kicker.Watch]
 _Facts = Mapping[str, Mapping[str, Any]]
@@ -46,13 +44,13 @@ def _k8s(facts: _Facts) -> Watches:
     arguments = _files(facts['arguments'])
     if 'kubelet' not in arguments:
         return watches
+    watches['node'] = kicker.KubeNode(_KUBELET)
     services = {'containerd', 'k8sd', 'kubelet', *(arguments & _K8S_BY_ROLE)}
     # From 1.36 the cluster's config decides, and no file shows it. `snap` covers it while enabled.
     if re.match(r'v?1\.3[0-5]\b', facts['version'].get('version') or ''):
         services.add('kube-proxy')
     # `snap` alone would take a service that was stopped with --disable for one that is not needed.
     watches['services'] = kicker.Snap('k8s', services=services)
-    watches['node'] = kicker.KubeNode(_KUBELET)
     if 'kube-apiserver' in arguments:
         watches['api'] = kicker.KubeApi(_ADMIN)
         watches['features'] = kicker.K8sdFeatures(period=_FEATURES_PERIOD)
@@ -117,11 +115,11 @@ def _glob(pattern: str) -> kicker.Watch:
 @dataclasses.dataclass(frozen=True)
 class _Preset:
     watches: Callable[[_Facts], Watches]
-    """Takes the data of each sign's last known reading."""
-    signs: Mapping[str, kicker.Watch]
+    """Takes the data of each role watch's last known reading."""
+    role_watches: Mapping[str, kicker.Watch]
     """What tells the node's role. These wake the subordinate, and not its principal."""
     lasting: Collection[str] = ()
-    """The signs whose absence says nothing, so that their last ready reading stands."""
+    """The role watches whose absence says nothing, so that their last ready reading stands."""
 
 
 _PRESETS = {
@@ -153,24 +151,27 @@ class KubernetesPreset(ops.Object):
         super().__init__(charm, 'preset')
         self._chosen = chosen
         self._stored.set_default(facts='{}')
-        self._own = kicker.Kicker(charm, self._signs, key='preset')
+        self._own = kicker.Kicker(charm, self._role_watches, key='preset')
         self.framework.observe(self.framework.on.pre_commit, self._remember)
 
-    def watches(self) -> Watches:
-        """Return the principal's watches: none, unless a Kubernetes preset is chosen."""
-        return preset.watches(self._facts(preset)) if (preset := self._preset()) else {}
+    def watches(self, room: int) -> Watches:
+        """Return the principal's watches, as far as they fit in `room` beside our own."""
+        if not (preset := self._preset()):
+            return {}
+        watches = preset.watches(self._facts(preset))
+        return dict(itertools.islice(watches.items(), max(0, room - len(preset.role_watches))))
 
     def _preset(self) -> _Preset | None:
         return next((_PRESETS[name] for name in self._chosen() if name in _PRESETS), None)
 
-    def _signs(self) -> Mapping[str, kicker.Watch]:
-        return preset.signs if (preset := self._preset()) else {}
+    def _role_watches(self) -> Mapping[str, kicker.Watch]:
+        return preset.role_watches if (preset := self._preset()) else {}
 
     def _facts(self, preset: _Preset) -> _Facts:
-        """A sign is unknown while the daemon restarts, which must not change the watches."""
+        """A role watch is unknown while the daemon restarts, which must not change the watches."""
         before = json.loads(str(self._stored.facts))
         facts: dict[str, Mapping[str, Any]] = {}
-        for name in preset.signs:
+        for name in preset.role_watches:
             reading = self._own[name]
             if reading.state == 'unknown' or (name in preset.lasting and not reading.ready):
                 facts[name] = before.get(name, {})
