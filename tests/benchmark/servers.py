@@ -50,7 +50,6 @@ class Servers:
         for name in self._servers:
             for event in _EVENTS:
                 yield self._row(f'No option: {name}, {event} to status', name, event, _GOAL_MS)
-            yield self._row('  from the end of `systemctl start`', name, 'start, returned')
         figure = f'No option: snap that listens {_LISTENS_AFTER} s after its start'
         yield self._row(figure, 'snap', 'slow start')
 
@@ -62,10 +61,8 @@ class Servers:
 
     def _start(self, server: Server, event: str = 'start') -> None:
         caused = server.cause('start')
-        returned = time.time()
         server.expect_up()
-        shown = self._note(server, event, caused)
-        self._times[server.name, f'{event}, returned'].append(shown - returned)
+        self._note(server, event, caused)
         time.sleep(_REST)
 
     def _crash(self, server: Server) -> None:
@@ -81,11 +78,10 @@ class Servers:
             self._start(server)
         self._note(server, 'crash', caused)
 
-    def _note(self, server: Server, event: str, caused: float) -> float:
-        """Record how long the status took to change, and return when it did."""
+    def _note(self, server: Server, event: str, caused: float) -> None:
+        """Record how long the status took to change."""
         shown = server.statuses(since=caused)[0].at
         self._times[server.name, event].append(shown - caused)
-        return shown
 
     def _row(self, figure: str, name: str, event: str, goal: float | None = None) -> Row:
         times = in_ms(self._times[name, event])
