@@ -13,16 +13,11 @@ from .._names import MAX_PER_UNIT
 from .._reading import Reading
 from .._watches.kinds.workload import Workload
 from .._watches.monitor import Monitor
+from .._watches.workload_lists import LISTS, PROBLEMS
 from .errors import CommandError, Exit
 from .output import Output
 
 _SNAP_SERVICE = re.compile(r'snap\.([a-z0-9_-]+)\.([A-Za-z0-9-]+)\.service')
-_PROBLEMS = {
-    'starting': 'is starting',
-    'stopping': 'is stopping',
-    'stopped': 'is not running',
-    'failed': 'has failed',
-}
 
 
 class _Found(NamedTuple):
@@ -64,7 +59,7 @@ async def _read(workload: Workload) -> Reading:
 
 def _watches(data: Mapping[str, Any]) -> Iterator[tuple[str, _Found]]:
     snaps: dict[str, _Found] = {}
-    for service in sorted(name for state in ('running', *_PROBLEMS) for name in data[state]):
+    for service in sorted(name for state in LISTS for name in data[state]):
         if match := _SNAP_SERVICE.fullmatch(service):
             found = snaps.setdefault(match[1], _Found({'snap': match[1], 'services': []}, []))
             found.definition['services'].append(match[2])
@@ -93,7 +88,7 @@ def _line(name: str, found: _Found, data: Mapping[str, Any]) -> str:
     options = ', '.join(f'{key}: {_yaml(value)}' for key, value in found.definition.items())
     problems = [
         f'{service} {phrase}'
-        for state, phrase in _PROBLEMS.items()
+        for state, phrase in reversed(PROBLEMS.items())
         for service in found.services
         if service in data[state]
     ]

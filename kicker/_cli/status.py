@@ -10,6 +10,7 @@ from typing import Any
 
 from .._paths import Paths
 from .._protocol.reports import Report, WatchReport
+from .._watches.workload_lists import LISTS
 from . import delivery, reports, times, units
 from .errors import Exit
 from .output import Output, paint, paint_state, plain, table
@@ -100,7 +101,7 @@ def _found_services(report: Report) -> Iterator[str]:
             continue
         rows = [
             [service, paint(state, 'good' if state == 'running' else 'bad')]
-            for state in ('failed', 'stopped', 'stopping', 'starting', 'running')
+            for state in LISTS
             for service in watch['data'].get(state, ())
         ]
         if rows:

@@ -12,6 +12,7 @@ from .._names import LimitError
 from .._protocol.kick_output import UnitStatus
 from .._protocol.settings import Spec, as_text
 from .._reading import Reading
+from .._watches.workload_lists import LISTS
 from .courier import Acknowledgement, Failure
 from .damping import Damping, Source
 from .ledger import Ledger
@@ -19,7 +20,6 @@ from .rechecks import Rechecks
 
 # These kinds announce each start that was asked for. Others do so only through `wake_on`.
 _OF_SYSTEMD = ('workload', 'service', 'snap')
-_STATES = ('starting', 'running', 'stopping', 'stopped', 'failed')
 
 
 class Feedback:
@@ -115,7 +115,6 @@ def _changed_services(before: Reading, after: Reading) -> dict[str, bool]:
     if not (before.data and after.data):
         return {}
     old, new = (
-        {(name, state) for state in _STATES for name in each.data[state]}
-        for each in (before, after)
+        {(name, state) for state in LISTS for name in each.data[state]} for each in (before, after)
     )
     return {name: (name, 'running') in new for name, _ in old ^ new}

@@ -9,17 +9,11 @@ from collections.abc import Iterable
 from ..._reading import MAX_DATA_BYTES, Reading
 from ..._text import listed
 from ..probe import Host, Probe
+from ..workload_lists import LISTS, PROBLEMS
 from .all_services import AllServices
-from .found_service import FoundService
 from .service_filter import ServiceFilter
 
-_PHRASES = {
-    'restarting': 'keeps restarting',
-    'failed': 'has failed',
-    'stopped': 'is not running',
-    'stopping': 'is stopping',
-    'starting': 'is starting',
-}
+_PHRASES = {'restarting': 'keeps restarting', **PROBLEMS}
 
 
 class WorkloadProbe(Probe):
@@ -45,21 +39,14 @@ class WorkloadProbe(Probe):
     def _judge(self) -> Reading:
         if self._found.outage:
             return Reading('unknown', self._found.outage)
-        judged = ((name, each.judge(self._found.sockets)) for name, each in self._services())
+        services = dict(sorted(self._found.services.items()))
+        judged = ((name, each.judge(self._found.sockets)) for name, each in services.items())
         states = {name: state for name, state in judged if state}
         self._judge_again_in_time()
-        data = {
-            'starting': [name for name in states if states[name] == 'starting'],
-            'running': [name for name in states if states[name] == 'running'],
-            'stopping': [name for name in states if states[name] == 'stopping'],
-            'stopped': [name for name in states if states[name] == 'stopped'],
-            'failed': [name for name in states if states[name] in ('failed', 'restarting')],
-            'sockets': {
-                name: sockets
-                for name, each in self._services()
-                if name in states and (sockets := each.on_demand_sockets)
-            },
-        }
+        lists: dict[str, list[str]] = {name: [] for name in LISTS}
+        for name, state in states.items():
+            lists['failed' if state == 'restarting' else state].append(name)
+        sockets = {name: each for name in states if (each := services[name].on_demand_sockets)}
         problems = [f'{n} {_PHRASES[s]}' for s in _PHRASES for n in states if states[n] == s]
         if problems or not states:
             state, reason = 'not-ready', listed(problems) or 'found no long-running service'
@@ -67,13 +54,10 @@ class WorkloadProbe(Probe):
             verb = 'is' if len(states) == 1 else 'are'
             state, reason = 'ready', f'{listed(list(states))} {verb} running'
         try:
-            return Reading(state, reason, data)
+            return Reading(state, reason, {**lists, 'sockets': sockets})
         except ValueError:
             limit = f'the names of the services are over {MAX_DATA_BYTES // 1024} KiB'
             return Reading('unknown', f'{limit}: add a pattern to ignore')
-
-    def _services(self) -> list[tuple[str, FoundService]]:
-        return sorted(self._found.services.items())
 
     def _judge_again_in_time(self) -> None:
         """No signal says that a service has stayed up for long enough, or that a step is slow."""
