@@ -68,6 +68,10 @@ class Paths:
         return self.state_folder / 'user-notices.json'
 
     @property
+    def metrics_port(self) -> Path:
+        return self.state_folder / 'metrics.json'
+
+    @property
     def inbox(self) -> Path:
         return self.state_folder / 'inbox'
 

@@ -42,7 +42,7 @@ class Undefined(NamedTuple):
         )
 
 
-NOT_CONFIGURED = Undefined('not configured')
+NOT_CONFIGURED = Undefined(settings.NOT_CONFIGURED)
 
 Resolved = Watch | Undefined
 

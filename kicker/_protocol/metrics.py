@@ -15,8 +15,6 @@ HOST = '127.0.0.1'
 # Above Kubernetes' node ports, and above those that Linux gives to outgoing connections.
 PORTS = range(61000, 65000)
 
-_PORT_FILE = 'metrics.json'
-
 MISSING_EXTRA = 'prometheus-client is not installed; depend on "charm-kicker[metrics]"'
 
 
@@ -46,7 +44,7 @@ class Figures(TypedDict):
 
 def usual_port(paths: Paths) -> int:
     """Return the port that a unit last served, or else one that other units seldom share."""
-    port = (_files.load_if_readable(paths.state_folder / _PORT_FILE) or {}).get('port')
+    port = (_files.load_if_readable(paths.metrics_port) or {}).get('port')
     if isinstance(port, int) and port in PORTS:
         return port
     return PORTS[zlib.crc32(paths.unit.encode()) % len(PORTS)]
@@ -55,7 +53,7 @@ def usual_port(paths: Paths) -> int:
 def remember_port(paths: Paths, port: int) -> None:
     if port != usual_port(paths):
         with contextlib.suppress(OSError):  # The next daemon then searches again.
-            _files.save(paths.state_folder / _PORT_FILE, {'port': port})
+            _files.save(paths.metrics_port, {'port': port})
 
 
 def url_path(paths: Paths) -> str:

@@ -88,7 +88,7 @@ def _state(unit: Unit, before: str | None, looping: bool) -> str:
         return 'failed'
     if _is_up(unit, looping):
         return 'active'
-    if unit.load_state in ('not-found', 'masked'):
+    if unit.is_absent:
         return unit.load_state
     # A failed unit stays so while it tries again.
     failed = unit.active_state == 'failed' or (before == 'failed' and not unit.at_rest)

@@ -21,9 +21,6 @@ class ServiceReader(UnitReader):
         """Return the services and sockets that run, have failed, or are referred to."""
         return await self._list('ListUnitsByPatterns', 'asas', [], ['*.service', '*.socket'])
 
-    async def named(self, names: list[str]) -> list[Row]:
-        return await self._list('ListUnitsByNames', 'as', names)
-
     async def traits(self, service: FoundService) -> Traits:
         """Also bring its load state up to date, and at first what it has done so far."""
         unit = service.unit
@@ -63,10 +60,8 @@ class ServiceReader(UnitReader):
             return Traits(long_running=False)
         triggers = sorted(map(str, triggers or []))
         started_by = {name.rpartition('.')[2] for name in triggers}
-        is_daemon, enabled = (
-            kind not in _PLAIN_TYPES or restart != 'no',
-            await self._is_enabled(unit),
-        )
+        is_daemon = kind not in _PLAIN_TYPES or restart != 'no'
+        enabled = await self._is_enabled(unit)
         if 'timer' in started_by and not (enabled and is_daemon):
             return Traits(long_running=False)
         if ('path' in started_by or kind == 'dbus') and not enabled:
@@ -82,10 +77,6 @@ class ServiceReader(UnitReader):
 
     async def _should_listen(self, socket: str) -> bool:
         return await self._is_enabled(_unit(socket)) and not await self._is_skipped(_unit(socket))
-
-    async def _is_skipped(self, unit: Unit) -> bool:
-        met, tested = await self._get_each(unit, 'Unit.ConditionResult Unit.ConditionTimestamp')
-        return bool(tested) and not met
 
     async def _is_enabled(self, unit: Unit) -> bool:
         """A unit is also called enabled when it only has an alias, by which D-Bus starts it."""

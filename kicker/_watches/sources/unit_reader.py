@@ -46,13 +46,16 @@ class UnitReader:
         rows = await self._list('ListUnitsByPatterns', 'asas', [], [pattern])
         return sorted(r.name for r in rows if r.load_state == 'loaded' or r.sub_state == 'running')
 
+    async def named(self, names: list[str]) -> list[Row]:
+        return await self._list('ListUnitsByNames', 'as', names)
+
     async def is_loaded(self, name: str) -> bool:
         """Unlike every other question about a unit, this one does not make systemd load it."""
         return await self._call(new_method_call(MANAGER, 'GetUnit', 's', (name,))) is not None
 
     async def read_state(self, unit: Unit) -> None:
         self._subscribe(unit)  # Before reading the state, to miss nothing.
-        while rows := await self._list('ListUnitsByNames', 'as', [unit.name]):
+        while rows := await self.named([unit.name]):
             unit.path = rows[0].path
             if not self._subscribe(unit):  # An alias is read again.
                 await self._apply(unit, rows[0])
@@ -75,15 +78,14 @@ class UnitReader:
         # Masking drops a unit's PartOf, which must not turn an umbrella into a plain one-shot.
         prefix = f'{unit.name.rpartition(".")[0]}@'
         names = [name for name in pulled_in if name.startswith(prefix)]
-        rows = await self._list('ListUnitsByNames', 'as', names) if names else []
+        rows = await self.named(names) if names else []
         return [row.name for row in rows if row.load_state == 'masked']
 
     async def read_part(self, unit: Unit) -> None:
         """Find out whether a part of an umbrella is meant to run."""
-        names = 'Service.Type Service.RemainAfterExit Unit.ConditionResult Unit.ConditionTimestamp'
-        kind, remains, met, tested = await self._get_each(unit, names)
-        unit.runs_once = kind == 'oneshot' and not remains
-        unit.skipped = bool(tested) and not met
+        kind, remains = await self._get_each(unit, 'Service.Type Service.RemainAfterExit')
+        is_skipped = await self._is_skipped(unit)
+        unit.runs_once, unit.skipped = kind == 'oneshot' and not remains, is_skipped
 
     async def read_exit(self, unit: Unit) -> None:
         names = 'Service.ExecMainCode Service.ExecMainStatus'
@@ -100,6 +102,10 @@ class UnitReader:
         started = (started or 0) / 1e6
         unit.restarts.assume(count or 0, started if unit.running else None)
         return started
+
+    async def _is_skipped(self, unit: Unit) -> bool:
+        met, tested = await self._get_each(unit, 'Unit.ConditionResult Unit.ConditionTimestamp')
+        return bool(tested) and not met
 
     async def _apply(self, unit: Unit, row: Row) -> None:
         first = not unit.active_state
