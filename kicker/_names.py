@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Literal, get_args
 
 # Of each: watches, armed timers and undelivered notice keys. Real charms have a dozen.
 MAX_PER_UNIT = 256
@@ -21,6 +22,10 @@ DAEMON_KEY = '~'
 DELIVERY = '~/delivery'  # For a subordinate: whether kicks reach its principal.
 READINESS = '~/readiness'  # For a subordinate: how its principal's watches are.
 RECHECK = '~/recheck'
+
+# What becomes of a principal's hook.
+Mode = Literal['kick', 'repair', 'report']
+MODES: tuple[Mode, ...] = get_args(Mode)
 
 _NAME = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.@:-]{0,127}')
 

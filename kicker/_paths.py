@@ -85,5 +85,10 @@ class Paths:
         return self.run_folder / 'notices.socket'
 
     @property
+    def hook_lock(self) -> Path:
+        """Locked while a real hook or an action runs."""
+        return self.run_folder / 'hook.lock'
+
+    @property
     def last_report(self) -> Path:
         return self.run_folder / 'report.json'

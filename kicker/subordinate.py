@@ -10,6 +10,7 @@
 
 from ._charm.principal import PrincipalKicker
 from ._names import MAX_PER_UNIT as MAX_WATCHES
+from ._names import MODES, Mode
 from ._text import one_line
 from ._watches.document import WatchTextError
 from ._watches.durations import parse_duration
@@ -17,6 +18,8 @@ from ._watches.text import parse_watches
 
 __all__ = [
     'MAX_WATCHES',
+    'MODES',
+    'Mode',
     'PrincipalKicker',
     'WatchTextError',
     'one_line',

@@ -5,7 +5,8 @@ summary: Instant status for a machine charm that you cannot change.
 description: |
   Finds the services on its principal's machine, and runs the principal's update-status hook the
   moment one of them starts, stops or fails. It can also watch files, ports, endpoints and
-  Kubernetes. Nothing changes in the principal, and no option has to be set.
+  Kubernetes. Nothing changes in the principal, no option has to be set, and the hook may not
+  start or stop a service.
 
 assumes:
   - juju >= 3.6
@@ -22,11 +23,22 @@ provides:
 
 config:
   options:
+    mode:
+      type: string
+      default: kick
+      description: |
+        What becomes of the principal's update-status hook after a change:
+
+          kick    it runs, but is ended before it starts or stops a service
+          repair  it runs unguarded, so that a charm which restarts its workload does so at once
+          report  it never runs; only this charm's status says what is wrong
+
+        The hooks that Juju itself runs are never guarded.
     watches:
       type: string
       default: ""
       description: |
-        What to watch, as YAML: a name, one kind, and that kind's options. For example, for
+        What else to watch, as YAML: a name, one kind, and that kind's options. For example, for
         Debian's or Ubuntu's packages of PostgreSQL and nginx:
 
           db: {service: postgresql.service}
@@ -37,13 +49,13 @@ config:
       description: |
         Ready-made watches, as a comma-separated list:
 
-          auto      every long-running service that is not the machine's own
+          auto      every long-running service that is not the machine's own; the default
+          none      turns "auto" off, which no other option or preset does
           k8s       for Canonical's k8s and k8s-worker charms
           microk8s  for the microk8s snap
           kubeadm   for a node that kubeadm set up
 
-        While preset, watches, recheck and every are all unset, "auto" applies. To add watches to
-        it, set preset=auto as well. A watch in `watches` replaces a preset's of the same name.
+        A watch in `watches` replaces a preset's of the same name.
     ignore:
       type: string
       default: ""
@@ -54,8 +66,8 @@ config:
       type: boolean
       default: false
       description: |
-        Make this charm's status "waiting" while a watch is not ready or is backed off. Otherwise
-        it stays active, and only its message says so.
+        Make this charm's status "waiting" while a watch is not ready, or its message names any
+        other problem. Otherwise it stays active, and only its message says so.
     hook-timeout:
       type: string
       default: 5m
@@ -65,8 +77,9 @@ config:
       type: boolean
       default: false
       description: |
-        Repeat the hook while the principal's status is not active, with a gap that grows from 2
-        seconds to 5 minutes. For a principal that sees things which no watch does.
+        Go on repeating the hook while the principal's status is not active, past the 5 minutes
+        that follow any change, with a gap that grows to 5 minutes. For a principal that sees
+        things which no watch does.
     every:
       type: string
       default: ""
@@ -79,6 +92,15 @@ actions:
     description: Show whether kicks get through, what each watch reads, and which services were found.
   kick:
     description: Run the principal's update-status hook as soon as this action has ended.
+  pause:
+    description: Send no kicks, as during maintenance. Changes wait until kicks are resumed.
+    params:
+      duration:
+        type: string
+        description: Resume after this long, such as "30m" or "2h". By default, only on "resume".
+    additionalProperties: false
+  resume:
+    description: End a pause, and deliver what has waited.
 
 platforms:
   ubuntu@22.04:amd64:

@@ -9,7 +9,6 @@ from .._protocol.settings import Settings
 from .definitions import Resolved, spec_of
 
 if TYPE_CHECKING:
-    from .._protocol.kick_output import UnitStatus
     from .._protocol.messages import Operation, PrincipalOptions, Snapshot
 
 
@@ -29,7 +28,7 @@ class DesiredState(NamedTuple):
     """The Kickers whose names come from a callable, and so may differ in the next dispatch."""
     failed_mappings: Mapping[str, str] = {}
     metrics: bool = False
-    paced: Sequence[str] = ()
+    paced: Sequence[str] | None = None
 
     def settings(self) -> Settings:
         specs = {name: spec_of(watch) for name, watch in self.watches.items()}
@@ -69,7 +68,7 @@ class Backend(Protocol):
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         """Bring the daemon up to date. Calling `desired` runs the charm's callables."""
 
-    def acknowledge(self, snapshot: Snapshot, status: UnitStatus | None) -> None: ...
+    def acknowledge(self, snapshot: Snapshot, status: str | None) -> None: ...
 
 
 class NoBackend:
@@ -93,7 +92,7 @@ class NoBackend:
     def commit(self, desired: Callable[[], DesiredState]) -> None:
         pass
 
-    def acknowledge(self, snapshot: Snapshot, status: UnitStatus | None) -> None:
+    def acknowledge(self, snapshot: Snapshot, status: str | None) -> None:
         pass
 
 

@@ -14,7 +14,6 @@ from .._names import DAEMON_KEY, EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
 from .._protocol.settings import digest
 from .._reading import UNREAD, Reading
-from .._watches.base import Watch
 from . import backend
 from .backend import DesiredState, UnavailableError
 from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
@@ -95,8 +94,7 @@ class Coordinator(ops.Object):
         self.leader_work: set[str] = set()
         self._delivered: Snapshot | None = None
         self._asked_for: set[str] = set()
-        self._paced: list[str] = []
-        self._refreshed = self._synced = False
+        self._refreshed = self._synced = self._ran_update_status = False
         self.forget_readings()
 
     def forget_readings(self) -> None:
@@ -183,7 +181,9 @@ class Coordinator(ops.Object):
                 self.kickers[key].on.timer.emit(name=name)
         for key, notice in snapshot['notices'].items():
             self._emit_notice(key, notice)
-        if any(kicker.update_status for kicker in self.kickers.values()):
+        is_allowed = snapshot.get('update_status', True)
+        if self._wants_update_status() and is_allowed and not self._has_deferred_start():
+            self._ran_update_status = True
             self._charm_events.update_status.emit()
         keys, self.leader_work = {*snapshot['leader_work'], *self.leader_work}, set()
         if keys and self.model.unit.is_leader():
@@ -218,12 +218,7 @@ class Coordinator(ops.Object):
             watches = {n: _with_stable_reason(w, readings.get(n)) for n, w in watches.items()}
         for name in list(watches)[MAX_PER_UNIT:]:
             watches[name] = Undefined(f'cannot run more than {MAX_PER_UNIT} watches in a unit')
-        self._paced = [
-            name
-            for name, watch in watches.items()
-            if isinstance(watch, Watch) and watch._kind == 'workload'
-            if self.kickers[split(name)[0]].update_status
-        ]
+        paced = [name for name in watches if self.kickers[split(name)[0]].update_status]
         handler_timeout = max(kicker.handler_timeout for kicker in self.kickers.values())
         senders = {key: kicker.notices_from for key, kicker in self.kickers.items()}
         return DesiredState(
@@ -237,16 +232,24 @@ class Coordinator(ops.Object):
             ],
             failed_mappings={key: each.reason for key, each in self._failed_mappings().items()},
             metrics=bool(self.serves_metrics and self.serves_metrics()),
-            paced=self._paced,
+            paced=paced if self._wants_update_status() else None,
         )
 
-    def _status_left(self) -> kick_output.UnitStatus | None:
+    def _status_left(self) -> str | None:
         """This calls no hook tool if the dispatch has set the status."""
         try:
-            status = self.model.unit.status if self._paced else None
+            return self.model.unit.status.name if self._ran_update_status else None
         except ops.ModelError:
-            return None
-        return status and kick_output.UnitStatus.of(status.name, status.message)
+            return 'unknown'
+
+    def _wants_update_status(self) -> bool:
+        return any(kicker.update_status for kicker in self.kickers.values())
+
+    def _has_deferred_start(self) -> bool:
+        """ops has no public way to ask. Deferred events have been tried again by now."""
+        charm = self._charm_events.handle.path
+        events = (path for path, _, _ in self.framework._storage.notices())
+        return any(path.startswith((f'{charm}/install[', f'{charm}/start[')) for path in events)
 
     def _failed_mappings(self) -> dict[str, Undefined]:
         failures = {key: kicker.definitions.failure for key, kicker in self.kickers.items()}

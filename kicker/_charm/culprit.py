@@ -12,7 +12,7 @@ _LIBRARY = PurePath(__file__).parent.parent
 _MAX_PLACE = 80
 
 
-def find_culprit(error: Exception) -> str:
+def find_culprit(error: BaseException) -> str:
     """Return a place such as `src/charm.py:42`, or nothing if the charm raised nothing."""
     frames = [
         (PurePath(frame.f_code.co_filename), line)

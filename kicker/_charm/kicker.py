@@ -42,7 +42,8 @@ class Kicker(ops.Object):
         watches: What to watch, by name. A watch, or the whole mapping, may be a callable, which is
             called after the handlers. ``None`` reads ``unknown``, and so does an exception.
         key: Keeps this Kicker's watches, timers and notices apart from those of others.
-        update_status: Whether each kick also emits the charm's ``update_status``.
+        update_status: Whether kicks also emit the charm's ``update_status``. It waits while the
+            workload is being stopped or upgraded, and does not come for what the charm stopped.
         handler_timeout: Seconds after which a kick is ended, its writes dropped, and tried again.
             The longest among a charm's Kickers applies.
         notices_from: The names of users, beside root, who may run ``kicker notify``. They need

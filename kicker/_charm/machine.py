@@ -13,7 +13,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from .. import _phase
+from .. import _locks, _phase
 from .._clock import uptime
 from .._paths import Paths
 from .._protocol import kick_output
@@ -21,7 +21,6 @@ from .._protocol.control import NoAnswerError, NotRunningError
 from .._protocol.settings import Settings
 from .._service import command
 from .._service.receipt import Needs
-from .._text import describe
 from .backend import DesiredState, UnavailableError
 from .client import Client
 from .definitions import Resolved, spec_of
@@ -46,6 +45,8 @@ class MachineBackend:
         if self._hook:
             with _logged(f'record the {self._hook} hook'):
                 _phase.enter_hook(self._charm_folder, self._hook)
+        if self._hook or environ.get('JUJU_ACTION_NAME'):
+            _locks.hold_until_exit(paths.hook_lock)  # What stops meanwhile, the charm stopped.
         if self.in_kick:
             _print_uncaught_exceptions()
         self._record = _phase.read(self._charm_folder)
@@ -105,7 +106,7 @@ class MachineBackend:
             for refusal in answer['refused']:
                 logger.error('%s', refusal)
 
-    def acknowledge(self, snapshot: Snapshot, status: kick_output.UnitStatus | None) -> None:
+    def acknowledge(self, snapshot: Snapshot, status: str | None) -> None:
         # On a line of its own, whatever the charm printed last.
         line = kick_output.acknowledgement(snapshot, status)
         print(f'\n{line}', file=sys.__stdout__, flush=True)
@@ -152,7 +153,10 @@ def _logged(task: str) -> Generator[None]:
 
 
 def _print_uncaught_exceptions() -> None:
-    """Tell the daemon which exception ended a kick: ops sends it only to the controller."""
+    """Tell the daemon which exception ended a kick: ops sends it only to the controller.
+
+    Its message is left out, since this goes into statuses and that may hold a password.
+    """
     log_it = sys.excepthook
 
     def log_and_print(
@@ -160,6 +164,9 @@ def _print_uncaught_exceptions() -> None:
     ) -> None:
         log_it(kind, error, traceback)
         sys.stdout.flush()
-        print(f'\n{kick_output.FAILED}{describe(error)}', file=sys.stderr, flush=True)
+        from .culprit import find_culprit
+
+        reason = ' at '.join(filter(None, [kind.__name__, find_culprit(error)]))
+        print(f'\n{kick_output.FAILED}{reason}', file=sys.stderr, flush=True)
 
     sys.excepthook = log_and_print

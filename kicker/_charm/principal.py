@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import ops
 
 from .. import _reading
-from .._names import DELIVERY, READINESS
+from .._names import DELIVERY, MODES, READINESS, Mode
 from .._paths import Paths
 from .._protocol.kick_output import NO_HOOK
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
@@ -40,14 +40,16 @@ class PrincipalKicker:
     Args:
         charm: The subordinate charm.
         watches: What to watch, as for :class:`Kicker`.
+        mode: With ``kick``, the hook is ended before it starts or stops a service. With
+            ``repair`` it may do so, and with ``report`` it is never run.
         recheck: Whether to repeat the hook, with a growing gap, while the principal is not active.
         every: Seconds between hooks that run even though nothing changed; at least 1. The first
             comes at a random time within that, so that units do not tick together.
         hook_timeout: Seconds after which the hook is ended, its writes dropped, and tried again.
         readiness: Whether to keep :attr:`readiness`, each change of which kicks the subordinate.
 
-    ``recheck``, ``every`` and ``hook_timeout`` may be callables, which are called after the
-    handlers. One that fails is logged, and counts as not set.
+    ``mode``, ``recheck``, ``every`` and ``hook_timeout`` may be callables, which are called after
+    the handlers. One that fails is logged, and counts as not set.
     """
 
     def __init__(
@@ -55,17 +57,20 @@ class PrincipalKicker:
         charm: ops.CharmBase,
         watches: Watches = None,
         *,
+        mode: Mode | Callable[[], Mode] = 'kick',
         recheck: bool | Callable[[], bool] = False,
         every: Duration | Callable[[], Duration | None] | None = None,
         hook_timeout: Duration | Callable[[], Duration] = DEFAULT_HANDLER_TIMEOUT,
         readiness: bool = False,
     ) -> None:
+        if not callable(mode):
+            _mode(mode)
         if not callable(every):
             _period(every)
         if not callable(hook_timeout):
             _timeout(hook_timeout)
         self._recheck, self._every, self._hook_timeout = recheck, every, hook_timeout
-        self._has_readiness = readiness
+        self._mode, self._has_readiness = mode, readiness
         self._coordinator = Kicker(charm, watches)._coordinator
         if self.principal:
             self._coordinator.principal = self._options
@@ -85,7 +90,8 @@ class PrincipalKicker:
         """Whether kicks reach the principal. A change of it kicks the subordinate.
 
         It is ``unknown`` until the first kick has ended. When it is not ready, ``data['cause']``
-        is ``held``, ``no-hook``, ``handler-failing`` or ``no-client``.
+        is ``held``, ``no-hook``, ``handler-failing`` or ``no-client``. If the last hook was
+        ended by the guard, it is ready, and ``data['refused']`` is such as ``restart nginx``.
         """
         if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
             return Reading('unknown', str(snapshot))
@@ -100,11 +106,11 @@ class PrincipalKicker:
 
     @property
     def readiness(self) -> Reading:
-        """Ready if every watch was, a second after the last kick of the principal.
+        """Ready if every watch was, a second after a change; or up to ten, if there are many.
 
         The reason names the watches that were not, with the cause of the first. The data's
-        ``not-ready`` lists them, and ``backed-off`` the watches and services whose changes have
-        to wait. It is ``unknown``, with no data, until the first kick has ended.
+        ``not-ready`` lists them, and ``backed-off`` the services that kicks kept restarting, while
+        kicks wait for that reason. It is ``unknown``, with no data, until the first kick's end.
         """
         if not self._has_readiness:
             raise RuntimeError('cannot give the readiness: pass readiness=True to PrincipalKicker')
@@ -122,7 +128,9 @@ class PrincipalKicker:
         self._coordinator.snapshot()  # This repairs a daemon that is not there.
         unit = self._coordinator.model.unit.name
         argv = ['sh', Paths(unit).code / 'kicker-command', '--unit', unit, *arguments]
-        return subprocess.run(argv, capture_output=True, text=True, check=False)
+        done = subprocess.run(argv, capture_output=True, text=True, check=False)
+        self._coordinator.forget_readings()  # After a pause, say, the health is another.
+        return done
 
     def _options(self) -> PrincipalOptions:
         options: PrincipalOptions = {
@@ -130,6 +138,8 @@ class PrincipalKicker:
             'recheck': bool(_resolve('recheck', self._recheck, bool)),
             'every': _resolve('every', self._every, _period),
         }
+        if (mode := _resolve('mode', self._mode, _mode)) not in (None, 'kick'):
+            options['mode'] = mode
         timeout = _resolve('hook_timeout', self._hook_timeout, _timeout)
         if timeout and timeout != DEFAULT_HANDLER_TIMEOUT:
             options['handler_timeout'] = timeout
@@ -144,6 +154,12 @@ def _resolve(name: str, option: Any, check: Callable[[Any], T]) -> T | None:
     except Exception:
         logger.exception('Cannot define %s, so it counts as not set', name)
         return None
+
+
+def _mode(mode: Mode) -> Mode:
+    if mode not in MODES:
+        raise ValueError(f'cannot use mode={mode!r}: expected "kick", "repair" or "report"')
+    return mode
 
 
 def _period(every: Duration | None) -> float | None:

@@ -84,7 +84,7 @@ class Daemon:
         self._give(DELIVERY, reading)
 
     def set_backed_off(self, *names: str) -> None:
-        """Name the watches and services that ``PrincipalKicker.readiness`` has as backed off."""
+        """Name the services that ``PrincipalKicker.readiness`` has as backed off."""
         self._backend.backed_off = names
         self._backend.report_readiness()
         self._forget_readings()

@@ -14,7 +14,6 @@ from .._daemon.ledger import Ledger
 from .._daemon.readiness import readiness
 from .._daemon.watch_set import Entry, WatchSet
 from .._names import READINESS, split
-from .._protocol.kick_output import UnitStatus
 from .._protocol.messages import Snapshot
 from .._protocol.metrics import PORTS
 from .._protocol.settings import Settings, digest
@@ -127,7 +126,7 @@ class SimulatedBackend:
         for operation in state.operations:
             operations.apply(self.ledger, operation, age=0.0)
 
-    def acknowledge(self, snapshot: Snapshot, status: UnitStatus | None) -> None:
+    def acknowledge(self, snapshot: Snapshot, status: str | None) -> None:
         notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
         self.ledger.acknowledge(snapshot['generation'], notices)
 

@@ -49,7 +49,7 @@ def kick(options: Namespace, output: Output) -> Exit:
     if options.wait:
         units.refuse_to_wait_in_hook()
     paths, began = units.choose(options), time.monotonic()
-    outage = send(paths, {'do': 'kick'})
+    outage = send(paths, {'do': 'kick', 'by_hand': True})
     report = Outage(outage) if outage else reports.fetch(paths)
     delivered = False
     if options.wait and not isinstance(report, Outage):

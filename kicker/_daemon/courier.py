@@ -17,12 +17,10 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, Protocol
 
 from .._names import EVERY_KEY
-from .._protocol.kick_output import UnitStatus
 from .._protocol.reports import DeliveryState, FailureKind
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import Reading
-from .._text import listed
-from . import pacing
+from . import gaps
 from .ledger import Ledger
 
 # While a kick is held, in flight or failing, check this often whether that has changed.
@@ -41,7 +39,16 @@ class Acknowledgement(NamedTuple):
     generation: int
     notices: Mapping[str, int]
     flags: frozenset[str] = frozenset()
-    status: UnitStatus | None = None
+    status: str | None = None
+    """The unit's status, such as `active`, if the kick ran `update-status`."""
+    refused: str = ''
+    """What the hook wanted to do, such as `restart nginx`, if the guard ended it."""
+
+
+class Wait(NamedTuple):
+    until: float
+    """Infinite while it is not known. A kick that has not begun is then withdrawn."""
+    reason: str
 
 
 class Failure(NamedTuple):
@@ -113,7 +120,7 @@ class Courier:
         self._clock = clock
         self._rng = rng
         self._on_outcome = on_outcome
-        self._gap = pacing.Gap()
+        self._gap = gaps.Gap()
         self._active: _ActiveKick | None = None
         self._gap_ends = self._backoff_ends = -math.inf
         self._lock_timeout = FIRST_LOCK_TIMEOUT
@@ -126,11 +133,12 @@ class Courier:
         self.failure: Failure | None = None  # The last one, until a kick is acknowledged.
         self.failures = 0
         self.kicks = 0
+        self._wait: Wait | None = None
 
-    def step(self) -> float:
+    def step(self, wait: Wait | None = None) -> float:
         """Do what is due, and return when to be called again at the latest."""
-        if self._active:
-            self._follow(self._active)
+        self._wait = wait
+        self.follow()
         now = self._clock()
         if self._active:
             return now + POLL_PERIOD
@@ -140,17 +148,23 @@ class Courier:
             # failure. One more kick corrects the status, and redoes leader work that was dropped.
             self.failure, self.failures = None, 0
             self._ledger.request_leader_work(EVERY_KEY)
+            return now + gaps.MIN_GAP  # The pacer has yet to see that.
         wanted_at = self._ledger.wanted_at()
         if wanted_at == math.inf or self._ledger.paused_until is not None:
             self._waiting_since = None
             return math.inf
-        allowed_at = max(wanted_at, self._gap_ends, self._retry_at())
+        allowed_at = max(wanted_at, self._gap_ends, self._retry_at(), wait.until if wait else now)
         if allowed_at > now:
             return min(allowed_at, now + POLL_PERIOD)
         self._held = self._route.hold()
         if not self._held:
             self._send(now)
         return now + POLL_PERIOD
+
+    def follow(self) -> None:
+        """Take the outcome of the kick in flight, if it has one. `step` does this too."""
+        if self._active:
+            self._follow(self._active)
 
     def end_backoff(self) -> None:
         """Try again soon, as after a real hook: it may have fixed what made the handler fail."""
@@ -165,13 +179,11 @@ class Courier:
             return DeliveryStatus(*self.failure, self._failing_since)
         if self._active and self._active.begun_at is not None:
             return DeliveryStatus('running', 'the charm is handling a kick', self._active.begun_at)
+        if self._wait and not self._active:
+            return DeliveryStatus('pending', self._wait.reason)
         if self._waiting_since is not None:
             return DeliveryStatus(
                 'waiting-for-lock', 'waiting for the machine lock', self._waiting_since
-            )
-        if self._ledger.postponed and self._clock() < self._ledger.wanted_at() < math.inf:
-            return DeliveryStatus(
-                'pending', f'backing off from {listed([*self._ledger.postponed])}'
             )
         if self._ledger.wanted_at() < math.inf:
             return DeliveryStatus('pending', 'a kick is about to be sent')
@@ -223,7 +235,7 @@ class Courier:
             active.kick.abandon()
             self._active = None
             self._backoff_ends = -math.inf
-            self._gap_ends = now + pacing.MIN_GAP
+            self._gap_ends = now + gaps.MIN_GAP
             if now >= active.give_up_at:
                 self._lock_timeout = min(MAX_LOCK_TIMEOUT, self._lock_timeout * 2)
 
@@ -232,6 +244,7 @@ class Courier:
             now >= active.give_up_at
             or self._route.charm() != active.charm
             or self._ledger.paused_until is not None
+            or (self._wait is not None and self._wait.until == math.inf)
         )
 
     def _finish(self, outcome: Acknowledgement | Failure) -> None:
@@ -248,5 +261,5 @@ class Courier:
             self._failing_since = now
         self.failure = outcome
         self.failures += 1
-        self._backoff_ends = now + pacing.backoff(self.failures, self._rng)
+        self._backoff_ends = now + gaps.backoff(self.failures, self._rng)
         self._on_outcome(outcome)

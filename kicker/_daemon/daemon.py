@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import logging
 import math
 import random
@@ -12,7 +13,7 @@ from pathlib import Path
 from .. import _reading
 from .._clock import uptime
 from .._json import Json
-from .._names import RECHECK, split
+from .._names import split
 from .._paths import Paths
 from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
@@ -21,13 +22,14 @@ from .._watches.base import Watch
 from .._watches.monitor import Monitor
 from .._watches.runner import Runner
 from .._watches.tasks import wait_until_set
-from . import juju_exec, orphan, systemd
+from . import juju_exec, orphan, real_hooks, systemd
 from .courier import Acknowledgement, Courier, Failure
-from .feedback import Feedback
 from .history import History
 from .ledger import Ledger
+from .machine_activity import MachineActivity
 from .metrics_endpoint import MetricsEndpoint
 from .notice_server import NoticeServer
+from .pacer_inputs import PacerInputs
 from .principal import PrincipalDelivery
 from .report import Reporter
 from .routes import OwnRoute
@@ -59,12 +61,20 @@ class Daemon:
         juju_exec.withdraw_all(paths)
         self._route = OwnRoute(paths, paths.unit, charm_folder, self._wake.set)
         self._courier = Courier(self._ledger, self._route, uptime, rng, self._on_outcome)
-        self._feedback = Feedback(self._ledger, uptime, timer=RECHECK)
+        self._store = Store(paths, self._ledger)
+        self._kept_down = self._store.kept_down
+        in_real_hook = functools.partial(real_hooks.of_library_charm, paths)
+        machine = MachineActivity(paths, in_real_hook, self._wake.set)
+        self._inputs = PacerInputs(
+            self._ledger, self._kept_down, machine, uptime, has_own_events=True
+        )
+        self._pacer = self._inputs.pacer
         self._principal: PrincipalDelivery | None = None
         self._monitor = Monitor()
         self._watches = WatchSet(self._start_watch, self._on_change)
-        self._reporter = Reporter(paths, self._ledger, self._watches, self._courier, history)
-        self._store = Store(paths, self._ledger)
+        self._reporter = Reporter(
+            paths, self._ledger, self._watches, self._courier, self._pacer, history
+        )
         self._user_notices = UserNotices(paths, self._ledger, uptime)
         self._notice_server = NoticeServer(paths, self._take_notice)
         # The kick that follows lets the charm publish the port.
@@ -106,9 +116,11 @@ class Daemon:
     def _step(self) -> float:
         """Do what is due, kicks first, and return when to be called again at the latest."""
         self._ledger.advance()
-        self._feedback.advance()
         principal_at = self._principal.step() if self._principal else math.inf
-        wake_at = min(principal_at, self._courier.step(), self._ledger.next_due())
+        self._courier.follow()
+        paced_at = self._inputs.step()
+        courier_at = self._courier.step(self._pacer.wait)
+        wake_at = min(principal_at, paced_at, courier_at, self._ledger.next_due())
         self._save()
         return min(wake_at, self._reporter.publish())
 
@@ -129,25 +141,19 @@ class Daemon:
             self.stop(1)
 
     def _start_watch(self, name: str, watch: Watch, report: Callable[[Reading], None]) -> Runner:
-        def on_start(unit: str) -> None:
-            self._feedback.note_start(name, unit, during_kick=self._route.is_kick_running())
-            if self._principal:
-                self._principal.note_start(name, unit)
-
         runner = self._monitor.start(watch, report)
-        runner.on_start = on_start
+        principal = self._principal_of(name)
+        (principal.inputs if principal else self._inputs).attach(name, runner)
         return runner
 
     def _on_change(self, name: str, reading: Reading) -> None:
         self._wake.set()  # First, so that the kick is sent before the change is logged.
         self._history.record_change(name, reading, self._watches.entries[name].details)
-        self._feedback.note_change(name, reading, during_kick=self._route.is_kick_running())
-        if self._principal:
-            self._principal.note_change(name, reading)
+        (self._principal_of(name) or self._inputs).note_change(name, reading)
 
     def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
         self._history.record_outcome(self._ledger, outcome, unit=self._paths.unit)
-        self._feedback.note_outcome(outcome)
+        self._pacer.note_outcome(outcome, self._route.lock_time)
 
     def _configure(self, settings: Settings) -> None:
         self._courier.handler_timeout = settings.handler_timeout
@@ -155,19 +161,32 @@ class Daemon:
             if not self._principal:  # A subordinate unit has one principal for life.
                 agents, wake = self._charm_folder.parent.parent, self._wake.set
                 self._principal = self._reporter.principal = PrincipalDelivery(
-                    self._paths, options['unit'], agents, self._ledger, self._history, wake
+                    self._paths,
+                    options['unit'],
+                    agents,
+                    self._ledger,
+                    self._kept_down,
+                    self._history,
+                    wake,
                 )
             watches = {n: spec for n, spec in settings.watches.items() if not split(n)[0]}
             self._principal.configure(options, watches)
-        self._feedback.configure({n: settings.watches[n] for n in settings.paced})
+        # A subordinate's own kicks follow each change by a second, and only set its status.
+        only_reports = settings.principal and settings.paced is None
+        self._route.mode = 'report' if only_reports else 'library'
+        self._pacer.is_in_force = settings.paced is not None
+        self._inputs.configure({n: settings.watches[n] for n in settings.paced or ()})
         self._user_notices.senders = senders = settings.notices_from
         self._notice_server.admit({user for users in senders.values() for user in users})
         self._metrics.configure(settings.metrics)
         self._watches.define(settings.watches, self._ledger_of)
         self._history.counters.keep_only(settings.watches)
 
+    def _principal_of(self, watch: str) -> PrincipalDelivery | None:
+        return None if split(watch)[0] else self._principal
+
     def _ledger_of(self, watch: str) -> Ledger:
-        return self._principal.ledger if self._principal and not split(watch)[0] else self._ledger
+        return principal.ledger if (principal := self._principal_of(watch)) else self._ledger
 
     async def _serve(self, request: Request) -> Mapping[str, object]:
         self._store.empty_inbox()  # Whatever waits there was sent before this request.
@@ -175,6 +194,7 @@ class Daemon:
         if request['do'] == 'snapshot':
             if request.get('kick'):
                 snapshot = self._snapshot(from_users=self._offers_users_notices())
+                snapshot['update_status'] = self._pacer.admit()
                 return {**snapshot, **self._ledger.show_transitions()}
             return self._snapshot()
         if request['do'] == 'sync':

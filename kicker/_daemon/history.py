@@ -73,6 +73,8 @@ class History:
         fields = {'KICKER_GENERATION': outcome.generation, 'KICKER_LATENCY': f'{latency:.3f}'}
         what = one_line(', '.join(sorted(causes)) or 'nothing new')
         logger.info('Delivered %s to %s in %.2f s', what, unit, latency, extra=fields)
+        if outcome.refused:
+            logger.info('Ended the hook of %s, which wanted to %s', unit, outcome.refused)
 
     def _record_failure(self, failure: Failure, unit: str) -> None:
         if failure == self._last_failures.get(unit):  # A handler may fail the same way for days.

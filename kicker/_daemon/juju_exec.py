@@ -6,23 +6,20 @@ import contextlib
 import json
 import os
 import subprocess
+import time
 from collections.abc import Callable
 from pathlib import Path
 
+from .._clock import uptime
 from .._paths import Paths
 from .._protocol import kick_output
-from .._protocol.kick_output import UnitStatus
 from .._text import one_line
-from .._watches.tasks import Tasks, within
+from .._watches.tasks import Tasks
 from . import child
 from .courier import Acknowledgement, Failure
 
 # Juju 2.9 has only the second. Both are links that pick their role by name: never resolve them.
 _CLIENTS = ('usr/bin/juju-exec', 'usr/bin/juju-run')
-
-_GET_STATUS = 'status-get --include-data --format=json'
-# It takes about 50 ms, unless another hook gets the machine lock first.
-_STATUS_TIMEOUT = 2.0
 
 
 def withdraw_all(paths: Paths) -> None:
@@ -43,8 +40,10 @@ class JujuExecKick:
         self._tasks = tasks
         self._client: subprocess.Popen[bytes] | None = None
         self._outcome: Acknowledgement | Failure | None = None
+        self.lock_time = 0.0
+        """For how long it held the machine lock, once it has ended."""
 
-    def launch(self, unit: str, script: str, *, reads_status: bool = False) -> None:
+    def launch(self, unit: str, script: str) -> None:
         client = next(filter(os.path.exists, self._clients), None)
         if client is None:
             self._end(Failure('no-client', 'cannot find juju-exec or juju-run in /usr/bin'))
@@ -57,17 +56,13 @@ class JujuExecKick:
                 Failure('no-client', one_line(f'cannot run {os.path.basename(client)}: {error}'))
             )
             return
-        status_argv = [client, '-u', unit, _GET_STATUS] if reads_status else None
-        self._tasks.spawn(self._await_client(self._client, status_argv))
+        self._tasks.spawn(self._await_client(self._client))
 
     def outcome(self) -> Acknowledgement | Failure | None:
         return self._outcome
 
     def has_begun(self) -> bool:
         return os.path.exists(self._begun)
-
-    def is_running(self) -> bool:
-        return self._client is not None and self._client.returncode is None and self.has_begun()
 
     def withdraw(self) -> bool:
         with contextlib.suppress(OSError):
@@ -78,18 +73,14 @@ class JujuExecKick:
         if self._client:
             self._client.kill()
 
-    async def _await_client(
-        self, client: subprocess.Popen[bytes], status_argv: list[str] | None
-    ) -> None:
-        output = await child.finish(client)
-        try:
-            failure_note = Path(self._begun).read_text(errors='replace')
-        except OSError:
-            failure_note = ''
-        outcome = interpret(client.returncode, output, failure_note)
-        if status_argv and isinstance(outcome, Acknowledgement):
-            outcome = outcome._replace(status=await _read_status(status_argv))
-        self._end(outcome)
+    async def _await_client(self, client: subprocess.Popen[bytes]) -> None:
+        launched = uptime()
+        output, note = await child.finish(client), ''
+        with contextlib.suppress(OSError, ValueError):
+            note = Path(self._begun).read_text(errors='replace')
+            # The wall clock may have been set meanwhile.
+            self.lock_time = max(0.0, min(time.time() - _beginning(note)[1], uptime() - launched))
+        self._end(interpret(client.returncode, output, note))
 
     def _end(self, outcome: Acknowledgement | Failure) -> None:
         for path in (self.ticket, self._begun):
@@ -99,32 +90,42 @@ class JujuExecKick:
         self._wake()
 
 
-async def _read_status(argv: list[str]) -> UnitStatus | None:
-    """This takes a command of its own.
+def running_kick(paths: Paths) -> str | None:
+    """Return the mode of the kick that any daemon on the machine is running, if there is one.
 
-    Within one, `status-get` repeats its first answer whatever is set later, and the hook may have
-    asked before it set the status.
+    One in the mode `report` touches no service, and does not count.
     """
-    try:
-        output = await within(_STATUS_TIMEOUT, child.finish(child.start(argv)))
-        fields = json.loads(output.strip().rpartition('\n')[2])
-        return UnitStatus.of(fields['status'], fields['message'])
-    except (OSError, ValueError, TypeError, KeyError):  # A timeout is one too.
-        return None
+    for mark in paths.run_folder.parent.glob('*/ticket-*.begun'):
+        with contextlib.suppress(OSError, ValueError):
+            pid, _, mode = _beginning(mark.read_text(errors='replace'))
+            # Ours counts until we take its outcome, since a signal may come after its shell's end.
+            if mark.parent != paths.run_folder:
+                os.kill(pid, 0)
+            if mode != 'report':
+                return mode
+    return None
 
 
-def interpret(status: int, output: str, failure_note: str) -> Acknowledgement | Failure:
+def _beginning(note: str) -> tuple[int, float, str]:
+    """Return the shell's process ID, when it began by the wall clock, and the kick's mode."""
+    pid, microseconds, mode = (kick_output.find(kick_output.BEGAN, note) or '').split()
+    return int(pid), int(microseconds) / 1e6, mode
+
+
+def interpret(status: int, output: str, note: str) -> Acknowledgement | Failure:
     """Judge a kick by the client's exit status and output, and the note that its shell left."""
+    if refused := kick_output.find(kick_output.REFUSED, note):  # It then kills itself on purpose.
+        status, output = 0, note
     if status == 0 and (text := kick_output.find(kick_output.ACKNOWLEDGED, output)):
         with contextlib.suppress(ValueError, TypeError, KeyError):
             fields = json.loads(text)
             notices = {key: int(times) for key, times in dict(fields['notices']).items()}
-            left = UnitStatus(*fields['status']) if 'status' in fields else None
-            flags = kick_output.flags(output)
-            return Acknowledgement(int(fields['generation']), notices, flags, left)
+            generation, flags = int(fields['generation']), kick_output.flags(output)
+            left = fields.get('status')
+            return Acknowledgement(generation, notices, flags, left, one_line(refused or ''))
     if reason := kick_output.find(kick_output.HELD, output):
         return Failure('held', one_line(reason))
-    if reason := kick_output.find(kick_output.FAILED, f'{output}\n{failure_note}'):
+    if reason := kick_output.find(kick_output.FAILED, f'{output}\n{note}'):
         return Failure('handler-failing', one_line(reason))
     client_error = kick_output.find('ERROR ', output)
     error = one_line(client_error or f'juju-exec exited with {status}: {output}')

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 
 from .. import _reading
 from .._json import ReadingJson
-from .._names import EVERY_KEY, MAX_PER_UNIT, LimitError
+from .._names import EVERY_KEY, MAX_PER_UNIT, RECHECK, LimitError
 from .._protocol.messages import LedgerSnapshot, NoticeJson, Transitions
 from .._protocol.notices import limit_for, refusal, sender_of
 from .._reading import Reading
@@ -79,7 +79,7 @@ class Ledger:
         self.timers: dict[str, ArmedTimer] = {}
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
-        self.postponed: Mapping[str, float] = {}  # Watches that want no kick before a time.
+        self.kicks_by_hand = 0
         self.edits = 0  # Rises whenever something changes that must outlive the process.
         self.user_notice_edits = 0  # The same, for the notices of users other than root.
         # The previous daemon may have left leader work undelivered.
@@ -207,15 +207,14 @@ class Ledger:
         if not self._pending:
             return math.inf
         times = [math.inf]
-        for (kind, name), pending in self._pending.items():
+        for (kind, _), pending in self._pending.items():
             if kind == 'timer' and not timers:
                 continue
-            earliest = self.postponed.get(name, -math.inf) if kind == 'watch' else -math.inf
             if pending.first.generation > newer_than:
-                times.append(max(earliest, pending.first.kick_at))
+                times.append(pending.first.kick_at)
             # A timer that ticks again must not cut the courier's backoff short.
             elif pending.last.generation > newer_than and kind != 'timer':
-                times.append(max(earliest, pending.last.kick_at))
+                times.append(pending.last.kick_at)
         unread = any(reading is None for reading in self.readings.values())
         return max(min(times), self._settled_at) if unread else min(times)
 
@@ -331,4 +330,6 @@ def _to_json(readings: Mapping[str, Reading | None]) -> dict[str, ReadingJson]:
 def _describe(kind: Kind, name: str) -> str:
     if kind == 'leader-work':
         return 'leader work'
+    if name == RECHECK:
+        return 'a recheck'
     return name if kind == 'watch' else f'{kind} {name}'

@@ -28,6 +28,7 @@ def apply(ledger: Ledger, operation: Operation, *, age: float) -> None:
         ledger.pause(math.inf if operation['for'] is None else operation['for'] - age)
     elif operation['do'] == 'kick':
         ledger.mark_all_changed()
+        ledger.kicks_by_hand += operation.get('by_hand', False)
     elif operation['do'] == 'resume':
         ledger.resume()
     else:

@@ -9,6 +9,7 @@ import time
 
 from .. import _files, _reading
 from .._clock import uptime
+from .._names import RECHECK
 from .._paths import Paths
 from .._protocol.metrics import DeliveryFigures, Figures, WatchFigures
 from .._protocol.reports import DeliveryReport, Report, WatchReport
@@ -19,6 +20,7 @@ from .counters import KickCounters
 from .courier import Courier
 from .history import History
 from .ledger import Ledger
+from .pacer import Pacer
 from .principal import PrincipalDelivery
 from .watch_set import Entry, WatchSet
 
@@ -28,12 +30,19 @@ _SAVE_PERIOD = 1.0
 
 class Reporter:
     def __init__(
-        self, paths: Paths, ledger: Ledger, watches: WatchSet, courier: Courier, history: History
+        self,
+        paths: Paths,
+        ledger: Ledger,
+        watches: WatchSet,
+        courier: Courier,
+        pacer: Pacer,
+        history: History,
     ) -> None:
         self._paths = paths
         self._ledger = ledger
         self._watches = watches
         self._courier = courier
+        self._pacer = pacer
         self._history = history
         self.principal: PrincipalDelivery | None = None
         self._shown: object = None
@@ -76,6 +85,9 @@ class Reporter:
             'notices': {key: notice.times for key, notice in ledger.notices.items()},
             'history': list(self._history.entries),
         }
+        pacers = [self._pacer, principal.inputs.pacer] if principal else [self._pacer]
+        if (due := min(each.rechecks.due_at for each in pacers)) < math.inf:
+            report['timers'][RECHECK] = {'due': _wall(due), 'every': None}
         if principal:
             report['principal'] = _delivery(principal.unit, principal.courier)
         return report

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import shlex
+import sys
 import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -18,6 +19,8 @@ from . import child
 from .juju_exec import JujuExecKick
 from .ledger import Ledger
 
+_SCRIPTS = Path(__file__).resolve().with_name('shell')
+
 # Asking a principal's agent starts a large program, so a long hook error is polled slowly.
 _FIRST_ASK_PERIOD = 0.25
 _MAX_ASK_PERIOD = 5.0
@@ -26,6 +29,7 @@ _ASK_TIMEOUT = 3.0  # Above the script's own limit.
 
 class _Route:
     _shell_file: str
+    mode: str
 
     def __init__(
         self, paths: Paths, unit: str, charm_folder: Path, wake: Callable[[], None]
@@ -39,22 +43,26 @@ class _Route:
         self._charm_url_file = charm_folder / '.juju-charm'
         self._functions = _shell('kick.sh', self._shell_file)
         self._kick: JujuExecKick | None = None
-        self.reads_status = False
 
     def agent(self) -> Hashable | None:
         return _files.identity(self._agent_socket)
 
     def charm(self) -> Hashable:
-        return _files.identity(self._charm_url_file)
+        """A kick that waits must not run in a mode that no longer holds."""
+        return _files.identity(self._charm_url_file), self.mode
 
     def send(self, handler_timeout: float) -> JujuExecKick:
         kick = self._kick = JujuExecKick(self._paths, self._tasks, self._wake)
-        script = self._script('kick', ticket=kick.ticket, limit=math.ceil(handler_timeout))
-        kick.launch(self._unit, script, reads_status=self.reads_status)
+        limit = math.ceil(handler_timeout)
+        kick.launch(
+            self._unit, self._script('kick', ticket=kick.ticket, limit=limit, mode=self.mode)
+        )
         return kick
 
-    def is_kick_running(self) -> bool:
-        return self._kick is not None and self._kick.is_running()
+    @property
+    def lock_time(self) -> float:
+        """For how long the last kick held the machine lock."""
+        return self._kick.lock_time if self._kick else 0.0
 
     def _script(self, call: str, **variables: object) -> str:
         assignments = (f'{name}={shlex.quote(str(value))}' for name, value in variables.items())
@@ -65,6 +73,7 @@ class OwnRoute(_Route):
     """To the charm that installed this daemon."""
 
     _shell_file = 'kick_library.sh'
+    mode = 'library'
 
     def hold(self) -> str | None:
         return _phase.hold(self._charm_folder)
@@ -77,18 +86,20 @@ class PrincipalRoute(_Route):
     """
 
     _shell_file = 'kick_principal.sh'
+    mode = 'kick'
 
     def __init__(
         self, paths: Paths, unit: str, agents: Path, ledger: Ledger, wake: Callable[[], None]
     ) -> None:
         self._agent_name = f'unit-{Paths(unit).slug}'
         super().__init__(paths, unit, agents / self._agent_name / 'charm', wake)
+        self.agent_folder = agents / self._agent_name
         self._ledger = ledger
         self._hold_reason: str | None = None
         self._ask_at = self._ask_period = 0.0
 
     def hold(self) -> str | None:
-        if _phase.is_unpacking(self._charm_folder) or self.charm() is None:
+        if _phase.is_unpacking(self._charm_folder) or not self._charm_url_file.exists():
             return 'the charm is being unpacked'
         if not any((self._charm_folder / h).exists() for h in ('dispatch', 'hooks/update-status')):
             return NO_HOOK
@@ -96,6 +107,10 @@ class PrincipalRoute(_Route):
             self._ask_at = math.inf  # Until this answer is in.
             self._tasks.spawn(self._ask_agent())
         return self._hold_reason
+
+    def activity(self) -> Hashable:
+        """Return a value that changes whenever the unit runs something, and so makes a socket."""
+        return _files.identity(self.agent_folder)
 
     def was_held(self, reason: str) -> None:
         """Poll juju-introspect until the principal can run hooks.
@@ -123,6 +138,8 @@ class PrincipalRoute(_Route):
             call,
             introspect=self._paths.root / 'usr/bin/juju-introspect',
             agent=self._agent_name,
+            python=sys.executable,
+            scripts=_SCRIPTS,
             generation=self._ledger.generation,
             causes=one_line(', '.join(sorted(causes)) or 'a request'),
             changed_at=round((time.time() - age) * 1e6),
@@ -132,6 +149,6 @@ class PrincipalRoute(_Route):
 
 def _shell(*names: str) -> str:
     """Join shell files without their comments, since the text is one word of a command line."""
-    texts = (Path(__file__).with_name(name).read_text() for name in names)
+    texts = ((_SCRIPTS / name).read_text() for name in names)
     lines = (line.strip() for text in texts for line in text.splitlines())
     return '\n'.join(line for line in lines if line and not line.startswith('#'))

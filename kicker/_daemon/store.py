@@ -1,4 +1,4 @@
-"""Keeps what must outlive the daemon: timers, notices, a pause and the baselines.
+"""Keeps what must outlive the daemon: timers, notices, a pause, baselines and what is kept down.
 
 Readings are not kept. A new daemon probes everything and counts it all as changed. The baselines
 have a file of their own, which a daemon from before them leaves alone.
@@ -20,6 +20,7 @@ from .._protocol.messages import Batch
 from .._protocol.records import StoredBaselines, StoredState, StoredTimer
 from . import operations
 from .baselines import Baseline
+from .followed_services import KeptDown
 from .ledger import ArmedTimer, Ledger
 from .state_file import StateFile, set_aside
 
@@ -33,6 +34,7 @@ class Store:
     def __init__(self, paths: Paths, ledger: Ledger) -> None:
         self._paths = paths
         self._ledger = ledger
+        self.kept_down = KeptDown(_clock.uptime)
         self._applied: collections.deque[str] = collections.deque(maxlen=_REMEMBERED_BATCHES)
         self._opened: set[Path] = set()  # Inbox files, which stay until their effect is saved.
         self._state_file = StateFile(
@@ -40,7 +42,7 @@ class Store:
             'timers and notices',
             restore=self._restore,
             content=self._state,
-            version=lambda: ledger.edits,
+            version=lambda: (ledger.edits, self.kept_down.edits),
         )
         self._baselines_file = StateFile(
             paths.baselines,
@@ -100,6 +102,7 @@ class Store:
             if until is None
             else {'for': None if until == math.inf else until - now},
             'obeyed': list(self._applied),
+            'kept_down': {name: at - now for name, at in self.kept_down.until.items()},
         }
 
     def _restore(self, state: StoredState) -> None:
@@ -114,6 +117,8 @@ class Store:
         if state['pause']:
             operations.apply(self._ledger, {'do': 'pause', 'for': state['pause']['for']}, age=age)
         self._applied.extend(state['obeyed'])
+        for name, duration in state.get('kept_down', {}).items():
+            self.kept_down.add(name, duration - age)
 
     def _baselines(self) -> StoredBaselines:
         acknowledged = self._ledger.baselines.acknowledged

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-import zlib
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .messages import Snapshot
@@ -13,29 +12,19 @@ if TYPE_CHECKING:
 EVENT = 'kicker_kick'
 DISPATCH_PATH = f'hooks/{EVENT}'
 
-# `kick.sh` knows these too.
+# The kick's shell knows these too.
+BEGAN = 'kicker-began: '
 ACKNOWLEDGED = 'kicker-acknowledged: '
 FAILED = 'kicker-failed: '
 HELD = 'kicker-held: '
+REFUSED = 'kicker-refused: '
 FLAG = 'kicker-flag: '
 
 # Why a principal's kicks are held, when waiting will not help.
 NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'
 
 
-class UnitStatus(NamedTuple):
-    """The workload status that a kick left."""
-
-    name: str
-    message_digest: int
-    """Enough to tell a change, where the message may be long or hold anything."""
-
-    @classmethod
-    def of(cls, name: str, message: str) -> UnitStatus:
-        return cls(name, zlib.crc32(ascii(message).encode()))
-
-
-def acknowledgement(snapshot: Snapshot, status: UnitStatus | None = None) -> str:
+def acknowledgement(snapshot: Snapshot, status: str | None = None) -> str:
     notices = {key: notice['times'] for key, notice in snapshot['notices'].items()}
     fields = {'generation': snapshot['generation'], 'notices': notices}
     return ACKNOWLEDGED + json.dumps({**fields, 'status': status} if status else fields)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from .._json import ReadingJson, Stamp
+from .._names import Mode
 
 
 class WithJitter(TypedDict, total=False):
@@ -38,7 +39,12 @@ class LeaderWork(TypedDict):
     key: str
 
 
-class KickOrResume(TypedDict):
+class _ByHand(TypedDict, total=False):
+    by_hand: bool
+    """Whether a person asked, who then gets `update-status` even if nothing is news."""
+
+
+class KickOrResume(_ByHand):
     do: Literal['kick', 'resume']
 
 
@@ -56,6 +62,7 @@ class Batch(TypedDict):
 
 
 class _LaterPrincipalOptions(TypedDict, total=False):
+    mode: Mode
     handler_timeout: float
     readiness: bool
     """Whether the subordinate wants to know how these watches are."""
@@ -167,7 +174,12 @@ class _WithPort(TypedDict, total=False):
     metrics_port: int
 
 
-class Snapshot(LedgerSnapshot, Transitions, _WithPort):
+class _Paced(TypedDict, total=False):
+    update_status: bool
+    """Whether this kick may emit it. True if it is left out."""
+
+
+class Snapshot(LedgerSnapshot, Transitions, _WithPort, _Paced):
     """All that one dispatch sees of the daemon."""
 
     definitions: Mapping[str, int | None]

@@ -17,7 +17,12 @@ class StoredTimer(WithJitter):
 StoredPause = TypedDict('StoredPause', {'for': float | None})
 
 
-class StoredState(TypedDict):
+class _WithKeptDown(TypedDict, total=False):
+    kept_down: dict[str, float]
+    """Services that the charm has stopped, each with the seconds for which that still counts."""
+
+
+class StoredState(_WithKeptDown):
     saved: Stamp
     timers: dict[str, StoredTimer]
     fired: list[str]

@@ -40,8 +40,8 @@ class Settings(NamedTuple):
     metrics: bool = False
     """Whether to serve them."""
 
-    paced: Sequence[str] = ()
-    """The watches whose kicks are repeated or backed off by the status that they leave."""
+    paced: Sequence[str] | None = None
+    """The watches of the Kickers that have `update_status=True`, if any Kicker has."""
 
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
@@ -53,7 +53,7 @@ class Settings(NamedTuple):
             fields.get('notices_from', {}),
             fields.get('failed_mappings', {}),
             fields.get('metrics', False),
-            fields.get('paced', ()),
+            fields.get('paced'),
         )
 
     @classmethod
@@ -73,7 +73,7 @@ class Settings(NamedTuple):
             fields['failed_mappings'] = self.failed_mappings
         if self.metrics:
             fields['metrics'] = True
-        if self.paced:
+        if self.paced is not None:
             fields['paced'] = self.paced
         return fields
 

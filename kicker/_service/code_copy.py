@@ -45,6 +45,9 @@ def make(paths: Paths, *, charm_folder: Path, python: str, with_charm: bool) -> 
         for source in sources:
             if not (copy / source.name).exists():
                 _copy(source, copy / source.name)
+        shell = copy / 'kicker/_daemon/shell'  # Not every way of packing keeps a file's mode.
+        for program in (shell / 'guard', *shell.glob('hook_tools/*')):
+            program.chmod(0o755)
         _write_command(copy, python)
         _switch(paths, copy.name)
     except OSError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from .._reading import Reading, State
@@ -12,16 +12,26 @@ from .._text import describe
 if TYPE_CHECKING:
     import asyncio
 
+    from .followed import UnitEvent, UnitState
+
 T = TypeVar('T')
 
 # The `min_gap` of a probe that starts a process.
 PROCESS_GAP = 0.15
 
 
-class Host(Protocol):
-    """The runner of one watch, as its probe sees it."""
+class Caller(Protocol):
+    """What it takes to make a request."""
 
     timeout: float
+
+    async def in_thread(self, resource: str, call: Callable[[], T]) -> T:
+        """Make a call that can block on the resource, such as a path. See `Threads`."""
+        ...
+
+
+class Host(Caller, Protocol):
+    """The runner of one watch, as its probe sees it."""
 
     @property
     def checking(self) -> bool:
@@ -34,8 +44,11 @@ class Host(Protocol):
     def push(self, reading: Reading) -> None:
         """Report a reading that the source sent between probes."""
 
-    def announce_start(self, unit: str) -> None:
-        """Tell that somebody has just asked for a unit to start, which no reading shows yet."""
+    def follow_units(self, states: Callable[[], Mapping[str, UnitState]]) -> None:
+        """Give a function that says how the systemd units behind this watch are."""
+
+    def announce(self, event: UnitEvent) -> None:
+        """Tell that a unit has changed, before any reading that shows it."""
 
     def shared(self, source: type[T]) -> T:
         """Return the instance that all watches share, such as the D-Bus connection."""
@@ -47,10 +60,6 @@ class Host(Protocol):
 
     def on_close(self, callback: Callable[[], object]) -> None:
         """Call this when the watch has stopped and its tasks have ended."""
-
-    async def in_thread(self, resource: str, call: Callable[[], T]) -> T:
-        """Make a call that can block on the resource, such as a path. See `Threads`."""
-        ...
 
     async def take_turn(self) -> None:
         """Queue behind other work that is not urgent, so that a burst cannot hold the loop."""

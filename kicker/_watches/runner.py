@@ -11,13 +11,14 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from .._reading import Reading
 from .._text import describe
 from .base import Watch
 from .debounce import Debouncer
+from .followed import UnitEvent, UnitState
 from .probe import Probe, ProbeError
 from .schedule import Schedule
 from .tasks import Tasks, log_bug, wait_until_set
@@ -47,7 +48,8 @@ class Runner:
         self._tasks, self._cleanup = Tasks(), contextlib.ExitStack()
         self.timeout = watch.timeout
         self.in_thread = Threads().run
-        self.on_start: Callable[[str], None] = lambda unit: None
+        self._unit_sources: list[Callable[[], Mapping[str, UnitState]]] = []
+        self.on_unit_event: Callable[[UnitEvent], None] = lambda event: None
         self.details = ''
         """What the latest probe left to explain its failure, such as a traceback."""
 
@@ -83,6 +85,10 @@ class Runner:
         self._wake.set()
         return done
 
+    def units(self) -> dict[str, UnitState]:
+        """Return the systemd units that the watch follows, those of its `wake_on` too."""
+        return {name: state for source in self._unit_sources for name, state in source().items()}
+
     @property
     def awaits_stable(self) -> bool:
         """Whether the source passes, but has not for as long as `stable` asks."""
@@ -105,9 +111,12 @@ class Runner:
             self._debouncer.take(reading, at=time.monotonic(), debounce=self._probe.debounce)
             self._wake.set()  # The next probe may now be due sooner.
 
-    def announce_start(self, unit: str) -> None:
+    def follow_units(self, states: Callable[[], Mapping[str, UnitState]]) -> None:
+        self._unit_sources.append(states)
+
+    def announce(self, event: UnitEvent) -> None:
         if not self._stopped:
-            self.on_start(unit)
+            self.on_unit_event(event)
 
     def shared(self, source: type[T]) -> T:
         return self._shared(source)

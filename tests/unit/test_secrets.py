@@ -8,7 +8,7 @@ import pytest
 import kicker
 from kicker._secrets import redact
 
-KICK_SHELL = Path(kicker.__file__).parent / '_daemon/kick.sh'
+KICK_SHELL = Path(kicker.__file__).parent / '_daemon/shell/kick.sh'
 
 HIDDEN = [
     ('db://me:pw@db/x', 'db://***@db/x'),

@@ -8,13 +8,14 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..followed import UnitEvent, UnitState
 from ..probe import Host
 from .bus import Bus
 from .found_service import FoundService
 from .service_filter import ServiceFilter
 from .service_reader import ServiceReader
 from .systemd import ALL_CHANGES_RULE, Systemd
-from .unit import Unit, name_of, path_of
+from .unit import Unit, has_job, name_of, path_of
 from .unit_reader import Row
 
 # How long after a service has stopped to read why. By then any automatic restart has shown itself.
@@ -42,6 +43,7 @@ class AllServices:
         self._listed_at = -math.inf
         self.services: dict[str, FoundService] = {}
         self.sockets: dict[str, Unit] = {}
+        host.follow_units(self._states)
         host.on_close(lambda: self._systemd.remove(self))
 
     @property
@@ -80,23 +82,27 @@ class AllServices:
 
     def on_properties(self, path: str, properties: dict[str, Any]) -> None:
         name, states = name_of(path), (properties['ActiveState'], properties['SubState'])
-        has_job = 'Job' in properties and bool(properties['Job'][0])
         if service := self.services.get(name):
-            starts = service.unit.is_told_to_start(*states, has_job=has_job)
-            if starts and not service.on_demand_sockets:
-                self._host.announce_start(name)
-            if service.update(*states, has_job=has_job):
+            if service.traits and service.traits.long_running:
+                event = service.unit.event(properties)
+                is_on_demand = service.on_demand_sockets and event.job == 'start'
+                self._host.announce(event._replace(job=None) if is_on_demand else event)
+            if service.update(*states, has_job=has_job(properties)):
                 self._on_service_change(service)
         elif name.endswith('.socket'):
-            if self._socket(name).update(*states, has_job=has_job) and self._is_in_use(name):
+            changed = self._socket(name).update(*states, has_job=has_job(properties))
+            if changed and self._is_in_use(name):
                 self._on_change()
         elif states[0] != 'inactive' and self._names.admits(name):
             if states[0] in ('activating', 'active'):
-                self._host.announce_start(name)
+                self._host.announce(UnitEvent(name, 'start', is_starting=True))
             self._read_soon(name)
 
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """A service is loaded before it starts, so its change of state says all."""
+
+    def _states(self) -> dict[str, UnitState]:
+        return {n: each.unit.state(each.state) for n, each in self.services.items() if each.state}
 
     def _on_service_change(self, service: FoundService) -> None:
         name = service.unit.name

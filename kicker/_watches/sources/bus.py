@@ -64,13 +64,15 @@ class Bus:
         self._send()
         return reply
 
-    async def listen(self, on_signal: Callable[[str, str, Any], None]) -> None:
-        """Pass on each signal's member, path and body. This ends only by raising."""
+    async def listen(
+        self, receive: Callable[[str, str, Any], None], kind: MessageType = MessageType.signal
+    ) -> None:
+        """Pass on the member, path and body of each such message. This ends only by raising."""
         while True:
             message = await self._connection.receive()
             fields = message.header.fields
-            if message.header.message_type is MessageType.signal:
-                on_signal(fields[HeaderFields.member], fields[HeaderFields.path], message.body)
+            if message.header.message_type is kind:
+                receive(fields[HeaderFields.member], fields[HeaderFields.path], message.body)
             elif (serial := fields.get(HeaderFields.reply_serial)) in self._awaited:
                 tolerate, reply, timer = self._awaited[serial]
                 error = fields.get(HeaderFields.error_name)

@@ -22,7 +22,8 @@ class Hints:
             asyncio.get_running_loop().call_later(_SECOND_HINT, host.hint)
 
         self._watchers = [PathWatcher(host, path, host.hint, content=content) for path in paths]
-        host.spawn(Subscription(host, on_unit_change, lambda: None).read(units))
+        systemd = Subscription(host, on_unit_change, lambda: None, are_guesses=True)
+        host.spawn(systemd.read(units))
 
     async def follow(self) -> None:
         """Call this at the start of each read."""

@@ -6,7 +6,7 @@ import functools
 import socket
 from typing import Any
 
-from ..probe import Host, ProbeError, cause
+from ..probe import Caller, ProbeError, cause
 
 # A lookup that hangs ends in EAI_AGAIN, during some probes and not others. Both must read alike.
 _NO_ANSWER = 'temporary failure in name resolution'
@@ -22,7 +22,7 @@ class NameLookupError(ProbeError):
 class Resolver:
     """Makes one watch's lookups."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Caller) -> None:
         self._host = host
         self.unanswered: list[str] = []
         """The names that this probe waits for, or waited for when it was cancelled."""

@@ -42,11 +42,13 @@ class ServiceReader(UnitReader):
         unit = service.unit
         names = 'Service.Type Service.Result'
         names += ' Service.ExecMainStartTimestampMonotonic Service.ExecMainExitTimestampMonotonic'
-        kind, result, started, exited = await self._get_each(unit, names)
+        names += ' Unit.InactiveExitTimestampMonotonic'
+        kind, result, started, exited, left_rest = await self._get_each(unit, names)
         is_skipped = result == 'exec-condition' or await self._is_skipped(unit)
         await self.read_exit(unit)
         if unit.active_state != 'inactive':
             return
+        unit.never_started = not left_rest
         if is_skipped:
             service.ending = 'needless'
         elif unit.exited_cleanly:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..probe import Host, ProbeError, cause
+from ..probe import Caller, Host, ProbeError, cause
 from .web import Client, expected_of
 
 SOCKET = '/run/snapd.socket'
@@ -53,9 +53,22 @@ async def ask(host: Host, name: str, *, before: Facts | None) -> Facts:
             await asyncio.sleep(_RETRY)
 
 
+async def first_changing(caller: Caller, names: Iterable[str]) -> str | None:
+    """Return the first of these snaps for which a change is under way."""
+    with Client(caller, 'http://localhost', 'snapd', unix=SOCKET) as client, expected_of('snapd'):
+        for name in names:
+            if await _changes(client, name):
+                return name
+    return None
+
+
+async def _changes(client: Client, name: str) -> Any:
+    return await _get(client, f'/v2/changes?select=in-progress&for={name}')
+
+
 async def _ask(client: Client, name: str, before: Facts | None) -> Facts:
     with expected_of('snapd'):
-        changes = await _get(client, f'/v2/changes?select=in-progress&for={name}')
+        changes = await _changes(client, name)
         changing = any(change['kind'].endswith(_LIFECYCLE_CHANGES) for change in changes)
         now = _facts(await _get(client, f'/v2/snaps/{name}'))
     if before is None or not changing or not now.installed:

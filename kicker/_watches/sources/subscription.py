@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ..followed import UnitState
 from ..probe import Host
 from ..unit_names import is_pattern
 from .bus import Bus
 from .systemd import Systemd, changes_rule, loading_rules
-from .unit import Unit, path_of
+from .unit import Unit, has_job, path_of
 from .unit_reader import UnitReader
 
 # How long after a unit has stopped to read why. By then any automatic restart has shown itself.
@@ -33,10 +34,15 @@ class Subscription:
         on_reload: Callable[[], object],
         *,
         exits: bool = False,
+        are_guesses: bool = False,
     ) -> None:
-        """With `exits`, each unit's `exited_cleanly` is read too."""
+        """With `exits`, each unit's `exited_cleanly` is read too.
+
+        Units that `are_guesses` may have no part in the watch, so the host is not told of them.
+        """
         self._systemd = host.shared(Systemd)
-        self._spawn, self._announce_start = host.spawn, host.announce_start
+        self._spawn = host.spawn
+        self._announce = None if are_guesses else host.announce
         self._exits = exits
         self._names: list[str] = []
         self._is_read = False  # Until then an umbrella would seem to have no parts.
@@ -46,6 +52,8 @@ class Subscription:
         self._timer: asyncio.TimerHandle | None = None
         self._on_change, self.on_reload = on_change, on_reload
         self.units: dict[str, Unit] = {}
+        if not are_guesses:
+            host.follow_units(self._states)
         host.on_close(self._close)
 
     @property
@@ -101,12 +109,11 @@ class Subscription:
         for unit in self.units.values():
             if unit.path != path or not unit.active_state:
                 continue
-            has_job = 'Job' in properties and bool(properties['Job'][0])
             was_umbrella = unit.is_umbrella
             states = properties['ActiveState'], properties['SubState']
-            if unit.is_told_to_start(*states, has_job=has_job):
-                self._announce_start(unit.name)
-            if unit.update(*states, has_job=has_job):
+            if self._announce:
+                self._announce(unit.event(properties))
+            if unit.update(*states, has_job=has_job(properties)):
                 if unit.at_rest:
                     self._refresh_by(time.monotonic() + _READ_AFTER_STOP)
                 elif unit.is_umbrella and not was_umbrella:  # Its parts may be new.
@@ -126,6 +133,9 @@ class Subscription:
             return
         if loaded and self._systemd.bus:
             self._spawn(self._refresh_if_loaded(self._reader(self._systemd.bus), name))
+
+    def _states(self) -> dict[str, UnitState]:
+        return {name: unit.state() for name, unit in self.units.items() if unit.active_state}
 
     def _reader(self, bus: Bus) -> UnitReader:
         return UnitReader(bus, lambda unit: self._systemd.match([changes_rule(unit.path)]))

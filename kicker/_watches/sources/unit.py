@@ -5,7 +5,10 @@ from __future__ import annotations
 import dataclasses
 import re
 import time
+from collections.abc import Mapping
+from typing import Any
 
+from ..followed import Job, UnitEvent, UnitState
 from .restarts import Restarts
 
 ROOT = '/org/freedesktop/systemd1'
@@ -33,6 +36,9 @@ class Unit:
     """Whether it did not start because a ``Condition`` was not met."""
     exited_cleanly: bool = False
     """Whether it is inactive because it exited with 0, and not because it was stopped."""
+    has_job: bool = False
+    was_seen_up: bool = False
+    never_started: bool = False
     restarts: Restarts = dataclasses.field(default_factory=Restarts)
 
     @property
@@ -56,15 +62,24 @@ class Unit:
     def is_umbrella(self) -> bool:
         return self.running and self.has_no_process
 
-    def is_told_to_start(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
-        """Say whether this new state begins a start that was asked for, or maybe a restart."""
-        if self.at_rest:
-            leaves_rest = has_job or active_state not in ('inactive', 'failed')
-            return leaves_rest and not sub_state.startswith('auto-restart')
-        return self.running and has_job and active_state not in _RUNNING
+    def state(self, label: str = '') -> UnitState:
+        has_stop_job = self.has_job and self.active_state == 'deactivating'
+        facts = has_stop_job, self.restarting, self.was_seen_up, self.never_started
+        return UnitState(self.active_state, label or self.load_state, *facts)
+
+    def event(self, properties: Mapping[str, Any]) -> UnitEvent:
+        """Describe a signal. Call this before `update` takes it."""
+        active_state, sub_state = properties['ActiveState'], properties['SubState']
+        is_starting = active_state in _RUNNING or sub_state.startswith('start')
+        job = self._job(active_state, sub_state, has_job=has_job(properties))
+        was_in_use = not self.at_rest and not self.sub_state.startswith('start')  # No one-shot.
+        has_ended = was_in_use and active_state == 'inactive' and not has_job(properties)
+        stopped_at = properties.get('ActiveExitTimestamp', 0) / 1e6 if self.running else 0
+        return UnitEvent(self.name, job, is_starting, has_ended, stopped_at or time.time())
 
     def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
         """Take a new state, and return whether it is another."""
+        self.has_job = has_job
         if active_state == 'inactive' and has_job:
             active_state = 'activating'  # A restart passes through inactive.
         if (active_state, sub_state) == (self.active_state, self.sub_state):
@@ -73,6 +88,8 @@ class Unit:
         restarts = sub_state == 'auto-restart' != self.sub_state
         if active_state == 'inactive' and self.sub_state in _BETWEEN_RUNS:
             self.restarts.forget()  # It was stopped while it waited to restart.
+        if active_state != 'inactive':
+            self.was_seen_up, self.never_started = True, False
         if active_state == 'active':  # A reload has a sub-state of its own.
             self.has_no_process = sub_state == 'exited' or self.name.endswith('.target')
         self.active_state, self.sub_state, self.exited_cleanly = active_state, sub_state, False
@@ -83,6 +100,16 @@ class Unit:
         if self.running and self.load_state == 'not-found':
             self.load_state = 'loaded'  # A transient unit comes with no reload.
         return True
+
+    def _job(self, active_state: str, sub_state: str, *, has_job: bool) -> Job | None:
+        if self.at_rest:
+            leaves_rest = has_job or active_state not in ('inactive', 'failed')
+            return 'start' if leaves_rest and not sub_state.startswith('auto-restart') else None
+        return 'stop' if self.running and has_job and active_state not in _RUNNING else None
+
+
+def has_job(properties: Mapping[str, Any]) -> bool:
+    return 'Job' in properties and bool(properties['Job'][0])
 
 
 def path_of(name: str) -> str:

@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import h11
 
-from ..probe import Host, ProbeError, cause
+from ..probe import Caller, ProbeError, cause
 from . import sockets
 from .lookup import Resolver
 
@@ -39,7 +39,7 @@ class Client(contextlib.AbstractContextManager['Client']):
 
     def __init__(
         self,
-        host: Host,
+        host: Caller,
         url: str,
         subject: str,
         unix: str | None = None,

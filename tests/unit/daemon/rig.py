@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import subprocess
 import sys
 import threading
 import time
@@ -40,6 +41,13 @@ from kicker._protocol import control, kick_output
 request = {"do": "snapshot", "kick": True}
 snapshot = control.ask(_paths.Paths("app/0", Path(sys.argv[2])), request, timeout=30)
 print(kick_output.acknowledgement(snapshot))
+"""
+
+HOLD_LOCK = """
+import fcntl, sys
+fcntl.lockf(lock := open(sys.argv[1], "w"), fcntl.LOCK_EX)
+print(flush=True)
+sys.stdin.read()
 """
 
 
@@ -109,6 +117,16 @@ class Rig:
 
     def report(self):
         return self.ask({'do': 'report'})
+
+    @contextlib.contextmanager
+    def dpkg_at_work(self):
+        """In a process of its own, since the daemon would not see a lock of this one."""
+        lock = self.root / 'var/lib/dpkg/lock-frontend'
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        argv = [sys.executable, '-S', '-c', HOLD_LOCK, lock]
+        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as dpkg:
+            dpkg.stdout.readline()
+            yield
 
     def lines(self, name):
         path = self.root / name

@@ -13,7 +13,7 @@ import sys
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from kicker._daemon import pacing
+from kicker._daemon import gaps
 from kicker._daemon.courier import MAX_LOCK_TIMEOUT, RUN_GRACE, Acknowledgement, Courier, Failure
 from kicker._daemon.ledger import Ledger
 from kicker._protocol.settings import DEFAULT_HANDLER_TIMEOUT
@@ -36,7 +36,7 @@ PROBES = {
 STATES = st.sampled_from(list(PROBES))
 RESULTS = st.sampled_from(['commits', 'raises', 'is refused', 'loses its output', 'hangs'])
 # Longer than every wait of the courier's, one after another.
-FOR_EVER = DEFAULT_HANDLER_TIMEOUT + RUN_GRACE + MAX_LOCK_TIMEOUT + 2 * pacing.MAX_BACKOFF
+FOR_EVER = DEFAULT_HANDLER_TIMEOUT + RUN_GRACE + MAX_LOCK_TIMEOUT + 2 * gaps.MAX_BACKOFF
 
 
 @dataclasses.dataclass(eq=False)
@@ -108,7 +108,7 @@ class Unit(RuleBasedStateMachine):
 
     def send(self, handler_timeout):
         assert not any(command.in_flight for command in self.sent), 'two kicks are in flight'
-        assert self.now >= self.ended_at + pacing.MIN_GAP, 'the gap was not kept'
+        assert self.now >= self.ended_at + gaps.MIN_GAP, 'the gap was not kept'
         assert not self.refreshing, 'a kick was sent while it should be held'
         assert self.now >= self.paused_until, 'a kick was sent during a pause'
         self.sent.append(command := Command())
@@ -318,7 +318,7 @@ class Unit(RuleBasedStateMachine):
         """A sequence that single steps would find only rarely."""
         self.hook_schedules(after=0.0)
         self.workload_notifies()
-        self.pass_time(pacing.MAX_GAP)
+        self.pass_time(gaps.MAX_GAP)
         while self.queue and not self.running:
             self.kick_begins()
         if self.running:
@@ -332,7 +332,7 @@ class Unit(RuleBasedStateMachine):
         """Also rare in single steps, since nothing else may be pending."""
         self.faults_stop()
         self.hook_schedules(after=0.0)
-        self.pass_time(pacing.MAX_GAP)
+        self.pass_time(gaps.MAX_GAP)
         self.kick_begins()
         self.kick_ends(result, cancels=False)
         self.hook_cancels('retry')
@@ -400,7 +400,7 @@ class Unit(RuleBasedStateMachine):
         if 'poll' in self.ledger.timers:
             assert self.ticks_handled >= ticks_before + 2, 'a timer was lost'
             self.hook_cancels('poll')
-            self.pass_time(2 * pacing.MAX_GAP, self.work_well)
+            self.pass_time(2 * gaps.MAX_GAP, self.work_well)
         assert self.status == self.truth, 'the status is stale'
         assert self.committed == self.truth, 'a write was lost'
         assert self.notices_handled >= self.notices_sent, 'a notice was lost'

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from kicker._daemon import pacing
+from kicker._daemon import gaps
 from kicker._daemon.courier import FIRST_LOCK_TIMEOUT, POLL_PERIOD
 
 from .simulation import Unit
@@ -52,7 +52,7 @@ def test_a_thousand_flaps_in_ten_seconds_earn_at_most_15_kicks(unit):
     for flap in range(1000):
         unit.source_changes('db', 'ready' if flap % 2 == 0 else 'not-ready')
         unit.pass_time(0.01, unit.work_well)
-    unit.pass_time(pacing.MAX_GAP, unit.work_well)
+    unit.pass_time(gaps.MAX_GAP, unit.work_well)
     assert len(unit.sent) <= 15
     assert unit.status['db'].state == 'not-ready'
 
@@ -66,7 +66,7 @@ def test_slow_flapping_widens_the_gap_too_and_quiet_narrows_it(unit):
     unit.sent.clear()
     for state in ('not-ready', 'ready', 'not-ready'):
         unit.source_changes('db', state)
-        unit.pass_time(pacing.MIN_GAP * 1.01, unit.work_well)
+        unit.pass_time(gaps.MIN_GAP * 1.01, unit.work_well)
     assert len(unit.sent) == 3
 
 
@@ -84,9 +84,9 @@ def test_backoff_grows_to_its_cap(unit):
     unit.source_changes('db', 'not-ready')
     unit.pass_time(600, fail_each_kick(unit, times))
     waits = [later - earlier for earlier, later in itertools.pairwise(times)]
-    assert waits[0] <= pacing.FIRST_BACKOFF
+    assert waits[0] <= gaps.FIRST_BACKOFF
     assert waits[:6] == sorted(waits[:6])
-    assert all(0.75 * pacing.MAX_BACKOFF <= wait <= pacing.MAX_BACKOFF for wait in waits[6:])
+    assert all(0.75 * gaps.MAX_BACKOFF <= wait <= gaps.MAX_BACKOFF for wait in waits[6:])
     assert len(set(waits[6:])) > 1
     assert unit.courier.status()[:2] == ('handler-failing', 'raises')
 

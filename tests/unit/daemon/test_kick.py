@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kicker import _phase
-from kicker._daemon import courier, orphan, pacing
+from kicker._daemon import courier, gaps, orphan
 from kicker._daemon.courier import Failure
 from kicker._daemon.juju_exec import interpret
 from kicker._protocol import control
@@ -47,35 +47,52 @@ def test_a_start_and_a_change_each_earn_one_kick(rig):
     assert list(rig.paths.run_folder.glob('ticket-*')) == []
 
 
+EXIT_1 = 'the charm exited with status 1'
+
+
 @pytest.mark.parametrize(
-    ('script', 'reason'),
+    ('script', 'reason', 'logged'),
     [
-        ('exit 0', 'the charm exited without acknowledging the kick'),
-        ('acknowledge; echo why >&2; exit 3', 'the charm exited with status 3: why'),
+        ('exit 0', 'the charm exited without acknowledging the kick', ''),
+        ('acknowledge; echo why >&2; exit 3', 'the charm exited with status 3', ': why'),
         (
             'echo "db://me:a/b@db/x, http://db:80/@me?a=1&Api_Key=b&c=2"; exit 1',
-            'the charm exited with status 1: db://***@db/x, http://db:80/@me?a=1&Api_Key=***&c=2',
+            EXIT_1,
+            ': db://***@db/x, http://db:80/@me?a=1&Api_Key=***&c=2',
         ),
-        (
-            r"printf 'db://me:a@db/x@y\tport'; exit 1",
-            'the charm exited with status 1: db://***@db/x@y?port',
-        ),
-        ('echo "kicker-failed: KeyError: 1"; exit 1', 'KeyError: 1'),
+        (r"printf 'db://me:a@db/x@y\tport'; exit 1", EXIT_1, ': db://***@db/x@y?port'),
+        ('echo "kicker-failed: KeyError at src/a.py:1"; exit 1', 'KeyError at src/a.py:1', ''),
         (
             r"""printf '$(touch $ROOT/ran) %%n \e[2J\377"'; exit 1""",
-            'the charm exited with status 1: $(touch $ROOT/ran) %n ?[2J?"',
+            EXIT_1,
+            ': $(touch $ROOT/ran) %n ?[2J?"',
         ),
     ],
 )
-def test_a_kick_that_is_not_acknowledged_is_reported_and_retried(rig, script, reason):
+def test_a_kick_that_is_not_acknowledged_is_reported_and_retried(rig, script, reason, logged):
     rig.dispatch(script)
     rig.start()
     assert rig.await_status('handler-failing')['reason'] == reason
-    assert rig.lines('log')[0] == f'kicker: {reason}'
+    assert rig.lines('log')[0] == f'kicker: {reason}{logged}'
     assert rig.ask({'do': 'snapshot'})['health']['reason'] == f'kicks are failing: {reason}'
     rig.dispatch('acknowledge')
     rig.ask({'do': 'sync', 'hook_ended': True})
     rig.await_status('up-to-date')
+
+
+def test_while_dpkg_works_a_kick_comes_without_update_status_and_another_follows(rig):
+    def may_update_status():
+        return rig.ask({'do': 'snapshot', 'kick': True})['update_status']
+
+    with rig.dpkg_at_work():
+        rig.start(paced=['switch'])
+        until(lambda: rig.report()['verdict']['reason'] == 'waiting for dpkg to finish')
+        assert not may_update_status()
+        before = len(rig.lines('ran'))
+        assert before
+    rig.await_status('up-to-date')
+    assert len(rig.lines('ran')) == before + 1
+    assert may_update_status()
 
 
 def test_megabytes_of_output_do_not_hide_the_acknowledgement(rig):
@@ -163,7 +180,7 @@ def test_a_client_that_crashes_is_not_taken_for_an_agent_that_is_away(rig):
 
 
 def test_the_agents_new_socket_ends_the_backoff(rig, monkeypatch):
-    monkeypatch.setattr(pacing, 'backoff', lambda *_: 3600)
+    monkeypatch.setattr(gaps, 'backoff', lambda *_: 3600)
     rig.program('usr/bin/juju-exec', 'echo "ERROR dialing juju run socket: refused" >&2; exit 1')
     rig.start()
     until(lambda: rig.report()['watches']['switch']['probed'])

@@ -2,34 +2,19 @@
 
 import math
 
-import hypothesis
 import pytest
-from hypothesis.stateful import run_state_machine_as_test
 
-from kicker._daemon import baselines, pacing
+from kicker._daemon import baselines, gaps
 from kicker._daemon.baselines import Baselines
 from kicker._daemon.courier import Acknowledgement, Courier, Failure
 from kicker._daemon.ledger import Ledger
 
 from .simulation import Unit
-
-
-def simulate(examples):
-    settings = hypothesis.settings(
-        max_examples=examples,
-        stateful_step_count=40,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        report_multiple_bugs=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    run_state_machine_as_test(Unit, settings=settings)
+from .state_machines import simulate
 
 
 def test_once_faults_stop_the_charm_has_seen_everything():
-    simulate(examples=150)
+    simulate(Unit, examples=150)
 
 
 def wrap(monkeypatch, owner, name, replacement):
@@ -84,7 +69,7 @@ def a_begun_kick_is_never_given_up(monkeypatch):
 
 
 def no_gap_follows_a_kick(monkeypatch):
-    monkeypatch.setattr(pacing.Gap, 'width', lambda *_: 0.0)
+    monkeypatch.setattr(gaps.Gap, 'width', lambda *_: 0.0)
 
 
 def a_change_does_not_wait_for_the_kick_in_flight(monkeypatch):
@@ -252,4 +237,4 @@ LOST = 'is stale|was lost|was not seen'
 def test_a_broken_rule_is_caught(monkeypatch, break_rule, message):
     break_rule(monkeypatch)
     with pytest.raises(AssertionError, match=message):
-        simulate(examples=500)
+        simulate(Unit, examples=500)

@@ -60,6 +60,14 @@ def test_format_1_opens_whole_after_a_reboot_even_if_the_clock_went_back(paths, 
     assert ledger.paused_until == math.inf
 
 
+def test_what_the_charm_keeps_down_outlives_the_daemon_but_not_its_time(paths):
+    store, _ = start(paths)
+    store.kept_down.add('etcd.service')
+    store.kept_down.add('old.service', 0)
+    store.save()
+    assert start(paths)[0].kept_down.names() == {'etcd.service'}
+
+
 def test_a_jump_of_the_wall_clock_moves_no_timer_within_a_boot(paths, monkeypatch):
     store, _ = start(paths)
     store.apply(inbox.batch([schedule('retry', 500)]))

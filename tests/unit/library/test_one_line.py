@@ -5,11 +5,10 @@ import pytest
 from ops.testing import State
 
 import kicker.testing
-from kicker import File, Kicker, Workload
+from kicker import ChangedEvent, File, Kicker, Reading, Workload
 from kicker._charm.simulated_backend import SimulatedBackend
 from kicker._daemon.juju_exec import interpret
-from kicker._names import RECHECK
-from kicker._protocol.kick_output import UnitStatus, acknowledgement
+from kicker._protocol.kick_output import acknowledgement
 
 from .charms import context
 
@@ -25,8 +24,7 @@ def one_line(update_status=True):
 
 
 @pytest.mark.parametrize(
-    ('update_status', 'paced', 'status'),
-    [(True, ['all'], UnitStatus.of('blocked', 'no "db"\n')), (False, None, None)],
+    ('update_status', 'paced', 'status'), [(True, ['all', 'file'], 'blocked'), (False, None, None)]
 )
 def test_a_kick_reports_the_status_that_it_left(mocker, update_status, paced, status):
     acknowledge, ctx = mocker.spy(SimulatedBackend, 'acknowledge'), one_line(update_status)
@@ -37,9 +35,34 @@ def test_a_kick_reports_the_status_that_it_left(mocker, update_status, paced, st
     assert interpret(0, printed, '').status == status
 
 
-def test_a_refresh_keeps_the_daemons_own_timer():
-    ctx = one_line()
+def test_when_the_daemon_withholds_update_status_the_charms_own_events_still_come(mocker):
+    snapshot, ctx = SimulatedBackend.snapshot, one_line()
+    mocker.patch.object(
+        SimulatedBackend, 'snapshot', lambda self: snapshot(self) | {'update_status': False}
+    )
     with kicker.testing.Daemon(ctx) as daemon:
-        daemon._backend.ledger.schedule(RECHECK, after=1)
-        ctx.run(ctx.on.upgrade_charm(), State())
-        assert RECHECK in daemon.timers
+        daemon['file'] = Reading('ready')
+        daemon.kick(State())
+    assert ChangedEvent in emitted(ctx)
+    assert ops.UpdateStatusEvent not in emitted(ctx)
+
+
+@pytest.mark.parametrize(
+    ('hook', 'holds_back'), [('install', True), ('start', True), ('config_changed', False)]
+)
+def test_update_status_does_not_come_while_install_or_start_is_deferred(hook, holds_back):
+    def setup(charm):
+        Kicker(charm, {'all': Workload()}, update_status=True)
+        charm.when(getattr(charm.on, hook), lambda event: is_member or event.defer())
+
+    ctx, is_member = context(setup), False
+    with kicker.testing.Daemon(ctx) as daemon:
+        state = daemon.kick(ctx.run(getattr(ctx.on, hook)(), State()))
+        assert (ops.UpdateStatusEvent not in emitted(ctx)) == holds_back
+        is_member = True
+        daemon.kick(state)
+    assert ops.UpdateStatusEvent in emitted(ctx)
+
+
+def emitted(ctx):
+    return {type(event) for event in ctx.emitted_events}

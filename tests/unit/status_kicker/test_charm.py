@@ -27,6 +27,9 @@ class Unit:
         self.state = self.ctx.run(self.ctx.on.config_changed(), state)
         return self.state.unit_status
 
+    def act(self, name, **params):
+        self.state = self.ctx.run(self.ctx.on.action(name, params=params), self.state)
+
     def kick(self):
         self.state = self.daemon.kick(self.state)
         return self.state.unit_status
@@ -42,7 +45,7 @@ def unit():
 
 def test_the_status_says_what_is_watched(unit):
     unit.daemon['db'] = Reading('ready')
-    unit.configure(watches=DB, every='10m', recheck=True)
+    unit.configure(preset='none', watches=DB, every='10m', recheck=True)
     assert unit.kick() == ops.ActiveStatus(
         'kicking pg/0 every 600 s; while it is not active; on a change of db'
     )
@@ -63,14 +66,17 @@ def test_with_nothing_else_to_go_by_it_finds_the_workload(unit, config):
     ('config', 'names'),
     [
         ({'preset': 'auto', 'watches': DB}, {'workload', 'db'}),
-        ({'watches': DB}, {'db'}),
-        ({'recheck': True}, set()),
-        ({'every': '1m'}, set()),
+        ({'watches': DB}, {'workload', 'db'}),
+        ({'recheck': True}, {'workload'}),
+        ({'every': '1m'}, {'workload'}),
+        ({'preset': 'k8s'}, {'workload', 'snap', 'k8sd'}),
+        ({'preset': 'none, k8s'}, {'snap', 'k8sd'}),
+        ({'preset': 'None', 'watches': DB}, {'db'}),
     ],
 )
-def test_other_triggers_come_alone_unless_auto_is_named(unit, config, names):
+def test_options_add_to_the_default_unless_the_preset_is_none(unit, config, names):
     unit.configure(**config)
-    assert set(unit.daemon.watches) == names
+    assert {name for name in unit.daemon.watches if '/' not in name} == names
 
 
 @pytest.mark.parametrize('text', ['a,snap.b.*', ' a.service, snap.b.* ,', 'a\r\nsnap.b.*\r\n'])
@@ -94,7 +100,7 @@ def test_the_message_names_what_is_not_ready_or_backed_off(unit, strict, status,
     assert shown() == (status, 'not ready: db (it has failed), workload')
     unit.daemon['workload'] = unit.daemon['db'] = Reading('ready')
     unit.daemon.set_backed_off('cache.service')
-    assert shown() == (status, 'backing off: cache.service keeps changing')
+    assert shown() == (status, 'backing off: kicks keep restarting cache.service')
     unit.daemon.set_backed_off()
     assert unit.kick() == ops.ActiveStatus('kicking pg/0 on a change of workload, db')
 
@@ -108,9 +114,9 @@ def test_many_watches_leave_room_for_those_that_are_not_ready(unit):
 
 def test_a_preset_takes_the_room_that_the_watches_leave(unit):
     unit.daemon['preset/arguments'] = Reading('ready', data={'matches': ['kubelet']})
-    unit.configure(preset='k8s', watches='\n'.join(f'w{n}: {{file: /{n}}}' for n in range(251)))
+    unit.configure(preset='k8s', watches='\n'.join(f'w{n}: {{file: /{n}}}' for n in range(250)))
     assert unit.kick().name == 'active'
-    assert {'snap', 'k8sd', 'node', 'w250'} < set(unit.daemon.watches)
+    assert {'snap', 'k8sd', 'node', 'w249'} < set(unit.daemon.watches)
     assert None not in unit.daemon.watches.values()
 
 
@@ -124,7 +130,7 @@ def test_the_options_that_an_earlier_release_stored_still_serve(unit):
     stored = testing.StoredState(owner_path='StatusKicker', content={'last_good': released})
     unit.state = testing.State(stored_states=[stored])
     assert unit.configure(every='often').name == 'blocked'
-    assert set(unit.daemon.watches) == {'db'}
+    assert set(unit.daemon.watches) == {'workload', 'db'}
 
 
 def test_what_an_earlier_release_reads_after_a_rollback_stays_as_it_stored_it(unit):
@@ -137,8 +143,61 @@ def test_what_an_earlier_release_reads_after_a_rollback_stays_as_it_stored_it(un
 
 
 def test_the_status_says_when_an_option_has_left_nothing_to_watch(unit):
-    status = unit.configure(every='1m')
+    status = unit.configure(preset='none', every='1m')
     assert status == ops.ActiveStatus('kicking pg/0 (watching nothing) every 60 s')
+
+
+@pytest.mark.parametrize(
+    ('text', 'sent'), [('kick', None), ('', None), (' Repair\n', 'repair'), ('report', 'report')]
+)
+def test_the_mode_reaches_the_daemon(unit, text, sent):
+    unit.configure(mode=text)
+    assert unit.daemon._backend.last_settings().principal.get('mode') == sent
+
+
+def test_a_good_mode_holds_although_another_option_is_bad(unit):
+    unit.configure(mode='repair')
+    assert unit.configure(mode='report', every='often').name == 'blocked'
+    assert unit.daemon._backend.last_settings().principal['mode'] == 'report'
+
+
+def test_in_report_mode_the_status_says_what_it_sees_and_the_kick_action_fails(unit):
+    unit.configure(mode='report')
+    unit.daemon['workload'] = Reading('not-ready', 'a.service has failed')
+    message = 'only reporting on workload; not ready: workload (a.service has failed)'
+    assert unit.kick() == ops.ActiveStatus(message)
+    with pytest.raises(testing.ActionFailed, match='mode is "report"'):
+        unit.act('kick')
+
+
+def test_the_status_says_what_is_down_and_what_the_charm_wants(unit):
+    unit.configure(strict=True)
+    unit.daemon['workload'] = Reading('not-ready', 'nginx.service is not running')
+    unit.daemon.set_delivery(Reading('ready', data={'refused': 'restart nginx'}))
+    assert unit.kick() == ops.WaitingStatus(
+        'not ready: workload (nginx.service is not running); the charm wants to restart nginx'
+    )
+
+
+@pytest.mark.parametrize(
+    ('action', 'params', 'command'),
+    [
+        ('pause', {}, ['pause']),
+        ('pause', {'duration': ' 1h 30m '}, ['pause', '--for=5400.000000']),
+        ('resume', {}, ['resume']),
+    ],
+)
+def test_pause_and_resume_run_the_command(unit, mocker, action, params, command):
+    run = mocker.patch('subprocess.run')
+    run.return_value.configure_mock(returncode=0, stdout='Paused until "kicker resume".\n')
+    unit.act(action, **params)
+    assert run.call_args.args[0][4:] == command
+    assert unit.ctx.action_results == {'result': 'Paused until the resume action.'}
+
+
+def test_a_pause_of_no_readable_length_fails_with_the_fix(unit):
+    with pytest.raises(testing.ActionFailed, match=r"'a while' as a time: write it like"):
+        unit.act('pause', duration='a while')
 
 
 def test_the_hook_timeout_reaches_the_daemon(unit):
@@ -156,11 +215,13 @@ def test_the_hook_timeout_reaches_the_daemon(unit):
         ({'watches': DB, 'every': '5ms'}, ['1s or more']),
         ({'hook-timeout': '0'}, ["bad hook-timeout '0'", '1s or more']),
         ({'ignore': 'apt.timer'}, ['bad ignore', "'apt.timer' is a timer"]),
-        ({'ignore': 'a', 'watches': DB}, ['bad ignore', '"auto" in preset']),
+        ({'ignore': 'a', 'preset': 'none'}, ['bad ignore', 'preset=none']),
+        ({'preset': 'auto,none'}, ['bad preset', 'keep one']),
+        ({'mode': 'heal'}, ["bad mode 'heal'", '"repair"']),
     ],
 )
 def test_a_bad_value_blocks_with_the_fix_and_the_last_good_watches_run_on(unit, bad, words):
-    unit.configure(watches='marker: {file: /ready}')
+    unit.configure(preset='none', watches='marker: {file: /ready}')
     unit.configure(**bad)
     status = unit.kick()
     assert status.name == 'blocked'
@@ -184,7 +245,7 @@ def test_a_watch_takes_the_place_of_a_presets_watch_of_the_same_name(unit):
     [
         ('held', 'not started', ops.WaitingStatus('kicks of pg/0 are held: not started')),
         ('no-hook', 'no dispatch', ops.BlockedStatus('cannot kick pg/0: no dispatch')),
-        ('handler-failing', 'exit 4', ops.BlockedStatus('cannot kick pg/0: exit 4')),
+        ('handler-failing', '4', ops.BlockedStatus('cannot kick pg/0: 4; see juju debug-log')),
     ],
 )
 def test_the_status_says_when_kicks_do_not_get_through(unit, cause, reason, status):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Mapping
@@ -10,9 +11,9 @@ from typing import cast
 import ops
 
 import kicker
-from kicker.subordinate import MAX_WATCHES, PrincipalKicker, one_line
+from kicker.subordinate import MAX_WATCHES, PrincipalKicker, one_line, parse_duration
 
-from .config import DEFAULTS, Config, ConfigError
+from .config import DEFAULTS, Config, ConfigError, parse_mode
 from .presets import KubernetesPreset
 
 
@@ -26,6 +27,7 @@ class StatusKicker(ops.CharmBase):
         self._kicker = PrincipalKicker(
             self,
             self._watches,
+            mode=lambda: self._config.mode,
             recheck=lambda: self._config.recheck,
             every=lambda: self._config.every,
             hook_timeout=lambda: self._config.hook_timeout,
@@ -36,6 +38,8 @@ class StatusKicker(ops.CharmBase):
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
         framework.observe(self.on['status'].action, self._on_status_action)
         framework.observe(self.on['kick'].action, self._on_kick_action)
+        framework.observe(self.on['pause'].action, self._on_pause_action)
+        framework.observe(self.on['resume'].action, self._on_resume_action)
 
     @functools.cached_property
     def _checked(self) -> tuple[Config, ConfigError | None]:
@@ -46,6 +50,8 @@ class StatusKicker(ops.CharmBase):
         except ConfigError as error:
             stored = self._stored.good_options or getattr(self._stored, 'last_good', {})
             config = Config.parse({**DEFAULTS, **cast('Mapping[str, object]', stored)})
+            with contextlib.suppress(ConfigError):  # A mistake elsewhere must not keep it unsafe.
+                config = dataclasses.replace(config, mode=parse_mode(str(options['mode'])))
             return config if stored else dataclasses.replace(config, workload=None), error
         self._stored.good_options = options
         return config, None
@@ -69,21 +75,27 @@ class StatusKicker(ops.CharmBase):
         if error:
             return 'blocked', f'{error}{"; the last good watches still run" if names else ""}'
         if not (health := self._kicker.health):
-            return 'waiting', health.reason
+            return 'waiting', _for_actions(health.reason)
         delivery = self._kicker.delivery
         if delivery.state == 'unknown':
             return 'waiting', f'no kick has reached {principal} yet'
         if delivery.data.get('cause') == 'held':
             return 'waiting', f'kicks of {principal} are held: {delivery.reason}'
         if not delivery:
-            return 'blocked', f'cannot kick {principal}: {delivery.reason}'
+            is_logged = delivery.data.get('cause') == 'handler-failing'
+            hint = '; see juju debug-log' if is_logged else ''
+            return 'blocked', f'cannot kick {principal}: {delivery.reason}{hint}'
         readiness = self._kicker.readiness
         problems = _problems(readiness)
+        if refused := delivery.data.get('refused'):
+            problems.append(f'the charm wants to {refused}')
         if config.strict and (problems or not readiness):
             return 'waiting', '; '.join(problems) or 'the watches have not been read yet'
         caveat = f' ({delivery.reason})' if delivery.reason else ''
         caveat += '' if names else ' (watching nothing)'
         kicking = f'kicking {principal}{caveat} {_triggers(config, names)}'
+        if config.mode == 'report':
+            kicking = f'only reporting on {", ".join(names) or "nothing"}'
         return 'active', '; '.join([one_line(kicking, 100) if problems else kicking, *problems])
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:
@@ -94,11 +106,33 @@ class StatusKicker(ops.CharmBase):
             event.fail(one_line(done.stderr))
 
     def _on_kick_action(self, event: ops.ActionEvent) -> None:
-        done = self._kicker.run_command('kick')
-        if done.returncode:
-            event.fail(one_line(done.stderr))
+        if self._config.mode == 'report':
+            event.fail('cannot kick while mode is "report"; set it to "kick" first')
         else:
-            event.set_results({'result': done.stdout.strip()})
+            self._run(event, 'kick')
+
+    def _on_pause_action(self, event: ops.ActionEvent) -> None:
+        text = str(event.params.get('duration', '')).strip()
+        try:
+            length = [f'--for={parse_duration(text):f}'] if text else []
+        except ValueError as error:
+            event.fail(one_line(str(error)))
+        else:
+            self._run(event, 'pause', *length)
+
+    def _on_resume_action(self, event: ops.ActionEvent) -> None:
+        self._run(event, 'resume')
+
+    def _run(self, event: ops.ActionEvent, *arguments: str) -> None:
+        done = self._kicker.run_command(*arguments)
+        if done.returncode:
+            event.fail(_for_actions(one_line(done.stderr)))
+        else:
+            event.set_results({'result': _for_actions(done.stdout.strip())})
+
+
+def _for_actions(text: str) -> str:
+    return text.replace('"kicker resume"', 'the resume action').replace('--for', 'duration')
 
 
 def _triggers(config: Config, names: list[str]) -> str:
@@ -110,7 +144,8 @@ def _triggers(config: Config, names: list[str]) -> str:
 
 def _problems(readiness: kicker.Reading) -> list[str]:
     problems = [f'not ready: {readiness.reason}'] if readiness.state == 'not-ready' else []
-    if flapping := readiness.data.get('backed-off'):
-        verb = 'keeps' if len(flapping) == 1 else 'keep'
-        problems.insert(0, f'backing off: {one_line(", ".join(flapping), 80)} {verb} changing')
+    if restarted := readiness.data.get('backed-off'):
+        problems.insert(
+            0, f'backing off: kicks keep restarting {one_line(", ".join(restarted), 80)}'
+        )
     return problems

@@ -8,11 +8,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import kicker
-from kicker.subordinate import MAX_WATCHES, WatchTextError, parse_duration, parse_watches
+from kicker.subordinate import (
+    MAX_WATCHES,
+    MODES,
+    Mode,
+    WatchTextError,
+    parse_duration,
+    parse_watches,
+)
 
 from . import presets
 
 DEFAULTS = {
+    'mode': 'kick',
     'watches': '',
     'preset': '',
     'ignore': '',
@@ -24,8 +32,8 @@ DEFAULTS = {
 
 _HOOK_TIMEOUT = 300.0
 _ROOM_FOR_PRESETS = 4
-_AUTO = 'auto'
-_PRESETS = (_AUTO, *presets.NAMES)
+_AUTO, _NONE = 'auto', 'none'
+_PRESETS = (_AUTO, _NONE, *presets.NAMES)
 
 
 class ConfigError(Exception):
@@ -34,6 +42,7 @@ class ConfigError(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Config:
+    mode: Mode
     given: Mapping[str, kicker.Watch]
     presets: tuple[str, ...]
     recheck: bool
@@ -46,13 +55,20 @@ class Config:
     def parse(cls, options: Mapping[str, Any]) -> Config:
         chosen, watches = _presets(options['preset']), _watches(options['watches'])
         recheck, every = options['recheck'], _duration('every', options['every'])
-        is_auto = _AUTO in chosen or not (chosen or watches or recheck or every)
         workload = _workload(options['ignore'])
-        if workload.ignore and not is_auto:
-            raise ConfigError(f'bad ignore: it needs "{_AUTO}" in preset; add that, or unset it')
+        if workload.ignore and _NONE in chosen:
+            raise ConfigError(f'bad ignore: it has no use with preset={_NONE}; unset one of them')
         timeout = _duration('hook-timeout', options['hook-timeout']) or _HOOK_TIMEOUT
-        found = workload if is_auto else None
-        return cls(watches, chosen, recheck, every, found, options['strict'], timeout)
+        found = None if _NONE in chosen else workload
+        mode = parse_mode(options['mode'])
+        return cls(mode, watches, chosen, recheck, every, found, options['strict'], timeout)
+
+
+def parse_mode(text: str) -> Mode:
+    for mode in MODES:
+        if mode == (text.strip().lower() or DEFAULTS['mode']):
+            return mode
+    raise ConfigError(f'bad mode {text!r}: choose "kick", "repair" or "report"')
 
 
 def _presets(text: str) -> tuple[str, ...]:
@@ -61,6 +77,8 @@ def _presets(text: str) -> tuple[str, ...]:
         if name not in _PRESETS:
             known = ', '.join(f'"{each}"' for each in _PRESETS)
             raise ConfigError(f'bad preset {name!r}: choose from {known}')
+    if _AUTO in names and _NONE in names:
+        raise ConfigError(f'bad preset: {_AUTO} finds services and {_NONE} does not; keep one')
     if len(kubernetes := [name for name in names if name in presets.NAMES]) > 1:
         both = ' and '.join(kubernetes)
         raise ConfigError(f'bad preset: {both} are each a Kubernetes of its own; keep one')

@@ -12,6 +12,13 @@ admit() {
 
 handle() {
   JUJU_DISPATCH_PATH=hooks/kicker_kick run ./dispatch
+  if [[ $trouble ]]; then
+    local last
+    last=$(last_line)
+    # The library names the exception and its place, and ops has logged the rest.
+    [[ $last =~ ^kicker-failed:\ ([[:print:]]{1,200})$ ]] && fail "${BASH_REMATCH[1]}"
+    fail "$trouble" "$last"
+  fi
   grep --text '^kicker-acknowledged: ' <<<"$output" && return
   # An exit with 0 is committed, as a hook's would be. The daemon will try again.
   local reason='the charm exited without acknowledging the kick'

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What Juju's agent runs for a kick: in the charm folder, holding the machine lock.
-# The daemon sets `ticket` and `limit` above this text, and adds `admit` and `handle` and a call
+# The daemon sets `ticket`, `limit` and `mode` above this text, and adds `admit` and `handle` and a call
 # of `kick` below it.
 
 hold() {
@@ -18,14 +18,19 @@ without_secrets() {
 }
 
 # Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,
-# so the reason goes back beside the ticket.
-fail() {
-  local reason
-  reason=$(without_secrets <<<"${1:0:2000}") # Cut first: bash takes seconds to edit a long line.
-  reason=${reason//[^[:print:]]/?}
-  (umask 077 && echo "kicker-failed: ${reason:0:400}" >"$ticket.begun")
-  juju-log --log-level ERROR -- "kicker: ${reason:0:400}"
+# so what the daemon must know goes back in our mark.
+end_without_commit() {
+  printf '%s\n' "$@" >>"$ticket.begun"
   kill -KILL $$
+}
+
+# The reason goes into statuses, so it must hold no text from a hook. That is for Juju's log alone.
+fail() {
+  local detail
+  detail=$(without_secrets <<<"${2:0:2000}") # Cut first: bash takes seconds to edit a long line.
+  detail=${detail//[^[:print:]]/?}
+  juju-log --log-level ERROR -- "kicker: $1${detail:+: ${detail:0:400}}"
+  end_without_commit "kicker-failed: $1"
 }
 
 # Runs a command in a process group of its own, all of which is ended at the limit. `timeout` alone
@@ -44,25 +49,27 @@ limited() {
   return $status
 }
 
-# Sets `output`, or fails. Reading ends with the command and not with its pipe, which a background
-# child may keep.
+# Sets `output`, and sets `trouble` unless the command succeeds. Reading ends with the command and
+# not with its pipe, which a background child may keep.
 run() {
-  local end="kicker-exit-${ticket##*/}" began=$SECONDS status last
+  local end="kicker-exit-${ticket##*/}" began=$SECONDS status
   output=$(
     {
       limited "$@"
       printf '\n%s %d\n' "$end" $?
     } 2>&1 | LC_ALL=C sed "/^$end /q" | tail -c 65536
   )
-  status=${output##* }
+  status=${output##* } trouble=
   output=${output%"$end"*}
-  [[ $status == 0 ]] && return
   if [[ $status == 124 || $status == 137 ]] && ((SECONDS - began >= limit)); then
-    fail "the handler was ended at its limit of $limit s"
+    trouble="the handler was ended at its limit of $limit s" output=
+  elif [[ $status != 0 ]]; then
+    trouble="the charm exited with status $status"
   fi
-  last=$(grep --text . <<<"$output" | tail -n 1)
-  [[ $last == 'kicker-failed: '* ]] && fail "${last#kicker-failed: }"
-  fail "the charm exited with status $status${last:+: $last}"
+}
+
+last_line() {
+  grep --text . <<<"$output" | tail -n 1
 }
 
 # The daemon withdraws a kick by deleting its ticket and then looking for our mark. We leave the
@@ -70,6 +77,8 @@ run() {
 take_ticket() {
   # Other users may be able to enter the folder, and the mark will hold why a kick failed.
   [[ ! -e $ticket.begun ]] && (umask 077 && : >"$ticket.begun") 2>/dev/null || return
+  # Every daemon on the machine reads this, to tell whether a kick runs.
+  echo "kicker-began: $$ ${EPOCHREALTIME/[.,]/} $mode" >>"$ticket.begun"
   [[ -e $ticket ]] && return
   rm -f -- "$ticket.begun"
   return 1

@@ -1,0 +1,60 @@
+"""Tells whether dpkg or snapd is at work, and so may have stopped a service on purpose."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Set
+
+from .. import _files
+from .._clock import uptime
+from .._locks import is_locked
+from .._paths import Paths
+from .._watches.probe import ProbeError
+from .._watches.tasks import Tasks, within
+from .._watches.threads import Threads
+
+# apt holds the first from one run of dpkg to the next.
+_DPKG_LOCKS = ('var/lib/dpkg/lock-frontend', 'var/lib/dpkg/lock')
+# snapd replaces this before it begins a change, and whenever one makes progress.
+_SNAPD_STATE = 'var/lib/snapd/state.json'
+_ASK_GAP = 0.1
+
+
+class PackageManagers:
+    timeout = 5.0
+
+    def __init__(self, paths: Paths, wake: Callable[[], None]) -> None:
+        self._dpkg_locks = [str(paths.root / name) for name in _DPKG_LOCKS]
+        self._snapd_state = paths.root / _SNAPD_STATE
+        self._wake = wake
+        self._tasks = Tasks()
+        self._asked_about: object = None
+        self._ask_at = -math.inf  # Infinite while a question is open.
+        self._changing: str | None = None
+        self.in_thread = Threads().run
+
+    def work(self, snaps: Set[str]) -> str | None:
+        """Name the work in progress. Of snapd's, only that on these snaps counts."""
+        if any(map(is_locked, self._dpkg_locks)):
+            return 'dpkg to finish'
+        if not snaps:
+            return None
+        subject = _files.identity(self._snapd_state), snaps
+        if (subject != self._asked_about or self._changing) and uptime() >= self._ask_at:
+            self._asked_about, self._ask_at = subject, math.inf
+            self._tasks.spawn(self._ask_snapd(sorted(snaps)))
+        if self._changing:
+            return f'snapd to finish with {self._changing}'
+        is_answered = subject == self._asked_about and self._ask_at < math.inf
+        return None if is_answered else 'an answer from snapd'
+
+    async def _ask_snapd(self, snaps: list[str]) -> None:
+        from .._watches.sources import snapd  # Most daemons never need HTTP.
+
+        try:
+            self._changing = await within(self.timeout, snapd.first_changing(self, snaps))
+        except (OSError, ProbeError):  # A snapd that is broken must not hold kicks for good.
+            self._changing = None
+        finally:
+            self._ask_at = uptime() + (_ASK_GAP if self._changing else 0.0)
+            self._wake()

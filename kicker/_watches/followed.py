@@ -1,0 +1,37 @@
+"""What a watch tells of the systemd units that it follows, beside its readings."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+Job = Literal['start', 'stop']
+
+
+class UnitState(NamedTuple):
+    active_state: str
+    label: str = ''
+    """Whatever else a reading shows of it."""
+    has_stop_job: bool = False
+    keeps_restarting: bool = False
+    was_seen_up: bool = True
+    """Whether it has been anything but inactive while it was followed."""
+    never_started: bool = False
+    """Whether systemd is known not to have started it since the machine booted."""
+
+    @property
+    def is_down(self) -> bool:
+        return self.keeps_restarting or self.active_state in ('inactive', 'failed', 'deactivating')
+
+
+class UnitEvent(NamedTuple):
+    """A unit has just changed its state, which no reading may show yet."""
+
+    unit: str
+    job: Job | None = None
+    """What somebody asked for, if this is its beginning. A restart begins with a stop."""
+    is_starting: bool = False
+    """Whether it has a process, or is getting one."""
+    has_ended: bool = False
+    """Whether it has come to rest without failing, after a stop or by its own exit."""
+    stopped_at: float = 0.0
+    """For a stop or an end, when it began, by the wall clock."""
