@@ -63,8 +63,9 @@ demo: $(VENV) ## Deploy a cluster in a test bed and watch its status [SCENE=name
 picture: $(VENV) ## Play the demo, and draw docs/demo.svg from it
 	@$(BED) -- python -m tests.demo.picture
 
-chaos: $(VENV) ## Check delivery under random faults [FAULTS=500] [SEED=n]
-	@$(BED) --only juju -- python -m tests.chaos --faults $(FAULTS) $(if $(SEED),--seed $(SEED))
+chaos: $(VENV) ## Check for harm and stale statuses under random faults [FAULTS=500] [PRINCIPAL_FAULTS=n] [SEED=n]
+	@$(BED) --only juju -- python -m tests.chaos --faults $(FAULTS) $(if $(SEED),--seed $(SEED)) \
+		$(if $(PRINCIPAL_FAULTS),--principal-faults $(PRINCIPAL_FAULTS))
 
 bench: $(VENV) ## Measure latency and cost [ARGS=...]
 	@$(BED) -- python -m tests.benchmark $(ARGS)

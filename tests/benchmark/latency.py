@@ -18,15 +18,14 @@ class Latency:
     def __init__(self, lab: Lab) -> None:
         self._bare = {source: Switch(lab, f'bare-{source}', source) for source in SOURCES}
         self._kicked = {source: Switch(lab, f'kicked-{source}', source) for source in SOURCES}
-        # Not a file: one that kept coming back after each kick would be backed off.
         self._principal = Switch(lab, 'principal', 'service')
         for source in SOURCES:
             lab.deploy_bare(self._bare[source].app, source)
             lab.deploy_kicked(self._kicked[source].app, source)
         lab.deploy_bare(self._principal.app)
-        subordinate.deploy(
-            lab.cluster, watches=f'switch: {{service: {switch_service("principal")}}}'
-        )
+        # Finding services would have it kick for the other contenders' switches too.
+        watches = f'switch: {{service: {switch_service("principal")}}}'
+        subordinate.deploy(lab.cluster, preset='none', watches=watches)
         lab.cluster.juju.integrate(subordinate.KICKER, self._principal.app)
         lab.cluster.expect({subordinate.KICKER: ('active', '')})
         self.contenders = [*self._bare.values(), *self._kicked.values(), self._principal]
@@ -44,7 +43,9 @@ class Latency:
         ours = [time for switch in self._kicked.values() for time in switch.change_to_status()]
         yield from against_bare_kick('Change to status', ours, bare, at_most=1.15)
         theirs = self._principal.change_to_status()
-        yield from against_bare_kick('Change to status, by status-kicker', theirs, bare)
+        yield from against_bare_kick(
+            'Change to status, by status-kicker', theirs, bare, at_most=1.2
+        )
 
 
 class Scale:

@@ -11,12 +11,15 @@ import os
 from collections.abc import Callable, Iterator
 
 from . import revisions
-from .unit import Unit, wait_for
+from .kicker_unit import KickerUnit
+from .unit import Unit
+from .waiting import wait_for
 
 FaultGenerator = Iterator[None]
 fault = contextlib.contextmanager
 
 HANDLER_LIMIT = 4  # Seconds. Enough for a handler on a busy host to reach its sleep.
+HANDLER_MESSAGE = 'the handler is broken'
 
 _FLAPPER = """
 import os, sys, time
@@ -42,19 +45,19 @@ END
 """
 
 
-def signal_daemon(unit: Unit, signal: str) -> None:
+def signal_daemon(unit: KickerUnit, signal: str) -> None:
     """Send a signal, if there is a daemon."""
     unit.sh.succeeds('systemctl kill --kill-who=main --signal="$1" "$2"', signal, unit.service)
 
 
 @fault
-def daemon_killed(unit: Unit) -> FaultGenerator:
+def daemon_killed(unit: KickerUnit) -> FaultGenerator:
     signal_daemon(unit, 'KILL')
     yield
 
 
 @fault
-def daemon_frozen(unit: Unit) -> FaultGenerator:
+def daemon_frozen(unit: KickerUnit) -> FaultGenerator:
     signal_daemon(unit, 'STOP')
     yield
     signal_daemon(unit, 'CONT')
@@ -66,7 +69,7 @@ def freezing_code(unit: Unit) -> str:
 
 
 @fault
-def daemon_frozen_for_good(unit: Unit) -> FaultGenerator:
+def daemon_frozen_for_good(unit: KickerUnit) -> FaultGenerator:
     """Freeze the daemon until something else, such as systemd's watchdog, kills it.
 
     A broken unit file has no watchdog, so don't wait then: the hook that repairs it does the kill.
@@ -129,7 +132,7 @@ def install_half_done(unit: Unit) -> FaultGenerator:
 
 
 @fault
-def drop_in(unit: Unit, name: str, settings: str) -> FaultGenerator:
+def drop_in(unit: KickerUnit, name: str, settings: str) -> FaultGenerator:
     """Change how the service starts, from its next start on."""
     folder = f'/run/systemd/system/{unit.service}.d'
     unit.sh.write(f'{folder}/{name}.conf', f'[Service]\n{settings}\n')
@@ -141,7 +144,7 @@ def drop_in(unit: Unit, name: str, settings: str) -> FaultGenerator:
 
 
 @fault
-def daemon_cannot_start(unit: Unit) -> FaultGenerator:
+def daemon_cannot_start(unit: KickerUnit) -> FaultGenerator:
     """Put a directory, which the daemon cannot remove, at its control socket's path."""
     blocker = f'{unit.run_folder}/control.socket'
     script = 'until rm -f "$1"; mkdir -p "$1"; do sleep 0.05; done'
@@ -153,7 +156,7 @@ def daemon_cannot_start(unit: Unit) -> FaultGenerator:
         unit.sh('rmdir "$1" || true', blocker)
 
 
-def _with_stored_files(unit: Unit, damage: str) -> FaultGenerator:
+def _with_stored_files(unit: KickerUnit, damage: str) -> FaultGenerator:
     files = [f'{unit.state_folder}/*.json', f'{unit.run_folder}/report.json']
     files.append(f'{unit.charm_folder}/.kicker-phase')
     signal_daemon(unit, 'STOP')  # So that it cannot rewrite them.
@@ -163,17 +166,17 @@ def _with_stored_files(unit: Unit, damage: str) -> FaultGenerator:
 
 
 @fault
-def state_cut_short(unit: Unit) -> FaultGenerator:
+def state_cut_short(unit: KickerUnit) -> FaultGenerator:
     yield from _with_stored_files(unit, 'truncate --no-create --size=6')
 
 
 @fault
-def state_from_newer_format(unit: Unit) -> FaultGenerator:
+def state_from_newer_format(unit: KickerUnit) -> FaultGenerator:
     yield from _with_stored_files(unit, """sed -i -E 's/^([{]"format": )?1/\\199/'""")
 
 
 @fault
-def disk_full(unit: Unit) -> FaultGenerator:
+def disk_full(unit: KickerUnit) -> FaultGenerator:
     """Fill the file system of the daemon's state, which is first moved to a small one."""
     move = """
     mountpoint -q /var/lib/kicker && exit
@@ -193,7 +196,7 @@ def disk_full(unit: Unit) -> FaultGenerator:
 
 
 @fault
-def clock_jumped(unit: Unit, offset: str = '+400d') -> FaultGenerator:
+def clock_jumped(unit: KickerUnit, offset: str = '+400d') -> FaultGenerator:
     """A container cannot set the clock, so only the daemon's wall clock jumps, and then back."""
     clock = f'{unit.home}/clock'
     library = unit.sh('echo /usr/lib/*/faketime/libfaketimeMT.so.1')
@@ -211,8 +214,8 @@ def clock_jumped(unit: Unit, offset: str = '+400d') -> FaultGenerator:
 
 
 @fault
-def handler_raising(unit: Unit) -> FaultGenerator:
-    with unit.on('changed', 'raise RuntimeError("the handler is broken")'):
+def handler_raising(unit: Unit, first: str = '') -> FaultGenerator:
+    with unit.on('changed', f'{first}\nraise RuntimeError({HANDLER_MESSAGE!r})'):
         yield
 
 
@@ -273,7 +276,7 @@ def flapping(unit: Unit, *, per_second: int = 100, at_least: int = 50) -> FaultG
 
 
 @fault
-def agent_stopped(unit: Unit) -> FaultGenerator:
+def agent_stopped(unit: KickerUnit) -> FaultGenerator:
     unit.sh('systemctl stop "$1"', unit.agent)
     try:
         yield
@@ -282,7 +285,7 @@ def agent_stopped(unit: Unit) -> FaultGenerator:
 
 
 @fault
-def controller_away(unit: Unit) -> FaultGenerator:
+def controller_away(unit: KickerUnit) -> FaultGenerator:
     unit.sh(_CUT_OFF)
     try:
         yield
@@ -290,14 +293,14 @@ def controller_away(unit: Unit) -> FaultGenerator:
         unit.sh('nft delete table inet outage')
 
 
-def reboot(unit: Unit) -> None:
+def reboot(unit: KickerUnit) -> None:
     unit.sh.close()
     unit.sh.machine.power_off()
     unit.sh.machine.power_on()
 
 
 @fault
-def rebooted_with_late_agent(unit: Unit) -> FaultGenerator:
+def rebooted_with_late_agent(unit: KickerUnit) -> FaultGenerator:
     unit.sh('systemctl --quiet disable "$1"', unit.agent)
     reboot(unit)
     try:
@@ -307,7 +310,7 @@ def rebooted_with_late_agent(unit: Unit) -> FaultGenerator:
 
 
 @fault
-def client_renamed(unit: Unit, name: str) -> FaultGenerator:
+def client_renamed(unit: KickerUnit, name: str) -> FaultGenerator:
     unit.sh('mv /usr/bin/juju-exec "/usr/bin/$1"', name)
     try:
         yield
@@ -315,16 +318,16 @@ def client_renamed(unit: Unit, name: str) -> FaultGenerator:
         unit.sh('mv "/usr/bin/$1" /usr/bin/juju-exec', name)
 
 
-def only_juju_run(unit: Unit) -> contextlib.AbstractContextManager[None]:
+def only_juju_run(unit: KickerUnit) -> contextlib.AbstractContextManager[None]:
     return client_renamed(unit, 'juju-run')
 
 
-def no_client(unit: Unit) -> contextlib.AbstractContextManager[None]:
+def no_client(unit: KickerUnit) -> contextlib.AbstractContextManager[None]:
     return client_renamed(unit, 'hidden-client')
 
 
 @fault
-def systemd_reexecuted(unit: Unit) -> FaultGenerator:
+def systemd_reexecuted(unit: KickerUnit) -> FaultGenerator:
     unit.sh('systemctl daemon-reexec')
     yield
 

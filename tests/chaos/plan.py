@@ -5,13 +5,24 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import faults
 from .unit import Unit
 
-Fault = Callable[[Unit], AbstractContextManager[None]]
-Change = Callable[[Unit], object]
+# Each takes the kind of unit that its repertoire is for.
+Fault = Callable[[Any], AbstractContextManager[None]]
+Change = Callable[[Any], object]
+
+
+class Repertoire(NamedTuple):
+    """What bursts are made of. Any edit of one changes what each seed does with it."""
+
+    changes: tuple[Change, ...]
+    outer: tuple[Fault, ...]
+    """These wait for Juju as they begin or end, so a burst has at most one, around the rest."""
+    inner: tuple[Fault, ...]
+    clashes: tuple[set[Fault], ...]
 
 
 def write_file(unit: Unit) -> None:
@@ -31,7 +42,6 @@ def toggle_service(unit: Unit) -> None:
 
 _CHANGES = (write_file, write_file, delete_file, toggle_service, toggle_service)
 
-# These wait for Juju as they begin or end, so a burst has at most one, which encloses the rest.
 _OUTER: tuple[Fault, ...] = (
     faults.clock_jumped,
     faults.disk_full,
@@ -76,6 +86,7 @@ _CLASHES: tuple[set[Fault], ...] = (
     # A hook cannot reinstall the service on a full disk, so the repair would need another hook.
     *({faults.disk_full, fault} for fault in _NEED_DISK_SPACE),
 )
+LIBRARY = Repertoire(_CHANGES, _OUTER, _INNER, _CLASHES)
 
 # Most are shorter than a kick or a daemon's start, so that the next step lands inside one.
 _PAUSES = (0.0, 0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 3.0)
@@ -95,25 +106,27 @@ class Step(NamedTuple):
 Burst = list[Step]
 
 
-def bursts(seed: int, count: int) -> list[Burst]:
+def bursts(seed: int, count: int, repertoire: Repertoire = LIBRARY) -> list[Burst]:
     """Return bursts that hold `count` faults in all."""
     rng, planned = random.Random(seed), []
     while count > 0:
-        chosen = _choose_faults(rng, min(count, rng.randint(1, 4)))
+        chosen = _choose_faults(rng, min(count, rng.randint(1, 4)), repertoire)
         count -= len(chosen)
-        changes = [rng.choice(_CHANGES) if rng.random() < 0.6 else None for _ in chosen]
+        changes = [rng.choice(repertoire.changes) if rng.random() < 0.6 else None for _ in chosen]
         steps = [*zip(chosen, changes, strict=True)]
-        if rng.random() < 0.3 and chosen[0] not in _OUTER:
-            steps.insert(0, (None, rng.choice(_CHANGES)))  # So that the first fault hits a kick.
+        if rng.random() < 0.3 and chosen[0] not in repertoire.outer:
+            # So that the first fault hits a kick.
+            steps.insert(0, (None, rng.choice(repertoire.changes)))
         if not any(change for _, change in steps):
-            steps.append((None, rng.choice(_CHANGES)))
+            steps.append((None, rng.choice(repertoire.changes)))
         planned.append([Step(fault, change, rng.choice(_PAUSES)) for fault, change in steps])
     return planned
 
 
-def _choose_faults(rng: random.Random, count: int) -> list[Fault]:
+def _choose_faults(rng: random.Random, count: int, repertoire: Repertoire) -> list[Fault]:
     while True:
-        chosen = [rng.choice(_OUTER)] if rng.random() < 0.45 else []
-        chosen += rng.sample(_INNER, count - len(chosen))
-        if not any(clash <= set(chosen) for clash in _CLASHES):
+        chosen = [rng.choice(repertoire.outer)] if rng.random() < 0.45 else []
+        chosen += rng.sample(repertoire.inner, count - len(chosen))
+        kinds = set(chosen)
+        if len(kinds) == count and not any(clash <= kinds for clash in repertoire.clashes):
             return chosen

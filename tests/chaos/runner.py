@@ -1,53 +1,78 @@
-"""Runs bursts on one unit, and checks that it and a neighbour on its machine both recover."""
+"""Runs bursts on one machine, and checks that all of its units recover unharmed."""
 
 from __future__ import annotations
 
+import abc
 import contextlib
+import itertools
 import time
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 import jubilant
 
+from .kicker_unit import KickerUnit
 from .plan import Burst
 from .shell import ShellError
-from .unit import Unit, wait_for
+from .unit import Unit
+from .waiting import wait_for
+
+U = TypeVar('U', bound=KickerUnit)
 
 
 class Outcome(NamedTuple):
     burst: Burst
     recovery: float | None
     """Seconds from the end of the last fault until the status was correct and stayed so."""
+    harm: Sequence[str] = ()
+    """What kicks did that they must never do."""
     diagnostics: str = ''
-    """Why there was no recovery."""
 
 
-class BurstRunner:
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._units = (unit, unit.neighbour(f'{unit.app}-next-door'))
+class BurstRunner(abc.ABC, Generic[U]):
+    def __init__(self, units: Sequence[U], targets: Iterator[U]) -> None:
+        """Each burst hits the next of `targets`."""
+        self._units, self._targets = units, targets
 
-    def deploy(self) -> None:
-        for unit in self._units:
-            unit.deploy()
-        self._await_recovery()
+    @abc.abstractmethod
+    def deploy(self) -> None: ...
 
     def run(self, burst: Burst) -> Outcome:
+        target = next(self._targets)
         try:
             with contextlib.ExitStack() as active_faults:
                 for step in burst:
                     if step.fault:
-                        active_faults.enter_context(step.fault(self._unit))
+                        active_faults.enter_context(step.fault(target))
                     if step.change:
-                        step.change(self._unit)
+                        step.change(target)
                     time.sleep(step.pause)
-            return Outcome(burst, self._await_recovery())
+            recovery = self._await_recovery()
         except (TimeoutError, ShellError, jubilant.CLIError) as error:
-            diagnostics = '\n'.join([str(error), *(unit.diagnostics() for unit in self._units)])
-        for unit in self._units:
-            unit.reinstall_service()
+            diagnostics = f'{error}\n{self._diagnostics(target)}'
+        else:
+            harm = self._new_harm(has_recovered=True)
+            return Outcome(burst, recovery, harm, self._diagnostics(target) if harm else '')
+        harm = self._new_harm(has_recovered=False)
+        self._repair()
         with contextlib.suppress(TimeoutError):  # Then the next burst will fail too.
             self._await_recovery()
-        return Outcome(burst, None, diagnostics)
+        return Outcome(burst, None, harm, diagnostics)
+
+    def figures(self) -> list[str]:
+        """Return lines about the whole run."""
+        return []
+
+    def _new_harm(self, *, has_recovered: bool) -> list[str]:
+        return []
+
+    @abc.abstractmethod
+    def _repair(self) -> None:
+        """After a failure, give the next burst a fair start."""
+
+    def _diagnostics(self, target: U) -> str:
+        reports = (unit.diagnostics() for unit in self._units)
+        return '\n'.join([f'the faults hit {target.name}', *reports])
 
     def _await_recovery(self) -> float:
         began = time.monotonic()
@@ -65,3 +90,19 @@ class BurstRunner:
         wait_for('the status to be correct and the units idle', has_recovered)
         assert correct_since is not None
         return correct_since - began
+
+
+class LibraryRunner(BurstRunner[Unit]):
+    """The faults hit one unit of the subject charm. A neighbour must recover too."""
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__((unit, unit.neighbour(f'{unit.app}-next-door')), itertools.repeat(unit))
+
+    def deploy(self) -> None:
+        for unit in self._units:
+            unit.deploy()
+        self._await_recovery()
+
+    def _repair(self) -> None:
+        for unit in self._units:
+            unit.reinstall_service()

@@ -7,23 +7,17 @@ import dataclasses
 import itertools
 import json
 import subprocess
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jubilant
 
 from tests.testbed.machines import Machine
 
 from . import revisions
+from .kicker_unit import KickerUnit
 from .shell import Shell
-
-T = TypeVar('T')
-
-# Only a failing test waits this long. The slowest recovery, a watchdog restart, takes 16 s.
-DEADLINE = 120.0
-_POLL = 0.15
+from .waiting import wait_for
 
 _WORKLOAD = '[Unit]\nStartLimitIntervalSec=0\n[Service]\nExecStart=sleep infinity\n'
 _EXPECTED_STATUS = """
@@ -31,16 +25,6 @@ file=$(sha256sum "$1/data/value" 2>/dev/null) && file=${file:0:8} || file=not-re
 systemctl --quiet is-active "$2" && service=ready || service=not-ready
 echo "file=$file service=$service"
 """
-
-
-def wait_for(what: str, condition: Callable[[], T], deadline: float = DEADLINE) -> T:
-    """Return the condition's first true value."""
-    give_up_at = time.monotonic() + deadline
-    while not (value := condition()):
-        if time.monotonic() > give_up_at:
-            raise TimeoutError(f'waited {deadline:g} s for {what}')
-        time.sleep(_POLL)
-    return value
 
 
 def add_machine(juju: jubilant.Juju) -> tuple[str, Shell]:
@@ -73,20 +57,10 @@ class Dispatch:
     notes: list[Any] = dataclasses.field(default_factory=list)
 
 
-class Unit:
-    """The only unit of an application."""
-
+class Unit(KickerUnit):
     def __init__(self, juju: jubilant.Juju, app: str, machine: str, sh: Shell) -> None:
-        self.juju, self.app, self.machine, self.sh = juju, app, machine, sh
-        self.name = f'{app}/0'
-        self.home = f'/srv/{app}-0'
+        super().__init__(juju, app, machine, sh)
         self.workload = f'workload-{app}-0.service'
-        self.service = f'kicker-{app}-0.service'
-        self.unit_file = f'/etc/systemd/system/{self.service}'
-        self.state_folder = f'/var/lib/kicker/{app}-0'
-        self.run_folder = f'/run/kicker/{app}-0'
-        self.charm_folder = f'/var/lib/juju/agents/unit-{app}-0/charm'
-        self.agent = f'jujud-machine-{machine}.service'
         self.neighbours: list[Unit] = []
         self.nonce = 0
         self._values = itertools.count()
@@ -131,29 +105,11 @@ class Unit:
         return self.status().split()[:2] == self.expected_status().split()
 
     def is_idle(self) -> bool:
-        """Say whether Juju and the daemon have nothing left to do."""
         unit = self.juju_unit()
         if not unit or unit.juju_status.current != 'idle':
             return False
         has_config = any(each.nonce == self.nonce for each in self._all_dispatches())
         return has_config and self.summary().startswith('up to date')
-
-    def settle(self) -> None:
-        """Wait until the status is correct and the unit is idle."""
-        wait_for(f'{self.name} to settle', lambda: self.is_idle() and self.has_correct_status())
-
-    def show(self, name: str) -> str:
-        """Return a property of the kicker's service."""
-        return self.sh('systemctl show --value --property "$1" "$2"', name, self.service)
-
-    def summary(self) -> str:
-        """Return the daemon's line in `systemctl status`."""
-        lines = self.sh('systemctl show -p StatusText -p SubState "$1"', self.service).split('\n')
-        shown = dict(line.split('=', 1) for line in lines)
-        return shown['StatusText'] if shown['SubState'] == 'running' else ''
-
-    def await_summary(self, text: str) -> None:
-        wait_for(f'the daemon to say {text!r}', lambda: text in self.summary())
 
     def daemons(self) -> list[str]:
         return self.sh('pgrep -f "kicker[.]_daemon $1 " || true', self.name).split()
@@ -167,10 +123,6 @@ class Unit:
         """Count the kicks that Juju has run, whether or not they reached the charm."""
         lines = self.sh('cat /var/log/juju/machine-lock.log').splitlines()
         return sum(f' {self.name} uniter (run commands)' in line for line in lines)
-
-    def journal(self, output: str = 'cat') -> str:
-        script = 'journalctl --sync; journalctl --quiet --all --output "$1" --unit "$2"'
-        return self.sh(script, output, self.service)
 
     def debug_log(self) -> str:
         argv = ['juju', 'debug-log', f'--model={self.juju.model}', '--replay', '--no-tail']
@@ -226,14 +178,6 @@ class Unit:
         """Make `gate(NAME)` in the charm's code wait until the `with` block ends."""
         return self.temporary_file(f'closed-{gate}', '')
 
-    @contextlib.contextmanager
-    def temporary_file(self, name: str, text: str) -> Iterator[None]:
-        self.sh.write(f'{self.home}/{name}', text)
-        try:
-            yield
-        finally:
-            self.sh('rm -f "$1"', f'{self.home}/{name}')
-
     def reinstall_service(self) -> None:
         """After a failure, have a hook reinstall the service, so that later tests can run."""
         self.sh(
@@ -244,7 +188,6 @@ class Unit:
         self.ask_for_hook()
 
     def diagnostics(self) -> str:
-        """Return the status, recent dispatches and logs, for a failure report."""
         return '\n'.join(
             [
                 f'expected: {self.expected_status()}',

@@ -13,6 +13,7 @@ import jubilant
 import pytest
 
 from tests.integration.cluster import JUJU_3, MODEL_CONFIG, WAIT_TIMEOUT, Cluster
+from tests.integration.healer import Healer
 
 LOG_LINES = 300
 HEAVY_MODULES = [
@@ -43,6 +44,18 @@ def juju(model_config):
 @pytest.fixture(scope='module')
 def cluster(juju):
     return Cluster(juju)
+
+
+@pytest.fixture(scope='module')
+def deployed_healer(cluster):
+    return Healer(cluster)
+
+
+@pytest.fixture
+def healer(deployed_healer):
+    """The module's one healer, without the services of earlier tests."""
+    deployed_healer.clear()
+    return deployed_healer
 
 
 def pytest_collection_modifyitems(items):

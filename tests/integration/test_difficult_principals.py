@@ -12,6 +12,7 @@ from tests.testbed.packing import pack
 UNIT = 'plain-hooks/0'
 HOOK = '/var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status'
 DYING = '[Service]\nExecStartPre=sleep 3\nExecStart=sh -c "sleep 1; exit 1"\n'
+START_DYING = 'systemctl start --no-block dying'
 CALM = ('active', 'on a change of workload$')
 
 
@@ -61,11 +62,21 @@ def test_a_hook_is_ended_at_the_time_that_the_option_sets(cluster):
     cluster.settle()
 
 
-def test_a_loop_that_our_kicks_drive_is_backed_off_and_delays_no_other_service(cluster):
+def test_a_hook_cannot_drive_a_loop_unless_in_repair_mode_where_it_is_backed_off(cluster):
     write(cluster, '/etc/systemd/system/dying.service', DYING)
+    cluster.sh(UNIT, f"systemctl start dying; sed -i '2i {START_DYING}' {HOOK}; kicker kick")
+    expect(cluster, ('active', r'has failed\); the charm wants to start dying$'))
+
     before = runs(cluster)
-    cluster.sh(UNIT, f"sed -i '2i systemctl start --no-block dying' {HOOK}; systemctl start dying")
-    expect(cluster, ('active', 'backing off: dying.service keeps changing'))
+    cluster.juju.config(KICKER, {'mode': 'repair'})
+    expect(cluster, ('active', 'backing off: kicks keep restarting dying.service'))
     assert runs(cluster) - before <= 10
+
+    # An operator who works on that service ends the wait, and other changes come through.
     nginx(cluster, UNIT, 'stop')
+    # The last kick's start may still be under way, and then another would do nothing.
+    cluster.eventually(
+        'its end', lambda: cluster.sh(UNIT, 'systemctl is-failed dying || true') == 'failed'
+    )
+    cluster.sh(UNIT, f'sed -i 2d {HOOK}; systemctl start dying')
     cluster.expect({UNIT: DOWN})

@@ -108,7 +108,7 @@ def test_status_names_each_thing_that_stops_a_kick(cluster):
 
     for do, undo, prefix, cause in [
         (f'{take_lock}; {await_lock}', 'rm /run/held', 'waiting for the machine lock since', ''),
-        (f'mv {module} /run', f'mv /run/nginx.py {module}', 'handler failing', 'ModuleNotFound'),
+        (f'mv {module} /run', f'mv /run/nginx.py {module}', 'handler failing', 'with status 1'),
         (f'systemctl stop {agent}', f'systemctl start {agent}', 'agent unreachable', 'socket'),
     ]:
         await_status(cluster, 'up to date')
@@ -117,6 +117,7 @@ def test_status_names_each_thing_that_stops_a_kick(cluster):
         assert cause in text.partition('\n')[0]
         assert text.endswith('exit 1')
     await_status(cluster, 'up to date')
+    cluster.eventually("the hook's words", lambda: cluster.count_in_log(UNIT, 'ModuleNotFound'))
 
 
 def test_another_user_is_told_to_use_sudo(cluster):

@@ -7,11 +7,12 @@ import jubilant
 import pytest
 
 from tests.integration import subordinate
+from tests.integration.daemon import Daemon
 from tests.integration.subordinate import DOWN, KICKER, UP, WATCH_NGINX, nginx
 from tests.testbed.packing import pack
 
 OPS, HOOKS, LAMP = 'plain-ops/0', 'plain-hooks/0', 'lamp/0'
-KICKING = ('active', 'on a change of nginx')
+KICKING = ('active', 'on a change of workload, nginx')
 
 
 def expect_on(cluster, principal, status, app=KICKER):
@@ -62,6 +63,33 @@ def test_the_actions_report_and_kick(cluster):
     cluster.eventually('the kick', lambda: len(runs(cluster)) == before + 1)
 
 
+@pytest.mark.parametrize(
+    ('option', 'value', 'triggers'),
+    [
+        ('recheck', True, 'while it is not active; on a change of workload$'),
+        ('every', '2m', 'every 120 s; on a change of workload$'),
+        ('watches', WATCH_NGINX, 'on a change of workload, nginx$'),
+    ],
+)
+def test_an_option_adds_to_finding_services(cluster, option, value, triggers):
+    cluster.juju.config(KICKER, {'recheck': False, 'every': '', 'watches': '', option: value})
+    expect_on(cluster, OPS, ('active', f'^kicking {OPS} {triggers}'))
+    found = subordinate.found(cluster, subordinate.unit_on(cluster, OPS))
+    assert found['running'] == ['nginx.service']
+
+
+def test_preset_none_turns_finding_services_off(cluster):
+    cluster.juju.config(KICKER, {'preset': 'none'})
+    expect_on(cluster, OPS, ('active', 'on a change of nginx$'))
+    daemon = Daemon(cluster, subordinate.unit_on(cluster, OPS))
+    assert 'workload' not in daemon.status()['watches']
+    for verb, status in (('stop', DOWN), ('start', UP)):  # The named watch is enough.
+        nginx(cluster, OPS, verb)
+        cluster.expect({OPS: status})
+    cluster.juju.config(KICKER, reset='preset')
+    expect_on(cluster, OPS, KICKING)
+
+
 def test_a_bad_value_blocks_and_the_last_good_watches_run_on(cluster):
     cluster.juju.config(KICKER, {'watches': f'{WATCH_NGINX}\nport: {{tpc: "127.0.0.1:80"}}'})
     expect_on(cluster, OPS, ('blocked', 'line 2.*did you mean'))
@@ -90,10 +118,10 @@ def test_kicks_are_held_while_the_principal_is_in_error(cluster):
 
 def test_a_second_subordinate_rechecks_what_its_watches_cannot_see(cluster):
     cluster.juju.remove_relation(KICKER, 'plain-hooks')
-    subordinate.deploy(cluster, 'second', recheck=True)
+    subordinate.deploy(cluster, 'second', preset='none', recheck=True)
     for app in ('plain-ops', 'plain-hooks'):
         cluster.juju.integrate('second', app)
-    expect_on(cluster, HOOKS, ('active', 'while it is not active'), 'second')
+    expect_on(cluster, HOOKS, ('active', r'nothing\) while it is not active$'), 'second')
     cluster.wait(lambda status: len(status.get_units(KICKER)) == 1)
     for unit in (OPS, HOOKS):  # The first has both subordinates, the other only `recheck`.
         nginx(cluster, unit, 'start')

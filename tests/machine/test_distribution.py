@@ -135,7 +135,7 @@ def test_it_installs_and_runs(source, repository, release, tmp_path):
     package = Path(run(venv / 'bin/python', '-I', '-c', USE, cwd=tmp_path).strip())
     assert venv in package.parents
     assert files(package) == files(CHECKOUT / 'kicker')
-    scripts = {f'_daemon/{name}.sh' for name in ('kick', 'kick_library', 'kick_principal')}
+    scripts = {f'_daemon/shell/{name}' for name in ('kick.sh', 'guard', 'hook_tools/status-set')}
     assert {'py.typed', '_templates/kicker.service.j2', *scripts} <= files(package)
     assert list(package.parent.glob('charm_kicker-*.dist-info/licenses/LICENSE'))
     watch = [venv / 'bin/kicker', 'watch', '-', '--once', '--format', 'json']

@@ -2,16 +2,19 @@
 
 from tests.demo.stage import Stage
 from tests.integration import subordinate
+from tests.integration.daemon import Daemon
 from tests.integration.subordinate import DOWN, KICKER, UP, nginx
 from tests.testbed.packing import pack
 
 PRINCIPALS = ('plain-ops', 'plain-hooks')
 UNITS = tuple(f'{app}/0' for app in PRINCIPALS)
+HEALER = 'healer/0'
 
 
 def play(stage: Stage) -> None:
     cluster = stage.cluster
     charms = [pack(f'tests/charms/{app}') for app in PRINCIPALS]
+    healer = pack('tests/charms/healer')
 
     stage.title('1. Two ordinary charms for nginx, which look at it only in update-status')
     stage.cause('juju deploy: one written with ops, one with shell hooks')
@@ -44,3 +47,16 @@ def play(stage: Stage) -> None:
 
     stage.title(f'$ juju run {kickers[0]} status')
     print(stage.juju.run(kickers[0], 'status').results['status'])
+
+    stage.title('5. Beside a charm that restarts what is down, a stopped server stays stopped')
+    stage.cause(f'juju deploy healer, and integrate {KICKER}')
+    stage.juju.deploy(healer)
+    kicker = subordinate.integrate_without_options(cluster, HEALER)
+    daemon = Daemon(cluster, kicker)
+    daemon.expect_rest('nginx.service is running')
+    stage.cause(f'stop nginx on {HEALER}', nginx(cluster, HEALER, 'stop'))
+    cluster.expect({kicker: ('active', r'is not running\); the charm wants to restart nginx$')})
+    daemon.expect_rest('nginx.service is not running')
+    state = cluster.sh(HEALER, 'systemctl is-active nginx || true')
+    stage.say(f'    nginx is {state}. The hook was ended, and the status that it set taken back.')
+    stage.say("    The charm will restart nginx in Juju's own update-status.")

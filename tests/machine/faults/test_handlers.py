@@ -49,20 +49,27 @@ def test_a_child_that_keeps_the_pipes_does_not_hold_the_kick(unit):
     unit.sh('kill $(pgrep -xf "sleep 600")')  # It lived on, as it would after a hook.
 
 
-def test_a_handler_that_raises_commits_nothing_and_shows_why(unit):
-    reason = 'RuntimeError: the handler is broken'
-    with unit.on('changed', f'{WRITE}raise RuntimeError("the handler is broken")'):
+def test_a_handler_that_raises_commits_nothing_and_shows_where(unit):
+    def service_status():
+        return unit.sh('systemctl status --full --lines=0 $1', unit.service)
+
+    line = unit.sh('grep -n " exec(" $1/src/charm.py | cut -d: -f1', unit.charm_folder)
+    reason = f'RuntimeError at src/charm.py:{line}'
+    with faults.handler_raising(unit, first=WRITE):
         unit.change()
         wait_for('two retries', lambda: len(unit.kicks()) >= 3)
+        pairs = itertools.pairwise(unit.kicks())  # Before the hook below ends the backoff.
+        assert all(b.began - a.began >= 0.75 * 2**n for n, (a, b) in enumerate(pairs))
 
-        status = f'systemctl status --full --lines=0 {unit.service}'
-        wait_for('the reason', lambda: f'handler failing: {reason}' in unit.sh(status))
+        wait_for('the reason', lambda: f'handler failing: {reason}' in service_status())
+        for shown in service_status(), unit.journal('export'), unit.hook().health:
+            assert reason in shown
+            assert faults.HANDLER_MESSAGE not in shown
         assert f'kicker: {reason}' in unit.debug_log()
+        assert f'RuntimeError: {faults.HANDLER_MESSAGE}' in unit.debug_log()
         assert not written(unit)
         assert unit.juju_unit().workload_status.current == 'active'
         assert unit.journal().count(reason) == 1
-    pairs = itertools.pairwise(unit.kicks())
-    assert all(b.began - a.began >= 0.75 * 2**n for n, (a, b) in enumerate(pairs))
 
     with unit.on('changed', WRITE):
         unit.hook()

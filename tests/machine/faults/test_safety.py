@@ -48,6 +48,11 @@ def await_states(unit, **wanted):
     wait_for(str(wanted), lambda: all(word in unit.status() for word in words))
 
 
+def dying_with(text):
+    """Return code that exits with this as its last line, which the kick passes to Juju's log."""
+    return f'import os; os.write(2, os.fsencode({text!a})); os._exit(3)'
+
+
 def is_one_bounded_line(text):
     return text.isprintable() and len(text) <= 500
 
@@ -102,14 +107,20 @@ def test_odd_text_stays_text_on_one_bounded_line(unit, watch):
     status = unit.status()
     with unit.on('changed', f'raise RuntimeError({ODD * 100!a})'):
         unit.change()
-        unit.await_summary('handler failing: RuntimeError')
-        summary = unit.summary()
+        unit.await_summary('handler failing: RuntimeError at src/charm.py:')
+        reasons = [unit.summary(), unit.hook().health]
+    with unit.on('changed', dying_with(ODD.replace('\n', ' ') * 100)):
+        unit.change()
+        unit.await_summary('handler failing: the charm exited with status 3')
+        reasons += [unit.summary(), unit.hook().health]
     entries = [json.loads(line)['MESSAGE'] for line in unit.journal('json').splitlines()]
     logged = [line for line in unit.debug_log().split('\n') if 'kicker: ' in line]
 
-    for shown in [status], [summary], entries, logged:
+    for shown in [status], entries, logged:
         assert any('$(touch /tmp/ran)`touch /tmp/ran` %n %s' in text for text in shown)
         assert all(map(is_one_bounded_line, shown))
+    reasons += [entry for entry in entries if 'RuntimeError' in entry or 'status 3' in entry]
+    assert [reason for reason in reasons if 'touch' in reason] == []
     assert 'touch' not in unit.sh('cat $1', unit.unit_file)
     assert not unit.sh.succeeds('test -e /tmp/ran')
 
@@ -125,13 +136,21 @@ def test_credentials_are_in_one_file_and_in_no_log(unit, watch):
         )""",
         **dict.fromkeys(['url', 'down', 'basic', 'header'], 'not_ready'),
     )
-    with unit.on('changed', 'raise OSError("cannot reach postgres://me:" + "SECRET@db/")'):
-        unit.change()
-        unit.await_summary('cannot reach postgres://')
-        shown = [unit.status(), unit.summary(), unit.journal('export'), unit.sh('ps -eww -o args')]
-    shown += [line for line in unit.debug_log().splitlines() if 'kicker: ' in line]
+    message, shown = 'cannot reach postgres://me:SECRET@db/', []
+    for code, reason in [
+        (f'raise OSError({message!r})', 'OSError at src/charm.py:'),
+        (dying_with(message), 'the charm exited with status 3'),
+    ]:
+        with unit.on('changed', code):
+            unit.change()
+            unit.await_summary(reason)
+            shown += [unit.status(), unit.sh('systemctl status --full $1', unit.service)]
+            shown += [unit.hook().health, unit.journal('export'), unit.sh('ps -eww -o args')]
+    logged = [line for line in unit.debug_log().splitlines() if 'kicker: ' in line]
 
-    assert [text for text in shown if 'SECRET' in text] == []
+    assert [text for text in shown if 'postgres://' in text] == []
+    assert any('cannot reach postgres://***@db/' in line for line in logged)
+    assert [text for text in shown + logged if 'SECRET' in text] == []
     search = 'grep -rlI --exclude-dir=code SECRET /etc/systemd /run/kicker /var/lib/kicker'
     assert unit.sh(search) == f'{unit.state_folder}/settings.json'
 

@@ -37,13 +37,13 @@ class Node:
         wait_for(f'{name} on {self.unit} to be {state} with {words!r}', holds, DEADLINE)
 
     def expect_watches(self, names, *, ready=True):
-        """Wait until the principal has just these watches, all ready, and no kick is due."""
+        """Wait until just these watches and `workload` run, all ready, and no kick is due."""
 
         def holds():
             for report in self.ask('status'):
                 watches = {n: r for n, r in report['watches'].items() if '/' not in n}
                 return (
-                    watches.keys() == set(names.split())
+                    watches.keys() == {'workload', *names.split()}
                     and (not ready or all(r['state'] == 'ready' for r in watches.values()))
                     and report['verdict']['state'] == 'up-to-date'
                     and (report['principal'] or {}).get('state') == 'up-to-date'

@@ -62,6 +62,7 @@ def test_a_restart_of_the_daemon_leaves_the_watches_alone(control_plane):
 def test_the_api_server_shows_both_ways(control_plane):
     control_plane.sh('snap stop k8s.kube-apiserver')
     control_plane.expect('waiting', 'no answer')
+    control_plane.expect_reading('api', 'not-ready')  # `workload` alone would have kicked too.
     control_plane.sh('snap start k8s.kube-apiserver')
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)

@@ -1,0 +1,117 @@
+"""The healer charm with status-kicker beside it, on a machine that a module's tests share."""
+
+from __future__ import annotations
+
+import shlex
+
+from tests.integration import subordinate
+from tests.integration.cluster import Cluster
+from tests.integration.daemon import Daemon
+from tests.integration.subordinate import KICKER
+from tests.testbed.packing import pack
+
+ALL_RUN = '(is|are) running$'
+CALM = 'on a change of workload$'
+
+_DEFAULTS = {
+    'first': '',
+    'check': 'systemctl is-active --quiet $service',
+    'restart': 'systemctl restart $service',
+    'configure': '',
+}
+_SERVICE = """
+[Unit]
+StartLimitIntervalSec=0
+[Service]
+ExecStartPre=sh -c 'echo >>/run/%N.starts'
+ExecStart={command}
+{settings}
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+class Healer:
+    def __init__(self, cluster: Cluster, app: str = 'healer', to: str | None = None):
+        self.cluster, self.app, self.unit = cluster, app, f'{app}/0'
+        self.service = 'nginx'
+        self._added: list[str] = []
+        cluster.juju.deploy(pack('tests/charms/healer'), app, to=to)
+        self.kicker = subordinate.integrate_without_options(cluster, self.unit)
+        self.daemon = Daemon(cluster, self.kicker)
+
+    def sh(self, script: str) -> str:
+        return self.cluster.sh(self.unit, script)
+
+    def write(self, path: str, text: str) -> None:
+        self.sh(f'mkdir -p $(dirname {path}); printf %s {shlex.quote(text)} >{path}')
+
+    def spawn(self, script: str) -> None:
+        """Start a script, and do not wait for it."""
+        self.sh(f'setsid --fork sh -ec {shlex.quote(script)} </dev/null >/dev/null 2>&1')
+
+    def add_service(self, name: str, settings: str = '', command: str = 'sleep infinity') -> None:
+        """Start a service that lasts until `clear`. It may be an instance, such as `worker@1`."""
+        template = ''.join(name.partition('@')[:2])
+        text = _SERVICE.format(command=command, settings=settings)
+        self.write(f'/etc/systemd/system/{template}.service', text)
+        self.sh(f'systemctl enable --now {name}')
+        self._added.append(name)
+
+    def look_after(self, service: str, mode: str = 'kick', **options: str) -> None:
+        """Configure both charms, and start with a new daemon and no run of the hook counted."""
+        self.service = service
+        token = f'/run/{self.app}.configured'
+        self.sh(f'rm -f {token}')
+        configure = f'touch {token}  # For {service} in mode {mode}.'
+        config = {**_DEFAULTS, 'service': service, 'configure': configure, **options}
+        self.cluster.juju.config(self.app, config)
+        self.cluster.eventually('config-changed', lambda: self.sh(f'ls {token} || true'))
+        self.set_mode(mode)
+        self.daemon.restart()
+        self.daemon.expect_rest(ALL_RUN)
+        self.sh(f': >/run/{self.app}.log')
+
+    def set_mode(self, mode: str) -> None:
+        self.cluster.juju.config(KICKER, {'mode': mode})
+        # The subordinate's hook passes it on, and only the daemon's settings show when.
+        settings = f'/var/lib/kicker/{self.kicker.replace("/", "-")}/settings.json'
+
+        def is_set() -> bool:
+            text = self.sh(f'cat {settings}')
+            return '"mode"' not in text if mode == 'kick' else f'"{mode}"' in text
+
+        self.cluster.eventually(f'mode {mode}', is_set)
+
+    def clear(self) -> None:
+        """Remove the services that were added. The daemon stays stopped until `look_after`."""
+        self.sh(f'systemctl stop {self.daemon.service}')
+        if names := ' '.join(self._added):
+            self.sh(f'systemctl disable --now {names}; systemctl reset-failed')
+        self._added.clear()
+
+    def crash(self, service: str = '') -> None:
+        self.sh(f'systemctl kill --signal=KILL {service or self.service}')
+
+    def state(self, service: str = '') -> str:
+        return self.sh(f'systemctl is-active {service or self.service} || true')
+
+    def starts(self, service: str = '') -> int:
+        return int(self.sh(f'wc -l </run/{service or self.service}.starts'))
+
+    def runs(self) -> int:
+        """Return how often update-status has begun."""
+        return self.notes().count('began')
+
+    def notes(self) -> list[str]:
+        """Return `began` for each update-status, and `ended` for each that reached its end."""
+        return self.sh(f'cat /run/{self.app}.log').split()
+
+    def expect_up(self) -> None:
+        self.cluster.expect({self.unit: ('active', f'^{self.service} is up$')})
+
+    def expect_down(self) -> None:
+        self.cluster.expect({self.unit: ('blocked', f'^{self.service} is down$')})
+
+    def expect_kicker(self, pattern: str, status: str = 'active') -> None:
+        self.cluster.expect({self.kicker: (status, pattern)})
