@@ -49,7 +49,8 @@ end_hook() {
   kill -KILL -- "-$PPID"
 } 2>/dev/null
 
-[[ /proc/self/ns/mnt -ef /proc/$PPID/ns/mnt ]] && exit 1
+# `end_hook` kills all in this namespace, so it must be known to be a new one.
+[[ -e /proc/$PPID/ns/mnt && ! /proc/self/ns/mnt -ef /proc/$PPID/ns/mnt ]] || exit 1
 LC_ALL=C bind_guard || exit
 read -r -u 3
 exec 3<&-

@@ -138,7 +138,9 @@ def test_a_pause_shows(serving):
 
 def test_the_principal_has_figures_of_its_own(rig):
     rig.program(rig.add_unit('web/3') / 'dispatch', 'exit 1')
-    rig.start(metrics=True, principal={'unit': 'web/3', 'recheck': False, 'every': None})
+    # Unguarded, or its mounts would be made on the machine that runs the tests.
+    options = {'unit': 'web/3', 'recheck': False, 'every': None, 'mode': 'repair'}
+    rig.start(metrics=True, principal=options)
 
     until(lambda: value(rig, 'kicks_failing', target='web/3') == 1)
     until(lambda: value(rig, 'undelivered_age_seconds', target='app/0') == 0)
