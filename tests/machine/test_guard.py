@@ -15,6 +15,8 @@ UNITS = {
     'up': SLEEPER.format('ExecReload=touch /run/reloaded'),
     'plain': SLEEPER.format(''),
     'down': SLEEPER.format(''),
+    'spare': SLEEPER.format(''),
+    'enabled': SLEEPER.format(''),
     'umbrella': '[Unit]\nWants=part.service\n[Service]\nType=oneshot\nRemainAfterExit=yes\n'
     'ExecStart=true\n',
     'part': SLEEPER.format('[Unit]\nPartOf=umbrella.service'),
@@ -26,6 +28,7 @@ confinement: classic
 apps:
   up: {command: serve, daemon: simple}
   down: {command: serve, daemon: simple, install-mode: disable}
+  enabled: {command: serve, daemon: simple, install-mode: disable}
   slow: {command: serve, daemon: notify, install-mode: disable, start-timeout: 1h}
   run: {command: run}
 """
@@ -68,6 +71,7 @@ def guarded():
         """chmod -R a+rx /opt; systemctl start up plain umbrella; systemctl stop part
         snap wait system seed.loaded; snap pack /opt/tool /opt
         snap install --classic --dangerous /opt/tool_*.snap; snap alias tool.run alias
+        systemctl enable enabled snap.tool.enabled; systemctl mask masked
         systemctl start --no-block snap.tool.slow"""
     )
     yield Guarded(sh)
@@ -113,7 +117,8 @@ def test_a_question_gets_the_real_answer(guarded, question):
     [
         ('systemctl daemon-reload', 'true'),
         ('systemctl enable down', 'systemctl is-enabled down'),
-        ('systemctl disable --now down', '! systemctl is-enabled down'),
+        ('systemctl disable --now spare', '! systemctl is-enabled spare'),
+        ('systemctl mask masked', 'test -L /etc/systemd/system/masked.service'),
         ('systemctl --now enable up', 'systemctl is-enabled up'),
         ('systemctl reload up', 'rm /run/reloaded'),
         ('systemctl reload-or-restart up', 'rm /run/reloaded'),
@@ -147,7 +152,12 @@ def test_a_call_that_changes_no_process_succeeds(guarded, call, effect):
         ('systemctl -s KILL kill up', 'kill up'),
         ('systemctl -ojson restart up status', 'restart up'),
         ('systemctl enable --now down', 'start down'),
-        ('systemctl mask plain', 'stop plain'),
+        ('systemctl mask plain', 'mask plain'),
+        ('systemctl mask spare', 'mask spare'),
+        ('systemctl disable --now plain', 'stop plain'),
+        ('systemctl disable spare enabled', 'disable enabled'),
+        ('systemctl disable --now enabled; systemctl enable --now enabled', 'disable enabled'),
+        ('snap stop --disable tool.enabled', 'disable snap.tool.enabled.service'),
         ('systemctl try-restart up', 'restart up'),
         ('systemctl reload-or-restart plain', 'restart plain'),
         ('systemctl reload-or-restart down', 'restart down'),
@@ -185,6 +195,7 @@ def test_a_call_that_would_change_a_process_ends_the_hook(guarded, call, wanted)
     left = 'pgrep -f "[w]ent-on|[/]run_guarded|bash [-]p"'
     wait_for('the end of its processes', lambda: not guarded.sh.succeeds(left))
     assert not guarded.sh.succeeds('test -e /run/went-on')
+    assert guarded.sh('systemctl is-enabled enabled snap.tool.enabled') == 'enabled\nenabled'
 
 
 def test_the_mounts_never_reach_the_host_but_the_hosts_reach_the_hook(guarded):
