@@ -7,15 +7,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Set
+from typing import Literal
 
 from .._watches.followed import UnitEvent, UnitState
 
 Units = Mapping[str, UnitState]
+Blame = Literal['kick', 'unclear']
 
 # By then Juju has run `update-status` itself, at its longest interval.
 KEPT_DOWN_FOR = 2 * 3600.0
 # Whoever has just stopped or started a service may well go on while a kick runs.
-_STILL_AT_WORK = 10.0
+STILL_AT_WORK = 10.0
 # Services leave a watch when they are removed or disabled, and instances come and go.
 _MAX_REMEMBERED = 1024
 
@@ -52,7 +54,7 @@ class FollowedServices:
         self._last: dict[str, Units] = {}  # As of each watch's last change.
         self._reported_down: Set[str] = frozenset()
         self._failing: set[str] = set()  # Watches that are not ready.
-        self._stops: dict[str, bool] = {}  # Of each that was told to stop: whether by a kick.
+        self._stops: dict[str, bool] = {}  # Of each that was told to stop: whether in a kick.
         self._outsider_at: dict[str, float] = {}
         self.remembered: dict[str, None] = {}
         """The names of all that were followed lately, oldest first."""
@@ -101,6 +103,9 @@ class FollowedServices:
             self._unstarted.add(f'{watch}/*')
         return None if before is None else changed or {watch}
 
+    def any_down(self, names: Set[str]) -> bool:
+        return not self._down(self.states()).isdisjoint(names)
+
     def has_stop(self, service: str) -> bool:
         """Say whether it was told to stop since it last started."""
         return service in self._stops
@@ -108,22 +113,24 @@ class FollowedServices:
     def note_own_stop(self, service: str) -> None:
         self._stopped.add(service)
 
-    def note_event(self, event: UnitEvent, *, in_kick: bool) -> bool:
-        """Return whether this is a start that a kick seems to have caused."""
+    def note_event(self, event: UnitEvent, *, in_kick: bool) -> Blame | None:
+        """If this is a start that a kick may have caused, return how sure that is."""
         name, now = event.unit, self._clock()
         if event.job and not in_kick:
             self._outsider_at[name] = now
-        by_kick = in_kick and now > self._outsider_at.get(name, -math.inf) + _STILL_AT_WORK
         if event.job == 'stop':
-            self._stops[name] = by_kick
-            return False
+            self._stops[name] = in_kick
+            return None
         if not (event.is_starting or event.job):
-            return False
+            return None
         self._note_start(name)
-        stopped_by_kick = self._stops.pop(name, None)
-        if event.job:  # After a crash, a start is what a hook would do.
-            return in_kick if stopped_by_kick is None else by_kick
-        return bool(stopped_by_kick)
+        stopped_in_kick = self._stops.pop(name, None)
+        if not (in_kick if event.job else stopped_in_kick):
+            return None
+        # After a crash, a start is what a hook would do.
+        if stopped_in_kick is None or now > self._outsider_at.get(name, -math.inf) + STILL_AT_WORK:
+            return 'kick'
+        return 'unclear' if stopped_in_kick else None
 
     def note_update_status(self) -> None:
         self._reported_down = self._down(self.states())

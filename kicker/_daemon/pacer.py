@@ -2,7 +2,8 @@
 
 1. Never during work in progress. One follows when that ends.
 2. Never for the charm's own doing: `FollowedServices` says what is news.
-3. Once kicks have twice restarted a service, not for 5 minutes, doubling to an hour.
+3. Once kicks have twice restarted a service, not for 5 minutes, doubling to an hour. After a
+   restart that may be someone else's, not for 10 s, unless a service goes down.
 4. At once for the first changes. Then after 2 s without one, and at least every 10 s.
 5. Kicks hold the machine lock for at most a quarter of any minute or more, if the hook is no
    slower than last time. A hook of over 15 s is not cut short, but the wait makes up for it.
@@ -20,7 +21,7 @@ from collections.abc import Callable, Collection, Set
 from .._names import RECHECK
 from .._text import listed
 from .courier import POLL_PERIOD, Acknowledgement, Failure, Wait
-from .followed_services import FollowedServices
+from .followed_services import STILL_AT_WORK, Blame, FollowedServices
 from .ledger import Ledger
 
 FIRST_RESTART_WAIT = 300.0  # Juju's own default interval.
@@ -180,9 +181,12 @@ class Pacer:
 
     def _obstacle(self, now: float) -> Wait | None:
         """Rules 1 and 3."""
-        if now < self.restarts.wait_until:
-            names = listed(self.restarts.services)
-            return Wait(self.restarts.wait_until, f'backing off, since kicks restarted {names}')
+        restarts, names = self.restarts, listed(self.restarts.services)
+        if now < restarts.wait_until:
+            return Wait(restarts.wait_until, f'backing off, since kicks restarted {names}')
+        # Whoever else is at work shows it by going on while no kick runs.
+        if now < restarts.unclear_until and not self._services.any_down(self._causes.keys()):
+            return Wait(restarts.unclear_until, f'waiting to see who restarts {names}')
         work = self._work()
         return Wait(math.inf, f'waiting for {work}') if work else None
 
@@ -218,15 +222,18 @@ class _RestartLoop:
 
     def reset(self) -> None:
         self.services: list[str] = []
-        self.wait_until = -math.inf
+        self.wait_until = self.unclear_until = -math.inf
         self._kicks = 0
         self._has_restarted = False  # Since the last kick.
         self._healthy_since = math.inf
 
-    def note_restart(self, service: str, now: float) -> None:
-        """Note that some kick on the machine has started a service."""
+    def note_restart(self, service: str, now: float, blame: Blame) -> None:
+        """Note a start in some kick on the machine. An unclear one counts only as the first."""
         self.note_change(now)
-        self.services, self._has_restarted = sorted({*self.services, service}), True
+        self.services = sorted({*self.services, service})
+        self._has_restarted |= blame == 'kick' or not self._kicks
+        if blame == 'unclear':
+            self.unclear_until = now + STILL_AT_WORK
 
     def note_change(self, now: float) -> None:
         if now >= max(self._healthy_since + HEALTHY_SPELL, self.wait_until):
@@ -324,8 +331,11 @@ class _Rechecks:
         return True
 
     def is_owed(self, services: FollowedServices) -> bool:
-        """Not if the charm has stopped something since they began, unless they were asked for."""
-        return self._is_owed and (self.is_endless or services.kept_down <= self._kept_down)
+        """Not if they could start what the charm has since stopped, unless they were asked for."""
+        stopped = services.kept_down - self._kept_down
+        if services.is_guarded and self._causes:
+            stopped &= self._causes
+        return self._is_owed and (self.is_endless or not stopped)
 
     def settle(self) -> None:
         self._is_owed = False

@@ -93,14 +93,14 @@ class PacerInputs:
         is_suspect = mode is not None and (mode != 'kick' or event.unit.startswith('snap.'))
         if event.job and mode is None and event.unit in self.pacer.restarts.services:
             self.pacer.restarts.reset()  # Somebody else is at work, and wants to see the result.
-        if self._services.note_event(event, in_kick=is_suspect):
-            self.pacer.restarts.note_restart(event.unit, self._clock())
+        if blame := self._services.note_event(event, in_kick=is_suspect):
+            self.pacer.restarts.note_restart(event.unit, self._clock(), blame)
 
     def _on_start_call(self, unit: str, is_restart: bool) -> None:
         if unit in self._services.remembered and self._machine.running_kick():
             state = self._services.states().get(unit)
             if is_restart or not state or state.active_state != 'active':
-                self.pacer.restarts.note_restart(unit, self._clock())
+                self.pacer.restarts.note_restart(unit, self._clock(), 'kick')
 
     def _take_answers(self) -> None:
         for unit, ask in list(self._stops.items()):

@@ -123,15 +123,28 @@ def test_rechecks_that_were_asked_for_come_whatever_is_kept_down(boot):
     assert len(machine.runs) >= 3
 
 
-@in_every_mode
-def test_rechecks_end_when_a_real_hook_stops_a_service(boot, mode):
+@pytest.mark.parametrize(
+    ('mode', 'name'), [*itertools.product(UNGUARDED, ['app', 'other']), ('kick', 'app')]
+)
+def test_rechecks_end_when_they_could_start_what_a_real_hook_has_stopped(boot, mode, name):
     machine = boot(truthful(), mode).settle()
-    machine.app.crash()
+    machine.app.recovery = 100
+    machine.app.restart()
     machine.run(20)
-    machine.real_hook(machine.other.stop)
+    machine.real_hook(machine.services[name].stop)
     before = len(machine.runs)
     machine.run(600)
     assert len(machine.runs) == before
+
+
+def test_under_the_guard_rechecks_outlast_the_stop_of_another_service(boot):
+    machine = boot(truthful()).settle()
+    machine.app.recovery = 20
+    machine.app.restart()
+    machine.run(3)
+    machine.real_hook(machine.other.stop)
+    machine.run(60)
+    assert machine.status == 'active'
 
 
 @in_every_mode
@@ -182,6 +195,32 @@ def test_without_the_guard_a_slow_recovery_ends_after_two_restarts_at_most(boot,
     machine.app.crash()
     machine.run(900)
     assert (len(machine.restarts_by_kicks), machine.status) == (2, 'active')
+
+
+@pytest.mark.parametrize('mode', UNGUARDED)
+@pytest.mark.parametrize('in_hook', [False, True])
+def test_so_does_the_slow_start_after_someone_elses_restart(boot, mode, in_hook):
+    machine = boot(healing(), mode).settle()
+    machine.app.recovery = 150
+    machine.real_hook(machine.app.restart) if in_hook else machine.app.restart()
+    machine.run(900)
+    assert (len(machine.restarts_by_kicks), machine.status) == (2, 'active')
+
+
+@pytest.mark.parametrize('mode', UNGUARDED)
+@pytest.mark.parametrize('hook_time', [STARTUP, 1.25])
+@pytest.mark.parametrize('pause', [0.2, 1, 2.1, 3.9, 5.1, 8])
+@pytest.mark.parametrize('count', [2, 3, 4, 5])
+def test_an_operators_restarts_that_fall_in_kicks_start_no_backoff(
+    boot, mode, hook_time, pause, count
+):
+    machine = boot(truthful(hook_time), mode).settle()
+    machine.app.recovery = 9
+    for _ in range(count):
+        machine.app.restart()
+        machine.run(pause)
+    machine.run(30)
+    assert machine.status == 'active'
 
 
 @pytest.mark.parametrize('life', [0.1, 3, 30])
