@@ -136,7 +136,7 @@ class PrincipalDelivery:
         delivery = self._last_delivery
         if not (delivery and delivery.data) or self.courier.status().state != 'up-to-date':
             return
-        if all(self.ledger.readings.values()) and self._route.activity() != self._seen_activity:
+        if self._route.activity() != self._seen_activity:
             self._note_delivery(Reading('ready', delivery.reason))
 
     def _note_delivery(self, delivery: Reading) -> None:

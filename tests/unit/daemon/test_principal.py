@@ -272,10 +272,12 @@ def test_without_a_mount_namespace_the_hook_does_not_run(rig, principal, unshare
     assert (principal.ran(), rig.lines('mounted')) == ([], [])
 
 
-def test_a_refusal_is_reported_until_the_unit_has_run_something_else(rig, principal):
+@pytest.mark.parametrize('is_ready', [True, False])
+def test_a_refusal_is_reported_until_the_unit_has_run_something_else(rig, principal, is_ready):
     refuse = 'echo restart web >"$KICKER_NOTES.refused"; exit 137'
     principal.hook('dispatch', f'status-set maintenance restarting; {refuse}')
-    rig.switch.touch()
+    if is_ready:
+        rig.switch.touch()
     principal.start()
     assert principal.await_delivery('ready')['data'] == {'refused': 'restart web'}
     assert rig.lines('statuses') == ['maintenance restarting', '--application=False active -- ']
@@ -302,7 +304,7 @@ def test_the_status_of_a_kick_that_was_cut_short_is_taken_back_unless_a_hook_has
     def is_cut_short():
         return (rig.root / 'shell').exists() and (rig.root / 'shell').read_text().strip()
 
-    shell = 'cut -d " " -f 2 ${KICKER_NOTES%/*}/ticket-*.begun >$ROOT/shell'
+    shell = 'grep -h repair$ ${KICKER_NOTES%/*}/ticket-*.begun | cut -d " " -f 2 >$ROOT/shell'
     wait = 'until [[ -e $ROOT/go ]]; do sleep 0.01; done'
     principal.hook('dispatch', f'status-set maintenance; {shell}; {wait}')
     principal.start()
