@@ -10,10 +10,18 @@ import struct
 _FLOCK = 'hhqqi4x'  # struct flock: its type, and then zeroes for the whole file.
 
 
-def hold_until_exit(path: os.PathLike[str]) -> None:
-    """Children do not inherit the lock. Nothing happens if it cannot be had."""
+def hold(path: os.PathLike[str]) -> int | None:
+    """Lock until `release` or exit, or return None if that fails. Children do not inherit it."""
     with contextlib.suppress(OSError):
-        fcntl.lockf(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH | fcntl.LOCK_NB)
+        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+        fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return descriptor
+    return None
+
+
+def release(descriptor: int | None) -> None:
+    if descriptor is not None:
+        fcntl.lockf(descriptor, fcntl.LOCK_UN)
 
 
 def is_locked(path: str | os.PathLike[str]) -> bool:

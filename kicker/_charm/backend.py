@@ -61,6 +61,10 @@ class Backend(Protocol):
         """Probe one watch, defined so, and take a snapshot. Raises `UnavailableError`."""
         ...
 
+    def admits_update_status(self) -> bool:
+        """Call this in a kick, once the charm's own events have run."""
+        ...
+
     def last_settings(self) -> Settings:
         """Return what the last dispatch defined."""
         ...
@@ -85,6 +89,9 @@ class NoBackend:
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
+
+    def admits_update_status(self) -> bool:
+        return False
 
     def last_settings(self) -> Settings:
         return Settings()

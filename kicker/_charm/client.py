@@ -34,6 +34,11 @@ class Client:
         with self._unless_frozen(request):
             return control.ask(self._paths, request, timeout=timeout)
 
+    def admit(self) -> bool:
+        request: messages.AdmitRequest = {'do': 'admit'}
+        with self._unless_frozen(request):
+            return control.ask(self._paths, request)['admitted']
+
     def sync(self, request: messages.SyncRequest) -> messages.SyncAnswer:
         with self._unless_frozen(request):
             return control.ask(self._paths, request)

@@ -181,8 +181,8 @@ class Coordinator(ops.Object):
                 self.kickers[key].on.timer.emit(name=name)
         for key, notice in snapshot['notices'].items():
             self._emit_notice(key, notice)
-        is_allowed = snapshot.get('update_status', True)
-        if self._wants_update_status() and is_allowed and not self._has_deferred_start():
+        is_admitted = self._wants_update_status() and self.backend.admits_update_status()
+        if is_admitted and not self._has_deferred_start():
             self._ran_update_status = True
             self._charm_events.update_status.emit()
         keys, self.leader_work = {*snapshot['leader_work'], *self.leader_work}, set()

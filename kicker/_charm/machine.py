@@ -45,8 +45,9 @@ class MachineBackend:
         if self._hook:
             with _logged(f'record the {self._hook} hook'):
                 _phase.enter_hook(self._charm_folder, self._hook)
-        if self._hook or environ.get('JUJU_ACTION_NAME'):
-            _locks.hold_until_exit(paths.hook_lock)  # What stops meanwhile, the charm stopped.
+        # What stops while this is held, the charm stopped.
+        is_at_work = self._hook or self.in_kick or environ.get('JUJU_ACTION_NAME')
+        self._hook_lock = _locks.hold(paths.hook_lock) if is_at_work else None
         if self.in_kick:
             _print_uncaught_exceptions()
         self._record = _phase.read(self._charm_folder)
@@ -75,6 +76,15 @@ class MachineBackend:
             needs = needs_of([watch], self._installer.installed_needs())
             self._sync(settings, needs, {'do': 'sync'})
             return self._client.check(name, spec.get('timeout', 0.0))
+
+    def admits_update_status(self) -> bool:
+        try:
+            return self._client.admit()
+        except NoAnswerError:
+            return False  # Another kick comes once the daemon answers.
+        finally:
+            # Kicks come just when others are at work, so most stops from here on are theirs.
+            _locks.release(self._hook_lock)
 
     def last_settings(self) -> Settings:
         return Settings.load(self._paths)

@@ -98,6 +98,9 @@ class SimulatedBackend:
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
 
+    def admits_update_status(self) -> bool:
+        return True
+
     def last_settings(self) -> Settings:
         return self._settings
 

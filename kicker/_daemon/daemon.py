@@ -194,9 +194,10 @@ class Daemon:
         if request['do'] == 'snapshot':
             if request.get('kick'):
                 snapshot = self._snapshot(from_users=self._offers_users_notices())
-                snapshot['update_status'] = self._pacer.admit()
                 return {**snapshot, **self._ledger.show_transitions()}
             return self._snapshot()
+        if request['do'] == 'admit':
+            return {'admitted': self._pacer.admit()}
         if request['do'] == 'sync':
             return self._sync(request)
         if request['do'] == 'check':

@@ -23,7 +23,7 @@ _TICK = 0.01
 
 
 def of_library_charm(paths: Paths, stopped_at: float) -> Answer:
-    """Its hooks and actions hold a lock, and do not end before the daemon has answered them."""
+    """Its hooks, actions and own events in a kick hold a lock until the daemon has answered."""
     answer = is_locked(paths.hook_lock)
     return lambda: answer
 

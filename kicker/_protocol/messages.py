@@ -102,6 +102,16 @@ class CheckRequest(TypedDict):
     watch: str
 
 
+class AdmitRequest(TypedDict):
+    """Asks whether the kick that runs now may emit `update_status`."""
+
+    do: Literal['admit']
+
+
+class AdmitAnswer(TypedDict):
+    admitted: bool
+
+
 class _WithFigures(TypedDict, total=False):
     figures: bool
     """Whether the report is to hold what the metrics are made from."""
@@ -121,7 +131,7 @@ class SyncRequest(_Sync, total=False):
     letter: Batch
 
 
-Request: TypeAlias = SnapshotRequest | CheckRequest | ReportRequest | SyncRequest
+Request: TypeAlias = SnapshotRequest | CheckRequest | AdmitRequest | ReportRequest | SyncRequest
 
 
 class _WithLinks(TypedDict, total=False):
@@ -174,12 +184,7 @@ class _WithPort(TypedDict, total=False):
     metrics_port: int
 
 
-class _Paced(TypedDict, total=False):
-    update_status: bool
-    """Whether this kick may emit it. True if it is left out."""
-
-
-class Snapshot(LedgerSnapshot, Transitions, _WithPort, _Paced):
+class Snapshot(LedgerSnapshot, Transitions, _WithPort):
     """All that one dispatch sees of the daemon."""
 
     definitions: Mapping[str, int | None]

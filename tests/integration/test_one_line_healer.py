@@ -91,3 +91,8 @@ def test_what_an_action_stopped_stays_down(cluster):
 def test_an_operators_stop_after_that_is_news(cluster):
     start(cluster, ENABLED)
     expect_a_repair(cluster, ENABLED, 'stop')
+
+
+def test_what_a_handler_stopped_during_a_kick_stays_down(cluster):
+    Daemon(cluster, ENABLED).command('notify stop')
+    expect_it_stays_down(cluster, ENABLED, STOPPED, DOWN)

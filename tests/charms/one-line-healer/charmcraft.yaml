@@ -1,7 +1,7 @@
 name: one-line-healer
 type: charm
 summary: Starts its service in update-status if that is down, and at no other time.
-description: A charm whose whole use of the library is one line.
+description: A charm that adds the library in one line. A notice stops its service.
 platforms:
   ubuntu@24.04:amd64:
   ubuntu@24.04:arm64:

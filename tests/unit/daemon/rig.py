@@ -38,8 +38,9 @@ import sys; sys.path.insert(0, sys.argv[1])
 from pathlib import Path
 from kicker import _paths
 from kicker._protocol import control, kick_output
-request = {"do": "snapshot", "kick": True}
-snapshot = control.ask(_paths.Paths("app/0", Path(sys.argv[2])), request, timeout=30)
+paths = _paths.Paths("app/0", Path(sys.argv[2]))
+snapshot = control.ask(paths, {"do": "snapshot", "kick": True}, timeout=30)
+control.ask(paths, {"do": "admit"}, timeout=30)
 print(kick_output.acknowledgement(snapshot))
 """
 

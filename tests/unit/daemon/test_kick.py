@@ -82,7 +82,7 @@ def test_a_kick_that_is_not_acknowledged_is_reported_and_retried(rig, script, re
 
 def test_while_dpkg_works_a_kick_comes_without_update_status_and_another_follows(rig):
     def may_update_status():
-        return rig.ask({'do': 'snapshot', 'kick': True})['update_status']
+        return rig.ask({'do': 'admit'})['admitted']
 
     with rig.dpkg_at_work():
         rig.start(paced=['switch'])

@@ -16,7 +16,9 @@ import pathlib, sys
 from kicker._charm.machine import MachineBackend
 from kicker._paths import Paths
 root = pathlib.Path(sys.argv[1])
-MachineBackend(Paths('app/0', root), root, {sys.argv[2]: sys.argv[3]})
+backend = MachineBackend(Paths('app/0', root), root, {sys.argv[2]: sys.argv[3]})
+if sys.argv[4] == 'update_status':
+    backend.admits_update_status()
 print(flush=True)
 sys.stdin.read()
 """
@@ -105,19 +107,20 @@ def test_a_line_that_never_comes_holds_up_nothing(agent):
 
 
 @pytest.mark.parametrize(
-    ('variable', 'value', 'counts'),
+    ('variable', 'value', 'step', 'counts'),
     [
-        ('JUJU_HOOK_NAME', 'config-changed', True),
-        ('JUJU_ACTION_NAME', 'pause', True),
-        ('JUJU_DISPATCH_PATH', 'hooks/kicker_kick', False),
+        ('JUJU_HOOK_NAME', 'config-changed', 'handlers', True),
+        ('JUJU_ACTION_NAME', 'pause', 'handlers', True),
+        ('JUJU_DISPATCH_PATH', 'hooks/kicker_kick', 'handlers', True),
+        ('JUJU_DISPATCH_PATH', 'hooks/kicker_kick', 'update_status', False),
     ],
 )
-def test_a_library_charms_hooks_and_actions_count_while_they_run(
-    tmp_path, variable, value, counts
+def test_a_library_charms_hooks_actions_and_own_events_count_while_they_run(
+    tmp_path, variable, value, step, counts
 ):
     paths = Paths('app/0', tmp_path)
     paths.run_folder.mkdir(parents=True)
-    argv = [sys.executable, '-c', DISPATCH, tmp_path, variable, value]
+    argv = [sys.executable, '-c', DISPATCH, tmp_path, variable, value, step]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as dispatch:
         assert dispatch.stdout.readline()
         assert real_hooks.of_library_charm(paths, time.time())() is counts

@@ -36,10 +36,8 @@ def test_a_kick_reports_the_status_that_it_left(mocker, update_status, paced, st
 
 
 def test_when_the_daemon_withholds_update_status_the_charms_own_events_still_come(mocker):
-    snapshot, ctx = SimulatedBackend.snapshot, one_line()
-    mocker.patch.object(
-        SimulatedBackend, 'snapshot', lambda self: snapshot(self) | {'update_status': False}
-    )
+    ctx = one_line()
+    mocker.patch.object(SimulatedBackend, 'admits_update_status', return_value=False)
     with kicker.testing.Daemon(ctx) as daemon:
         daemon['file'] = Reading('ready')
         daemon.kick(State())

@@ -16,11 +16,12 @@ def systemctl(verb):
 class OneLineHealer(ops.CharmBase):
     def __init__(self, framework):
         super().__init__(framework)
-        kicker.Kicker(self, {'workload': kicker.Workload()}, update_status=True)
+        kicks = kicker.Kicker(self, {'workload': kicker.Workload()}, update_status=True)
         framework.observe(self.on.install, self._on_install)
         framework.observe(self.on.start, self._on_start)
         framework.observe(self.on.config_changed, self._on_config_changed)
         framework.observe(self.on['stop'].action, self._stop)
+        framework.observe(kicks.on.notice, self._stop)
         framework.observe(self.on.update_status, self._on_update_status)
 
     def _on_install(self, _):
