@@ -24,8 +24,11 @@ class ServiceReader(UnitReader):
     async def traits(self, service: FoundService) -> Traits:
         """Also bring its load state up to date, and at first what it has done so far."""
         unit = service.unit
-        names = 'Unit.LoadState Service.Type Service.RemainAfterExit'
-        unit.load_state, kind, remains = await self._get_each(unit, names)
+        names = 'Unit.LoadState Service.Type Service.RemainAfterExit Unit.Id'
+        unit.load_state, kind, remains, real_name = await self._get_each(unit, names)
+        # A package can make a listed name an alias, and then the answers are another service's.
+        if real_name and real_name != unit.name:
+            return Traits(long_running=False)
         if unit.is_absent or (service.traits and unit.load_state != 'loaded'):
             return service.traits or Traits(long_running=False)
         # Every init script forks and remains, whether or not it starts a daemon.

@@ -79,6 +79,15 @@ def test_a_service_that_comes_later_is_followed_until_it_is_removed(machine, fee
     feed.until('ready', running=['anchor.service'])
 
 
+def test_a_name_that_becomes_an_alias_is_no_second_service(machine, feed, add):
+    add(old=DAEMON + ENABLE, new=DAEMON + ENABLE)
+    sh(machine, 'systemctl enable old')
+    feed.until('not-ready', stopped=['old.service'])
+    sh(machine, f'ln -sf new.service {UNITS}/old.service; systemctl enable --now new')
+    feed.until('ready', running=['anchor.service', 'new.service'])
+    assert feed.check().ready
+
+
 def test_a_service_that_is_not_enabled_is_missed_once_it_has_run(machine, feed):
     sh(machine, 'systemctl start nginx')
     feed.until('ready', running=['anchor.service', 'nginx.service'])
