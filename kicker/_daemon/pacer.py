@@ -331,11 +331,11 @@ class _Rechecks:
         return True
 
     def is_owed(self, services: FollowedServices) -> bool:
-        """Not if they could start what the charm has since stopped, unless they were asked for."""
-        stopped = services.kept_down - self._kept_down
-        if services.is_guarded and self._causes:
-            stopped &= self._causes
-        return self._is_owed and (self.is_endless or not stopped)
+        """Not if the charm has stopped something since they began, unless they were asked for.
+
+        Even a guarded hook could start it again, over D-Bus.
+        """
+        return self._is_owed and (self.is_endless or services.kept_down <= self._kept_down)
 
     def settle(self) -> None:
         self._is_owed = False

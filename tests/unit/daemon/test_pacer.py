@@ -123,10 +123,9 @@ def test_rechecks_that_were_asked_for_come_whatever_is_kept_down(boot):
     assert len(machine.runs) >= 3
 
 
-@pytest.mark.parametrize(
-    ('mode', 'name'), [*itertools.product(UNGUARDED, ['app', 'other']), ('kick', 'app')]
-)
-def test_rechecks_end_when_they_could_start_what_a_real_hook_has_stopped(boot, mode, name):
+@in_every_mode
+@pytest.mark.parametrize('name', ['app', 'other'])
+def test_rechecks_end_when_a_real_hook_stops_a_service(boot, mode, name):
     machine = boot(truthful(), mode).settle()
     machine.app.recovery = 100
     machine.app.restart()
@@ -135,16 +134,6 @@ def test_rechecks_end_when_they_could_start_what_a_real_hook_has_stopped(boot, m
     before = len(machine.runs)
     machine.run(600)
     assert len(machine.runs) == before
-
-
-def test_under_the_guard_rechecks_outlast_the_stop_of_another_service(boot):
-    machine = boot(truthful()).settle()
-    machine.app.recovery = 20
-    machine.app.restart()
-    machine.run(3)
-    machine.real_hook(machine.other.stop)
-    machine.run(60)
-    assert machine.status == 'active'
 
 
 @in_every_mode
