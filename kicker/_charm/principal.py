@@ -91,7 +91,8 @@ class PrincipalKicker:
 
         It is ``unknown`` until the first kick has ended. When it is not ready, ``data['cause']``
         is ``held``, ``no-hook``, ``handler-failing`` or ``no-client``. If the last hook was
-        ended by the guard, it is ready, and ``data['refused']`` is such as ``restart nginx``.
+        ended by the guard, it is ready, and ``data['refused']`` is such as ``restart nginx``
+        until the principal runs anything else.
         """
         if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
             return Reading('unknown', str(snapshot))
