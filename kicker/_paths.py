@@ -86,7 +86,7 @@ class Paths:
 
     @property
     def hook_lock(self) -> Path:
-        """Locked while a real hook or an action runs."""
+        """Locked during a real hook or an action, and in a kick until its `update_status`."""
         return self.run_folder / 'hook.lock'
 
     @property
