@@ -87,6 +87,11 @@ actions:
       on the same channel. Run it on any unit of the control plane. On a unit whose upgrade has
       failed, it tries again.
     additionalProperties: false
+  force-leave:
+    description: |
+      Take a worker whose relation has been removed out of its cluster, though it cannot be
+      drained. This ends the pods that still run on it. Its volumes are kept.
+    additionalProperties: false
 
 platforms:
   ubuntu@22.04:amd64:

@@ -19,6 +19,7 @@ def _resume(unit, fresh, **readings):
     """Copy a cached unit's state into `fresh`, which saves each test about six dispatches."""
     fresh.change(relations=unit.state.relations, stored_states=unit.state.stored_states)
     shutil.copytree(unit.machine.root, fresh.machine.root, dirs_exist_ok=True)
+    fresh.machine.write_node_files()  # They hold paths of the other machine.
     fresh.machine.has_snap, fresh.machine.role = True, unit.machine.role
     fresh.staying = set(unit.staying)
     return fresh.kick(snap=SNAP, k8sd=K8SD, **readings)

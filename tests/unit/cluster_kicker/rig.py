@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import pathlib
+import shutil
 import tempfile
 import time
 from unittest import mock
@@ -13,16 +14,22 @@ from unittest import mock
 import yaml
 from cluster_kicker import (
     ClusterKicker,
+    backup,
+    claim_lease,
     control_plane,
     drain,
     goal,
     k8sd,
+    k8sd_upgrades,
     machine,
     ownership,
     roster,
+    sealing,
     services,
     snapd,
     upgrade,
+    volumes,
+    worker_upgrade,
 )
 from cluster_kicker.releases import Release
 from cluster_kicker.retries import StepError
@@ -33,6 +40,7 @@ import kicker.testing
 from kicker import Reading
 from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
+    CA_CERT,
     K8SD,
     NO_ANSWER,
     NO_SNAP,
@@ -81,11 +89,21 @@ class Machine:
         self.has_snap = False
         self.role = ''
         """The role in which k8sd is initialised, if it is."""
-        for folder in ('agents', 'common/args/conf.d', 'kubernetes'):
-            (self.root / folder).mkdir(parents=True)
-        self.kubelet_args = self.root / 'common/args/kubelet'
+        self.common = self.root / 'common'
+        self.kubelet_args = self.common / 'args/kubelet'
+        self.proxy_servers = self.common / 'args/conf.d/k8s-apiserver-proxy.json'
+        self.refresh_lock = self.common / 'lock/post-refresh'
+        self.snapshot = self.root / 'agents/snapshot'
+        """What snapd saved when the snap was last removed."""
+        (self.root / 'agents').mkdir()
+        self.write_node_files()
+
+    def write_node_files(self):
+        for folder in ('common/args/conf.d', 'common/lock', 'kubernetes/pki'):
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+        (self.root / 'kubernetes/pki/ca.crt').write_text(CA_CERT)
+        (self.common / 'args/etcd').write_text(f'--data-dir="{self.common}/var/lib/etcd"\n')
         self.kubelet_args.write_text('--node-ip="192.0.2.10"\n')
-        self.proxy_servers = self.root / 'common/args/conf.d/k8s-apiserver-proxy.json'
         self.proxy_servers.write_text(
             json.dumps({'endpoints': [f'192.0.2.1{n}:6443' for n in range(3)]})
         )
@@ -111,6 +129,10 @@ class Unit:
         self.calls, self.failing = [], {}
         self.pods, self.drained = {}, []
         """The pods that cannot be evicted, by node; and the nodes that were drained."""
+        self.cordoned, self.deleted_nodes = set(), set()
+        self.k8sd_upgrade_is_open = False
+        self.lease = {}
+        """The first claimant of each epoch."""
         self.store = {f'1.{n}-classic/stable': f'{n}0' for n in range(34, 38)}
         """Each channel's newest revision."""
         self.held = False
@@ -142,8 +164,13 @@ class Unit:
         """Replace what the charm has stored."""
         content = {'memory': json.dumps(memory)}
         stored = testing.StoredState(owner_path='ClusterKicker', content=content)
-        self.change(stored_states=[stored])
+        others = [s for s in self.state.stored_states if s.owner_path != 'ClusterKicker']
+        self.change(stored_states=[*others, stored])
         return self
+
+    def get_stored_state(self):
+        stored = self.state.get_stored_state('_stored', owner_path='ClusterKicker')
+        return json.loads(stored.content['memory'])
 
     def attach(self, version):
         """Attach a snap file, which here holds only its version."""
@@ -227,8 +254,14 @@ class Unit:
         with (
             self.daemon,
             mock.patch.object(goal, 'read', self._goal),
-            mock.patch.object(drain, 'evict_pods', self._evict_pods),
-            mock.patch.object(drain, 'time', self.clock),
+            mock.patch.multiple(
+                drain, evict_pods=self._evict_pods, uncordon=self._uncordon, time=self.clock
+            ),
+            mock.patch.object(backup, '_download_snapshot', self._download_snapshot),
+            mock.patch.object(claim_lease, '_record', self._record_claim),
+            mock.patch.object(k8sd_upgrades, 'close', self._close_k8sd_upgrade),
+            mock.patch.object(volumes, 'KEPT', root / 'kept'),
+            mock.patch.object(worker_upgrade, 'time', self.clock),
             mock.patch.object(control_plane, 'time', self.clock),
             mock.patch.object(upgrade, 'time', self.clock),
             mock.patch.dict(os.environ, self.environ),
@@ -287,12 +320,36 @@ class Unit:
         self.drained.append(node)
         if cause := self.failing.get('drain'):
             raise StepError(cause)
+        self.cordoned.add(node)
         return self.pods.get(node, [])
+
+    def _uncordon(self, kubeconfig, node):
+        if cause := self.failing.get('uncordon'):
+            raise StepError(cause)
+        self.cordoned.discard(node)
+        return node not in self.deleted_nodes
+
+    def _download_snapshot(self, url, file):
+        if cause := self.failing.get('etcd'):
+            raise StepError(cause)
+        file.write(b'snapshot of etcd')
+
+    def _record_claim(self, claim):
+        if cause := self.failing.get('lease'):
+            raise StepError(cause)
+        return self.lease.setdefault(claim.epoch, claim.unit)
+
+    def _close_k8sd_upgrade(self, *, wait_for):
+        if self.k8sd_upgrade_is_open and wait_for:
+            raise StepError(f'it is open: {wait_for}')
+        self.k8sd_upgrade_is_open = False
 
     def _remove_node(self, name, *, force=False):
         self._call('force' if force else 'remove', name)
         if name == self.host:
             self.machine.role = ''
+            for folder in ('common/args', 'kubernetes/pki'):
+                shutil.rmtree(self.machine.root / folder)
 
     def _newest(self, channel):
         if channel not in self.store:
@@ -305,6 +362,10 @@ class Unit:
 
     def _install(self, what, revision, version):
         self._call('install', what)
+        self.machine.refresh_lock.parent.mkdir(parents=True, exist_ok=True)
+        if self.machine.has_snap:
+            self.machine.refresh_lock.touch()
+            self.k8sd_upgrade_is_open = self.machine.role == 'control-plane'
         self.machine.has_snap, self.held = True, False
         self.daemon['snap'] = Reading(
             'ready', data={**SNAP.data, 'version': version, 'revision': revision}
@@ -313,12 +374,17 @@ class Unit:
 
     def _remove_snap(self, *, snapshot):
         self._call('remove with snapshot' if snapshot else 'purge')
+        if snapshot:
+            shutil.copytree(self.machine.common, self.machine.snapshot, dirs_exist_ok=True)
+        shutil.rmtree(self.machine.common)
         self.machine.has_snap, self.machine.role = False, ''
         self.daemon['snap'] = NO_SNAP
 
     def _enter(self, verb, *args):
         self.configs.append(args[-1])
         self._call(verb, *args[:-1])
+        assert not self.machine.refresh_lock.exists(), 'k8sd would open an Upgrade'
+        self.machine.write_node_files()
         self.machine.role = self.state.config['role']
         self.daemon['k8sd'] = K8SD
 
@@ -327,8 +393,11 @@ class Unit:
         return f'token {len(self.calls)}'
 
 
-def grant_token(unit, request='1', token='t1', secret_id='secret:' + 'a' * 20):
-    """Grant the unit a token secret as the leader would, and return the data with its ID."""
-    content = {'token': token, 'request': request}
-    unit.change(secrets=[testing.Secret(content, id=secret_id)])
-    return {f'token-{unit.name}': secret_id}
+def grant_token(unit, request='1', token='t1'):
+    """Return the data in which an issuer seals a token for the unit, once that has its key."""
+    memory = unit.get_stored_state()
+    if not memory['public_key']:
+        memory['private_key'], memory['public_key'] = sealing.new_key_pair()
+        unit.set_stored_state(memory)
+    sealed = sealing.seal({'token': token, 'request': request}, memory['public_key'])
+    return {f'token-{unit.name}': sealed}

@@ -1,8 +1,8 @@
 """Sample readings, releases and relation data."""
 
-from cluster_kicker import (
-    releases,
-)
+import hashlib
+
+from cluster_kicker import releases, sealing
 from cluster_kicker.releases import Release
 
 from kicker import Reading
@@ -16,6 +16,9 @@ REVISIONS = {
     '360': 'v1.36.0',
     '370': 'v1.37.0',
 }
+CA_CERT = 'the certificate authority'
+CA = f'sha256:{hashlib.sha256(CA_CERT.encode()).hexdigest()}'
+PRIVATE_KEY, PUBLIC_KEY = sealing.new_key_pair()
 NO_ANSWER = 'no answer from k8sd'
 
 READY = Reading('ready')
@@ -49,6 +52,10 @@ def member(number, **more):
     """What a control plane that has joined tells its peers."""
     data = {'node': f'cp{number}', 'joined': 'true', 'endpoint': url(number)}
     return {**data, 'release': releases.dumps(RELEASE), **more}
+
+
+def token_request(node, request='1', **more):
+    return {'node': node, 'request': request, 'public-key': PUBLIC_KEY, **more}
 
 
 def joined(number):

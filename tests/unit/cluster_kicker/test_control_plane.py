@@ -11,6 +11,7 @@ from tests.unit.cluster_kicker.members import first_control_plane, standby
 from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import (
     BLANK_K8SD,
+    CA,
     NO_ETCD,
     READY,
     REFUSED,
@@ -157,6 +158,7 @@ def test_a_survivor_claims_and_publishes_the_primary_without_a_leader():
     assert unit.bag('peers') == member(1, **claim(2, 1))
     assert unit.bag('workers') == {
         'endpoint': url(1),
+        'ca': CA,
         'release': member(1)['release'],
         **primary_fields,
     }
@@ -170,6 +172,23 @@ def test_a_survivor_claims_and_publishes_the_primary_without_a_leader():
 
     unit.relation_changed('peers', {0: member(0), 2: member(2, **claim(3, 2))})
     assert (unit.bag('peers'), unit.bag('api')) == (member(1, **claim(3, 2)), {})
+
+
+def test_a_unit_that_reads_old_peer_data_does_not_take_the_primary_from_an_earlier_claimant():
+    unit = standby().relate('api', 'client')
+    unit.lease[2] = 'cp/2'
+
+    unit.kick(api_0=REFUSED)
+
+    assert (unit.bag('peers'), unit.bag('api')) == (member(1, **claim(2, 2)), {})
+
+
+@pytest.mark.parametrize(('lease', 'failing'), [({2: 'cp/9'}, {}), ({}, {'lease': 'no space'})])
+def test_a_lease_that_names_no_serving_peer_or_cannot_be_written_delays_no_claim(lease, failing):
+    unit = standby()
+    unit.lease, unit.failing = lease, failing
+
+    assert unit.kick(api_0=REFUSED).bag('peers') == member(1, **claim(2, 1))
 
 
 def test_a_unit_that_reaches_no_one_claims_nothing_and_says_that_quorum_is_lost():

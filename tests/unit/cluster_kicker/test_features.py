@@ -4,7 +4,7 @@ import pytest
 
 from kicker import Reading
 from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
-from tests.unit.cluster_kicker.samples import REFUSED, joined, nodes
+from tests.unit.cluster_kicker.samples import REFUSED, joined, nodes, token_request
 
 PRIMARY = 'primary 192.0.2.10:6443'
 FAILED = Reading(
@@ -90,7 +90,7 @@ def test_a_worker_asks_about_none_of_this(unit):
 def test_workers_still_join_and_leave():
     unit = first_control_plane().kick(**BROKEN)
 
-    unit.relate('workers', 'w', {0: {'node': 'w0', 'unit': 'w/0', 'request': '1'}}).kick()
+    unit.relate('workers', 'w', {0: token_request('w0')}).kick()
     assert ('worker token', 'w0') in unit.calls
     assert unit.status[1].startswith('0/1 workers ready, need 1; k8sd failed to deploy network')
 

@@ -7,7 +7,7 @@ from kicker import Reading
 from kicker.testing import Timer
 from tests.unit.cluster_kicker.members import first_control_plane, worker
 from tests.unit.cluster_kicker.rig import Unit
-from tests.unit.cluster_kicker.samples import NO_SNAP, SNAP
+from tests.unit.cluster_kicker.samples import NO_ANSWER, NO_SNAP, SNAP
 
 
 def test_an_empty_resource_installs_from_the_channel():
@@ -18,7 +18,27 @@ def test_an_empty_resource_installs_from_the_channel():
 
     unit.configure(channel='1.36-classic/edge')
 
-    assert unit.calls[1:] == [('install', '1.36-classic/edge')]
+    assert unit.calls[1:] == [('purge',), ('install', '1.36-classic/edge')]
+
+
+def test_a_snap_that_the_charm_did_not_install_is_refreshed_and_k8sd_never_learns_of_it():
+    unit = Unit('cp', leader=True)
+    unit.machine.has_snap = True
+    assert unit.deploy().machine.refresh_lock.exists()
+
+    unit.kick().relation_changed('peers')
+
+    assert [call[0] for call in unit.calls] == ['install', 'bootstrap']
+    assert not unit.machine.refresh_lock.exists()
+
+
+def test_a_node_whose_bootstrap_went_unanswered_is_not_installed_afresh():
+    unit = Unit('cp', leader=True)
+    unit.failing['bootstrap'] = NO_ANSWER
+    unit.deploy().kick().relation_changed('peers')
+    unit.machine.role = 'control-plane'
+
+    assert ('purge',) not in unit.configure(channel='1.36-classic/stable').calls
 
 
 def test_a_resource_is_installed_once_for_each_content():
@@ -26,7 +46,7 @@ def test_a_resource_is_installed_once_for_each_content():
     unit.deploy().configure(channel='latest/edge').hook(unit.on.upgrade_charm())
     unit.attach('second').hook(unit.on.upgrade_charm())
 
-    assert unit.calls == [('install', 'first'), ('install', 'second')]
+    assert unit.calls == [('install', 'first'), ('purge',), ('install', 'second')]
 
 
 @pytest.mark.parametrize(

@@ -1,42 +1,74 @@
 """Join tokens for new units, and eviction of departed ones."""
 
+from cluster_kicker import sealing
+
 from tests.unit.cluster_kicker.members import first_control_plane, standby
 from tests.unit.cluster_kicker.rig import Unit
-from tests.unit.cluster_kicker.samples import REFUSED, claim, joined, member, nodes
+from tests.unit.cluster_kicker.samples import (
+    PRIVATE_KEY,
+    REFUSED,
+    claim,
+    joined,
+    member,
+    nodes,
+    token_request,
+)
 
 
-def token_request(name, request='1', **more):
-    return {'node': name, 'request': request, **more}
+def workers_tokens(unit):
+    bag = unit.relation('workers').local_app_data
+    return {key: sealing.unseal(sealed, PRIVATE_KEY) for key, sealed in bag.items()}
 
 
-def test_a_workers_token_is_issued_in_a_kick_for_that_unit_alone_and_then_removed():
+def test_a_workers_token_is_issued_in_a_kick_and_sealed_for_that_unit_alone():
     unit = first_control_plane().relate('workers', 'w', {0: token_request('w0'), 1: {}})
-    assert (unit.calls, unit.state.secrets) == ([], frozenset())
+    assert unit.calls == []
 
     unit.kick().kick().relation_changed('workers')
 
-    relation, (secret,) = unit.relation('workers'), unit.state.secrets
     assert unit.calls == [('worker token', 'w0')]
-    assert (secret.owner, secret.remote_grants) == ('app', {relation.id: {'w/0'}})
-    assert secret.latest_content == {'token': 'token 1', 'request': '1'}
-    assert relation.local_app_data == {'token-w/0': secret.id}
-
-    unit.relation_changed('workers', {0: joined(0), 1: {}}).kick()
-
-    assert not unit.state.secrets
-    assert unit.relation('workers').local_app_data == relation.local_app_data
+    assert workers_tokens(unit) == {'token-w/0': {'token': 'token 1', 'request': '1'}}
+    assert 'token 1' not in str(unit.relation('workers').local_app_data)
+    assert not unit.state.secrets  # Juju 4.0 grants none to a unit of another model.
 
 
-def test_a_second_token_is_a_revision_that_other_workers_do_not_see():
+def test_a_workers_spent_token_goes_with_the_next_write_and_wakes_no_one_before():
     unit = first_control_plane().relate('workers', 'w', {0: token_request('w0')}).kick()
-    secret_ids = unit.relation('workers').local_app_data
+    before = dict(unit.relation('workers').local_app_data)
 
-    unit.relation_changed('workers', {0: {'node': 'w0'}}).kick()
+    unit.relation_changed('workers', {0: joined(0)}).kick()
+    assert unit.relation('workers').local_app_data == before
+
+    unit.relation_changed('workers', {0: joined(0), 1: token_request('w1')}).kick()
+    assert list(workers_tokens(unit)) == ['token-w/1']
+
+
+def test_a_worker_that_asks_again_gets_a_new_token():
+    unit = first_control_plane().relate('workers', 'w', {0: token_request('w0')}).kick()
+
     unit.relation_changed('workers', {0: token_request('w0', '2')}).kick()
 
-    (secret,) = unit.state.secrets
-    assert secret.latest_content == {'token': 'token 2', 'request': '2'}
-    assert unit.relation('workers').local_app_data == secret_ids
+    assert workers_tokens(unit) == {'token-w/0': {'token': 'token 2', 'request': '2'}}
+
+
+def test_a_token_that_the_released_charm_put_in_a_secret_is_issued_again():
+    unit = first_control_plane().relate('workers', 'w')
+    record = {'tokens-issued': f'{{"w/0:{unit.relation("workers").id}": "1"}}'}
+    unit.edit('peers', local_app_data={**unit.relation('peers').local_app_data, **record})
+    unit.edit('workers', local_app_data={'token-w/0': 'secret:' + 'a' * 20})
+
+    unit.relation_changed('workers', {0: token_request('w0')}).kick()
+
+    assert workers_tokens(unit) == {'token-w/0': {'token': 'token 1', 'request': '1'}}
+
+
+def test_a_bad_public_key_is_shown_and_does_not_block_other_workers():
+    units = {0: token_request('w0', **{'public-key': 'junk'}), 1: token_request('w1')}
+
+    unit = first_control_plane().relate('workers', 'w', units).kick()
+
+    assert list(workers_tokens(unit)) == ['token-w/1']
+    assert 'a unit sent a bad public key' in unit.status[1]
 
 
 def test_a_refused_token_is_shown_and_retried_and_does_not_block_other_workers():
@@ -51,7 +83,7 @@ def test_a_refused_token_is_shown_and_retried_and_does_not_block_other_workers()
     unit.failing.clear()
     unit.fire('retry-worker-tokens')
 
-    assert len(unit.state.secrets) == 2
+    assert len(workers_tokens(unit)) == 2
     assert list(unit.daemon.timers) == ['goal-state']  # Until their Nodes are Ready.
 
 
@@ -119,7 +151,11 @@ def test_a_sealed_token_is_of_no_use_to_another_unit():
 
 
 def test_a_peer_on_an_older_charm_is_admitted_once_it_has_been_refreshed():
-    unit = first_control_plane().relation_changed('peers', {1: token_request('cp1')}).kick()
+    unit = (
+        first_control_plane()
+        .relation_changed('peers', {1: {'node': 'cp1', 'request': '1'}})
+        .kick()
+    )
     assert unit.calls == []
 
     unit.relation_changed('peers', {1: new_peer(1).bag('peers')}).fire('members')
@@ -132,11 +168,9 @@ def test_a_worker_in_another_model_finds_its_token_under_its_own_name():
     unit = first_control_plane().relate('workers', 'remote-5f3a', units).kick()
     unit.relation_changed('workers', {**units, 1: token_request('w1', unit='w/1')}).kick()
 
-    relation = unit.relation('workers')
-    grants = {secret.id: secret.remote_grants[relation.id] for secret in unit.state.secrets}
-    assert {key: grants[secret] for key, secret in relation.local_app_data.items()} == {
-        'token-w/0': {'remote-5f3a/0'},
-        'token-w/1': {'remote-5f3a/1'},
+    assert workers_tokens(unit) == {
+        'token-w/0': {'token': 'token 1', 'request': '1'},
+        'token-w/1': {'token': 'token 2', 'request': '1'},
     }
 
 
@@ -153,7 +187,7 @@ def test_departed_workers_are_evicted():
 
 
 def test_a_dead_primary_that_is_removed_is_evicted_by_the_new_primary_with_force():
-    unit = standby().kick(api_0=REFUSED)
+    unit = standby().kick(api_0=REFUSED, nodes=nodes('cp1', 'cp2', not_ready=['cp0']))
     unit.failing = {'remove': 'no route', 'force': 'busy'}
 
     unit.relation_changed('peers', {2: member(2)}).fire('members')
@@ -167,6 +201,9 @@ def test_a_primary_that_departs_while_it_still_answers_is_replaced():
     unit = standby().relation_changed('peers', {2: member(2, **claim(1, 0))})
 
     assert unit.bag('peers') == member(1, **claim(2, 1))
+    assert unit.fire('members').calls == []  # That would wipe it while it saves etcd.
+
+    unit.clock.sleep(30)
     assert unit.fire('members').calls == [('remove', 'cp0')]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.cluster_kicker.members import first_control_plane, worker
+from tests.unit.cluster_kicker.members import worker
 from tests.unit.cluster_kicker.rig import Machine, Unit, grant_token
 from tests.unit.cluster_kicker.samples import BLANK_K8SD, CHANNEL, K8SD, NO_SNAP, SNAP, url
 
@@ -50,7 +50,7 @@ def test_the_record_of_a_unit_that_vanished_without_hooks_blocks_no_one():
     first = Unit('cp').deploy()
     first.machine.agent_folder('cp/0').rmdir()
 
-    assert verbs(remove(Unit('w', on=first.machine).deploy())) == ['install', 'purge']
+    assert verbs(remove(Unit('w', on=first.machine).deploy())) == ['purge', 'install', 'purge']
 
 
 def test_a_leader_that_owns_no_snap_names_a_peer_to_bootstrap():
@@ -92,17 +92,6 @@ def test_a_snap_that_an_operator_installs_after_the_charm_failed_to_is_never_rem
     unit.failing.clear()
 
     assert verbs(remove(unit.fire('retry-install'))) == ['install', 'install']
-
-
-def test_a_control_planes_snapshot_holds_its_keys():
-    unit = first_control_plane()
-    unit.staying.clear()
-    root = unit.machine.root
-    (root / 'kubernetes/admin.conf').write_text('key')
-
-    assert remove(unit).calls == [('remove with snapshot',)]
-    assert (root / 'common/etc-kubernetes/admin.conf').read_text() == 'key'
-    assert sorted(path.name for path in root.iterdir()) == ['agents', 'common']
 
 
 @pytest.mark.parametrize('first_hook', ['upgrade_charm', 'stop'])

@@ -1,11 +1,23 @@
 """A removed unit is drained and leaves the cluster, whichever hooks Juju runs."""
 
+import pytest
 from cluster_kicker import drain
+from ops import testing
 
 from kicker import Reading
 from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
 from tests.unit.cluster_kicker.rig import Unit
-from tests.unit.cluster_kicker.samples import REFUSED, claim, joined, member, nodes
+from tests.unit.cluster_kicker.samples import (
+    CA_CERT,
+    REFUSED,
+    claim,
+    joined,
+    member,
+    nodes,
+    token_request,
+)
+
+CP0_IS_DEAD = {'api_0': REFUSED, 'nodes': nodes('cp1', 'cp2', not_ready=['cp0'])}
 
 
 def depart(unit, endpoint, remote_unit):
@@ -75,26 +87,26 @@ def test_a_control_plane_that_cannot_leave_etcd_keeps_running_as_long_as_it_can(
     assert unit.hook(unit.on.remove()).calls[-1] == ('remove with snapshot',)
 
 
-def test_a_pod_that_cannot_be_evicted_delays_removal_until_the_deadline():
+def test_a_pod_that_cannot_be_evicted_delays_the_units_removal_until_the_deadline():
     unit = worker()
     unit.pods['w0'] = ['default/stuck']
 
-    unit.unrelate('control-plane')
+    unit.hook(unit.on.stop()).hook(unit.on.remove())
 
     assert unit.clock.elapsed == drain.DEADLINE
-    assert unit.calls[0] == ('purge',)
+    assert unit.calls == [('purge',)]
 
 
-def test_a_worker_does_not_wait_out_the_deadline_for_a_control_plane_that_is_gone():
+def test_a_removed_worker_does_not_wait_out_the_deadline_for_a_control_plane_that_is_gone():
     unit = worker()
     unit.failing['drain'] = 'connection refused'
 
-    unit.unrelate('control-plane')
+    unit.hook(unit.on.stop()).hook(unit.on.remove())
 
-    assert (len(unit.drained), unit.calls[0]) == (3, ('purge',))
+    assert (len(unit.drained), unit.calls) == (3, [('purge',)])
 
 
-def test_the_primary_deletes_a_node_once_it_is_drained_or_its_time_is_up():
+def test_the_primary_deletes_a_workers_node_only_once_it_is_drained_or_down():
     workers = {n: joined(n) for n in range(3)}
     unit = first_control_plane().relate('workers', 'w', workers)
     unit.kick(nodes=nodes('cp0', 'w0', 'w1', not_ready=['w2']))
@@ -106,9 +118,75 @@ def test_the_primary_deletes_a_node_once_it_is_drained_or_its_time_is_up():
     del unit.pods['w0']
     assert unit.fire('members').calls[1:] == [('remove', 'w0')]
 
-    unit.clock.sleep(drain.DEADLINE)
-    assert unit.fire('members').calls[2:] == [('remove', 'w1')]
-    assert unit.daemon.timers == {}
+    unit.clock.sleep(100 * drain.DEADLINE)
+    assert unit.fire('members').calls[2:] == []
+    assert unit.daemon.timers['members'].after == 60
+
+    assert unit.kick(nodes=nodes('cp0', not_ready=['w1'])).calls[2:] == [('remove', 'w1')]
+
+
+def test_the_primary_removes_a_control_plane_whose_drain_is_overdue():
+    unit = primary_of_three()
+    unit.pods['cp0'] = ['default/pod']
+    unit.relation_changed('peers', {2: member(2)}).clock.sleep(drain.DEADLINE / 2)
+    assert unit.fire('members').calls == []
+
+    unit.clock.sleep(drain.DEADLINE / 2)
+
+    assert unit.fire('members').calls == [('remove', 'cp0')]
+
+
+@pytest.mark.parametrize('others_stay', [True, False])
+def test_a_control_plane_saves_etcd_its_keys_and_its_flags_before_k8sd_wipes_it(others_stay):
+    unit = standby()
+    unit.staying = {'cp/0'} if others_stay else set()
+
+    snapshot = depart(unit, 'peers', 0).machine.snapshot
+
+    assert (('remove', 'cp1') in unit.calls) == others_stay
+    assert (snapshot / 'cluster-backup/etcd.db').read_text() == 'snapshot of etcd'
+    assert (snapshot / 'etc-kubernetes/pki/ca.crt').read_text() == CA_CERT
+    assert (snapshot / 'cluster-backup/args/etcd').exists()
+    assert (snapshot / 'cluster-backup').stat().st_mode & 0o077 == 0
+    assert [path.name for path in unit.machine.root.iterdir()] == ['agents']
+
+
+def test_the_database_file_is_saved_if_etcd_is_down():
+    unit = standby()
+    unit.failing['etcd'] = 'connection refused'
+    database = unit.machine.common / 'var/lib/etcd/member/snap/db'
+    database.parent.mkdir(parents=True)
+    database.write_text('database')
+
+    depart(unit, 'peers', 0)
+
+    assert (unit.machine.snapshot / 'cluster-backup/etcd.db').read_text() == 'database'
+
+
+def test_a_control_plane_that_cannot_save_etcd_says_so_and_still_leaves_it():
+    unit = standby()
+    unit.failing['etcd'] = 'connection refused'
+
+    depart(unit, 'peers', 0)
+
+    assert unit.calls == [('remove', 'cp1'), ('remove with snapshot',)]
+    errors = [line.message for line in unit.ctx.juju_log if line.level == 'ERROR']
+    assert [message.partition(':')[0] for message in errors] == ['cannot save etcd']
+
+
+@pytest.mark.parametrize(
+    ('staying', 'expected'),
+    [
+        (set(), testing.BlockedStatus('no unit is left, so the cluster is gone')),
+        ({'cp/0'}, testing.WaitingStatus('waiting for a new leader')),
+    ],
+)
+def test_a_leader_that_leaves_does_not_leave_the_application_active(staying, expected):
+    unit = standby(leader=True)
+    assert unit.state.app_status.name == 'active'
+    unit.staying = set(staying)
+
+    assert depart(unit, 'peers', 0).state.app_status == expected
 
 
 def test_a_rejoining_workers_old_node_is_removed_only_when_its_token_is_issued():
@@ -118,13 +196,13 @@ def test_a_rejoining_workers_old_node_is_removed_only_when_its_token_is_issued()
     unit.pods['w0'] = ['default/pod']
     unit.unrelate('workers')
 
-    unit.relate('workers', 'w', {0: {'node': 'w0', 'request': '2', 'rejoin': 'true'}})
+    unit.relate('workers', 'w', {0: token_request('w0', '2', rejoin='true')})
 
     assert unit.fire('members').calls == [('force', 'w0'), ('worker token', 'w0')]
 
 
 def test_a_dead_peer_missing_from_goal_state_is_evicted():
-    unit = primary_of_three().kick(api_0=REFUSED)
+    unit = primary_of_three().kick(**CP0_IS_DEAD)
     assert unit.fire('goal-state').calls == []
     assert unit.status[1].endswith('cp/0 is down')
 
@@ -137,7 +215,7 @@ def test_a_dead_peer_missing_from_goal_state_is_evicted():
 
 
 def test_a_force_removed_peer_is_evicted_before_a_new_peer_gets_a_token():
-    unit = primary_of_three().kick(api_0=REFUSED)
+    unit = primary_of_three().kick(**CP0_IS_DEAD)
     unit.removed_by_force.add('cp/0')
     unit.failing = {'remove': 'no route', 'force': 'busy'}
     new_peer = Unit('cp', 3).deploy().relation_changed('peers', {1: unit.bag('peers')})

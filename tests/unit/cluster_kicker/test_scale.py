@@ -104,10 +104,13 @@ def test_a_control_planes_hook_grows_by_one_read_for_each_worker(mocker):
 
 def test_tokens_for_many_workers_are_issued_in_batches(monkeypatch):
     monkeypatch.setattr(tokens, 'BATCH', 4)
-    workers = {n: {'node': f'w{n}', 'request': '1'} for n in range(10)}
+    workers = {n: samples.token_request(f'w{n}') for n in range(10)}
     unit = members.first_control_plane().relate('workers', 'w', workers)
 
-    issued = [len(unit.kick().relation_changed('peers').state.secrets) for _ in range(3)]
+    issued = [
+        len(unit.kick().relation_changed('peers').relation('workers').local_app_data)
+        for _ in range(3)
+    ]
 
     assert issued == [4, 8, 10]
     assert len(unit.calls) == 10

@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 from kicker import Kicker, Reading
 from tests.unit.cluster_kicker.members import worker
@@ -12,11 +13,12 @@ from tests.unit.cluster_kicker.samples import (
     SNAP,
     joined,
     stopped,
+    token_request,
     url,
 )
 
 CONTROL_PLANE = {0: {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}}
-REJOINING = {'unit': 'w/0', 'node': 'w0', 'request': '2', 'rejoin': 'true'}
+REJOINING = token_request('w0', '2', unit='w/0', rejoin='true', **{'public-key': mock.ANY})
 UNREAD = Reading('unknown', 'cannot reach the API server')
 
 
@@ -30,7 +32,7 @@ def test_from_blocked_to_active():
 
     unit.relation_changed('control-plane', CONTROL_PLANE)
     assert unit.status == ('waiting', 'waiting for a join token')
-    assert unit.bag('control-plane') == {'unit': 'w/0', 'node': 'w0', 'request': '1'}
+    assert unit.bag('control-plane') == token_request('w0', unit='w/0', **{'public-key': mock.ANY})
 
     unit.relation_changed('control-plane', remote_app_data=grant_token(unit))
     assert unit.calls[-1] == ('join', 'w0', '192.0.2.10:6400', 't1')
@@ -57,8 +59,7 @@ def test_a_failed_join_is_retried_with_a_new_token():
 
     assert unit.bag('control-plane')['request'] == '2'
 
-    grant_token(unit, request='2', token='t2')
-    unit.hook(unit.on.secret_changed(next(iter(unit.state.secrets))))
+    unit.relation_changed('control-plane', remote_app_data=grant_token(unit, '2', 't2'))
 
     assert [call[-1] for call in unit.calls if call[0] == 'join'] == ['t1', 't2']
     assert unit.bag('control-plane') == joined(0)
@@ -136,20 +137,6 @@ def test_without_the_relation_it_resets_and_can_join_again():
     unit.relate('control-plane', 'cp', CONTROL_PLANE)
 
     assert unit.bag('control-plane') == REJOINING
-
-
-def test_a_failed_reset_is_retried_before_it_joins_again():
-    unit = worker()
-    unit.failing['purge'] = 'snap is busy'
-    unit.unrelate('control-plane')
-    unit.relate('control-plane', 'cp', CONTROL_PLANE)
-
-    assert unit.status == ('waiting', 'cannot purge: snap is busy (retrying)')
-    assert unit.bag('control-plane') == {}
-
-    unit.failing.clear()
-
-    assert unit.fire('retry-reset').status == ('waiting', 'waiting for a join token')
 
 
 def test_a_node_reset_by_hand_asks_to_rejoin():

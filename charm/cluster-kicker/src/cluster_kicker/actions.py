@@ -57,6 +57,13 @@ def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, s
     return {'version': target.version, 'message': 'upgrading: follow it with `juju status`'}
 
 
+def force_leave(role: ControlPlane | Worker | None) -> dict[str, str]:
+    if not isinstance(role, Worker):
+        raise StepError('cannot force this unit to leave: run this on a worker')
+    role.force_leave()
+    return {'message': 'the node has left the cluster, and its volumes are kept'}
+
+
 def _url(server: str) -> str:
     """Turn `server` into a URL. Only a bare host gets the API server's port added."""
     if server.count(':') > 1 and not server.lower().startswith(('https://', '[')):

@@ -6,17 +6,16 @@ whether or not it is the leader, so it never acts on a write that Juju refused t
 
 from __future__ import annotations
 
-import ops
-
 from . import databags, goal
+from .node import Node
 from .peers import Peers
-from .unit_state import UnitState
 
 
 class Bootstrap:
-    def __init__(self, model: ops.Model, peers: Peers, state: UnitState) -> None:
-        self._model = model
-        self._state = state
+    def __init__(self, node: Node, peers: Peers) -> None:
+        self._model = node.model
+        self._state = node.state
+        self._relations = node.relations
         self._peers = peers
 
     @property
@@ -45,7 +44,7 @@ class Bootstrap:
         ):
             return {}
         # These units are probably meant to be workers. A bootstrap would lock their `role`.
-        if self._model.relations['control-plane']:
+        if self._relations['control-plane']:
             return {}
         return {'bootstrapper': unit} if (unit := self._candidate()) else {}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 
@@ -34,8 +35,7 @@ class ClusterKicker(ops.CharmBase):
 
         for event in (self.on.install, self.on.config_changed, self.on.upgrade_charm):
             framework.observe(event, self._on_new_settings)
-        for event in (self.on.update_status, self.on.secret_changed):
-            framework.observe(event, self._reconcile)
+        framework.observe(self.on.update_status, self._reconcile)
         for endpoint in (name for name in self.meta.relations if name != COS_AGENT):
             events = self.on[endpoint]
             framework.observe(events.relation_created, self._reconcile)
@@ -50,6 +50,7 @@ class ClusterKicker(ops.CharmBase):
         framework.observe(self.on.remove, self._on_remove)
         framework.observe(self.on['get-kubeconfig'].action, self._on_get_kubeconfig)
         framework.observe(self.on['upgrade'].action, self._on_upgrade)
+        framework.observe(self.on['force-leave'].action, self._on_force_leave)
         framework.observe(self.on.collect_unit_status, self._on_collect_unit_status)
         framework.observe(self.on.collect_app_status, self._on_collect_app_status)
         framework.observe(framework.on.pre_commit, self._on_pre_commit)
@@ -140,6 +141,9 @@ class ClusterKicker(ops.CharmBase):
     def _on_upgrade(self, event: ops.ActionEvent) -> None:
         self._run_action(event, lambda role: actions.start_upgrade(self._node, role))
 
+    def _on_force_leave(self, event: ops.ActionEvent) -> None:
+        self._run_action(event, actions.force_leave)
+
     def _run_action(
         self,
         event: ops.ActionEvent,
@@ -168,6 +172,9 @@ class ClusterKicker(ops.CharmBase):
         if not isinstance(self._role, ControlPlane) or not self._state.role:
             return
         if self._state.leaving:
+            last = status.app_status_on_leaving(others_stay=goal.staying_units() != set())
+            with contextlib.suppress(ops.ModelError):  # It may just have lost leadership.
+                self.app.status = last
             return
         wanted = status.app_status(self._role.facts())
         if self.kicker.in_kick:

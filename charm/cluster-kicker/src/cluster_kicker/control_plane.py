@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import json
 import logging
 import time
 
@@ -11,8 +12,10 @@ import ops
 import kicker
 
 from . import (
+    backup,
     bootstrap,
     bootstrap_config,
+    claim_lease,
     databags,
     drain,
     facts,
@@ -30,7 +33,7 @@ from .members import GOAL_TIMER, Members
 from .node import Node
 from .peers import Peers
 from .retries import StepError
-from .tokens import WorkerTokenIssuer
+from .tokens import TokenIssuer
 from .upgrade import Upgrade
 
 logger = logging.getLogger(__name__)
@@ -51,8 +54,9 @@ class ControlPlane:
         self._kicker = node.kicker
         self._joining = Joining(node)
         self._retries = node.retries
+        self._relations = node.relations
         self._peers = Peers(node.model, node.kicker, node.state)
-        self._bootstrap = bootstrap.Bootstrap(node.model, self._peers, node.state)
+        self._bootstrap = bootstrap.Bootstrap(node, self._peers)
         self._members = Members(node, self._peers)
         self.upgrade = Upgrade(node)
         self._rollout = ControlPlaneUpgrade(node, self.upgrade, self._peers, self._members)
@@ -100,7 +104,13 @@ class ControlPlane:
 
         Return whether the node can now stop without harming the remaining units.
         """
-        if not self._node.is_member or not self._must_leave_etcd():
+        if not self._node.is_member or not machine.node_role():
+            return True
+        try:
+            backup.save()
+        except StepError as error:  # The members that stay have the data, or else snapd saves it.
+            logger.error('%s', error)
+        if not self._must_leave_etcd():
             return True
         drain.until_empty(machine.ADMIN_CONF, self._node.name)
         deadline = time.monotonic() + _LEAVE_TIMEOUT
@@ -121,8 +131,8 @@ class ControlPlane:
         exists = self._bootstrap.cluster_exists
         return facts.ControlPlane(
             node=self._node.facts(
-                related=bool(self._model.relations['workers']),
-                wrong_role_relation=next(iter(self._model.relations['control-plane']), None),
+                related=bool(self._relations['workers']),
+                wrong_role_relation=next(iter(self._relations['control-plane']), None),
             ),
             upgrade=self._rollout.facts(),
             upgrade_failure=self._rollout.failure(),
@@ -146,10 +156,10 @@ class ControlPlane:
             if self._node.config.bootstrap and self._joining.may_enter('bootstrap'):
                 self._joining.bootstrap(self._node.config.bootstrap)
         else:
-            for token_ref in self._peers.tokens():
+            for token in self._peers.tokens():
                 if self._may_join():
                     config = max(self._peers.published('bootstrap-config').values(), default='')
-                    self._joining.join(token_ref, config or bootstrap_config.EMPTY)
+                    self._joining.join(token, config or bootstrap_config.EMPTY)
         if self._wants_token() or self._state.member:
             self._retries.forget('bootstrap')
 
@@ -179,8 +189,17 @@ class ControlPlane:
             after = min(decision.recheck_after, primary.SETTLE / 2)
             self._kicker.schedule('primary', after=after)
         if decision.claim and decision.claim != current:
-            logger.info('claiming the primary endpoint, epoch %d', decision.claim.epoch)
+            return decision._replace(claim=self._claim(decision.claim, current))
         return decision
+
+    def _claim(self, claim: primary.Claim, current: primary.Claim | None) -> primary.Claim:
+        """Return this unit's claim, or a serving peer's if that one was first."""
+        rivals = self._peers.endpoints.keys() - {current.unit} if current else set[str]()
+        first = claim_lease.first_claimant(claim) if rivals else claim.unit
+        if first in rivals and self._peers.last(first).ready:
+            return primary.Claim(claim.epoch, first, self._peers.endpoints[first])
+        logger.info('claiming the primary endpoint, epoch %d', claim.epoch)
+        return claim
 
     def _publish(
         self, peers: ops.Relation, claim: primary.Claim | None, *, report_failure: bool
@@ -199,12 +218,21 @@ class ControlPlane:
         workers = len(self._members.workers)
         jitter = next((str(seconds) for least, seconds in _JITTER if workers > least), '')
         turns = self._rollout.worker_fields(primary=bool(own_claim))
-        for relation in self._model.relations['workers']:
-            databags.write(
-                relation.data[unit], {**primary_fields, **endpoint, **turns, 'jitter': jitter}
-            )
-        for relation in self._model.relations['api']:
-            databags.write(relation.data[unit], primary_fields)
+        shared = {**primary_fields, **endpoint, **turns, 'jitter': jitter}
+        for relation in self._relations['workers']:
+            returning = self._fields_for_returning_workers(relation, primary=bool(own_claim))
+            self._relations.publish(relation, {**shared, **returning})
+        for relation in self._relations['api']:
+            self._relations.publish(relation, primary_fields)
+
+    def _fields_for_returning_workers(
+        self, relation: ops.Relation, *, primary: bool
+    ) -> dict[str, str]:
+        """What a worker that is related again needs to know, to stay in the cluster."""
+        if not primary:
+            return {'ca': '', 'removing': ''}
+        nodes = self._members.roster.nodes_to_remove(except_relation=relation.id)
+        return {'ca': machine.ca_digest(), 'removing': json.dumps(nodes) if nodes else ''}
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Request leader work if there is any.
@@ -222,11 +250,11 @@ class ControlPlane:
         ):
             self._kicker.request_leader_work()
 
-    def _worker_token_issuer(self, peers: ops.Relation) -> WorkerTokenIssuer:
-        return WorkerTokenIssuer(self._model, peers, self._members.workers)
+    def _worker_token_issuer(self, peers: ops.Relation) -> TokenIssuer:
+        return TokenIssuer(peers, self._model.app, self._members.workers)
 
     def _must_leave_etcd(self) -> bool:
-        """False when the whole cluster is being removed, so that snapshots keep etcd's data."""
+        """False when the whole cluster is being removed, since there is then no quorum to keep."""
         if not machine.node_role() or machine.is_only_control_plane():
             return False
         return goal.staying_units() != set()

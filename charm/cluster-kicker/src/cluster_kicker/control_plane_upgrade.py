@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 
-from . import facts, releases, rollout
+from . import facts, k8sd_upgrades, releases, rollout
 from .members import Members
 from .node import Node
 from .peers import Peers
@@ -35,6 +35,7 @@ class ControlPlaneUpgrade:
         if self._own.target and not self._wait_reason():
             self._own.run()
             self._node.recheck('api')
+        self._close_k8sd_upgrade()
 
     def mismatch(self) -> str:
         """Return why a version difference keeps this unit from joining, or an empty string.
@@ -90,6 +91,33 @@ class ControlPlaneUpgrade:
     def _peer_progress(self) -> dict[str, Progress]:
         members = self._peers.endpoints
         return {p.data.unit: p.data.progress for p in self._peers.units if p.data.unit in members}
+
+    def _close_k8sd_upgrade(self) -> None:
+        """Look at k8sd's own record of upgrades each time that the releases have settled."""
+        state, retries, step = self._state, self._node.retries, 'k8sd-upgrade'
+        workers = {each.data.unit: each.data.progress for each in self._members.workers}
+        units = {
+            self._node.model.unit.name: self._own.progress(),
+            **self._peer_progress,
+            **workers,
+        }
+        installed = {unit: each.release for unit, each in units.items() if each.release}
+        under_way = any(each.under_way for each in units.values())
+        seen = '' if under_way else json.dumps(sorted(set(installed.values())))
+        if seen != state.releases_seen:
+            retries.forget(step)
+            state.releases_seen = ''
+        serving = self._kicker['api'].ready and self._kicker['snap'].ready
+        if not installed or not serving or under_way:
+            return
+        if state.releases_seen and not retries.has_failed(step):
+            return
+        state.releases_seen = seen
+        versions = {unit: numbers(release.version) for unit, release in installed.items()}
+        oldest, newest = min(versions, key=versions.__getitem__), max(versions.values())
+        fix = f'upgrade or remove {oldest}, which has {installed[oldest].version}'
+        wait_for = fix if versions[oldest] < newest else ''
+        retries.attempt(step, lambda: k8sd_upgrades.close(wait_for=wait_for))
 
     def _ready_nodes(self) -> set[str]:
         return set(self._kicker['nodes'].data.get('ready', ()))

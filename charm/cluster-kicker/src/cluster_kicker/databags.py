@@ -23,7 +23,7 @@ class UnitData(NamedTuple):
     request: str = ''
     """Set while the unit wants a join token, and different for each new token."""
     public_key: str = ''
-    """From a control plane that wants a token: the key to seal it with."""
+    """Set while the unit wants a join token: the key to seal it with."""
     rejoin: bool = False
     joined: bool = False
     healthy: bool = False
@@ -105,13 +105,24 @@ def endpoints(relation: ops.Relation) -> dict[str, str]:
     return {unit: endpoint for unit, endpoint in sorted(found.items()) if endpoint}
 
 
+def node_list(bag: Mapping[str, str], key: str) -> list[str]:
+    return json.loads(bag.get(key, '[]'))
+
+
 def token_key(unit: str) -> str:
-    """The key under which a unit finds its sealed join token, or the ID of its secret."""
+    """The key under which a unit finds its sealed join token."""
     return f'token-{unit}'
 
 
-def write(bag: MutableMapping[str, str], fields: Mapping[str, str]) -> None:
-    """Write the changed fields, in at most one hook tool call. An empty value deletes its key."""
+def write(bag: MutableMapping[str, str], fields: Mapping[str, str]) -> bool:
+    """Write the changed fields, in at most one hook tool call. An empty value deletes its key.
+
+    Return False if the relation no longer exists.
+    """
     changes = {key: value for key, value in fields.items() if bag.get(key, '') != value}
-    if changes:
-        bag.update(changes)
+    try:
+        if changes:
+            bag.update(changes)
+    except ops.RelationNotFoundError:
+        return False
+    return True

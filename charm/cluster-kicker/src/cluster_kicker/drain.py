@@ -1,4 +1,4 @@
-"""Cordon a Node and evict its pods.
+"""Cordon a Node, evict its pods, and uncordon it.
 
 This does not use `kubectl drain`, which reads DaemonSets. A worker has only the kubelet's
 credentials, and those do not allow that.
@@ -9,8 +9,10 @@ from __future__ import annotations
 import logging
 import pathlib
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from . import kube
 from .retries import StepError
 
 if TYPE_CHECKING:
@@ -25,6 +27,9 @@ DEADLINE = 300.0
 PAUSE = 5.0
 # An API server that fails this many rounds in a row is probably being removed too.
 _FAILED_ROUNDS = 3
+_NAMED_PODS = 3
+# The annotation on a Node that the charm has cordoned.
+_CORDONED = 'cluster-kicker/cordoned'
 
 
 def until_empty(kubeconfig: pathlib.Path, node: str) -> None:
@@ -34,7 +39,7 @@ def until_empty(kubeconfig: pathlib.Path, node: str) -> None:
         try:
             if not (left := evict_pods(kubeconfig, node)):
                 return
-            cause, failures = f'{", ".join(left[:3])} did not go', 0
+            cause, failures = f'{name_pods(left)} did not go', 0
         except StepError as error:
             cause, failures = str(error), failures + 1
         if failures == _FAILED_ROUNDS or time.monotonic() >= deadline:
@@ -45,24 +50,46 @@ def until_empty(kubeconfig: pathlib.Path, node: str) -> None:
 
 def evict_pods(kubeconfig: pathlib.Path, node: str) -> list[str]:
     """Cordon the Node, try once to evict each pod, and return the pods that remain."""
-    import httpx2
-    from lightkube import ApiError, Client, ConfigError, KubeConfig
-    from lightkube.resources.core_v1 import Node, Pod
+    from lightkube.resources.core_v1 import Pod
 
     try:
-        with Client(KubeConfig.from_file(kubeconfig), trust_env=False) as client:
-            # lightkube's signatures for these two methods are only partly typed.
-            client.patch(  # pyright: ignore[reportUnknownMemberType]
-                Node, node, {'spec': {'unschedulable': True}}
-            )
+        with kube.client(kubeconfig, f'drain node {node}') as client:
+            _set_cordon(client, node, cordoned=True)
             pods = client.list(  # pyright: ignore[reportUnknownMemberType]
                 Pod, namespace='*', fields={'spec.nodeName': node}
             )
             return [_evict(client, pod) for pod in pods if _can_move(pod)]
-    except (httpx2.HTTPError, ConfigError, OSError) as error:
-        if isinstance(error, ApiError) and error.status.code == 404:
-            return []
-        raise StepError(f'cannot drain node {node}: {error}') from None
+    except kube.NotFoundError:
+        return []
+
+
+def uncordon(kubeconfig: pathlib.Path, node: str) -> bool:
+    """Undo the charm's cordon, and not an operator's. Return whether the Node exists."""
+    try:
+        with kube.client(kubeconfig, f'uncordon node {node}') as client:
+            _set_cordon(client, node, cordoned=False)
+    except kube.NotFoundError:
+        return False
+    return True
+
+
+def name_pods(pods: Sequence[str]) -> str:
+    more = len(pods) - _NAMED_PODS
+    return ', '.join(pods[:_NAMED_PODS]) + (f' and {more} more' if more > 0 else '')
+
+
+def _set_cordon(client: Client, name: str, *, cordoned: bool) -> None:
+    from lightkube.resources.core_v1 import Node
+
+    node = kube.as_json(client.get(Node, name))
+    is_ours = _CORDONED in node['metadata'].get('annotations', {})
+    is_schedulable = not node.get('spec', {}).get('unschedulable')
+    if is_schedulable if cordoned else is_ours:
+        patch = {
+            'metadata': {'annotations': {_CORDONED: 'true' if cordoned else None}},
+            'spec': {'unschedulable': cordoned},
+        }
+        client.patch(Node, name, patch)  # pyright: ignore[reportUnknownMemberType]
 
 
 def _can_move(pod: Pod) -> bool:

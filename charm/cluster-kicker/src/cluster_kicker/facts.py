@@ -56,6 +56,8 @@ class Worker(NamedTuple):
     upgrade: Upgrade
     kube_node: Reading
     node_was_ready: bool
+    related_again: bool
+    """Whether it has yet to either leave its cluster or stay, after its relation was removed."""
     control_planes: Mapping[str, Reading]
     """The direct probe of each control plane that is in the cluster, by unit."""
     primary: Claim | None

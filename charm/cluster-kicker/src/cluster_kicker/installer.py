@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+import logging
 import pathlib
 import re
 
 import ops
 
-from . import machine, ownership, releases, snapd
+from . import backup, machine, ownership, releases, snapd, volumes
 from .config import CONTROL_PLANE, Config
 from .ownership import Owner
 from .releases import Release
 from .retries import BlockingError, StepError
 from .unit_state import UnitState
+
+logger = logging.getLogger(__name__)
 
 RESOURCE = 'k8s-snap'
 
@@ -67,16 +70,24 @@ class Installer:
         return snapd.newest(source)
 
     def install(self, source: str, revision: str = '') -> None:
-        file = self._file(source)
-        absent = not snapd.is_installed()
-        if absent:  # Record this first, in case the hook is killed during the install.
+        """Install the snap, or refresh it on a member or if the charm did not install it.
+
+        After a refresh, k8sd would take a bootstrap or a join for the start of an upgrade.
+        """
+        state, file = self._state, self._file(source)
+        in_cluster = state.member or machine.node_role()
+        if not in_cluster and ownership.read().installed_snap and snapd.is_installed():
+            self._remove_snap(snapshot=False)
+            state.source = ''
+        if not snapd.is_installed():  # Record this first, in case the hook is killed.
             ownership.write(Owner(self._unit, installed_snap=True))
         try:
             snapd.install_file(file) if file else snapd.install_channel(source, revision)
         except StepError:
+            state.install_due = state.install_due or not state.source
             self.disown_if_removed()
             raise
-        self._state.source, self._state.held = source, False
+        state.source, state.held = source, False
 
     def hold(self) -> None:
         snapd.hold()
@@ -93,17 +104,26 @@ class Installer:
             return not snapd.is_installed()
         snapshot = self._config.role == CONTROL_PLANE
         if snapshot:
-            machine.copy_credentials_into_snap()
-        snapd.remove(snapshot=snapshot)
+            backup.save_keys()
+        self._remove_snap(snapshot=snapshot)
         machine.delete_credentials()
         ownership.write(Owner(self._unit, installed_snap=False))
         return True
 
     def release_machine(self) -> None:
-        if not self.remove() and self._state.member:
+        try:
+            is_gone = self.remove()
+        except BlockingError as error:
+            logger.error('%s', error)
+            is_gone = False
+        if not is_gone and self._state.member:
             snapd.disable_services()  # Otherwise its kubelet registers again at the next boot.
         ownership.release()
         self._state.owner, self._state.source = False, ''
+
+    def _remove_snap(self, *, snapshot: bool) -> None:
+        volumes.set_aside()
+        snapd.remove(snapshot=snapshot)
 
     @functools.cached_property
     def _resource(self) -> pathlib.Path | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from . import addresses, bootstrap_config, k8sd, machine, sealing, tokens
+from . import addresses, bootstrap_config, k8sd, machine, sealing
 from .config import CONTROL_PLANE
 from .databags import UnitData
 from .node import API_PORT, Node
@@ -66,16 +66,12 @@ class Joining:
 
         self._retries.attempt('bootstrap', enter)
 
-    def join(self, token_ref: str, config: str | None = None) -> None:
+    def join(self, sealed_token: str, config: str | None = None) -> None:
         """Join with the token that was delivered, if it answers this unit's latest request.
 
         A control plane passes the `config` that its cluster was bootstrapped with.
         """
-        try:
-            content = tokens.receive(self._node.model, token_ref, self._state.private_key)
-        except StepError as error:
-            self._retries.fail('join', error)
-            return
+        content = sealing.unseal(sealed_token, self._state.private_key)
         if content.get('request') != str(self._state.request):
             return
 
@@ -94,6 +90,7 @@ class Joining:
     def _enter(self, activity: str, call: Callable[[str, str], None]) -> None:
         state = self._state
         state.node, state.address = self._node.name, addresses.own(self._node.model)
+        machine.refresh_lock().unlink(missing_ok=True)  # Or k8sd would take this for an upgrade.
         try:
             with self._node.show_activity(activity):
                 call(state.node, f'{state.address}:{k8sd.PORT}')
@@ -154,6 +151,6 @@ class Joining:
 
     def _public_key(self) -> str:
         state = self._state
-        if self._node.config.role == CONTROL_PLANE and not state.public_key:
+        if not state.public_key:
             state.private_key, state.public_key = sealing.new_key_pair()
         return state.public_key

@@ -58,13 +58,17 @@ def digest(path: pathlib.Path) -> str:
     return f'sha256:{sha256.hexdigest()}'
 
 
-def copy_credentials_into_snap() -> None:
-    """Copy /etc/kubernetes to where a snapshot includes it. Restoring etcd needs the keys."""
-    if KUBERNETES.exists() and SNAP_COMMON.exists():
-        try:
-            shutil.copytree(KUBERNETES, SNAP_COMMON / 'etc-kubernetes', dirs_exist_ok=True)
-        except OSError as error:
-            raise StepError(f'cannot save {KUBERNETES} for the snapshot: {error}') from None
+def ca_digest() -> str:
+    """Identify the cluster that this machine is in, if it is."""
+    try:
+        return digest(KUBERNETES / 'pki/ca.crt')
+    except OSError:
+        return ''
+
+
+def refresh_lock() -> pathlib.Path:
+    """The file that a refresh of the snap leaves, until k8sd has recorded it as an upgrade."""
+    return SNAP_COMMON / 'lock/post-refresh'
 
 
 def delete_credentials() -> None:

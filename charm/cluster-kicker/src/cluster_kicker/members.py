@@ -7,13 +7,13 @@ import functools
 
 import ops
 
-from . import databags, drain, goal
+from . import databags, goal
 from .node import Node
 from .peers import Peers
 from .primary import Claim
 from .retries import StepError
 from .roster import Roster
-from .tokens import PeerTokenIssuer, RemoteUnit
+from .tokens import RemoteUnit, TokenIssuer
 
 GOAL_TIMER = 'goal-state'
 # goal-state is polled only while a unit is unhealthy. That costs about 1% of a core.
@@ -33,7 +33,7 @@ class Members:
 
     @functools.cached_property
     def _related_workers(self) -> list[RemoteUnit]:
-        relations = self._model.relations['workers']
+        relations = self._node.relations['workers']
         return [RemoteUnit(r, data) for r in relations for data in databags.read_units(r)]
 
     @property
@@ -41,12 +41,13 @@ class Members:
         return [each for each in self._related_workers if each.key not in self._state.vanished]
 
     def local_workers(self) -> list[RemoteUnit]:
-        local = [r for r in self._model.relations['workers'] if self._is_local(r)]
+        local = [r for r in self._node.relations['workers'] if self._is_local(r)]
         return [each for each in self.workers if each.relation in local]
 
     @property
     def roster(self) -> Roster:
-        return Roster(self._state, [*self._peers.units, *self.workers], self._node.name)
+        present = [*self._peers.units, *self.workers]
+        return Roster(self._state, present, self._node.name, self._model.app.name)
 
     @property
     def can_serve(self) -> bool:
@@ -79,7 +80,7 @@ class Members:
         Unless `now` is set, the work is left to a timer: a removal can take a minute, and would
         delay publishing a claim.
         """
-        issuer, roster = PeerTokenIssuer(self._model, peers, self._peers.units), self.roster
+        issuer, roster = TokenIssuer(peers, self._model.unit, self._peers.units), self.roster
         issuer.remove_spent()
         is_primary = claim is not None and claim.unit == self._model.unit.name
         if not is_primary:
@@ -89,7 +90,7 @@ class Members:
         for step, needed in (('evict', evict), ('peer-tokens', admit)):
             if not needed:
                 self._retries.forget(step)
-        admit = admit and not issuer.any_in_use()  # etcd takes one new member at a time.
+        admit = admit and not issuer.in_use()  # etcd takes one new member at a time.
         if not (evict or admit) or not self.can_serve:
             return
         if not now:
@@ -98,8 +99,7 @@ class Members:
         if evict:
             self._retries.attempt('evict', lambda: self._evict(roster))
         # etcd also refuses a new member while an existing one is missing.
-        app = f'{self._model.app.name}/'
-        if admit and not any(unit.startswith(app) for unit in roster.departed_units()):
+        if admit and not any(map(roster.is_control_plane, roster.departed_units())):
             in_use = roster.nodes_in_use
             self._retries.attempt(
                 'peer-tokens', lambda: issuer.issue(limit=1, nodes_in_use=in_use)
@@ -113,7 +113,7 @@ class Members:
         if self._model.unit.name in staying:
             roster.evict(self._kicker['nodes'].data.get('ready', ()))
             if roster.departed_units():
-                self._kicker.schedule('members', after=drain.PAUSE)
+                self._kicker.schedule('members', after=roster.pause())
 
     def _unhealthy(self) -> list[RemoteUnit]:
         nodes = self._kicker['nodes'].data

@@ -11,9 +11,10 @@ import ops
 
 import kicker
 
-from . import containerd_proxy, facts, machine, releases, services, snapd
+from . import containerd_proxy, facts, machine, releases, services, snapd, volumes
 from .config import Config
 from .installer import Installer
+from .relations import Relations
 from .retries import BlockingError, Retries, StepError
 from .unit_state import UnitState
 
@@ -37,6 +38,7 @@ class Node:
         self.state = state
         self.kicker = watches
         self.retries = Retries(state, watches)
+        self.relations = Relations(model, state, watches)
         self._installer = Installer(model, config, state)
         self._set_status = set_status
         self._activity, self._installing = '', False
@@ -99,6 +101,7 @@ class Node:
                 self._installer.disown_if_removed()
             return
         self._hold()
+        self.retries.attempt('volumes', volumes.put_back)
         self.retries.repair('containerd-proxy', containerd_proxy.apply)
         if (
             state.member
@@ -120,6 +123,7 @@ class Node:
             self.recheck()
         self._note_version()
         self._hold()
+        self.retries.attempt('volumes', volumes.put_back)
 
     def reset(self) -> None:
         """Return to a fresh snap. k8sd has no call that takes a worker out of its cluster."""
@@ -195,7 +199,9 @@ class Node:
         state.member = state.node_was_ready = state.held = False
         state.install_due = state.install_due or bool(state.target)
         state.target = state.upgraded_from = state.upgrade_error = ''
-        self.retries.forget('look-up')
+        state.drain_began = 0.0
+        for step in ('look-up', 'uncordon', 'k8sd-upgrade'):
+            self.retries.forget(step)
 
 
 def _relation_ends(model: ops.Model, relation: ops.Relation) -> str:

@@ -19,9 +19,17 @@ from .unit_state import UnitState
 
 logger = logging.getLogger(__name__)
 
+# A control plane saves etcd as soon as it is removed, and evicting it would wipe it.
+_BACKUP_GRACE = 30.0
+# Between rounds of evictions, once a drain has outlasted its deadline.
+_LONG_PAUSE = 60.0
+
 
 class Roster:
-    def __init__(self, state: UnitState, present: Sequence[RemoteUnit], own_node: str) -> None:
+    def __init__(
+        self, state: UnitState, present: Sequence[RemoteUnit], own_node: str, own_app: str
+    ) -> None:
+        self._own_app = own_app
         self._seen = state.roster
         self._seen.update({unit.key: unit.data.node for unit in present if unit.data.node})
         departed, now = self._seen.keys() - {unit.key for unit in present}, time.time()
@@ -36,15 +44,29 @@ class Roster:
         """When each unit whose node may still be in the cluster was found to have departed."""
         return {key.partition(':')[0]: at for key, at in self._departed_at.items()}
 
+    def is_control_plane(self, unit: str) -> bool:
+        return unit.partition('/')[0] == self._own_app
+
+    def nodes_to_remove(self, *, except_relation: int) -> list[str]:
+        """The nodes of the workers that have departed from any other relation."""
+        keys = (k for k in self._departed_at if not k.endswith(f':{except_relation}'))
+        nodes = {self._seen[key] for key in keys if not self.is_control_plane(key)}
+        return sorted(nodes - self.nodes_in_use)
+
+    def pause(self) -> float:
+        """How long to wait before the next round of evictions."""
+        overdue = time.time() - max(self._departed_at.values()) >= drain.DEADLINE
+        return _LONG_PAUSE if overdue else drain.PAUSE
+
     def evict(self, ready_nodes: Collection[str]) -> None:
         """On the primary: remove each drained node. One that is stuck does not delay the rest."""
         errors: list[StepError] = []
-        for key, departed_at in list(self._departed_at.items()):
+        for key in list(self._departed_at):
             node = self._seen[key]
             try:
                 if node not in self.nodes_in_use | self._rejoining:
                     # Pods on a node that is not Ready never finish terminating.
-                    if node in ready_nodes and _is_draining(node, departed_at):
+                    if node in ready_nodes and self._is_draining(key):
                         continue
                     _remove(node)
             except StepError as error:
@@ -66,16 +88,22 @@ class Roster:
             if self._seen[key] not in left_over and key.partition(':')[0] != keep:
                 self._forget(key)
 
+    def _is_draining(self, key: str) -> bool:
+        """Run one round of evictions, so as not to block other hooks. Return whether to wait.
+
+        A worker has no deadline here: its unit may stay, and deleting its Node ends its pods.
+        """
+        node, waited = self._seen[key], time.time() - self._departed_at[key]
+        if self.is_control_plane(key):
+            if waited < _BACKUP_GRACE:
+                return True
+            if waited >= drain.DEADLINE:
+                logger.warning('node %s leaves without being drained', node)
+                return False
+        return bool(drain.evict_pods(machine.ADMIN_CONF, node))
+
     def _forget(self, key: str) -> None:
         del self._seen[key], self._departed_at[key]
-
-
-def _is_draining(node: str, since: float) -> bool:
-    """Run one round of evictions, so as not to block other hooks. Return whether to wait."""
-    if time.time() - since >= drain.DEADLINE:
-        logger.warning('node %s leaves without being drained', node)
-        return False
-    return bool(drain.evict_pods(machine.ADMIN_CONF, node))
 
 
 def _remove(node: str) -> None:

@@ -1,7 +1,7 @@
 """Encrypt a join token so that one unit alone can read it, as a libsodium sealed box.
 
-Juju 4.0 grants no secret over a peer relation, and one that the application owns can be written
-only by the leader, which may be the very unit that is waiting to join.
+A Juju secret would not do: Juju 4.0 grants none over a peer relation, or to one unit of another
+model.
 """
 
 from __future__ import annotations
@@ -9,7 +9,9 @@ from __future__ import annotations
 import base64
 import json
 
-PREFIX = 'sealed:'
+from .retries import StepError
+
+_PREFIX = 'sealed:'
 
 
 def new_key_pair() -> tuple[str, str]:
@@ -21,10 +23,14 @@ def new_key_pair() -> tuple[str, str]:
 
 
 def seal(content: dict[str, str], public_key: str) -> str:
+    from nacl.exceptions import CryptoError
     from nacl.public import PublicKey, SealedBox
 
-    box = SealedBox(PublicKey(bytes.fromhex(public_key)))
-    return PREFIX + base64.b64encode(box.encrypt(json.dumps(content).encode())).decode()
+    try:
+        box = SealedBox(PublicKey(bytes.fromhex(public_key)))
+        return _PREFIX + base64.b64encode(box.encrypt(json.dumps(content).encode())).decode()
+    except (CryptoError, ValueError):
+        raise StepError('cannot seal a join token: a unit sent a bad public key') from None
 
 
 def unseal(sealed: str, private_key: str) -> dict[str, str]:
@@ -34,6 +40,6 @@ def unseal(sealed: str, private_key: str) -> dict[str, str]:
 
     try:
         box = SealedBox(PrivateKey(bytes.fromhex(private_key)))
-        return json.loads(box.decrypt(base64.b64decode(sealed.removeprefix(PREFIX))))
+        return json.loads(box.decrypt(base64.b64decode(sealed.removeprefix(_PREFIX))))
     except (CryptoError, ValueError):
         return {}

@@ -38,17 +38,26 @@ def restart(service: str) -> None:
     machine.run(f'restart {service}', ['systemctl', 'try-restart', unit_name(service)])
 
 
+def flags(service: str) -> dict[str, str]:
+    path = _args_file(service)
+    try:
+        lines = [line.partition('=') for line in path.read_text().splitlines()]
+    except OSError as error:
+        raise StepError(f'cannot read {path}: {error.strerror}') from None
+    return {flag: value.strip('"') for flag, _, value in lines}
+
+
 def kubelet_health_url() -> str:
     """Return an empty string if the kubelet's health endpoint is disabled."""
     port = '10248'
     with contextlib.suppress(StepError):
-        port = _flags('kubelet').get('--healthz-port', port)
+        port = flags('kubelet').get('--healthz-port', port)
     return f'http://127.0.0.1:{port}/healthz' if port.isdecimal() and int(port) else ''
 
 
 def pin_kubelet_name(node: str, *, restart_anyway: bool) -> None:
     """Keep the kubelet from registering under a new host name, which its certificate lacks."""
-    if '--hostname-override' not in _flags('kubelet'):
+    if '--hostname-override' not in flags('kubelet'):
         path = _args_file('kubelet')
         lines = [*path.read_text().splitlines(), f'--hostname-override="{node}"']
         machine.write_file(path, ''.join(f'{line}\n' for line in sorted(lines)))
@@ -60,18 +69,9 @@ def pin_kubelet_name(node: str, *, restart_anyway: bool) -> None:
 def _datastore() -> str:
     """Return the datastore's service. Clusters from older charm revisions may use k8s-dqlite."""
     with contextlib.suppress(StepError):
-        if _flags('kube-apiserver').get('--etcd-servers', '').endswith('/k8s-dqlite.sock'):
+        if flags('kube-apiserver').get('--etcd-servers', '').endswith('/k8s-dqlite.sock'):
             return 'k8s-dqlite'
     return 'etcd'
-
-
-def _flags(service: str) -> dict[str, str]:
-    path = _args_file(service)
-    try:
-        lines = [line.partition('=') for line in path.read_text().splitlines()]
-    except OSError as error:
-        raise StepError(f'cannot read {path}: {error.strerror}') from None
-    return {flag: value.strip('"') for flag, _, value in lines}
 
 
 def _args_file(service: str) -> pathlib.Path:

@@ -38,6 +38,13 @@ def app_status(known: facts.ControlPlane) -> StatusBase:
     return StatusBase.from_name(own.name, f'{node.unit}: {own.message}')
 
 
+def app_status_on_leaving(*, others_stay: bool) -> StatusBase:
+    """Juju keeps this until a leader replaces it, and there may never be another."""
+    if others_stay:
+        return WaitingStatus('waiting for a new leader')
+    return BlockedStatus('no unit is left, so the cluster is gone')
+
+
 def _blocked(node: facts.Node) -> StatusBase | None:
     """Problems that only an operator can fix."""
     return _misconfigured(node) or _step_blocked(node) or _snap_missing(node) or _unrelated(node)
@@ -119,7 +126,7 @@ def _not_working(node: facts.Node) -> StatusBase | None:
         return WaitingStatus(f'status may be stale: {node.health.reason}')
     if not node.installed:
         return MaintenanceStatus('installing the k8s snap')
-    if node.failures.keys() & {'bootstrap', 'join', 'match', 'reset'}:
+    if node.failures.keys() & {'bootstrap', 'join', 'match', 'reset', 'resume'}:
         return WaitingStatus(_join(_retrying(node)))
     if not node.snap.ready:
         return _waiting_for('the k8s snap', node.snap)
@@ -135,6 +142,8 @@ def _worker(known: facts.Worker) -> StatusBase:
         return WaitingStatus('waiting for a control plane that has a cluster')
     if not known.node.member:
         return WaitingStatus(known.upgrade.mismatch or 'waiting for a join token')
+    if known.related_again:
+        return WaitingStatus('waiting for the control plane to take the Node back')
     if all(probe.state == 'not-ready' for probe in probes):
         return WaitingStatus(f'the control plane is down: {next(iter(probes)).reason}')
     # The Node is read through the local proxy, which takes a while to give up on a dead server.

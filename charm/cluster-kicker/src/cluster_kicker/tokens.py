@@ -1,7 +1,7 @@
-"""Hand join tokens to units, each in a form that only that unit can read.
+"""Hand join tokens to units, each sealed so that only that unit can read it.
 
-The leader serves workers, with secrets and data that the application owns. The primary serves new
-control planes, with sealed tokens in its own data: the leader may be the one waiting to join.
+The leader serves workers, in the application's data. The primary serves new control planes, in its
+own data: the leader may be the one waiting to join.
 
 The record of what has been issued is relation data, so Juju commits it with the tokens or not at
 all.
@@ -9,7 +9,6 @@ all.
 
 from __future__ import annotations
 
-import abc
 import json
 import logging
 from collections.abc import Collection, Sequence
@@ -38,55 +37,42 @@ class RemoteUnit(NamedTuple):
         """The unit and the relation ID, so that a unit related a second time counts as new."""
         return f'{self.data.unit}:{self.relation.id}'
 
-
-def receive(model: ops.Model, token_ref: str, private_key: str) -> dict[str, str]:
-    """Return the `token` and the `request` that it answers, or nothing if it is out of date."""
-    if token_ref.startswith(sealing.PREFIX):
-        return sealing.unseal(token_ref, private_key)
-    try:
-        return model.get_secret(id=token_ref).get_content(refresh=True)
-    except ops.SecretNotFoundError:
-        return {}  # It held an earlier token. The next secret's ID will replace this one.
-    except ops.ModelError as error:
-        raise StepError(f'cannot read the join token: {error}') from None
+    @property
+    def request(self) -> str:
+        """Identifies the token that the unit wants, if it does. A new key needs a new token."""
+        data = self.data
+        return f'{data.request}:{data.public_key[:16]}' if data.request and data.public_key else ''
 
 
-class TokenIssuer(abc.ABC):
-    _for_workers: bool
-
+class TokenIssuer:
     def __init__(
-        self,
-        model: ops.Model,
-        peers: ops.Relation,
-        owner: ops.Application | ops.Unit,
-        units: Sequence[RemoteUnit],
+        self, peers: ops.Relation, owner: ops.Application | ops.Unit, units: Sequence[RemoteUnit]
     ) -> None:
-        self._model = model
+        """`owner` is the application if `units` are workers, and this unit if they are peers."""
         self._owner = owner
+        self._for_workers = isinstance(owner, ops.Application)
         self._record = peers.data[owner]
         self._units = units
         self._issued: dict[str, str] = json.loads(self._record.get(_RECORD, '{}'))
 
     def pending(self) -> list[RemoteUnit]:
         """The units that want a token which has not been issued."""
-        return [
-            remote
-            for remote in self._units
-            if remote.data.request not in ('', self._issued.get(remote.key))
-        ]
+        return [u for u in self._units if u.request not in ('', self._issued.get(u.key))]
 
-    def any_in_use(self) -> bool:
-        """Whether some unit has been issued a token and has not yet reported the result."""
-        return any(a.data.request == self._issued.get(a.key) for a in self._units)
+    def in_use(self) -> list[RemoteUnit]:
+        """The units that have been issued a token, and have not yet reported the result."""
+        return [u for u in self._units if u.request == self._issued.get(u.key)]
 
     def spent(self) -> set[str]:
-        """The keys of the units that were issued a token, and have joined or gone."""
-        return self._issued.keys() - {a.key for a in self._units if not a.data.joined}
+        """The keys of the units that were issued a token, and no longer want that one."""
+        return self._issued.keys() - {remote.key for remote in self.in_use()}
 
     def remove_spent(self) -> None:
+        """A worker's spent token stays until the next is issued: each write wakes every worker."""
         for key in self.spent():
-            self._delete_token(key)
             del self._issued[key]
+        if not self._for_workers:
+            databags.write(self._record, self._without_spent(self._record))
         self._save()
 
     def issue(self, *, limit: int, nodes_in_use: Collection[str]) -> None:
@@ -100,100 +86,29 @@ class TokenIssuer(abc.ABC):
                 if data.rejoin and data.node not in nodes_in_use:
                     k8sd.remove(data.node, force=True)
                 token = k8sd.create_token(data.node, worker=self._for_workers)
+                sealed = sealing.seal({'token': token, 'request': data.request}, data.public_key)
             except StepError as error:
                 errors.append(error)
                 if isinstance(error, k8sd.K8sdError) and not error.code:
                     break  # k8sd is not answering, so each further call would time out too.
                 continue
-            token_ref = self._store_token(remote, {'token': token, 'request': data.request})
-            fields = updates.setdefault(remote.relation, {})
-            fields[databags.token_key(data.own_name)] = token_ref
-            self._issued[remote.key] = data.request
+            updates.setdefault(remote.relation, {})[databags.token_key(data.own_name)] = sealed
+            self._issued[remote.key] = remote.request
             limit -= 1
             if not limit:
                 break
         for relation, fields in updates.items():
-            self._publish(relation, fields)
+            bag = relation.data[self._owner]
+            databags.write(bag, {**self._without_spent(bag), **fields})
         self._save()
         if errors:
             raise errors[0]
 
-    @abc.abstractmethod
-    def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
-        """Return the value for relation data, from which only that unit can get the content."""
-
-    def _publish(self, relation: ops.Relation, fields: dict[str, str]) -> None:
-        databags.write(relation.data[self._owner], fields)
-
-    def _delete_token(self, key: str) -> None:
-        if secret := self._find_secret(key):
-            secret.remove_all_revisions()
-
-    def _find_secret(self, key: str) -> ops.Secret | None:
-        try:
-            return self._model.get_secret(label=self._label(key))
-        except ops.SecretNotFoundError:
-            return None
-
-    def _label(self, key: str) -> str:
-        return f'join token from {self._owner.name} for {key}'
+    def _without_spent(self, keys: Collection[str]) -> dict[str, str]:
+        """Return the fields that delete the spent tokens among these keys."""
+        wanted = {databags.token_key(remote.data.own_name) for remote in self.in_use()}
+        return {k: '' for k in keys if k.startswith(databags.token_key('')) and k not in wanted}
 
     def _save(self) -> None:
         record = json.dumps(self._issued, sort_keys=True) if self._issued else ''
         databags.write(self._record, {_RECORD: record})
-
-
-class PeerTokenIssuer(TokenIssuer):
-    _for_workers = False
-
-    def __init__(self, model: ops.Model, peers: ops.Relation, units: Sequence[RemoteUnit]) -> None:
-        super().__init__(model, peers, model.unit, units)
-
-    def pending(self) -> list[RemoteUnit]:
-        # A peer on an older revision publishes no key. It will once it has been refreshed.
-        return [remote for remote in super().pending() if remote.data.public_key]
-
-    def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
-        return sealing.seal(content, remote.data.public_key)
-
-    def _delete_token(self, key: str) -> None:
-        super()._delete_token(key)  # An older revision put it in a secret.
-        databags.write(self._record, {databags.token_key(key.partition(':')[0]): ''})
-
-
-class WorkerTokenIssuer(TokenIssuer):
-    """Issues tokens in Juju secrets.
-
-    Changing the application data wakes every worker. So a unit's secret is reused for its next
-    token, and the ID of a removed secret stays in the data.
-    """
-
-    _for_workers = True
-
-    def __init__(self, model: ops.Model, peers: ops.Relation, units: Sequence[RemoteUnit]) -> None:
-        super().__init__(model, peers, model.app, units)
-
-    def _store_token(self, remote: RemoteUnit, content: dict[str, str]) -> str:
-        if secret := self._find_secret(remote.key):
-            secret.set_content(content)
-        else:
-            secret = self._owner.add_secret(content, label=self._label(remote.key))
-        secret.grant(remote.relation, unit=self._model.get_unit(remote.data.unit))
-        return secret.id or secret.get_info().id
-
-    def _publish(self, relation: ops.Relation, fields: dict[str, str]) -> None:
-        bag = relation.data[self._owner]
-        # A secret ID has several forms, and rewriting it in another would wake every worker.
-        fields = {
-            key: uri
-            for key, uri in fields.items()
-            if _unique_part(bag.get(key, '')) != _unique_part(uri)
-        }
-        if fields:  # This write wakes every worker anyway, so drop stale keys too.
-            present = {databags.token_key(each.data.own_name) for each in self._units}
-            gone = [k for k in bag if k.startswith(databags.token_key('')) and k not in present]
-            super()._publish(relation, {**dict.fromkeys(gone, ''), **fields})
-
-
-def _unique_part(secret_id: str) -> str:
-    return secret_id.replace(':', '/').rpartition('/')[2]

@@ -48,6 +48,10 @@ class UnitState:
     upgraded_from: str = ''
     """The version before the last upgrade, until the node has stayed Ready on the new one."""
     upgraded_at: float = 0.0
+    drain_began: float = 0.0
+    """On a worker: when it began to drain for an upgrade, until it is uncordoned."""
+    releases_seen: str = ''
+    """On a control plane: the cluster's releases, when k8sd's upgrades were last looked at."""
 
     member: bool = False
     node: str = ''
@@ -60,11 +64,13 @@ class UnitState:
     """How many times the unit has checked for that reset."""
     private_key: str = ''
     public_key: str = ''
-    """On a control plane that has yet to join: the keys for its sealed token."""
+    """On a unit that has yet to join: the keys for its sealed token."""
     rejoin: bool = False
     """Whether the unit has been a member, so that the cluster may still hold its name."""
 
     failures: dict[str, Failure] = dataclasses.field(default_factory=dict[str, Failure])
+    vanished_relations: list[int] = dataclasses.field(default_factory=list[int])
+    """The IDs of the relations that Juju has deleted, though it may still list them."""
 
     roster: dict[str, str] = dataclasses.field(default_factory=dict[str, str])
     """On a control plane: the node name of each unit seen, until the node is known to be gone."""

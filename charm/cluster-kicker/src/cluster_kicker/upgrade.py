@@ -40,6 +40,12 @@ class Upgrade:
     def refusal(self) -> str:
         return self._refusal(target) if (target := self.target) else ''
 
+    @property
+    def can_run(self) -> bool:
+        """A failure is not retried, since each try stops every service."""
+        blocked = self.progress().error or self._retries.has_failed('install')
+        return self.target is not None and not blocked
+
     def progress(self) -> Progress:
         if not self._state.member:
             return Progress()
@@ -116,9 +122,8 @@ class Upgrade:
         return newest
 
     def run(self) -> None:
-        """Install the target. A failure is not retried, since each try stops every service."""
         state, target = self._state, self.target
-        if target is None or self.progress().error or self._retries.has_failed('install'):
+        if target is None or not self.can_run:
             return
         before = state.upgraded_from or state.version
         try:

@@ -12,8 +12,10 @@ import kicker
 from . import api_proxy, databags, drain, facts, machine
 from .config import WORKER
 from .joining import Joining
+from .leaving import Leaving
 from .node import Node
 from .primary import Claim
+from .retries import StepError
 from .upgrade import Upgrade
 from .worker_upgrade import WorkerUpgrade
 
@@ -36,7 +38,9 @@ class Worker:
     @functools.cached_property
     def _relation(self) -> ops.Relation | None:
         # Not get_relation(): it raises if a new relation arrives while the old one is dying.
-        relations = [r for r in self._model.relations['control-plane'] if r.active and r.app]
+        relations = [
+            relation for relation in self._node.relations['control-plane'] if relation.app
+        ]
         return max(relations, key=lambda relation: relation.id, default=None)
 
     @functools.cached_property
@@ -49,12 +53,17 @@ class Worker:
         return databags.best_claim(relation, relation.units) if relation else None
 
     @functools.cached_property
-    def _rollout(self) -> WorkerUpgrade:
+    def _primary_data(self) -> Mapping[str, str]:
         relation, primary = self._relation, self._primary
-        primary_data: Mapping[str, str] = {}
-        if relation and primary:
-            primary_data = relation.data[self._model.get_unit(primary.unit)]
-        return WorkerUpgrade(self._node, self.upgrade, primary_data)
+        return relation.data[self._model.get_unit(primary.unit)] if relation and primary else {}
+
+    @functools.cached_property
+    def _rollout(self) -> WorkerUpgrade:
+        return WorkerUpgrade(self._node, self.upgrade, self._primary_data)
+
+    @functools.cached_property
+    def _leaving(self) -> Leaving:
+        return Leaving(self._node, self._relation, self._primary_data)
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._state.member:
@@ -72,19 +81,21 @@ class Worker:
 
     def reconcile(self) -> None:
         relation = self._relation
-        if self._state.joined_through not in (None, relation and relation.id):
-            self._node.retries.attempt('reset', self._reset)
+        self._leaving.reconcile()
         self._node.reconcile()
-        if relation is None or self._node.retries.has_failed('reset'):
+        if relation is None:
+            return
+        if self._leaving.is_due:
+            if self._leaving.is_same_cluster:  # This stops the primary from removing the Node.
+                self._publish(relation, wants_token=False)
             return
         self._rollout.reconcile()
         if self._may_join():
             self._state.role, self._state.joined_through = WORKER, relation.id
-            secret = relation.data[relation.app].get(databags.token_key(self._model.unit.name))
-            if secret and self._primary:  # The primary's data holds the cluster's version.
-                self._joining.join(secret)
-        data = self._joining.unit_data(self._rollout.progress(), wants_token=self._may_join())
-        databags.write(relation.data[self._model.unit], data.fields())
+            token = relation.data[relation.app].get(databags.token_key(self._model.unit.name))
+            if token and self._primary:  # The primary's data holds the cluster's version.
+                self._joining.join(token)
+        self._publish(relation, wants_token=self._may_join())
         if self._state.member:
             self._confirm_last_control_plane()
             self._repair_proxy()
@@ -101,9 +112,15 @@ class Worker:
             drain.until_empty(machine.KUBELET_CONF, self._node.name)
         return True
 
+    def force_leave(self) -> None:
+        if not self._leaving.is_due:
+            raise StepError('cannot force this unit to leave: it is not waiting to leave')
+        self._leaving.reset()
+        self.reconcile()
+
     def facts(self) -> facts.Worker:
         relation = self._relation
-        wrong_role = self._model.relations['workers']
+        wrong_role = self._node.relations['workers']
         return facts.Worker(
             node=self._node.facts(
                 related=bool(relation), wrong_role_relation=next(iter(wrong_role), None)
@@ -111,6 +128,7 @@ class Worker:
             upgrade=self._rollout.facts(),
             kube_node=self._kicker['node'],
             node_was_ready=self._state.node_was_ready,
+            related_again=self._leaving.is_due,
             control_planes=self._probes(),
             primary=self._primary,
         )
@@ -118,15 +136,9 @@ class Worker:
     def _may_join(self) -> bool:
         return self._joining.may_enter('join') and not self._rollout.mismatch()
 
-    def _reset(self) -> None:
-        if self._state.member or self._kicker.check('k8sd').ready:
-            with self._node.show_activity('leaving the cluster'):
-                if not self._node.retries.has_failed('reset'):
-                    self.leave()
-                self._node.reset()
-        self._node.retries.forget('join')
-        self._node.retries.forget('proxy')
-        self._state.joined_through = None
+    def _publish(self, relation: ops.Relation, *, wants_token: bool) -> None:
+        data = self._joining.unit_data(self._rollout.progress(), wants_token=wants_token)
+        self._node.relations.publish(relation, data.fields())
 
     def _confirm_last_control_plane(self) -> None:
         """Probe the last ready control plane at once if the Node becomes unreadable.

@@ -1,15 +1,19 @@
-"""Upgrade a worker in its turn, and never past the control plane's version."""
+"""Drain and upgrade a worker in its turn, and never past the control plane's version."""
 
 from __future__ import annotations
 
-import json
+import logging
+import time
 from collections.abc import Mapping
 
-from . import facts, releases
+from . import databags, drain, facts, machine, releases
 from .node import Node
 from .releases import numbers
+from .retries import StepError
 from .rollout import Progress
-from .upgrade import Upgrade
+from .upgrade import TIMER, Upgrade
+
+logger = logging.getLogger(__name__)
 
 
 class WorkerUpgrade:
@@ -33,13 +37,19 @@ class WorkerUpgrade:
         self._own.follow(cluster, allow_lower_target=True)
         node = self._node.kicker['node']
         self._own.confirm(node, node_is_ready=node.ready)
-        if self._own.target and not self._wait_reason():
+        if self._own.can_run and not self._wait_reason():
+            if not self._drain():
+                return
             self._own.run()
             self._node.recheck('node')
+        if self._state.drain_began and not self._state.upgraded_from:
+            self._node.retries.attempt('uncordon', self._uncordon)
 
     def progress(self) -> Progress:
         """Publish a target only if it can be installed, so that it blocks no other worker."""
         own = self._own.progress()
+        if self._node.retries.has_failed('uncordon'):  # The next worker's pods need this one.
+            own = own._replace(settling=True)
         if own.target and (self._own.refusal or self._is_ahead(own.target.version)):
             return own._replace(target=None, error='')
         return own
@@ -54,10 +64,32 @@ class WorkerUpgrade:
 
     def facts(self) -> facts.Upgrade:
         target = self._own.target
-        note = (
-            f'the upgrade to {target.version} {self._wait_reason() or "is due"}' if target else ''
-        )
+        due = 'waits for the Node to drain' if self._state.drain_began else 'is due'
+        note = f'the upgrade to {target.version} {self._wait_reason() or due}' if target else ''
         return self._own.facts(note=note, mismatch=self.mismatch())
+
+    def _drain(self) -> bool:
+        """Run one round of evictions, so as not to block other hooks. Return whether to go on."""
+        state, name = self._state, self._node.name
+        if self._node.kicker['node'].state == 'not-ready':  # Its pods would never finish.
+            return True
+        state.drain_began = state.drain_began or time.time()
+        self._node.retries.forget('uncordon')
+        try:
+            if not (pods := drain.evict_pods(machine.KUBELET_CONF, name)):
+                return True
+            cause = f'{drain.name_pods(pods)} did not go'
+        except StepError as error:
+            cause = str(error)
+        if abs(time.time() - state.drain_began) < drain.DEADLINE:
+            self._node.kicker.schedule(TIMER, after=drain.PAUSE)
+            return False
+        logger.warning('node %s is upgraded without being drained: %s', name, cause)
+        return True
+
+    def _uncordon(self) -> None:
+        drain.uncordon(machine.KUBELET_CONF, self._node.name)
+        self._state.drain_began = 0.0
 
     def _is_ahead(self, version: str) -> bool:
         return self._cluster is not None and numbers(version) > numbers(self._cluster.version)
@@ -68,5 +100,5 @@ class WorkerUpgrade:
             return 'waits for the control plane'
         if self._cluster is None:  # A primary on an older charm revision assigns no turns.
             return ''
-        turn = json.loads(self._primary_data.get('upgrading', '[]'))
+        turn = databags.node_list(self._primary_data, 'upgrading')
         return '' if self._node.name in turn else 'waits for its turn'

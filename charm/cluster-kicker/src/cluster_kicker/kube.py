@@ -1,0 +1,42 @@
+"""A client of the Kubernetes API. Few dispatches need one, so lightkube is imported lazily."""
+
+from __future__ import annotations
+
+import contextlib
+import pathlib
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+from .retries import StepError
+
+if TYPE_CHECKING:
+    from lightkube import Client
+
+
+class NotFoundError(StepError):
+    """The object, or its kind, does not exist."""
+
+
+class ConflictError(StepError):
+    """Someone else has created or changed the object first."""
+
+
+@contextlib.contextmanager
+def client(kubeconfig: pathlib.Path, operation: str, timeout: float = 10.0) -> Generator[Client]:
+    """Yield a client, and turn whatever fails in the block into a `StepError`."""
+    import httpx2
+    from lightkube import ApiError, Client, ConfigError, KubeConfig
+
+    try:
+        config = KubeConfig.from_file(kubeconfig)
+        with Client(config, timeout=httpx2.Timeout(timeout), trust_env=False) as opened:
+            yield opened
+    except (httpx2.HTTPError, ConfigError, OSError) as error:
+        code = error.status.code if isinstance(error, ApiError) else None
+        kind = {404: NotFoundError, 409: ConflictError}.get(code or 0, StepError)
+        raise kind(f'cannot {operation}: {error}') from None
+
+
+def as_json(resource: Any) -> dict[str, Any]:
+    """Return an object as the API sent it. lightkube's models are only partly typed."""
+    return resource.to_dict()

@@ -1,0 +1,259 @@
+"""A worker whose relation goes keeps its volumes, and leaves only once it has been drained."""
+
+import errno
+import pathlib
+
+import ops
+import pytest
+from ops import testing
+from scenario.mocking import _MockModelBackend
+
+from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
+from tests.unit.cluster_kicker.rig import Unit
+from tests.unit.cluster_kicker.samples import CA, READY, REFUSED, joined, nodes, token_request, url
+
+NO_CONTROL_PLANE = 'no control plane: run `juju integrate w:control-plane <control plane>:workers`'
+
+
+def primary(**more):
+    return {0: {'endpoint': url(0), 'epoch': '1', 'primary': url(0), 'ca': CA, **more}}
+
+
+def verbs(unit):
+    return [call[0] for call in unit.calls]
+
+
+def add_volume(unit, folder='rawfile-storage'):
+    path = unit.machine.common / folder / 'pvc-1/disk.img'
+    path.parent.mkdir(parents=True)
+    path.write_text('data')
+    return path
+
+
+def stuck_worker():
+    unit = worker()
+    unit.pods['w0'] = [f'default/db-{n}' for n in range(5)]
+    unit.unrelate('control-plane')
+    return unit
+
+
+def delete_by_force(mocker, relation):
+    """As on Juju 4.0: the relation is still listed, but this unit's data in it is gone."""
+    for tool in ('relation_get', 'update_relation_data'):
+        real = getattr(_MockModelBackend, tool)
+
+        def call(self, relation_id, *args, real=real, **kwargs):
+            if relation_id == relation.id:
+                raise ops.RelationNotFoundError
+            return real(self, relation_id, *args, **kwargs)
+
+        mocker.patch.object(_MockModelBackend, tool, call)
+
+
+@pytest.mark.parametrize('folder', ['rawfile-storage', 'data/local-path'])
+def test_volumes_stay_where_they_are_when_the_relation_is_removed(folder):
+    unit = worker()
+    volume = add_volume(unit, folder)
+    inode = volume.stat().st_ino
+
+    unit.unrelate('control-plane')
+
+    assert verbs(unit) == ['purge', 'install']
+    assert (volume.read_text(), volume.stat().st_ino) == ('data', inode)
+    assert not unit.machine.kubelet_args.exists()
+
+
+@pytest.mark.parametrize('make', [worker, standby])
+def test_a_removed_units_volumes_are_moved_and_logged_and_the_next_unit_puts_them_back(make):
+    unit = make()
+    volume = add_volume(unit)
+    inode = volume.stat().st_ino
+
+    unit.hook(unit.on.stop()).hook(unit.on.remove())
+
+    kept = unit.machine.root / 'kept/rawfile-storage'
+    assert (kept / 'pvc-1/disk.img').stat().st_ino == inode
+    assert any(str(kept) in line.message for line in unit.ctx.juju_log)
+
+    Unit('w', 7, on=unit.machine).deploy()
+
+    assert (volume.read_text(), kept.parent.exists()) == ('data', False)
+
+
+def test_volumes_are_put_back_when_the_snap_cannot_be_removed():
+    unit = worker()
+    volume = add_volume(unit)
+    unit.failing['purge'] = 'snap is busy'
+
+    unit.unrelate('control-plane')
+
+    assert volume.read_text() == 'data'
+
+
+def test_volumes_outlast_a_failed_install():
+    unit = worker()
+    volume = add_volume(unit)
+    unit.failing['install'] = 'no store'
+    unit.unrelate('control-plane')
+
+    unit.failing.clear()
+    unit.fire('retry-install')
+
+    assert volume.read_text() == 'data'
+
+
+def test_a_kept_volume_never_replaces_another():
+    unit = worker()
+    volume, kept = add_volume(unit), unit.machine.root / 'kept/rawfile-storage/pvc-1/disk.img'
+    kept.parent.mkdir(parents=True)
+    kept.write_text('older')
+
+    assert f'{volume} exists' in unit.hook(unit.on.update_status()).status[1]
+    unit.unrelate('control-plane')
+
+    assert (volume.read_text(), kept.read_text(), unit.calls) == ('data', 'older', [])
+
+
+def test_the_snap_stays_if_its_volumes_are_a_mount_point(mocker):
+    unit = worker()
+    volume = add_volume(unit)
+    mocker.patch.object(pathlib.Path, 'rename', side_effect=OSError(errno.EBUSY, 'busy'))
+
+    unit.unrelate('control-plane')
+    assert (unit.status[0], unit.calls) == ('blocked', [])
+    assert 'rawfile-storage: unmount it' in unit.status[1]
+
+    unit.hook(unit.on.stop()).hook(unit.on.remove())
+    assert (verbs(unit), volume.read_text()) == (['disable services'], 'data')
+
+
+def test_a_node_with_pods_keeps_running_and_leaves_when_they_have():
+    unit = stuck_worker()
+
+    assert unit.status == (
+        'blocked',
+        'cannot leave the cluster while pods remain: default/db-0, default/db-1, default/db-2 and '
+        '2 more; wait for them, integrate again, or run `juju run w/0 force-leave`',
+    )
+    assert (unit.fire('retry-reset').calls, unit.clock.elapsed) == ([], 0)
+
+    unit.pods.clear()
+
+    assert verbs(unit.fire('retry-reset')) == ['purge', 'install']
+    assert (unit.status[1], unit.daemon.timers) == (NO_CONTROL_PLANE, {})
+
+
+def test_a_node_that_reaches_no_api_server_keeps_running():
+    unit = worker()
+    unit.failing['drain'] = 'cannot drain node w0: connection refused'
+
+    unit.unrelate('control-plane')
+
+    assert (unit.status[0], unit.fire('retry-reset').calls) == ('blocked', [])
+    assert unit.status[1].startswith('cannot drain node w0: connection refused; wait for')
+
+
+def test_the_action_forces_it_to_leave_and_keeps_its_volumes():
+    unit = stuck_worker()
+    volume = add_volume(unit)
+
+    unit.act('force-leave')
+
+    assert (verbs(unit), volume.read_text()) == (['purge', 'install'], 'data')
+    assert (unit.status[1], unit.daemon.timers) == (NO_CONTROL_PLANE, {})
+
+
+def test_the_action_does_nothing_to_a_related_worker_or_a_control_plane():
+    for unit, why in [(worker(), 'not waiting to leave'), (standby(), 'run this on a worker')]:
+        with pytest.raises(testing.ActionFailed, match=why):
+            unit.act('force-leave')
+        assert unit.calls == []
+
+
+def test_related_again_it_stays_once_the_primary_has_stopped_removing_it():
+    unit = stuck_worker().relate('control-plane', 'cp')
+    unit.relation_changed('control-plane', primary(removing='["w0"]')).kick(api_0=READY)
+
+    assert unit.status == ('waiting', 'waiting for the control plane to take the Node back')
+    assert (unit.cordoned, unit.bag('control-plane')) == ({'w0'}, joined(0))
+
+    unit.relation_changed('control-plane', primary())
+
+    assert (unit.status[0], unit.cordoned, unit.calls) == ('active', set(), [])
+    assert unit.daemon.timers == {}
+
+
+def test_related_again_it_stays_through_an_outage_of_the_api():
+    unit = stuck_worker()
+    unit.failing['uncordon'] = 'connection refused'
+    unit.relate('control-plane', 'cp', primary()).kick(api_0=REFUSED)
+    assert unit.status == ('waiting', 'connection refused (retrying)')
+
+    unit.failing.clear()
+
+    assert unit.kick(api_0=READY).fire('retry-resume').status[0] == 'active'
+    assert unit.calls == []
+
+
+@pytest.mark.parametrize('ca', [CA, 'another'], ids=['its Node is gone', 'another cluster'])
+def test_related_again_with_no_node_to_return_to_it_joins_afresh(ca):
+    unit = stuck_worker()
+    unit.deleted_nodes.add('w0')
+
+    unit.relate('control-plane', 'cp', primary(ca=ca))
+
+    assert verbs(unit) == ['purge', 'install']
+    assert unit.status == ('waiting', 'waiting for a join token')
+
+
+def test_a_failed_reset_is_retried_before_it_joins_another_cluster():
+    unit = worker()
+    unit.failing['purge'] = 'snap is busy'
+    unit.unrelate('control-plane')
+    unit.relate('control-plane', 'cp', primary(ca='another'))
+
+    assert unit.status == ('waiting', 'cannot purge: snap is busy (retrying)')
+    assert unit.bag('control-plane') == {}
+
+    unit.failing.clear()
+
+    assert unit.fire('retry-resume').status == ('waiting', 'waiting for a join token')
+
+
+def test_the_primary_lists_a_node_that_it_is_removing_until_its_worker_is_back():
+    unit = first_control_plane().relate('workers', 'w', {0: joined(0), 1: joined(1)})
+    unit.pods = {'w0': ['default/db'], 'w1': ['default/db']}
+    unit.kick(nodes=nodes('cp0', 'w0', 'w1')).relation_changed('workers', {0: joined(0)})
+    assert 'removing' not in unit.bag('workers')  # That would wake every worker.
+
+    unit.unrelate('workers')
+    unit.relate('workers', 'w', {0: {}})
+    assert unit.bag('workers')['removing'] == '["w0", "w1"]'
+
+    unit.pods.clear()
+    unit.relation_changed('workers', {0: joined(0)})
+
+    assert unit.bag('workers')['removing'] == '["w1"]'
+    assert unit.fire('members').calls == [('remove', 'w1')]
+
+
+def test_on_a_control_plane_a_vanished_relation_counts_as_gone(mocker):
+    unit = first_control_plane().relate('api', 'client')
+    unit.relate('workers', 'far', {0: joined(0), 1: token_request('w1')})
+    for endpoint in ('workers', 'api'):
+        delete_by_force(mocker, unit.relation(endpoint))
+
+    unit.hook(unit.on.update_status()).fire('relations')
+
+    assert unit.calls == [('remove', 'w0'), ('remove', 'w1')]
+    assert unit.status[1].startswith('no workers')
+    assert unit.kick().daemon.timers == {}
+
+
+def test_on_a_worker_a_vanished_relation_counts_as_gone(mocker):
+    unit = worker()
+    delete_by_force(mocker, unit.relation('control-plane'))
+
+    unit.hook(unit.on.update_status()).fire('relations')
+
+    assert (verbs(unit), unit.status[1]) == (['purge', 'install'], NO_CONTROL_PLANE)
