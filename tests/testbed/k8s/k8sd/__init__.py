@@ -10,5 +10,6 @@ The real k8sd shares its database among control planes with dqlite. Here:
   while most of those members' k8sd answer, whatever the state of etcd. Every member is a voter.
 
 Left out: changing the configuration, certificate refresh, external datastores, every feature but
-network and DNS, and the periodic check of services' arguments.
+network and DNS, the periodic check of services' arguments, every upgrade strategy but in-place,
+and the annotation that turns the tracking of upgrades off.
 """

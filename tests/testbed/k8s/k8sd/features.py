@@ -8,26 +8,23 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import arguments, containerd, files, members, services
+from . import arguments, containerd, files, members, services, upgrades
 from .errors import Deadline, Error
-from .kube import VERSION_ANNOTATION, Kube
+from .kube import VERSION_ANNOTATION, WATCH_SECONDS, Kube
 from .node import Cluster, Member, is_worker
 
 # A published log of the real snap shows the cluster ready about 5 s after bootstrap.
 _CNI_DELAY = 5.0
 _HEARTBEAT = 10.0  # microcluster's, which is how members learn of each other.
-_WATCH_SECONDS = 300
 _FAULTS = Path('/run/k8sd-faults')  # A test names a feature here, where Helm would fail.
 _STARTED = time.time()
 _ROLE = 'node-role.kubernetes.io'
 
 
 def start() -> None:
-    jobs = [_set_up_node, _report_version]
+    _in_background(_set_up_node, _report_version, _start_controllers)
     if not is_worker():
-        jobs += [_deploy_dns, _label_nodes, _heartbeat]
-    for job in jobs:
-        threading.Thread(target=_until_done, args=[job], daemon=True).start()
+        _in_background(_label_nodes, _heartbeat)
 
 
 def statuses(cluster: Cluster) -> dict[str, dict[str, Any]]:
@@ -61,6 +58,19 @@ def _deployed(message: str, timestamp: float) -> dict[str, Any]:
     }
 
 
+def _start_controllers() -> None:
+    """Start the jobs that stand for k8sd's controllers, which a failed refresh holds back."""
+    if upgrades.finish_refresh():
+        _in_background(upgrades.report_revision)
+        if not is_worker():
+            _in_background(_deploy_dns, upgrades.control)
+
+
+def _in_background(*jobs: Callable[[], None]) -> None:
+    for job in jobs:
+        threading.Thread(target=_until_done, args=[job], daemon=True).start()
+
+
 def _until_done(job: Callable[[], None]) -> None:
     Deadline(math.inf).retry(job, pause=1.0)
 
@@ -78,6 +88,7 @@ def _set_up_node() -> None:
 
 
 def _report_version() -> None:
+    """Stand in for the kubelet's report of its version, which does not depend on k8sd."""
     patch = {'metadata': {'annotations': {VERSION_ANNOTATION: services.VERSION}}}
     Kube('kubelet.conf').call('PATCH', f'nodes/{Member.local().name}', patch)
 
@@ -105,9 +116,9 @@ def _deploy_dns() -> None:
 
 def _label_nodes() -> None:
     """Add the role labels, which only the real snap's patched kubelet may give itself."""
-    kube = Kube(timeout=_WATCH_SECONDS + 10)
+    kube = Kube(timeout=WATCH_SECONDS + 10)
     unlabelled = f'labelSelector=k8sd.io/role,!{_ROLE}/worker'
-    path = f'nodes?watch=1&resourceVersion=0&timeoutSeconds={_WATCH_SECONDS}&{unlabelled}'
+    path = f'nodes?watch=1&resourceVersion=0&timeoutSeconds={WATCH_SECONDS}&{unlabelled}'
     for event in kube.watch(path):
         if event['type'] == 'ADDED':
             node = event['object']['metadata']

@@ -10,6 +10,7 @@ LOCK = COMMON / 'lock'
 ETCD_DATA = COMMON / 'var/lib/etcd'
 PROXY_ENDPOINTS = ARGS / 'conf.d/k8s-apiserver-proxy.json'
 WORKER_LOCK = LOCK / 'worker'
+POST_REFRESH_LOCK = LOCK / 'post-refresh'
 
 STATE = COMMON / 'var/lib/k8sd/state'
 SOCKET = STATE / 'control.socket'

@@ -14,6 +14,7 @@ from .errors import Error
 
 # Just over the API server's --request-timeout: with etcd down, k8sd blocks for that long.
 LONG_TIMEOUT = 310.0
+WATCH_SECONDS = 300
 # Every version of the test snap has the same kubelet, so a Node's own report would not differ.
 VERSION_ANNOTATION = 'test-snap/version'
 
@@ -37,7 +38,7 @@ class Kube:
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         with https.connect(self._address, self._context, self._timeout) as connection:
-            return json.load(https.send(connection, method, f'/api/v1/{path}', body))
+            return json.load(https.send(connection, method, _absolute(path), body))
 
     def call_if_present(self, method: str, path: str) -> Any:
         """Like ``call``, but return None for an object that does not exist."""
@@ -50,7 +51,7 @@ class Kube:
 
     def watch(self, path: str) -> Iterator[dict[str, Any]]:
         with https.connect(self._address, self._context, self._timeout) as connection:
-            yield from map(json.loads, https.send(connection, 'GET', f'/api/v1/{path}'))
+            yield from map(json.loads, https.send(connection, 'GET', _absolute(path)))
 
     def api_servers(self) -> list[str]:
         endpoints = self.call('GET', 'namespaces/default/endpoints/kubernetes')
@@ -78,3 +79,8 @@ class Kube:
             for node in self.call('GET', 'nodes')['items']
             for condition in node['status'].get('conditions', [])
         )
+
+
+def _absolute(path: str) -> str:
+    """A relative path is in the core API group."""
+    return path if path.startswith('/') else f'/api/v1/{path}'

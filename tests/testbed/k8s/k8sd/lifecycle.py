@@ -3,7 +3,18 @@
 import shutil
 from typing import Any
 
-from . import arguments, containerd, credentials, etcd, files, members, pki, services, tokens
+from . import (
+    arguments,
+    containerd,
+    credentials,
+    etcd,
+    files,
+    members,
+    pki,
+    services,
+    tokens,
+    upgrades,
+)
 from .daemon import Daemon
 from .errors import Deadline, Error, failing_as
 from .kube import Kube
@@ -59,7 +70,8 @@ def join_control_plane(
         with failing_as('failed to promote etcd member'):
             deadline.retry(lambda: etcd.Etcd(others).promote(node))
         _start_control_plane(deadline)
-        _check_version(node)
+        with failing_as('failed to handle rollout-upgrade'):
+            _check_upgrade_and_version(node, deadline)
     except Exception:
         _undo_join(node, others)
         raise
@@ -120,12 +132,17 @@ def _start_control_plane(deadline: Deadline) -> None:
         deadline.retry(Kube(timeout=5.0).api_servers)
 
 
-def _check_version(node: Member) -> None:
+def _check_upgrade_and_version(node: Member, deadline: Deadline) -> None:
     """As in k8sd this comes last, when the node already votes in etcd."""
     kube = Kube()
-    if others := sorted(kube.node_versions() - {services.VERSION}):
-        kube.call_if_present('DELETE', f'nodes/{node.name}')
-        raise Error(f'the joining node has {services.VERSION}, and cluster nodes have {others[0]}')
+    if deadline.retry(lambda: upgrades.in_progress(kube)):
+        refusal = 'can not join a new node while an in-place upgrade is in progress'
+    elif others := sorted(kube.node_versions() - {services.VERSION}):
+        refusal = f'the joining node has {services.VERSION}, and cluster nodes have {others[0]}'
+    else:
+        return
+    kube.call_if_present('DELETE', f'nodes/{node.name}')
+    raise Error(refusal)
 
 
 def _undo_join(node: Member, others: list[Member]) -> None:
