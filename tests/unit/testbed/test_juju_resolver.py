@@ -16,6 +16,7 @@ class Unit:
             'name': 'app/0',
             'dying': False,
             'skips_stop': False,
+            'vanished': {},
             'charm': {'version': 1, 'forced': False},
             'config': {},
             'relations': {'0': {'dying': False, 'members': {'db/0': 1}, 'app_version': 0}},
@@ -121,6 +122,18 @@ def test_a_forced_refresh_in_hook_error_skips_upgrade_charm(unit):
     unit.signals.retry_due = True
     assert unit.run() == ['config-changed']
     assert unit.state.charm_version == 2
+
+
+@pytest.mark.parametrize(('departing', 'hooks'), [('db/0', ['departed']), ('', [])])
+def test_a_vanished_relation_is_never_broken_and_stays(unit, departing, hooks):
+    unit.view |= {'relations': {}, 'vanished': {'0': departing}}
+    assert unit.run() == hooks
+    assert list(unit.state.relations['0'].members) == ([] if departing else ['db/0'])
+
+
+def test_a_command_runs_between_queued_relation_hooks(unit):
+    unit.view['relations']['0']['members'] |= {'db/0': 2, 'db/1': 1}
+    assert unit.run(command_during='joined') == ['joined', 'command', 'changed', 'changed']
 
 
 def test_a_deposed_leader_gets_no_hook(unit):

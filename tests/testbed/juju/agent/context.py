@@ -78,6 +78,10 @@ class Context:
             raise UsageError(f'invalid value "{reference}" for option -r: relation not found')
         return number
 
+    def require_on_controller(self, relation: str) -> None:
+        if relation in self.unit.view['vanished']:
+            raise JujuError('relation not found')
+
     def members(self, relation: str) -> list[str]:
         members = set(self.unit.state.relations[relation].members)
         if self.hook and self.hook.relation == relation:
@@ -91,6 +95,7 @@ class Context:
         key = relation, owner
         cache = self.unit.relation_cache if owner in self.members(relation) else self._bags
         if key not in cache:
+            self.require_on_controller(relation)
             cache[key] = await self.api.call('read_relation', number=relation, owner=owner)
         merged = {**cache[key], **self.bag_writes.get(key, {})}
         return {name: value for name, value in sorted(merged.items()) if value}

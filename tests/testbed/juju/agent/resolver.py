@@ -119,6 +119,10 @@ def _secret_hook(state: State, view: Json) -> Hook | None:
 
 def _relation_operation(state: State, view: Json) -> Operation | None:
     for number, relation in state.relations.items():
+        if number in view['vanished']:
+            if (unit := view['vanished'][number]) in relation.members:
+                return Hook('relation-departed', number, unit, unit)
+            continue
         remote = view['relations'].get(number)
         if remote is None or remote['dying'] or view['dying']:
             return _wind_down(number, relation, view)

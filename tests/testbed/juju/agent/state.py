@@ -67,6 +67,11 @@ class State:
             return f'{self.relations[hook.relation].endpoint}-{hook.kind}'
         return hook.kind
 
+    def forget_relation(self, number: str) -> None:
+        self.relations.pop(number, None)
+        if self.hook and self.hook.relation == number:
+            self.hook, self.hook_begun = None, False
+
     def unpacked(self, charm_version: int) -> None:
         if not self.hook_begun:  # A forced refresh keeps the failed hook, and queues no other.
             self.hook = Hook('upgrade-charm' if self.installed else 'install')

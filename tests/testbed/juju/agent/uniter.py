@@ -59,6 +59,8 @@ class Uniter:
         unit = self._unit
         self._make_folders()
         unit.state = State.from_json(await self.api.call('load_state'))
+        for number in unit.view['vanished']:
+            unit.state.forget_relation(number)
         await unit.leadership.claim()
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(asyncio.create_task(unit.leadership.keep_claiming()).cancel)

@@ -103,6 +103,8 @@ class Unit:
     resolved: str = ''
     half_stored: set[str] = field(default_factory=set)
     """Newly attached resources, whose next `resource-get` fails, as on Juju 4.0."""
+    vanished: dict[str, str] = field(default_factory=dict)
+    """Relations deleted under it, each with the one remote unit, if any, that it sees depart."""
     dying: bool = False
     forced: bool = False
     """Its removal does not wait for a failed hook or a lost agent."""
@@ -185,9 +187,9 @@ class Relation:
             return unit.principal.app in self.ends or self.other(unit.app).charm.subordinate
         return True
 
-    def counterparts(self, unit: Unit) -> list[Unit]:
-        """The units that `unit` sees. One that is dying departs at once, before it has left."""
-        staying = [other for other in self.in_scope if not other.dying]
+    def counterparts(self, unit: Unit, *, with_dying: bool = False) -> list[Unit]:
+        """The units that `unit` sees. Juju 3.6 hides a dying one before it has left."""
+        staying = [other for other in self.in_scope if with_dying or not other.dying]
         return [
             other
             for other in staying + self.never_departed

@@ -8,9 +8,10 @@ from typing import Any
 from ..common import JujuError
 from ..common.link import Json
 from . import status
-from .entities import Bag, Status, Unit, merged
+from .entities import Bag, Relation, Status, Unit, merged
 from .log import LEVELS, Record
 from .model import Model
+from .secrets import Secret
 
 
 class UnitFacade:
@@ -107,10 +108,8 @@ class UnitFacade:
             known = store.by_id.get(write['secret'])
             owners.append(known.owner if known else write.get('owner'))
             granted_over = self._model.relations.by_id.get(write.get('relation', ''))
-            if self._model.is_juju_4 and granted_over and granted_over.is_peer:
-                raise JujuError(
-                    'granting access to a secret over a peer relation is not supported'
-                )
+            if self._model.is_juju_4 and granted_over:
+                _check_grant_on_juju_4(granted_over, write['target'], known)
         if unit.app.name in owners and not unit.is_leader:
             deposed = f'"{unit.name}" is not leader of "{unit.app.name}"'
             raise JujuError(f'checking leadership continuity: {deposed}')
@@ -123,8 +122,15 @@ class UnitFacade:
 
     def ask_secrets(self, writes: list[Json], leader: bool, query: str, args: Json) -> Any:
         for store, name in self._model.secret_stores(self._unit)[1:]:
-            if args.get('secret') in store.by_id:
+            if found := store.by_id.get(args.get('secret', '')):
+                if self._model.is_juju_4 and name.partition('/')[0] not in found.grants:
+                    name = ''  # Across models, only a grant to the application counts.
                 return getattr(store.draft(name, (), leader=False), query)(**args)
+        for model in self._model.related_models:
+            if (
+                found := model.secrets.by_id.get(args.get('secret', ''))
+            ) and found.has_stale_grant:
+                return getattr(model.secrets.draft('', (), leader=False), query)(**args)
         draft = self._model.secrets.draft(self._unit.name, writes, leader=leader)
         return getattr(draft, query)(**args)
 
@@ -169,6 +175,14 @@ class UnitFacade:
 
     def finish_task(self, number: str, outcome: Json) -> None:
         self._unit.tasks.pop(number).outcome.set_result(outcome)
+
+
+def _check_grant_on_juju_4(relation: Relation, target: str, secret: Secret | None) -> None:
+    if relation.is_peer:
+        raise JujuError('granting access to a secret over a peer relation is not supported')
+    granted = secret.grants if secret and target == relation.alias else ()
+    if any(name.startswith(f'{target}/') for name in granted):
+        raise JujuError('cannot change a secret permission scope or subject type')
 
 
 def _for_hook(found: Status) -> Json:

@@ -13,7 +13,7 @@ from ..common import JujuError
 from ..common.link import Json
 from . import model_config, views
 from .charm import Charm
-from .entities import Application, Machine, Unit
+from .entities import Application, Machine, Relation, Unit
 from .log import Log
 from .provisioner import Provisioner
 from .relations import Relations, Side
@@ -133,6 +133,16 @@ class Model:
                 removed.dead |= no_wait
                 asyncio.get_running_loop().call_later(FORCE_WAIT, self._give_up_on, removed)
 
+    def remove_app(self, app: Application, *, force: bool, no_wait: bool) -> None:
+        app.dying = True
+        for relation in self.relations.of_app(app):
+            offering = self.model_of(relation.other(app))
+            if relation.consumer is app and offering.is_juju_4:
+                offering._delete_by_force(relation, relation.other(app))
+            relation.dying = True
+        for unit in self.units_of(app):
+            self.remove_unit(unit, force=force, no_wait=no_wait)
+
     def claim_leadership(self, unit: Unit) -> bool:
         app = unit.app
         if app.leader in (None, unit.name):
@@ -164,7 +174,7 @@ class Model:
                 if not self.units_on(unit.machine):
                     self.remove_machine(unit.machine)
         for relation in self.relations.remove_finished():
-            self.secrets.forget_relation(relation.id)
+            self._end_grants(relation)
         for app in list(self.apps.values()):
             if app.dying and not self.units_of(app) and not self.relations.of_app(app):
                 self.secrets.forget_owner(app.name)
@@ -182,6 +192,19 @@ class Model:
             if (app, principal) not in present:
                 self.add_unit(app, principal.machine, principal)
                 present.append((app, principal))
+
+    def _delete_by_force(self, relation: Relation, offer: Application) -> None:
+        """An idle unit has time to begin one `relation-departed`. A busy one is told nothing."""
+        self.relations.by_id.pop(relation.id, None)
+        self._end_grants(relation)
+        for unit in [unit for unit in relation.in_scope if unit.app is offer]:
+            seen = [relation.name_for(offer, each.name) for each in relation.counterparts(unit)]
+            is_idle = unit.agent.now.current == 'idle'
+            unit.vanished[relation.id] = min(seen) if seen and is_idle else ''
+            relation.in_scope.remove(unit)
+
+    def _end_grants(self, relation: Relation) -> None:
+        self.secrets.forget_relation(relation.id, badly=self.is_juju_4 and bool(relation.consumer))
 
     def _has_ended(self, unit: Unit) -> bool:
         never_ran = unit.agent.now.current == 'allocating'

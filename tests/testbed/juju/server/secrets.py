@@ -21,6 +21,8 @@ class Secret:
     latest: int = 1
     grants: dict[str, str] = dataclasses.field(default_factory=dict)
     """For each unit or application that may read it, the relation that the grant lasts for."""
+    has_stale_grant: bool = False
+    """As on Juju 4.0, a grant outlived its relation across models, and now no one can read it."""
     created: float = dataclasses.field(default_factory=time.time)
     updated: float = dataclasses.field(default_factory=time.time)
 
@@ -72,8 +74,9 @@ class Secrets:
         for key in [key for key in self.readers if key[1] == name or key[0] not in self.by_id]:
             del self.readers[key]
 
-    def forget_relation(self, number: str) -> None:
+    def forget_relation(self, number: str, *, badly: bool) -> None:
         for secret in self.by_id.values():
+            secret.has_stale_grant |= badly and number in secret.grants.values()
             secret.grants = {who: via for who, via in secret.grants.items() if via != number}
 
 
@@ -118,6 +121,8 @@ class Draft:
 
     def get(self, secret: str, label: str, refresh: bool, peek: bool) -> dict[str, str]:
         found = self._find(secret, label)
+        if found.has_stale_grant:
+            raise JujuError('"" is not a valid unit name')
         if not _may_read(found, self.unit):
             raise JujuError('permission denied')
         reader = self.readers.setdefault((found.id, self.unit), Reader(found.latest))

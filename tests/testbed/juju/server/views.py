@@ -34,7 +34,10 @@ def view_of(model: Model, unit: Unit) -> Json:
         'bindings': app.charm.bindings,
         'config': app.config,
         'has_leader': app.leader is not None,
-        'relations': {each.id: _relation(each, unit) for each in model.relations.of_unit(unit)},
+        'relations': {
+            each.id: _relation(model, each, unit) for each in model.relations.of_unit(unit)
+        },
+        'vanished': unit.vanished,
         'outdated_secrets': [
             each for store, name in model.secret_stores(unit) for each in store.outdated(name)
         ],
@@ -50,8 +53,8 @@ def view_of(model: Model, unit: Unit) -> Json:
     }
 
 
-def _relation(relation: Relation, unit: Unit) -> Json:
-    members = relation.counterparts(unit)
+def _relation(model: Model, relation: Relation, unit: Unit) -> Json:
+    members = relation.counterparts(unit, with_dying=model.is_juju_4)
     return {
         'dying': relation.dying,
         'members': {

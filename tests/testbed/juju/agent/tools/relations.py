@@ -62,6 +62,7 @@ async def relation_set(
     settings = await call.settings(file, pairs)
     if app:
         await context.require_leader('cannot write relation settings')
+    context.require_on_controller(number)
     owner = context.app if app else context.name
     context.bag_writes.setdefault((number, owner), {}).update(settings)
 

@@ -137,13 +137,8 @@ def remove_application(
     no_wait: bool = False,
 ) -> None:
     _check_force(force, no_wait)
-    model = request.model
-    for app in [model.app(name) for name in names]:
-        app.dying = True
-        for relation in model.relations.of_app(app):
-            relation.dying = True
-        for unit in model.units_of(app):
-            model.remove_unit(unit, force=force, no_wait=no_wait)
+    for app in [request.model.app(name) for name in names]:
+        request.model.remove_app(app, force=force, no_wait=no_wait)
 
 
 @JUJU.add('offer')
@@ -187,7 +182,12 @@ def _check_force(force: bool, no_wait: bool) -> None:
 
 
 def _side(request: Request, text: str) -> Side:
+    """An application of this model, or else an offer that one of them consumes."""
     name, _, endpoint = text.partition(':')
+    for relation in request.model.relations.by_id.values():
+        offered = relation.consumer and relation.other(relation.consumer)
+        if offered and offered.name == name and name not in request.model.apps:
+            return offered, endpoint
     return request.model.app(name), endpoint
 
 
