@@ -7,7 +7,7 @@ import pytest
 from tests.testbed.juju.common import JujuError
 from tests.testbed.juju.server.charm import Endpoint
 from tests.testbed.juju.server.entities import Application, Unit
-from tests.testbed.juju.server.relations import Relations
+from tests.testbed.juju.server.relations import MAX_DEPTH, Relations
 
 
 def application(name, role, *, subordinate):
@@ -33,6 +33,39 @@ def test_subordinates_meet_where_they_share_a_principal_and_make_no_units():
 
     assert [relation.counterparts(unit) for unit in units] == [[units[2]], [], [units[0]]]
     assert relations.subordinates_wanted() == []
+
+
+def test_on_early_juju_4_each_related_subordinate_gets_one_of_its_own_up_to_the_cap():
+    web = application('web', 'provider', subordinate=False)
+    watcher = application('watcher', 'provider', subordinate=True)
+    agent = application('agent', 'requirer', subordinate=True)
+    relations = Relations()
+    relation = relations.integrate((watcher, ''), (agent, ''))
+    unit = Unit('watcher/0', watcher, None, Unit('web/0', web, None))
+
+    for number in range(1, MAX_DEPTH):
+        assert relation.involves(unit)
+        relation.in_scope[:] = [unit]
+        ((app, principal),) = relations.subordinates_wanted(endless=True)
+        assert (app, principal) == (relation.other(unit.app), unit)
+        unit = Unit(f'{app.name}/{number}', app, None, principal)
+
+    relation.in_scope[:] = [unit]
+    assert relations.subordinates_wanted(endless=True) == []
+
+
+def test_on_juju_4_an_implicit_endpoint_makes_a_relation_ambiguous():
+    web = application('web', 'provider', subordinate=False)
+    agent = application('agent', 'requirer', subordinate=True)
+    web.charm.endpoints['juju-info'] = Endpoint(
+        'juju-info', 'provider', 'juju-info', implicit=True
+    )
+    agent.charm.endpoints['host'] = Endpoint('host', 'requirer', 'juju-info', container_scope=True)
+
+    assert Relations().integrate((web, ''), (agent, '')).ends[web].name == 'cos'
+    with pytest.raises(JujuError, match='ambiguous relation'):
+        Relations().integrate((web, ''), (agent, ''), prefer_declared=False)
+    assert Relations().integrate((web, 'cos'), (agent, ''), prefer_declared=False)
 
 
 def test_container_scope_needs_a_subordinate():

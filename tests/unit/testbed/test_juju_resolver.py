@@ -17,6 +17,7 @@ class Unit:
             'dying': False,
             'skips_stop': False,
             'vanished': {},
+            'keeps_vanished': True,
             'charm': {'version': 1, 'forced': False},
             'config': {},
             'relations': {'0': {'dying': False, 'members': {'db/0': 1}, 'app_version': 0}},
@@ -129,6 +130,12 @@ def test_a_vanished_relation_is_never_broken_and_stays(unit, departing, hooks):
     unit.view |= {'relations': {}, 'vanished': {'0': departing}}
     assert unit.run() == hooks
     assert list(unit.state.relations['0'].members) == ([] if departing else ['db/0'])
+
+
+def test_from_4_0_15_a_vanished_relation_is_forgotten(unit):
+    unit.view |= {'relations': {}, 'vanished': {'0': 'db/0'}, 'keeps_vanished': False}
+    assert unit.run() == ['departed']
+    assert not unit.state.relations
 
 
 def test_a_command_runs_between_queued_relation_hooks(unit):

@@ -122,7 +122,9 @@ def _relation_operation(state: State, view: Json) -> Operation | None:
         if number in view['vanished']:
             if (unit := view['vanished'][number]) in relation.members:
                 return Hook('relation-departed', number, unit, unit)
-            continue
+            if view['keeps_vanished']:
+                continue
+            return LeaveScope(number)
         remote = view['relations'].get(number)
         if remote is None or remote['dying'] or view['dying']:
             return _wind_down(number, relation, view)

@@ -1,7 +1,7 @@
 """What the controller and the machine agent share. It is copied to each machine with the agent."""
 
-VERSIONS = ('3.6.26', '4.0.14')
-"""A model follows the first, unless its `agent-version` names the other."""
+VERSIONS = ('3.6.26', '4.0.14', '4.0.15')
+"""A model follows the first, unless its `agent-version` names another."""
 
 
 class JujuError(Exception):

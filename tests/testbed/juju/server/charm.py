@@ -52,6 +52,7 @@ class Charm:
         self.revision = 0
         self.name: str = metadata['name']
         self.subordinate: bool = metadata.get('subordinate', False)
+        self.assumes: list[Any] = metadata.get('assumes') or []
         self.bases = [f'{base["name"]}@{base["channel"]}' for base in manifest['bases']]
         self.options: dict[str, Json] = config.get('options') or {}
         self.actions: dict[str, Json] = actions

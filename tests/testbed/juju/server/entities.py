@@ -119,6 +119,11 @@ class Unit:
         return int(self.name.partition('/')[2])
 
     @property
+    def depth(self) -> int:
+        """How many principals are above it."""
+        return self.principal.depth + 1 if self.principal else 0
+
+    @property
     def in_error(self) -> bool:
         return self.agent.now.current == 'error'
 

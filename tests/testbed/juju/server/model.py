@@ -52,6 +52,11 @@ class Model:
     def is_juju_4(self) -> bool:
         return self.version.startswith('4.')
 
+    @property
+    def is_early_juju_4(self) -> bool:
+        """Before 4.0.15, which ends the endless subordinates and forgets vanished relations."""
+        return self.version == '4.0.14'
+
     def next_number(self, sequence: str) -> int:
         self._sequences[sequence] += 1
         return self._sequences[sequence] - 1
@@ -183,7 +188,7 @@ class Model:
             self._publish(machine)
 
     def _settle_subordinates(self) -> None:
-        wanted = self.relations.subordinates_wanted()
+        wanted = self.relations.subordinates_wanted(endless=self.is_early_juju_4)
         present = [(unit.app, unit.principal) for unit in self.units.values()]
         for unit in self.units.values():
             if unit.principal and (unit.app, unit.principal) not in wanted:

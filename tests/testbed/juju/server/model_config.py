@@ -34,7 +34,7 @@ def parse(settings: Mapping[str, str]) -> Json:
         elif key == 'logging-config':
             parse_levels(text)
         elif key == 'agent-version' and text not in VERSIONS:
-            raise UsageError(f'the test bed has only the versions {" and ".join(VERSIONS)}')
+            raise UsageError(f'the test bed has only the versions {", ".join(VERSIONS)}')
         # Juju means to refuse these, and lets them through only by a bug.
         elif key == 'update-status-hook-interval' and not 60 <= seconds(text) <= 3600:
             raise JujuError(f'{key} must be from 1m to 60m')

@@ -14,6 +14,8 @@ Ends = dict[Application, Endpoint]
 Side = tuple[Application, str]
 """An application and the name of its endpoint, which is empty if it is to be inferred."""
 
+MAX_DEPTH = 4  # Where subordinates of subordinates stop, to spare the host. Juju's never do.
+
 
 class Relations:
     def __init__(self) -> None:
@@ -26,8 +28,8 @@ class Relations:
     def of_unit(self, unit: Unit) -> list[Relation]:
         return [relation for relation in self.by_id.values() if relation.involves(unit)]
 
-    def integrate(self, first: Side, second: Side) -> Relation:
-        ends = _infer(first, second)
+    def integrate(self, first: Side, second: Side, *, prefer_declared: bool = True) -> Relation:
+        ends = _infer(first, second, prefer_declared)
         refusal = f'cannot add relation "{_key(ends)}"'
         if existing := self._with_ends(ends):
             state = 'is dying, but not yet removed' if existing.dying else 'already exists'
@@ -83,14 +85,18 @@ class Relations:
         finished = [each for each in self.by_id.values() if each.dying and not each.in_scope]
         return [self.by_id.pop(relation.id) for relation in finished]
 
-    def subordinates_wanted(self) -> list[tuple[Application, Unit]]:
-        """Each subordinate application, with each principal unit that should have a unit of it."""
+    def subordinates_wanted(self, *, endless: bool = False) -> list[tuple[Application, Unit]]:
+        """Each subordinate application, with each principal unit that should have a unit of it.
+
+        If `endless`, a subordinate unit counts as a principal too.
+        """
         return [
             (relation.other(unit.app), unit)
             for relation in self.by_id.values()
             if relation.container_scope and not relation.dying and not relation.is_peer
             for unit in relation.in_scope
-            if not unit.principal and not unit.dying
+            if relation.other(unit.app).charm.subordinate and not unit.dying
+            if unit.depth < (MAX_DEPTH if endless else 1)
         ]
 
     def _add(self, ends: Ends) -> Relation:
@@ -102,7 +108,8 @@ class Relations:
         return next((each for each in self.by_id.values() if each.ends == ends), None)
 
 
-def _infer(first: Side, second: Side) -> Ends:
+def _infer(first: Side, second: Side, prefer_declared: bool = True) -> Ends:
+    """Juju 3.6 uses an implicit `juju-info` only if nothing else fits. 4.0 counts it as any."""
     candidates = [
         {first[0]: one, second[0]: other}
         for one, other in itertools.product(_offered(first), _offered(second))
@@ -111,7 +118,7 @@ def _infer(first: Side, second: Side) -> Ends:
         and {one.role, other.role} == {'provider', 'requirer'}
     ]
     explicit = [ends for ends in candidates if not any(end.implicit for end in ends.values())]
-    candidates = explicit or candidates
+    candidates = explicit if explicit and prefer_declared else candidates
     if not candidates:
         raise JujuError('no relations found')
     if len(candidates) > 1:

@@ -38,6 +38,7 @@ def view_of(model: Model, unit: Unit) -> Json:
             each.id: _relation(model, each, unit) for each in model.relations.of_unit(unit)
         },
         'vanished': unit.vanished,
+        'keeps_vanished': model.is_early_juju_4,
         'outdated_secrets': [
             each for store, name in model.secret_stores(unit) for each in store.outdated(name)
         ],

@@ -7,6 +7,7 @@ from typing import Any
 from ...common import JujuError, UsageError
 from ...common.commands import key_values
 from ...common.link import Json
+from .. import assumes
 from ..charm import Charm
 from ..entities import Application, Machine
 from ..relations import Side
@@ -26,6 +27,7 @@ async def deploy(
     resource: tuple[str, ...] = (),
 ) -> None:
     charm = await _upload_charm(request, path)
+    assumes.check(charm.assumes, request.model.version)
     if base and base not in charm.bases:
         raise JujuError(f'base "{base}" is not supported; the charm has {", ".join(charm.bases)}')
     if charm.subordinate and (to or num_units != 1):
@@ -65,6 +67,8 @@ async def refresh(
     charm = await _upload_charm(request, path)
     if charm.name != app.charm.name:
         raise JujuError(f'cannot refresh "{app.charm.name}" to "{charm.name}"')
+    if not force:
+        assumes.check(charm.assumes, request.model.version)
     settings = charm.parse_settings(key_values(config))
     resources = await _upload_resources(request, charm, resource)
     request.model.set_charm(app, charm)
@@ -156,7 +160,8 @@ def integrate(request: Request, first: str, second: str) -> None:
     """The second may be an offer, as `model.name`."""
     model, (model_name, _, name) = request.model, second.rpartition('.')
     if not model_name:
-        model.relations.integrate(_side(request, first), _side(request, second))
+        sides = _side(request, first), _side(request, second)
+        model.relations.integrate(*sides, prefer_declared=not model.is_juju_4)
         return
     other = request.controller.find_model(model_name)
     if name not in other.offers:
