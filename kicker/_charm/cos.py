@@ -168,7 +168,21 @@ class CosAgent(ops.Object):
     def _relations(self) -> list[ops.Relation]:
         if not self._stored.may_be_related:
             return []
-        return [each for each in self.model.relations[self._relation_name] if each.active]
+        listed = self.model.relations[self._relation_name]
+        return [each for each in listed if each.active and not self._has_vanished(each)]
+
+    def _has_vanished(self, relation: ops.Relation) -> bool:
+        """Whether the controller has deleted a relation that the agent still lists, as 4.0 can.
+
+        ops reads its data as empty, so only a write can tell.
+        """
+        try:
+            if not (data := relation.data[self.model.unit]):
+                data[_KEY] = '{}'
+                del data[_KEY]
+        except ops.ModelError as error:
+            return isinstance(error, ops.RelationNotFoundError)
+        return False
 
     def _publish(self) -> None:
         """This runs in every dispatch, so the job is right even while kicks are failing."""
@@ -181,7 +195,8 @@ class CosAgent(ops.Object):
                 coordinator.forget_readings()
             config = content.databag(self._metrics._topology, self._metrics.scrape_configs())
             for relation in relations:
-                if relation.data[self.model.unit].get(_KEY) != config:
-                    relation.data[self.model.unit][_KEY] = config
-        except ops.ModelError as error:  # The relation may have gone meanwhile.
+                with contextlib.suppress(ops.RelationNotFoundError):  # It has gone meanwhile.
+                    if relation.data[self.model.unit].get(_KEY) != config:
+                        relation.data[self.model.unit][_KEY] = config
+        except ops.ModelError as error:
             logger.warning('Cannot update the %s relation: %s', self._relation_name, error)

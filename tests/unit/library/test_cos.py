@@ -11,6 +11,7 @@ from pathlib import Path
 import ops
 import pytest
 from ops import testing
+from scenario.mocking import _MockModelBackend
 
 import kicker
 import kicker.cos
@@ -137,6 +138,57 @@ def test_a_relation_that_cannot_be_written_fails_no_hook(mocker):
     with kicker.testing.Daemon(ctx := context()):
         join(ctx)
     assert 'Cannot update the cos-agent relation: gone' in [line.message for line in ctx.juju_log]
+
+
+def vanish(mocker, relation, tools=('relation_get', 'relation_set')):
+    """As on Juju 4.0: the agent still lists the relation, but the controller has deleted it."""
+    for tool in tools:
+        real = getattr(_MockModelBackend, tool)
+
+        def call(self, relation_id, *args, real=real, **kwargs):
+            if relation_id == relation.id:
+                raise ops.RelationNotFoundError
+            return real(self, relation_id, *args, **kwargs)
+
+        mocker.patch.object(_MockModelBackend, tool, call)
+
+
+def complaints(ctx):
+    return [line.message for line in ctx.juju_log if line.level in ('WARNING', 'ERROR')]
+
+
+def test_a_vanished_relation_ends_the_serving_quietly(mocker):
+    with kicker.testing.Daemon(ctx := context()) as daemon:
+        state = join(ctx)
+        vanish(mocker, *state.relations)
+
+        daemon.kick(state)
+
+        assert not is_serving()
+    assert not complaints(ctx)
+
+
+@pytest.mark.parametrize('gone', [0, 1])
+@pytest.mark.parametrize('tools', [('relation_get', 'relation_set'), ('relation_set',)])
+def test_a_vanished_relation_does_not_hold_back_another(mocker, gone, tools):
+    relations = [testing.Relation('cos-agent') for _ in range(2)]
+    vanish(mocker, relations[gone], tools)
+
+    with kicker.testing.Daemon(ctx := context()):
+        state = ctx.run(ctx.on.start(), testing.State(relations=relations))
+        assert is_serving()
+
+    assert 'config' in state.get_relation(relations[1 - gone].id).local_unit_data
+    assert not complaints(ctx)
+
+
+def test_a_relation_with_an_empty_databag_has_not_vanished():
+    state = testing.State(relations=[testing.Relation('cos-agent', local_unit_data={})])
+    with kicker.testing.Daemon(ctx := context()):
+        assert target(ctx.run(ctx.on.start(), state)) == [f'127.0.0.1:{PORTS[0]}']
+
+    (relation,) = (ctx := context()).run(ctx.on.start(), state).relations
+    assert relation.local_unit_data == {}
 
 
 def test_it_works_beside_a_principal_kicker():
