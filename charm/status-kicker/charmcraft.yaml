@@ -8,8 +8,14 @@ description: |
   Kubernetes. Nothing changes in the principal, no option has to be set, and the hook may not
   start or stop a service.
 
+# On 4.0 before 4.0.15, relating this to another subordinate, such as a COS agent, creates units
+# without end. `juju < 4` would let in the betas of 4.0, which Juju sorts before 4.0.0.
 assumes:
-  - juju >= 3.6
+  - any-of:
+      - all-of:
+          - juju >= 3.6
+          - juju < 3.99
+      - juju >= 4.0.15
 
 requires:
   principal:

@@ -7,15 +7,20 @@ In the test bed, a module runs on the version of Juju that its `JUJU_VERSION` na
 `KICKER_JUJU_VERSION` overrides that for every module.
 """
 
+import contextlib
 import os
+import time
 
 import jubilant
 import pytest
 
+from tests.integration import subordinate
 from tests.integration.cluster import JUJU_3, MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 from tests.integration.healer import Healer
 
 LOG_LINES = 300
+BUSY_LIMIT = 5.0  # How long the check for errors waits for a hook. A test may leave one blocked.
+LAST_WATCH = 2.0  # How long it watches after a module's last test, since no later check follows.
 HEAVY_MODULES = [
     'test_failover.py',
     'test_kubeadm_preset.py',
@@ -36,9 +41,30 @@ def model_config(request):
 @pytest.fixture(scope='module')
 def juju(model_config):
     """A temporary model for the module, in which update-status never comes."""
-    with jubilant.temp_model(config=model_config) as juju:
-        juju.wait_timeout = WAIT_TIMEOUT
+    with checked_model(model_config) as juju:
         yield juju
+
+
+@pytest.fixture(scope='module')
+def other_model(model_config):
+    with checked_model(model_config) as juju:
+        yield Cluster(juju)
+
+
+@pytest.fixture(autouse=True)
+def no_unit_is_left_in_error(request):
+    models = [request.getfixturevalue('juju')] if 'juju' in request.fixturenames else []
+    if 'other_model' in request.fixturenames:
+        models.append(request.getfixturevalue('other_model').juju)
+    yield
+    for model in models:
+        assert_no_unit_in_error(model)
+
+
+@pytest.fixture(scope='module')
+def accepts_status_kicker(juju):
+    if subordinate.is_refused_by(juju):
+        pytest.skip('status-kicker does not deploy on a Juju 4.0 before 4.0.15')
 
 
 @pytest.fixture(scope='module')
@@ -47,7 +73,7 @@ def cluster(juju):
 
 
 @pytest.fixture(scope='module')
-def deployed_healer(cluster):
+def deployed_healer(cluster, accepts_status_kicker):
     return Healer(cluster)
 
 
@@ -56,6 +82,30 @@ def healer(deployed_healer):
     """The module's one healer, without the services of earlier tests."""
     deployed_healer.clear()
     return deployed_healer
+
+
+@contextlib.contextmanager
+def checked_model(config):
+    with jubilant.temp_model(config=config) as juju:
+        juju.wait_timeout = WAIT_TIMEOUT
+        yield juju
+        assert_no_unit_in_error(juju, watch=LAST_WATCH)
+
+
+def assert_no_unit_in_error(juju, watch=0.0):
+    """Look at each unit between operations: its hook may yet fail, and a kick hides an error."""
+    began, seen_at_rest = time.monotonic(), set()
+    while True:
+        elapsed, status = time.monotonic() - began, juju.status()
+        units = {name: unit for app in status.apps for name, unit in status.get_units(app).items()}
+        for name, unit in units.items():
+            if unit.is_error:
+                pytest.fail(f'{name} in {juju.model} is in error: {unit.workload_status.message}')
+            if elapsed >= watch and unit.juju_status.current != 'executing':
+                seen_at_rest.add(name)
+        if units.keys() <= seen_at_rest or elapsed >= watch + BUSY_LIMIT:
+            return
+        time.sleep(0.1)
 
 
 def pytest_collection_modifyitems(items):

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from typing import Any
+
+import jubilant
 
 from tests.integration.cluster import Cluster
 
 KICKER = 'status-kicker'
 WATCH_NGINX = 'nginx: {service: nginx.service}'
 UP, DOWN = ('active', 'nginx is up'), ('blocked', 'nginx is down')
+
+
+def is_refused_by(juju: jubilant.Juju) -> bool:
+    """Whether the model has a Juju 4.0 before 4.0.15."""
+    return bool(re.match(r'4\.0(-|\.(\d|1[0-4])\b)', juju.status().model.version))
 
 
 def deploy(cluster: Cluster, app: str = KICKER, **config: str | bool) -> None:

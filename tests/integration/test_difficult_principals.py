@@ -5,9 +5,13 @@ The tests run in order, on one machine.
 
 import shlex
 
+import pytest
+
 from tests.integration import subordinate
 from tests.integration.subordinate import DOWN, KICKER, UP, nginx
 from tests.testbed.packing import pack
+
+pytestmark = pytest.mark.usefixtures('accepts_status_kicker')
 
 UNIT = 'plain-hooks/0'
 HOOK = '/var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status'

@@ -22,7 +22,7 @@ HOOK = '/var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status'
 
 
 @pytest.fixture(scope='module', autouse=True)
-def deployed(cluster):
+def deployed(cluster, accepts_status_kicker):
     juju = cluster.juju
     juju.cli('add-machine')
     status = cluster.wait(lambda status: status.machines['0'].juju_status.current == 'started')
@@ -68,7 +68,7 @@ def test_without_the_relation_nothing_is_served_and_the_command_works(cluster):
 
 def test_each_unit_of_the_machine_is_scraped_on_its_own_port(cluster):
     for app in KICKER, 'node':
-        cluster.juju.integrate(app, AGENT)
+        cluster.juju.integrate(f'{app}:cos-agent', AGENT)
 
     ports = {await_scrape(cluster, unit) for unit in (WATCHER, NODE)}
 
@@ -140,7 +140,7 @@ def test_the_failing_handler_fires_its_alert_until_it_is_mended(cluster):
 
 def test_removing_the_relation_closes_the_port(cluster):
     port = served_port(cluster, WATCHER)
-    cluster.juju.remove_relation(KICKER, AGENT)
+    cluster.juju.remove_relation(f'{KICKER}:cos-agent', AGENT)
     cluster.eventually('the end of serving', lambda: served_port(cluster, WATCHER) is None)
     assert cluster.sh('0', f'ss -Hltn sport = :{port}') == ''
     await_scrape(cluster, NODE)

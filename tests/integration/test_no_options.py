@@ -10,6 +10,8 @@ import pytest
 from tests.integration import servers, subordinate
 from tests.integration.noise import Noise
 
+pytestmark = pytest.mark.usefixtures('accepts_status_kicker')
+
 INSTALLED_FIRST, INSTALLED_LATER = ('nginx', 'postgresql'), ('redis', 'snap')
 READY = ('active', 'on a change of workload$')
 STOPPING, STOPPED = 'nginx.service is stopping', 'nginx.service is not running'

@@ -11,6 +11,8 @@ from tests.integration.daemon import Daemon
 from tests.integration.subordinate import DOWN, KICKER, UP, WATCH_NGINX, nginx
 from tests.testbed.packing import pack
 
+pytestmark = pytest.mark.usefixtures('accepts_status_kicker')
+
 OPS, HOOKS, LAMP = 'plain-ops/0', 'plain-hooks/0', 'lamp/0'
 KICKING = ('active', 'on a change of workload, nginx')
 
