@@ -7,6 +7,7 @@ from typing import Any
 from ...common import JujuError, UsageError
 from ...common.commands import key_values
 from ...common.link import Json
+from .. import assumes
 from ..charm import Charm
 from ..entities import Application, Machine
 from ..relations import Side
@@ -26,6 +27,7 @@ async def deploy(
     resource: tuple[str, ...] = (),
 ) -> None:
     charm = await _upload_charm(request, path)
+    assumes.check(charm.assumes, request.model.version)
     if base and base not in charm.bases:
         raise JujuError(f'base "{base}" is not supported; the charm has {", ".join(charm.bases)}')
     if charm.subordinate and (to or num_units != 1):
@@ -65,6 +67,8 @@ async def refresh(
     charm = await _upload_charm(request, path)
     if charm.name != app.charm.name:
         raise JujuError(f'cannot refresh "{app.charm.name}" to "{charm.name}"')
+    if not force:
+        assumes.check(charm.assumes, request.model.version)
     settings = charm.parse_settings(key_values(config))
     resources = await _upload_resources(request, charm, resource)
     request.model.set_charm(app, charm)
@@ -137,13 +141,8 @@ def remove_application(
     no_wait: bool = False,
 ) -> None:
     _check_force(force, no_wait)
-    model = request.model
-    for app in [model.app(name) for name in names]:
-        app.dying = True
-        for relation in model.relations.of_app(app):
-            relation.dying = True
-        for unit in model.units_of(app):
-            model.remove_unit(unit, force=force, no_wait=no_wait)
+    for app in [request.model.app(name) for name in names]:
+        request.model.remove_app(app, force=force, no_wait=no_wait)
 
 
 @JUJU.add('offer')
@@ -161,7 +160,8 @@ def integrate(request: Request, first: str, second: str) -> None:
     """The second may be an offer, as `model.name`."""
     model, (model_name, _, name) = request.model, second.rpartition('.')
     if not model_name:
-        model.relations.integrate(_side(request, first), _side(request, second))
+        sides = _side(request, first), _side(request, second)
+        model.relations.integrate(*sides, prefer_declared=not model.is_juju_4)
         return
     other = request.controller.find_model(model_name)
     if name not in other.offers:
@@ -187,7 +187,12 @@ def _check_force(force: bool, no_wait: bool) -> None:
 
 
 def _side(request: Request, text: str) -> Side:
+    """An application of this model, or else an offer that one of them consumes."""
     name, _, endpoint = text.partition(':')
+    for relation in request.model.relations.by_id.values():
+        offered = relation.consumer and relation.other(relation.consumer)
+        if offered and offered.name == name and name not in request.model.apps:
+            return offered, endpoint
     return request.model.app(name), endpoint
 
 
