@@ -29,6 +29,10 @@ systemd-run --quiet --property=Restart=on-failure --property=StartLimitIntervalS
     juju-exec "$0" 'touch /run/lock-held; sleep infinity'
 until [ -e /run/lock-held ]; do sleep 0.05; done
 """
+_RUN_UNTIL_RELEASED = """
+systemd-run --quiet juju-exec $UNIT "touch /run/busy; while [ -e /run/busy ]; do sleep 0.1; done"
+until [ -e /run/busy ]; do sleep 0.05; done
+"""
 
 
 class ControlPlanes:
@@ -97,6 +101,15 @@ class ControlPlanes:
             yield began
         finally:
             self.power_on(unit)
+
+    @contextlib.contextmanager
+    def busy(self, unit: str) -> Iterator[None]:
+        """Run a command in the unit for the block, so that its hooks and kicks have to wait."""
+        self._cluster.sh(unit, f'UNIT={unit}\n{_RUN_UNTIL_RELEASED}')
+        try:
+            yield
+        finally:
+            self._cluster.sh(unit, 'rm /run/busy')
 
     def dropping_packets(self, unit: str) -> contextlib.AbstractContextManager[float]:
         return self._cluster.packet_filter(unit, 'INPUT ! -i lo -j DROP', 'OUTPUT ! -o lo -j DROP')

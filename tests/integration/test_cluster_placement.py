@@ -2,11 +2,10 @@
 
 import os
 
-import jubilant
-import pytest
-
 from tests.integration import idle_charm
-from tests.integration.cluster import CP, WAIT_TIMEOUT, WORKERS, Cluster
+from tests.integration.cluster import CP, JUJU_4, WORKERS
+
+JUJU_VERSION = JUJU_4
 
 CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
 
@@ -16,17 +15,11 @@ extra-sans: [api.example.test]
 extra-node-kubelet-args: {--max-pods: 77}
 """
 PROXY = 'http://user:p%24"$x@127.0.0.1:9'
+TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
 CONTAINERDS_ENVIRONMENT = (
     'pid=$(systemctl show --value --property MainPID snap.k8s.containerd); '
     'tr "\\0" "\\n" < /proc/$pid/environ || true'
 )
-
-
-@pytest.fixture(scope='module')
-def other_model(model_config):
-    with jubilant.temp_model(config=model_config) as juju:
-        juju.wait_timeout = WAIT_TIMEOUT
-        yield Cluster(juju)
 
 
 def test_a_bootstrap_config_that_k8sd_refuses_blocks_with_the_cause(cluster):
@@ -85,7 +78,7 @@ def test_the_models_proxy_reaches_containerd_and_no_other_user(cluster):
     cluster.expect({CP: ('active', '')})
 
 
-def test_a_worker_in_another_model_joins_once_its_wrong_role_is_fixed(cluster, other_model):
+def test_a_wrong_role_in_another_model_is_named(cluster, other_model):
     other_model.juju.cli('add-machine')
     other_model.wait(lambda status: status.machines['0'].juju_status.current == 'started')
     if snap := os.environ.get('K8S_SNAP'):
@@ -98,13 +91,33 @@ def test_a_worker_in_another_model_joins_once_its_wrong_role_is_fixed(cluster, o
     other_model.juju.integrate(f'{WORKERS}:control-plane', f'{cluster.juju.model}.{CP}')
     other_model.expect({WORKER0: ('blocked', f'run `juju config {WORKERS} role=worker`')})
     other_model.settle()
+
+
+def test_removing_that_relation_while_a_token_is_out_fails_no_kick(cluster, other_model):
+    other_model.sh('0', TAKE_PORT)
     other_model.juju.config(WORKERS, {'role': 'worker'})
+    other_model.expect({WORKER0: ('waiting', '^cannot join the cluster: .*6443')})
+
+    other_model.juju.remove_relation(f'{WORKERS}:control-plane', CP)
+
+    other_model.expect({WORKER0: ('blocked', '^no control plane')})
+    cluster.expect({CP: ('active', '^primary')})
+    cluster.settle()
+    assert not cluster.count_in_log(CP0, 'Traceback')
+
+
+def test_a_worker_in_another_model_joins(cluster, other_model):
+    other_model.sh('0', 'systemctl stop port-blocker')
+
+    other_model.juju.integrate(f'{WORKERS}:control-plane', CP)
 
     other_model.expect({WORKERS: ('active', '^Node is Ready')})
     cluster.expect({CP: ('active', '^1/1 workers ready')})
 
 
-def test_a_snap_that_the_charm_did_not_install_stays(cluster, other_model, tmp_path):
+def test_when_those_workers_are_removed_their_node_goes_and_their_own_snap_stays(
+    cluster, other_model, tmp_path
+):
     idle_charm.deploy(other_model.juju, tmp_path, ['0'])
 
     other_model.juju.remove_application(WORKERS)
@@ -113,3 +126,4 @@ def test_a_snap_that_the_charm_did_not_install_stays(cluster, other_model, tmp_p
     assert 'k8s' in other_model.sh('0', 'snap list').split()
     alone = [cluster.node_name(CP0)]
     cluster.eventually("the worker's Node to go", lambda: list(cluster.nodes(CP0)) == alone)
+    cluster.expect({CP: ('active', '^primary')})

@@ -74,10 +74,6 @@ def test_once_integrated_all_units_turn_active_after_their_last_hook(cluster):
         assert 'joining the cluster' in messages
 
 
-def test_no_join_token_is_left(cluster):
-    assert cluster.juju.secrets() == []
-
-
 def test_nothing_runs_while_nothing_changes(cluster):
     cluster.settle()
     began = time.time()

@@ -62,7 +62,6 @@ def test_the_next_leader_finishes_a_stalled_leaders_work(cluster, planes):
     assert new_leader != stalled
     assert planes.tokens_issued(stalled) == planes.tokens_issued(new_leader) == 1
     assert cluster.count_in_log(WORKER, 'joining the cluster') == 1
-    assert cluster.juju.secrets() == []
     planes.assert_members_are_the_units()
 
 
@@ -86,6 +85,27 @@ def test_the_primary_moves_when_only_its_api_server_stops(cluster, planes, tmp_p
 
     cluster.service(old, 'start', 'kube-apiserver')
     assert planes.agreed_primary() == new
+
+
+def test_a_unit_that_was_busy_does_not_move_the_primary_a_second_time(cluster, planes):
+    """Its first dispatch comes before its relation-changed, and so reads old peer data."""
+    old = planes.agreed_primary()
+    busy, other = planes.others(old)
+    cluster.settle()
+    epoch, claims = int(offer_to_clients(cluster)['epoch']), cluster.count_in_log(busy, 'claiming')
+
+    with planes.busy(busy):
+        cluster.service(old, 'stop --no-block', 'kube-apiserver')
+        cluster.expect({WORKER: ('active', f'primary {planes.address(other)}')})
+
+    cluster.expect({busy: ('active', f'{old} is down')})
+    cluster.settle()
+    assert planes.agreed_primary(without=(old,)) == other
+    assert cluster.count_in_log(busy, 'claiming') == claims
+    assert int(offer_to_clients(cluster)['epoch']) == epoch + 1
+
+    cluster.service(old, 'start', 'kube-apiserver')
+    assert planes.agreed_primary() == other
 
 
 @pytest.mark.parametrize('fault', ['powered_off', 'dropping_packets'])

@@ -91,11 +91,11 @@ def test_released_control_planes_are_refreshed_one_at_a_time(cluster, planes, re
     planes.assert_members_are_the_units()
 
 
-def test_a_released_worker_still_joins_and_workers_are_refreshed_in_place(cluster):
+def test_a_worker_is_refreshed_in_place_and_one_that_waited_for_a_token_then_joins(cluster):
     cluster.juju.add_unit(WORKERS)
-    cluster.expect(ALL_ACTIVE)
+    cluster.expect({WORKER1: ('waiting', '^waiting for a join token')})
     cluster.settle()
-    starts = {unit: cluster.sh(unit, STARTS) for unit in (WORKER0, WORKER1)}
+    starts = {WORKER0: cluster.sh(WORKER0, STARTS)}
     began = time.time()
 
     refresh(cluster, WORKERS)

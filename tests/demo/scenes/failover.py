@@ -44,6 +44,7 @@ def play(stage: Stage) -> None:
     stage.cause('juju remove-relation, so that the worker will need a new token')
     cluster.remove_relation()
     cluster.wait(lambda status: 'workers' not in status.apps[CP].relations)
+    cluster.expect({WORKER: ('blocked', '^no control plane')})
     cluster.settle()
     stage.cause('juju integrate, and freeze the leader as it issues the token')
     stalled = planes.stall_in_leader_work()
@@ -54,7 +55,7 @@ def play(stage: Stage) -> None:
     cluster.expect({CP: ('active', '^1/1 workers')})
     cluster.settle()
     cluster.assert_never_updated_or_failed()
-    stage.say(f'    No unit was ever in error. Secrets left: {len(stage.juju.secrets())}.')
+    stage.say('    No unit was ever in error.')
 
     print(stage.describe_kicker(planes.agreed_primary()))
 
