@@ -109,7 +109,7 @@ def test_removing_that_relation_while_a_token_is_out_fails_no_kick(cluster, othe
 def test_a_worker_in_another_model_joins(cluster, other_model):
     other_model.sh('0', 'systemctl stop port-blocker')
 
-    other_model.juju.integrate(f'{WORKERS}:control-plane', CP)
+    other_model.juju.integrate(f'{WORKERS}:control-plane', f'{cluster.juju.model}.{CP}')
 
     other_model.expect({WORKERS: ('active', '^Node is Ready')})
     cluster.expect({CP: ('active', '^1/1 workers ready')})
