@@ -183,5 +183,5 @@ def test_unit_removal_succeeds_when_the_snap_cannot_be_removed():
 
     unit.hook(unit.on.stop()).hook(unit.on.remove())
 
-    assert unit.calls == [('purge',)]
+    assert unit.calls == [('purge',), ('disable services',)]
     assert unit.status == ('maintenance', 'leaving the cluster')

@@ -151,6 +151,17 @@ def test_a_control_plane_saves_etcd_its_keys_and_its_flags_before_k8sd_wipes_it(
     assert [path.name for path in unit.machine.root.iterdir()] == ['agents']
 
 
+def test_a_backup_that_snapd_failed_to_save_is_not_purged_by_the_next_unit():
+    unit = standby()
+    unit.failing['remove with snapshot'] = 'no space'
+    unit.staying.add('cp/0')
+    unit.hook(unit.on.stop()).hook(unit.on.remove()).machine.agent_folder(unit.name).rmdir()
+
+    Unit('w', on=unit.machine).deploy()
+
+    assert (unit.machine.snapshot / 'cluster-backup/etcd.db').exists()
+
+
 def test_the_database_file_is_saved_if_etcd_is_down():
     unit = standby()
     unit.failing['etcd'] = 'connection refused'

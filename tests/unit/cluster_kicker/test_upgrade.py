@@ -22,6 +22,7 @@ from tests.unit.cluster_kicker.samples import (
     claim,
     joined,
     member,
+    nodes,
     url,
 )
 
@@ -153,7 +154,8 @@ def test_a_failure_stops_the_rollout_until_the_operator_tries_again(failing):
         'the upgrade to v1.36.0 failed: cannot install: post-refresh hook failed; '
         f'to try again, run `juju run {unit.name} upgrade`',
     )
-    assert fleet.units[2].status[1].endswith(f'is stopped by {unit.name}')
+    assert f'is stopped by {unit.name}' in fleet.units[2].status[1]
+    assert fleet.units[0].status[1].endswith(f'open: repair or remove {unit.name} (retrying)')
     assert fleet.units[0].state.app_status.name == ('blocked' if failing == 1 else 'active')
 
     unit.failing.clear()
@@ -400,6 +402,31 @@ def test_k8sds_upgrade_stays_open_with_the_reason_until_a_worker_has_caught_up()
     fleet.wait(LATER)
     assert not control_plane.k8sd_upgrade_is_open
     assert 'upgrad' not in control_plane.status[1]
+
+
+def test_k8sds_open_upgrade_is_shown_while_a_dead_worker_holds_up_the_rollout():
+    fleet = upgraded_control_plane(workers=1)
+    control_plane, dead = fleet.units
+    dead.pods['w0'] = ['default/slow']
+    change_channel([dead])
+    assert 'open' not in fleet.exchange().units[0].status[1]
+
+    control_plane.kick(nodes=nodes('cp0', not_ready=['w0']))
+
+    assert control_plane.status[1].endswith('open: repair or remove w/0 (retrying)')
+
+
+def test_a_worker_whose_drain_was_killed_is_still_uncordoned():
+    fleet = upgraded_control_plane(workers=1)
+    (unit,) = fleet.workers
+    unit.cordoned.add('w0')
+    unit.daemon['node'] = REFUSED
+    change_channel([unit])
+    assert fleet.exchange().upgraded == ['cp/0', 'w/0']
+
+    unit.daemon['node'] = READY
+
+    assert fleet.wait(LATER).workers[0].cordoned == set()
 
 
 def test_k8sds_upgrade_is_closed_when_a_worker_has_the_version_on_another_architecture():

@@ -16,7 +16,8 @@ from .retries import StepError
 
 logger = logging.getLogger(__name__)
 
-_KEYS, _CLUSTER = FOLDERS = 'etc-kubernetes', 'cluster-backup'
+_KEYS, _CLUSTER = 'etc-kubernetes', 'cluster-backup'
+FOLDERS = (_KEYS, _CLUSTER)
 _TIMEOUT = 30.0  # For each read, however large the database is.
 
 
@@ -39,6 +40,10 @@ def save() -> None:
         partial.unlink(missing_ok=True)  # It may have filled the disk.
         raise StepError(f'cannot save etcd: {error}') from None
     logger.info('saved etcd and the keys in %s, for the snapshot that `snap saved` lists', folder)
+
+
+def exists() -> bool:
+    return (machine.SNAP_COMMON / _CLUSTER).exists()
 
 
 def save_keys() -> None:

@@ -6,6 +6,7 @@ import functools
 import json
 
 from . import facts, k8sd_upgrades, releases, rollout
+from .databags import UnitData
 from .members import Members
 from .node import Node
 from .peers import Peers
@@ -93,31 +94,27 @@ class ControlPlaneUpgrade:
         return {p.data.unit: p.data.progress for p in self._peers.units if p.data.unit in members}
 
     def _close_k8sd_upgrade(self) -> None:
-        """Look at k8sd's own record of upgrades each time that the releases have settled."""
+        """Look at k8sd's own record of upgrades each time that the rollout ends or stalls."""
         state, retries, step = self._state, self._node.retries, 'k8sd-upgrade'
-        workers = {each.data.unit: each.data.progress for each in self._members.workers}
-        units = {
-            self._node.model.unit.name: self._own.progress(),
-            **self._peer_progress,
-            **workers,
-        }
-        installed = {unit: each.release for unit, each in units.items() if each.release}
-        under_way = any(each.under_way for each in units.values())
-        seen = '' if under_way else json.dumps(sorted(set(installed.values())))
+        own = UnitData(
+            self._node.model.unit.name, node=self._node.name, progress=self._own.progress()
+        )
+        others = (each.data for each in (*self._peers.units, *self._members.workers))
+        units, ready = [own, *others], self._ready_nodes()
+        obstacle = rollout.obstacle(
+            {data.unit: data.progress for data in units},
+            unready=[data.unit for data in units if data.node not in ready],
+        )
+        installed = sorted({data.progress.release for data in units if data.progress.release})
+        seen = json.dumps([obstacle, installed])
         if seen != state.releases_seen:
             retries.forget(step)
             state.releases_seen = ''
-        serving = self._kicker['api'].ready and self._kicker['snap'].ready
-        if not installed or not serving or under_way:
+        if obstacle is None or not (self._kicker['api'].ready and self._kicker['snap'].ready):
             return
-        if state.releases_seen and not retries.has_failed(step):
-            return
-        state.releases_seen = seen
-        versions = {unit: numbers(release.version) for unit, release in installed.items()}
-        oldest, newest = min(versions, key=versions.__getitem__), max(versions.values())
-        fix = f'upgrade or remove {oldest}, which has {installed[oldest].version}'
-        wait_for = fix if versions[oldest] < newest else ''
-        retries.attempt(step, lambda: k8sd_upgrades.close(wait_for=wait_for))
+        if not state.releases_seen or retries.has_failed(step):
+            state.releases_seen = seen
+            retries.attempt(step, lambda: k8sd_upgrades.close(wait_for=obstacle))
 
     def _ready_nodes(self) -> set[str]:
         return set(self._kicker['nodes'].data.get('ready', ()))

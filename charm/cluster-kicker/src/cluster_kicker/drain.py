@@ -10,7 +10,7 @@ import logging
 import pathlib
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import kube
 from .retries import StepError
@@ -29,7 +29,8 @@ PAUSE = 5.0
 _FAILED_ROUNDS = 3
 _NAMED_PODS = 3
 # The annotation on a Node that the charm has cordoned.
-_CORDONED = 'cluster-kicker/cordoned'
+_CORDONED_AT = 'cluster-kicker/cordoned-at'
+_CORDON_TAINT = 'node.kubernetes.io/unschedulable'
 
 
 def until_empty(kubeconfig: pathlib.Path, node: str) -> None:
@@ -50,24 +51,32 @@ def until_empty(kubeconfig: pathlib.Path, node: str) -> None:
 
 def evict_pods(kubeconfig: pathlib.Path, node: str) -> list[str]:
     """Cordon the Node, try once to evict each pod, and return the pods that remain."""
-    from lightkube.resources.core_v1 import Pod
+    from lightkube.resources.core_v1 import Node, Pod
 
     try:
         with kube.client(kubeconfig, f'drain node {node}') as client:
-            _set_cordon(client, node, cordoned=True)
+            state = kube.as_json(client.get(Node, node))
+            cordoned_at = state['metadata'].get('annotations', {}).get(_CORDONED_AT)
+            if not state.get('spec', {}).get('unschedulable'):
+                cordoned_at = time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())
+                _set_cordon(client, node, cordoned_at)
             pods = client.list(  # pyright: ignore[reportUnknownMemberType]
                 Pod, namespace='*', fields={'spec.nodeName': node}
             )
-            return [_evict(client, pod) for pod in pods if _can_move(pod)]
+            return [_evict(client, p) for p in pods if _can_move(kube.as_json(p), cordoned_at)]
     except kube.NotFoundError:
         return []
 
 
 def uncordon(kubeconfig: pathlib.Path, node: str) -> bool:
     """Undo the charm's cordon, and not an operator's. Return whether the Node exists."""
+    from lightkube.resources.core_v1 import Node
+
     try:
         with kube.client(kubeconfig, f'uncordon node {node}') as client:
-            _set_cordon(client, node, cordoned=False)
+            metadata = kube.as_json(client.get(Node, node))['metadata']
+            if _CORDONED_AT in metadata.get('annotations', {}):
+                _set_cordon(client, node, None)
     except kube.NotFoundError:
         return False
     return True
@@ -78,24 +87,26 @@ def name_pods(pods: Sequence[str]) -> str:
     return ', '.join(pods[:_NAMED_PODS]) + (f' and {more} more' if more > 0 else '')
 
 
-def _set_cordon(client: Client, name: str, *, cordoned: bool) -> None:
+def _set_cordon(client: Client, node: str, at: str | None) -> None:
     from lightkube.resources.core_v1 import Node
 
-    node = kube.as_json(client.get(Node, name))
-    is_ours = _CORDONED in node['metadata'].get('annotations', {})
-    is_schedulable = not node.get('spec', {}).get('unschedulable')
-    if is_schedulable if cordoned else is_ours:
-        patch = {
-            'metadata': {'annotations': {_CORDONED: 'true' if cordoned else None}},
-            'spec': {'unschedulable': cordoned},
-        }
-        client.patch(Node, name, patch)  # pyright: ignore[reportUnknownMemberType]
+    patch = {'metadata': {'annotations': {_CORDONED_AT: at}}, 'spec': {'unschedulable': bool(at)}}
+    client.patch(Node, node, patch)  # pyright: ignore[reportUnknownMemberType]
 
 
-def _can_move(pod: Pod) -> bool:
-    """False for DaemonSet pods and static pods, which would be recreated at once."""
-    owners = {owner.kind for owner in (pod.metadata and pod.metadata.ownerReferences) or ()}
-    return not owners & {'DaemonSet', 'Node'}
+def _can_move(pod: dict[str, Any], cordoned_at: str | None) -> bool:
+    """False for DaemonSet pods, static pods, and any that has come in spite of the cordon.
+
+    Each of those would be back at once.
+    """
+    metadata = pod['metadata']
+    if any(o['kind'] in ('DaemonSet', 'Node') for o in metadata.get('ownerReferences', ())):
+        return False
+    tolerates_cordon = any(
+        toleration.get('key', _CORDON_TAINT) == _CORDON_TAINT
+        for toleration in pod['spec'].get('tolerations', ())
+    )
+    return not (tolerates_cordon and cordoned_at and metadata['creationTimestamp'] > cordoned_at)
 
 
 def _evict(client: Client, pod: Pod) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 import pathlib
 import re
 
@@ -15,8 +14,6 @@ from .ownership import Owner
 from .releases import Release
 from .retries import BlockingError, StepError
 from .unit_state import UnitState
-
-logger = logging.getLogger(__name__)
 
 RESOURCE = 'k8s-snap'
 
@@ -77,7 +74,7 @@ class Installer:
         state, file = self._state, self._file(source)
         in_cluster = state.member or machine.node_role()
         if not in_cluster and ownership.read().installed_snap and snapd.is_installed():
-            self._remove_snap(snapshot=False)
+            self._remove_snap(snapshot=backup.exists())
             state.source = ''
         if not snapd.is_installed():  # Record this first, in case the hook is killed.
             ownership.write(Owner(self._unit, installed_snap=True))
@@ -111,13 +108,12 @@ class Installer:
         return True
 
     def release_machine(self) -> None:
+        is_gone = False
         try:
             is_gone = self.remove()
-        except BlockingError as error:
-            logger.error('%s', error)
-            is_gone = False
-        if not is_gone and self._state.member:
-            snapd.disable_services()  # Otherwise its kubelet registers again at the next boot.
+        finally:
+            if not is_gone and self._state.member:
+                snapd.disable_services()  # Otherwise its kubelet registers again at the next boot.
         ownership.release()
         self._state.owner, self._state.source = False, ''
 
@@ -155,5 +151,5 @@ class Installer:
         if role and not (entered and role == self._config.role):
             raise BlockingError(
                 f'this machine is already in a cluster: run `juju remove-unit {self._unit}`, '
-                'or `snap remove k8s` on the machine if that node is no longer wanted'
+                f'or, if that node is no longer wanted, {volumes.REMOVE_BY_HAND}'
             )

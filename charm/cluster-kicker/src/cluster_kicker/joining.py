@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
-from . import addresses, bootstrap_config, k8sd, machine, sealing
+from . import addresses, bootstrap_config, k8sd, machine, sealing, volumes
 from .config import CONTROL_PLANE
 from .databags import UnitData
 from .node import API_PORT, Node
@@ -141,7 +141,7 @@ class Joining:
         if step != 'join' or self._node.config.role != CONTROL_PLANE:
             raise BlockingError(
                 f'this machine is already in a cluster, though its {step} failed: '
-                'run `snap remove k8s` on the machine if that node is no longer wanted'
+                f'if that node is no longer wanted, run {volumes.REMOVE_BY_HAND}'
             )
         with self._node.show_activity('undoing a failed join'):
             with contextlib.suppress(StepError):  # It may already be a voting member of etcd.

@@ -20,7 +20,7 @@ _FEATURE_UPGRADE = 'FeatureUpgrade'
 
 def close(*, wait_for: str) -> None:
     """Raise `StepError` until none is left. `wait_for` says what must be done before closing."""
-    from lightkube import generic_resource
+    from lightkube import ApiError, generic_resource
     from lightkube.types import PatchType
 
     # Look first: k8sd deletes the lock only after it has opened the Upgrade.
@@ -38,7 +38,8 @@ def close(*, wait_for: str) -> None:
             name, phase = upgrade['metadata']['name'], upgrade.get('status', {}).get('phase')
             if phase in _CLOSED:
                 # k8sd never starts its controllers if a refresh finds this name taken.
-                client.delete(kind, name)
+                with contextlib.suppress(ApiError):  # Another control plane may be first.
+                    client.delete(kind, name)
                 continue
             is_open = True
             if phase != _FEATURE_UPGRADE and not wait_for:

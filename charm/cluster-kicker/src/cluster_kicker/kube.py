@@ -25,13 +25,12 @@ class ConflictError(StepError):
 def client(kubeconfig: pathlib.Path, operation: str, timeout: float = 10.0) -> Generator[Client]:
     """Yield a client, and turn whatever fails in the block into a `StepError`."""
     import httpx2
-    from lightkube import ApiError, Client, ConfigError, KubeConfig
+    from lightkube import ApiError
 
     try:
-        config = KubeConfig.from_file(kubeconfig)
-        with Client(config, timeout=httpx2.Timeout(timeout), trust_env=False) as opened:
+        with _open(kubeconfig, operation, timeout) as opened:
             yield opened
-    except (httpx2.HTTPError, ConfigError, OSError) as error:
+    except (httpx2.HTTPError, OSError) as error:
         code = error.status.code if isinstance(error, ApiError) else None
         kind = {404: NotFoundError, 409: ConflictError}.get(code or 0, StepError)
         raise kind(f'cannot {operation}: {error}') from None
@@ -40,3 +39,15 @@ def client(kubeconfig: pathlib.Path, operation: str, timeout: float = 10.0) -> G
 def as_json(resource: Any) -> dict[str, Any]:
     """Return an object as the API sent it. lightkube's models are only partly typed."""
     return resource.to_dict()
+
+
+def _open(kubeconfig: pathlib.Path, operation: str, timeout: float) -> Client:
+    import httpx2
+    from lightkube import Client, KubeConfig
+
+    try:
+        config = KubeConfig.from_file(kubeconfig)
+        return Client(config, timeout=httpx2.Timeout(timeout), trust_env=False)
+    # k8sd rewrites it in place, so it may end anywhere. The error's text may quote a key.
+    except Exception:
+        raise StepError(f'cannot {operation}: {kubeconfig} is missing or incomplete') from None

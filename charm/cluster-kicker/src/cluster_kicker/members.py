@@ -110,8 +110,9 @@ class Members:
         staying = goal.staying_units()
         if staying is None:
             raise StepError('cannot remove departed nodes: Juju did not list the units')
-        if self._model.unit.name in staying:
-            roster.evict(self._kicker['nodes'].data.get('ready', ()))
+        nodes = self._kicker['nodes'].data
+        if self._model.unit.name in staying and 'ready' in nodes:  # Else a Node may look dead.
+            roster.evict(nodes['ready'], {each.id for each in self._node.relations['workers']})
             if roster.departed_units():
                 self._kicker.schedule('members', after=roster.pause())
 

@@ -83,6 +83,11 @@ class Node:
         return self._installer.owns() and self.state.member
 
     @property
+    def may_run_pods(self) -> bool:
+        """Whether the machine is in a cluster, even if the join's end was never recorded."""
+        return self._installer.owns() and machine.node_role() == self.config.role
+
+    @property
     def endpoint(self) -> str:
         """The URL of this machine's API server, or nothing while it is in no cluster."""
         return f'https://{self.state.address}:{API_PORT}' if self.state.member else ''
@@ -132,7 +137,7 @@ class Node:
         if not self._installer.remove():
             raise BlockingError(
                 'cannot leave the cluster, as the charm did not install the k8s snap: '
-                'run `snap remove k8s` on the machine'
+                f'run {volumes.REMOVE_BY_HAND}'
             )
         self._forget_cluster()
         self.state.source, self.state.install_due = '', True

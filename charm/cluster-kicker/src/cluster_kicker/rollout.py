@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from .releases import Release
+from .releases import Release, numbers
 
 # A tenth of the workers upgrade together. Batches are few because each one wakes every worker.
 _BATCHES = 10
@@ -58,6 +58,23 @@ def next_workers(
         (node for node in workers if workers[node].target), key=lambda n: n not in ready
     )
     return sorted(waiting[: max(1, len(workers) // _BATCHES)]) if begin else []
+
+
+def obstacle(units: Mapping[str, Progress], *, unready: Collection[str]) -> str | None:
+    """Return what an operator must do for all units to have one version, if anything.
+
+    Return None while the rollout goes on by itself.
+    """
+    under_way = [unit for unit, theirs in units.items() if theirs.under_way]
+    if stalled := [unit for unit in under_way if units[unit].error or unit in unready]:
+        return f'repair or remove {stalled[0]}'
+    if under_way:
+        return None
+    versions = {unit: theirs.release.version for unit, theirs in units.items() if theirs.release}
+    if len(set(map(numbers, versions.values()))) <= 1:
+        return ''
+    oldest = min(versions, key=lambda unit: numbers(versions[unit]))
+    return f'upgrade or remove {oldest}, which has {versions[oldest]}'
 
 
 def _sort_key(unit: str, progress: Progress) -> tuple[bool, int]:

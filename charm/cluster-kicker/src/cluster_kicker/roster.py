@@ -19,8 +19,10 @@ from .unit_state import UnitState
 
 logger = logging.getLogger(__name__)
 
-# A control plane saves etcd as soon as it is removed, and evicting it would wipe it.
+# A control plane saves etcd as soon as it departs, and k8sd wipes the node that it removes.
 _BACKUP_GRACE = 30.0
+# After an outage of the API, a worker's proxy can keep its Node from being Ready for a minute.
+_NOT_READY_GRACE = 120.0
 # Between rounds of evictions, once a drain has outlasted its deadline.
 _LONG_PAUSE = 60.0
 
@@ -35,6 +37,8 @@ class Roster:
         departed, now = self._seen.keys() - {unit.key for unit in present}, time.time()
         state.departed_at = {key: state.departed_at.get(key, now) for key in sorted(departed)}
         self._departed_at = state.departed_at
+        state.not_ready_at = {k: at for k, at in state.not_ready_at.items() if k in departed}
+        self._not_ready_at = state.not_ready_at
         self.nodes_in_use = {own_node, *(unit.data.node for unit in present if unit.data.joined)}
         # A rejoining unit's old Node is removed when its token is issued. After that the name
         # belongs to the new Node, which must not be evicted.
@@ -49,7 +53,7 @@ class Roster:
 
     def nodes_to_remove(self, *, except_relation: int) -> list[str]:
         """The nodes of the workers that have departed from any other relation."""
-        keys = (k for k in self._departed_at if not k.endswith(f':{except_relation}'))
+        keys = (k for k in self._departed_at if _relation_id(k) != except_relation)
         nodes = {self._seen[key] for key in keys if not self.is_control_plane(key)}
         return sorted(nodes - self.nodes_in_use)
 
@@ -58,15 +62,14 @@ class Roster:
         overdue = time.time() - max(self._departed_at.values()) >= drain.DEADLINE
         return _LONG_PAUSE if overdue else drain.PAUSE
 
-    def evict(self, ready_nodes: Collection[str]) -> None:
+    def evict(self, ready_nodes: Collection[str], relation_ids: Collection[int]) -> None:
         """On the primary: remove each drained node. One that is stuck does not delay the rest."""
         errors: list[StepError] = []
         for key in list(self._departed_at):
             node = self._seen[key]
             try:
                 if node not in self.nodes_in_use | self._rejoining:
-                    # Pods on a node that is not Ready never finish terminating.
-                    if node in ready_nodes and self._is_draining(key):
+                    if self._may_run(key, ready_nodes, relation_ids) and self._is_draining(key):
                         continue
                     _remove(node)
             except StepError as error:
@@ -88,6 +91,17 @@ class Roster:
             if self._seen[key] not in left_over and key.partition(':')[0] != keep:
                 self._forget(key)
 
+    def _may_run(
+        self, key: str, ready_nodes: Collection[str], relation_ids: Collection[int]
+    ) -> bool:
+        """Whether a drain is worth waiting for. Pods on a dead node never finish terminating."""
+        if self._seen[key] in ready_nodes:
+            self._not_ready_at.pop(key, None)
+            return True
+        if self.is_control_plane(key) or _relation_id(key) in relation_ids:
+            return False  # Its unit has been removed, and not only its relation.
+        return time.time() - self._not_ready_at.setdefault(key, time.time()) < _NOT_READY_GRACE
+
     def _is_draining(self, key: str) -> bool:
         """Run one round of evictions, so as not to block other hooks. Return whether to wait.
 
@@ -104,6 +118,10 @@ class Roster:
 
     def _forget(self, key: str) -> None:
         del self._seen[key], self._departed_at[key]
+
+
+def _relation_id(key: str) -> int:
+    return int(key.partition(':')[2])
 
 
 def _remove(node: str) -> None:

@@ -76,6 +76,8 @@ class UnitState:
     """On a control plane: the node name of each unit seen, until the node is known to be gone."""
     departed_at: dict[str, float] = dataclasses.field(default_factory=dict[str, float])
     """On a control plane: when each unit in `roster` was found to have departed."""
+    not_ready_at: dict[str, float] = dataclasses.field(default_factory=dict[str, float])
+    """On the primary: since when the Node of each of those units has not been Ready."""
     vanished: list[str] = dataclasses.field(default_factory=list[str])
     """On a control plane: the units that were removed, but that Juju still shows in a relation."""
     reached: str = ''

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import logging
 import pathlib
+from collections.abc import Iterator
 
 from . import backup, machine
 from .retries import BlockingError, StepError
@@ -16,23 +17,28 @@ logger = logging.getLogger(__name__)
 # On the same file system as the snap's data. No snap can have this name.
 KEPT = pathlib.Path('/var/snap/k8s.volumes')
 
+REMOVE_BY_HAND = '`snap remove k8s` on the machine, which deletes its volumes'
+
 # Local storage uses rawfile-storage unless `local-path` says otherwise, so keep all but these.
-_NOT_VOLUMES = {'args', 'etc', 'lock', 'node-token', 'run', 'var', *backup.FOLDERS}
+_SNAPS_OWN = {
+    *('args', 'etc', 'lock', 'node-token', 'run', 'var/log', 'var/run', *backup.FOLDERS),
+    *(f'var/lib/{name}' for name in ('containerd', 'etcd', 'k8s-dqlite', 'k8sd', 'kubelet')),
+}
 
 
 def set_aside() -> None:
-    for path in sorted(machine.SNAP_COMMON.glob('*')):
-        if path.name in _NOT_VOLUMES:
-            continue
+    for path in _find(machine.SNAP_COMMON):
+        kept = KEPT / path.relative_to(machine.SNAP_COMMON)
         try:
             KEPT.mkdir(mode=0o700, exist_ok=True)
-            _move(path, KEPT / path.name)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            _move(path, kept)
         except OSError as error:
             raise BlockingError(
                 f'cannot remove the k8s snap without deleting {path}: unmount it, or move it '
                 f'out of {machine.SNAP_COMMON} ({error.strerror})'
             ) from None
-        logger.warning('keeping %s as %s while there is no k8s snap', path, KEPT / path.name)
+        logger.warning('keeping %s as %s while there is no k8s snap', path, kept)
 
 
 def put_back() -> None:
@@ -43,6 +49,15 @@ def put_back() -> None:
     except OSError as error:
         raise StepError(f'cannot put back the volumes in {KEPT}: {error.strerror}') from None
     logger.info('the volumes are back in %s', machine.SNAP_COMMON)
+
+
+def _find(folder: pathlib.Path) -> Iterator[pathlib.Path]:
+    for path in sorted(folder.glob('*')):
+        name = str(path.relative_to(machine.SNAP_COMMON))
+        if any(own.startswith(f'{name}/') for own in _SNAPS_OWN):
+            yield from _find(path)
+        elif name not in _SNAPS_OWN:
+            yield path
 
 
 def _move(source: pathlib.Path, target: pathlib.Path) -> None:

@@ -12,9 +12,9 @@ import kicker
 from . import api_proxy, databags, drain, facts, machine
 from .config import WORKER
 from .joining import Joining
-from .leaving import Leaving
 from .node import Node
 from .primary import Claim
+from .relation_removal import RelationRemoval
 from .retries import StepError
 from .upgrade import Upgrade
 from .worker_upgrade import WorkerUpgrade
@@ -62,8 +62,8 @@ class Worker:
         return WorkerUpgrade(self._node, self.upgrade, self._primary_data)
 
     @functools.cached_property
-    def _leaving(self) -> Leaving:
-        return Leaving(self._node, self._relation, self._primary_data)
+    def _relation_removal(self) -> RelationRemoval:
+        return RelationRemoval(self._node, self._relation, self._primary_data)
 
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._state.member:
@@ -81,12 +81,12 @@ class Worker:
 
     def reconcile(self) -> None:
         relation = self._relation
-        self._leaving.reconcile()
+        self._relation_removal.reconcile()
         self._node.reconcile()
         if relation is None:
             return
-        if self._leaving.is_due:
-            if self._leaving.is_same_cluster:  # This stops the primary from removing the Node.
+        if self._relation_removal.is_due:
+            if self._relation_removal.is_same_cluster:  # So that the primary keeps the Node.
                 self._publish(relation, wants_token=False)
             return
         self._rollout.reconcile()
@@ -108,14 +108,14 @@ class Worker:
 
     def leave(self) -> bool:
         """Drain the node. The primary does too, but only a hook here keeps the machine up."""
-        if self._node.is_member:
+        if self._node.may_run_pods:
             drain.until_empty(machine.KUBELET_CONF, self._node.name)
         return True
 
     def force_leave(self) -> None:
-        if not self._leaving.is_due:
+        if not self._relation_removal.is_due:
             raise StepError('cannot force this unit to leave: it is not waiting to leave')
-        self._leaving.reset()
+        self._relation_removal.reset()
         self.reconcile()
 
     def facts(self) -> facts.Worker:
@@ -128,7 +128,7 @@ class Worker:
             upgrade=self._rollout.facts(),
             kube_node=self._kicker['node'],
             node_was_ready=self._state.node_was_ready,
-            related_again=self._leaving.is_due,
+            related_again=self._relation_removal.is_due,
             control_planes=self._probes(),
             primary=self._primary,
         )

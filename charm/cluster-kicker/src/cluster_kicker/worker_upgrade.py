@@ -71,10 +71,10 @@ class WorkerUpgrade:
     def _drain(self) -> bool:
         """Run one round of evictions, so as not to block other hooks. Return whether to go on."""
         state, name = self._state, self._node.name
-        if self._node.kicker['node'].state == 'not-ready':  # Its pods would never finish.
-            return True
         state.drain_began = state.drain_began or time.time()
         self._node.retries.forget('uncordon')
+        if self._node.kicker['node'].state == 'not-ready':  # Its pods would never finish.
+            return True
         try:
             if not (pods := drain.evict_pods(machine.KUBELET_CONF, name)):
                 return True

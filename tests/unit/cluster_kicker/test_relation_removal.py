@@ -8,9 +8,19 @@ import pytest
 from ops import testing
 from scenario.mocking import _MockModelBackend
 
+from kicker import Reading
 from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
-from tests.unit.cluster_kicker.rig import Unit
-from tests.unit.cluster_kicker.samples import CA, READY, REFUSED, joined, nodes, token_request, url
+from tests.unit.cluster_kicker.rig import Unit, grant_token
+from tests.unit.cluster_kicker.samples import (
+    CA,
+    NO_ANSWER,
+    READY,
+    REFUSED,
+    joined,
+    nodes,
+    token_request,
+    url,
+)
 
 NO_CONTROL_PLANE = 'no control plane: run `juju integrate w:control-plane <control plane>:workers`'
 
@@ -50,7 +60,7 @@ def delete_by_force(mocker, relation):
         mocker.patch.object(_MockModelBackend, tool, call)
 
 
-@pytest.mark.parametrize('folder', ['rawfile-storage', 'data/local-path'])
+@pytest.mark.parametrize('folder', ['rawfile-storage', 'data/local-path', 'var/lib/local-path'])
 def test_volumes_stay_where_they_are_when_the_relation_is_removed(folder):
     unit = worker()
     volume = add_volume(unit, folder)
@@ -151,6 +161,39 @@ def test_a_node_that_reaches_no_api_server_keeps_running():
 
     assert (unit.status[0], unit.fire('retry-reset').calls) == ('blocked', [])
     assert unit.status[1].startswith('cannot drain node w0: connection refused; wait for')
+
+
+def test_a_node_whose_join_went_unanswered_is_drained_too():
+    unit = Unit('w').deploy()
+    unit.failing['join'] = NO_ANSWER
+    unit.relate('control-plane', 'cp', primary(), remote_app_data=grant_token(unit))
+    unit.machine.role, unit.pods['w0'] = 'worker', ['default/db']
+
+    unit.unrelate('control-plane')
+
+    assert (unit.status[0], verbs(unit)) == ('blocked', ['install', 'join'])
+    assert 'default/db' in unit.status[1]
+
+
+def test_the_primary_deletes_no_node_while_it_cannot_read_the_nodes():
+    unit = first_control_plane().relate('workers', 'w', {0: joined(0)})
+    unit.kick(nodes=Reading('unknown', 'timed out')).unrelate('workers')
+
+    assert unit.fire('members').calls == []
+    assert unit.kick(nodes=nodes('cp0', 'w0')).calls == [('remove', 'w0')]
+
+
+def test_the_primary_keeps_a_node_with_pods_that_is_briefly_not_ready():
+    unit = first_control_plane().relate('workers', 'w', {0: joined(0)})
+    unit.pods['w0'] = ['default/db']
+    unit.unrelate('workers')
+    for reading in [nodes('cp0', not_ready=['w0']), nodes('cp0', 'w0')] * 2:
+        unit.kick(nodes=reading).clock.sleep(100)
+        assert unit.fire('members').calls == []
+
+    unit.kick(nodes=nodes('cp0', not_ready=['w0'])).clock.sleep(120)
+
+    assert unit.fire('members').calls == [('remove', 'w0')]
 
 
 def test_the_action_forces_it_to_leave_and_keeps_its_volumes():

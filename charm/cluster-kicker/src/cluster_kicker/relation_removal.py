@@ -14,7 +14,7 @@ from .retries import BlockingError, StepError
 logger = logging.getLogger(__name__)
 
 
-class Leaving:
+class RelationRemoval:
     def __init__(
         self, node: Node, relation: ops.Relation | None, primary_data: Mapping[str, str]
     ) -> None:
@@ -57,7 +57,7 @@ class Leaving:
         self._state.joined_through = None
 
     def _reset_if_drained(self) -> None:
-        if self._node.is_member and machine.node_role():
+        if self._node.may_run_pods:
             unit = self._node.model.unit.name
             fix = f'integrate again, or run `juju run {unit} force-leave`'
             try:
@@ -77,7 +77,7 @@ class Leaving:
             if not self._retries.has_failed('resume'):
                 with self._node.show_activity('leaving the cluster'):
                     drain.until_empty(machine.KUBELET_CONF, name)
-        elif machine.node_role() and drain.uncordon(machine.KUBELET_CONF, name):
+        elif self._node.may_run_pods and drain.uncordon(machine.KUBELET_CONF, name):
             logger.info('node %s stays in the cluster', name)
             self._state.joined_through = self._relation_id
             return
