@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.integration import api_client
-from tests.integration.cluster import CP, JUJU_4, WORKERS
+from tests.integration.cluster import CP, WORKERS
 from tests.integration.control_planes import ControlPlanes
 from tests.testbed.k8s import build_empty_snap, build_snap
 from tests.testbed.packing import pack_from_history
@@ -37,7 +37,7 @@ def planes(cluster):
 
 @pytest.fixture(scope='module', autouse=True)
 def released_charm(model_config):
-    if model_config.get('agent-version') == JUJU_4:
+    if model_config.get('agent-version', '').startswith('4.'):
         pytest.skip('the released charm cannot form a control plane on Juju 4.0')
     return pack_from_history(RELEASED) or pytest.skip(f'this clone lacks commit {RELEASED}')
 

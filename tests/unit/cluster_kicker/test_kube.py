@@ -82,8 +82,12 @@ def lease(epoch, unit):
 def test_a_drain_does_not_chase_a_pod_that_comes_back_in_spite_of_the_cordon(api):
     annotations = {'cluster-kicker/cordoned-at': '2026-01-01T12:00:00Z'}
     node = {'metadata': {'annotations': annotations}, 'spec': {'unschedulable': True}}
-    anything = [{'operator': 'Exists'}]
-    pods = [pod('before', 11, anything), pod('back', 13, anything), pod('bound-by-hand', 13)]
+    anything, other = [{'operator': 'Exists'}], [{'operator': 'Exists', 'effect': 'NoExecute'}]
+    pods = [
+        pod('before', 11, anything),
+        pod('back', 13, anything),
+        pod('bound-by-hand', 13, other),
+    ]
     api.replies = {('GET', NODE): [node], ('GET', PODS): [listing(*pods)]}
 
     assert drain.evict_pods(api.conf, 'w0') == ['n/before', 'n/bound-by-hand']

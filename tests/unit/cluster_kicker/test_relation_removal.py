@@ -174,6 +174,9 @@ def test_a_node_whose_join_went_unanswered_is_drained_too():
     assert (unit.status[0], verbs(unit)) == ('blocked', ['install', 'join'])
     assert 'default/db' in unit.status[1]
 
+    unit.act('force-leave')
+    assert verbs(unit)[2:] == ['purge', 'install']
+
 
 def test_the_primary_deletes_no_node_while_it_cannot_read_the_nodes():
     unit = first_control_plane().relate('workers', 'w', {0: joined(0)})
@@ -186,12 +189,14 @@ def test_the_primary_deletes_no_node_while_it_cannot_read_the_nodes():
 def test_the_primary_keeps_a_node_with_pods_that_is_briefly_not_ready():
     unit = first_control_plane().relate('workers', 'w', {0: joined(0)})
     unit.pods['w0'] = ['default/db']
-    unit.unrelate('workers')
-    for reading in [nodes('cp0', not_ready=['w0']), nodes('cp0', 'w0')] * 2:
-        unit.kick(nodes=reading).clock.sleep(100)
+    unit.relation_changed('workers', {})  # relation-broken has yet to come.
+    for between in (nodes('cp0', 'w0'), Reading('unknown', 'the API is down')):
+        unit.kick(nodes=nodes('cp0', not_ready=['w0'])).clock.sleep(100)
         assert unit.fire('members').calls == []
+        unit.kick(nodes=between).clock.sleep(100)
+    assert unit.kick(nodes=nodes('cp0', not_ready=['w0'])).calls == []
 
-    unit.kick(nodes=nodes('cp0', not_ready=['w0'])).clock.sleep(120)
+    unit.clock.sleep(120)
 
     assert unit.fire('members').calls == [('remove', 'w0')]
 
@@ -204,6 +209,17 @@ def test_the_action_forces_it_to_leave_and_keeps_its_volumes():
 
     assert (verbs(unit), volume.read_text()) == (['purge', 'install'], 'data')
     assert (unit.status[1], unit.daemon.timers) == (NO_CONTROL_PLANE, {})
+
+
+def test_volumes_are_put_back_when_the_action_fails():
+    unit = stuck_worker()
+    volume = add_volume(unit)
+    unit.failing['purge'] = 'snap is busy'
+
+    with pytest.raises(testing.ActionFailed, match='snap is busy'):
+        unit.act('force-leave')
+
+    assert volume.read_text() == 'data'
 
 
 def test_the_action_does_nothing_to_a_related_worker_or_a_control_plane():

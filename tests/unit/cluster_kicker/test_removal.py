@@ -110,10 +110,10 @@ def test_the_primary_deletes_a_workers_node_only_once_it_is_drained_or_down():
     workers = {n: joined(n) for n in range(3)}
     unit = first_control_plane().relate('workers', 'w', workers)
     unit.kick(nodes=nodes('cp0', 'w0', 'w1', not_ready=['w2']))
-    unit.pods = {name: ['default/pod'] for name in ('w0', 'w1', 'w2')}
+    unit.pods = {name: ['default/pod'] for name in ('w0', 'w1')}
 
     assert unit.relation_changed('workers', {}).fire('members').calls == [('remove', 'w2')]
-    assert unit.drained == ['w0', 'w1']
+    assert unit.drained == ['w0', 'w1', 'w2']
 
     del unit.pods['w0']
     assert unit.fire('members').calls[1:] == [('remove', 'w0')]
@@ -122,7 +122,8 @@ def test_the_primary_deletes_a_workers_node_only_once_it_is_drained_or_down():
     assert unit.fire('members').calls[2:] == []
     assert unit.daemon.timers['members'].after == 60
 
-    assert unit.kick(nodes=nodes('cp0', not_ready=['w1'])).calls[2:] == [('remove', 'w1')]
+    unit.kick(nodes=nodes('cp0', not_ready=['w1'])).clock.sleep(120)
+    assert unit.fire('members').calls[2:] == [('remove', 'w1')]
 
 
 def test_the_primary_removes_a_control_plane_whose_drain_is_overdue():

@@ -411,9 +411,11 @@ def test_k8sds_open_upgrade_is_shown_while_a_dead_worker_holds_up_the_rollout():
     change_channel([dead])
     assert 'open' not in fleet.exchange().units[0].status[1]
 
+    assert 'open' not in control_plane.kick(nodes=Reading('unknown')).state.app_status.message
+
     control_plane.kick(nodes=nodes('cp0', not_ready=['w0']))
 
-    assert control_plane.status[1].endswith('open: repair or remove w/0 (retrying)')
+    assert control_plane.status[1].endswith('open: wait for w/0 to be Ready (retrying)')
 
 
 def test_a_worker_whose_drain_was_killed_is_still_uncordoned():

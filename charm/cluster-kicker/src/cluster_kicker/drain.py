@@ -104,6 +104,7 @@ def _can_move(pod: dict[str, Any], cordoned_at: str | None) -> bool:
         return False
     tolerates_cordon = any(
         toleration.get('key', _CORDON_TAINT) == _CORDON_TAINT
+        and toleration.get('effect', 'NoSchedule') == 'NoSchedule'
         for toleration in pod['spec'].get('tolerations', ())
     )
     return not (tolerates_cordon and cordoned_at and metadata['creationTimestamp'] > cordoned_at)

@@ -82,6 +82,8 @@ class Members:
         """
         issuer, roster = TokenIssuer(peers, self._model.unit, self._peers.units), self.roster
         issuer.remove_spent()
+        if not self.can_serve or 'ready' not in self._kicker['nodes'].data:
+            self._state.not_ready_at.clear()  # An outage of the API does not count against a Node.
         is_primary = claim is not None and claim.unit == self._model.unit.name
         if not is_primary:
             roster.forget_evicted(self._kicker['nodes'], keep=claim.unit if claim else '')
@@ -112,7 +114,7 @@ class Members:
             raise StepError('cannot remove departed nodes: Juju did not list the units')
         nodes = self._kicker['nodes'].data
         if self._model.unit.name in staying and 'ready' in nodes:  # Else a Node may look dead.
-            roster.evict(nodes['ready'], {each.id for each in self._node.relations['workers']})
+            roster.evict(nodes['ready'])
             if roster.departed_units():
                 self._kicker.schedule('members', after=roster.pause())
 

@@ -49,7 +49,7 @@ class RelationRemoval:
 
     def reset(self) -> None:
         """Leave the cluster now, whatever still runs on the node."""
-        if self._state.member or self._node.kicker.check('k8sd').ready:
+        if self._state.member or self._node.may_run_pods or self._node.kicker.check('k8sd').ready:
             with self._node.show_activity('leaving the cluster'):
                 self._node.reset()
         for step in ('join', 'proxy', 'reset', 'resume'):
@@ -59,7 +59,8 @@ class RelationRemoval:
     def _reset_if_drained(self) -> None:
         if self._node.may_run_pods:
             unit = self._node.model.unit.name
-            fix = f'integrate again, or run `juju run {unit} force-leave`'
+            again = 'integrate again, ' if self._relation_id is None else ''
+            fix = f'{again}or run `juju run {unit} force-leave`'
             try:
                 pods = drain.evict_pods(machine.KUBELET_CONF, self._node.name)
             except StepError as error:

@@ -66,8 +66,10 @@ def obstacle(units: Mapping[str, Progress], *, unready: Collection[str]) -> str 
     Return None while the rollout goes on by itself.
     """
     under_way = [unit for unit, theirs in units.items() if theirs.under_way]
-    if stalled := [unit for unit in under_way if units[unit].error or unit in unready]:
-        return f'repair or remove {stalled[0]}'
+    if failed := [unit for unit in under_way if units[unit].error]:
+        return f'repair or remove {failed[0]}'
+    if down := [unit for unit in under_way if unit in unready]:
+        return f'wait for {down[0]} to be Ready'
     if under_way:
         return None
     versions = {unit: theirs.release.version for unit, theirs in units.items() if theirs.release}

@@ -53,7 +53,7 @@ class Roster:
 
     def nodes_to_remove(self, *, except_relation: int) -> list[str]:
         """The nodes of the workers that have departed from any other relation."""
-        keys = (k for k in self._departed_at if _relation_id(k) != except_relation)
+        keys = (k for k in self._departed_at if not k.endswith(f':{except_relation}'))
         nodes = {self._seen[key] for key in keys if not self.is_control_plane(key)}
         return sorted(nodes - self.nodes_in_use)
 
@@ -62,14 +62,14 @@ class Roster:
         overdue = time.time() - max(self._departed_at.values()) >= drain.DEADLINE
         return _LONG_PAUSE if overdue else drain.PAUSE
 
-    def evict(self, ready_nodes: Collection[str], relation_ids: Collection[int]) -> None:
+    def evict(self, ready_nodes: Collection[str]) -> None:
         """On the primary: remove each drained node. One that is stuck does not delay the rest."""
         errors: list[StepError] = []
         for key in list(self._departed_at):
             node = self._seen[key]
             try:
                 if node not in self.nodes_in_use | self._rejoining:
-                    if self._may_run(key, ready_nodes, relation_ids) and self._is_draining(key):
+                    if self._may_run(key, ready_nodes) and self._is_draining(key):
                         continue
                     _remove(node)
             except StepError as error:
@@ -91,15 +91,13 @@ class Roster:
             if self._seen[key] not in left_over and key.partition(':')[0] != keep:
                 self._forget(key)
 
-    def _may_run(
-        self, key: str, ready_nodes: Collection[str], relation_ids: Collection[int]
-    ) -> bool:
+    def _may_run(self, key: str, ready_nodes: Collection[str]) -> bool:
         """Whether a drain is worth waiting for. Pods on a dead node never finish terminating."""
         if self._seen[key] in ready_nodes:
             self._not_ready_at.pop(key, None)
             return True
-        if self.is_control_plane(key) or _relation_id(key) in relation_ids:
-            return False  # Its unit has been removed, and not only its relation.
+        if self.is_control_plane(key):
+            return False
         return time.time() - self._not_ready_at.setdefault(key, time.time()) < _NOT_READY_GRACE
 
     def _is_draining(self, key: str) -> bool:
@@ -118,10 +116,6 @@ class Roster:
 
     def _forget(self, key: str) -> None:
         del self._seen[key], self._departed_at[key]
-
-
-def _relation_id(key: str) -> int:
-    return int(key.partition(':')[2])
 
 
 def _remove(node: str) -> None:

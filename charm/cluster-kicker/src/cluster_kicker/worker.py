@@ -115,7 +115,10 @@ class Worker:
     def force_leave(self) -> None:
         if not self._relation_removal.is_due:
             raise StepError('cannot force this unit to leave: it is not waiting to leave')
-        self._relation_removal.reset()
+        try:
+            self._relation_removal.reset()
+        finally:
+            self._node.reconcile()  # Even after a failure, this puts the volumes back.
         self.reconcile()
 
     def facts(self) -> facts.Worker:
