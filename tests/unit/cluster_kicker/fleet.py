@@ -1,10 +1,14 @@
 """Several simulated units that exchange relation data, one dispatch at a time."""
 
+from cluster_kicker.upgrade import STABLE_PERIOD
 from ops import testing
 
 from tests.unit.cluster_kicker import samples
 from tests.unit.cluster_kicker.rig import Unit
 from tests.unit.cluster_kicker.samples import READY
+
+NEXT = '1.36-classic/stable'
+LATER = STABLE_PERIOD + 1
 
 
 class Fleet:
@@ -74,3 +78,18 @@ class Fleet:
         unit.hook(unit.on.update_status()).kick()
         self.upgraded += [unit.name for call in unit.calls if call[0] == 'install']
         unit.calls.clear()
+
+
+def change_channel(units, channel=NEXT):
+    for unit in units:
+        unit.configure(channel=channel)
+
+
+def versions(fleet):
+    return [unit.state.workload_version for unit in fleet.units]
+
+
+def upgraded_control_plane(workers):
+    fleet = Fleet(1, workers)
+    change_channel(fleet.control_planes)
+    return fleet.exchange().wait(LATER)

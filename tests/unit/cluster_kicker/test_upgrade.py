@@ -1,14 +1,20 @@
 """Matching the cluster's version on joining, and rolling upgrades."""
 
 import pytest
-from cluster_kicker import drain, releases, rollout
+from cluster_kicker import releases, rollout
 from cluster_kicker.releases import Release
 from cluster_kicker.rollout import Progress
 from cluster_kicker.upgrade import STABLE_PERIOD
 from ops import testing
 
 from kicker import Reading
-from tests.unit.cluster_kicker.fleet import Fleet
+from tests.unit.cluster_kicker.fleet import (
+    LATER,
+    NEXT,
+    Fleet,
+    change_channel,
+    versions,
+)
 from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
 from tests.unit.cluster_kicker.rig import Unit, grant_token
 from tests.unit.cluster_kicker.samples import (
@@ -22,21 +28,8 @@ from tests.unit.cluster_kicker.samples import (
     claim,
     joined,
     member,
-    nodes,
     url,
 )
-
-NEXT = '1.36-classic/stable'
-LATER = STABLE_PERIOD + 1
-
-
-def change_channel(units, channel=NEXT):
-    for unit in units:
-        unit.configure(channel=channel)
-
-
-def versions(fleet):
-    return [unit.state.workload_version for unit in fleet.units]
 
 
 def primary_data(release=RELEASE):
@@ -327,141 +320,6 @@ def test_a_lone_control_plane_upgrades_at_once_and_is_active_once_it_has_stayed_
 
     unit.kick(kubelet=READY).clock.sleep(LATER)
     assert unit.fire('upgrade').status[0] == 'active'
-
-
-def upgraded_control_plane(workers):
-    fleet = Fleet(1, workers)
-    change_channel(fleet.control_planes)
-    return fleet.exchange().wait(LATER)
-
-
-def test_a_worker_is_drained_before_its_upgrade_and_uncordoned_once_it_has_stayed_ready():
-    fleet = upgraded_control_plane(workers=2)
-    first, second = fleet.workers
-    first.pods['w0'] = ['default/slow']
-    change_channel(fleet.workers)
-
-    assert fleet.exchange().upgraded == ['cp/0']
-    assert (first.cordoned, second.cordoned) == ({'w0'}, set())
-    assert first.status[1].endswith('the upgrade to v1.36.0 waits for the Node to drain')
-
-    first.pods.clear()
-    assert first.fire('upgrade').state.workload_version == 'v1.36.0'
-    assert first.cordoned == {'w0'}
-
-    first.failing['uncordon'] = 'timed out'
-    fleet.wait(LATER)
-    assert (first.cordoned, second.cordoned) == ({'w0'}, set())
-
-    first.failing.clear()
-    first.fire('retry-uncordon')
-    fleet.exchange()
-    assert (first.cordoned, second.cordoned) == (set(), {'w1'})
-
-
-@pytest.mark.parametrize('fault', ['stuck pod', 'no API server'])
-def test_a_worker_that_cannot_be_drained_is_upgraded_at_the_deadline(fault):
-    fleet = upgraded_control_plane(workers=1)
-    (unit,) = fleet.workers
-    unit.pods['w0'] = ['default/stuck']
-    if fault == 'no API server':
-        unit.failing['drain'] = 'connection refused'
-    change_channel([unit])
-
-    assert fleet.exchange().wait(drain.DEADLINE / 2).upgraded == ['cp/0']
-    assert fleet.wait(drain.DEADLINE / 2).upgraded == ['cp/0', 'w/0']
-
-
-@pytest.mark.parametrize('ending', ['the install fails', 'the channel is set back'])
-def test_a_worker_that_is_drained_and_then_not_upgraded_is_uncordoned(ending):
-    fleet = upgraded_control_plane(workers=1)
-    (unit,) = fleet.workers
-    unit.pods['w0'] = ['default/slow']
-    change_channel([unit])
-    assert fleet.exchange().workers[0].cordoned == {'w0'}
-
-    if ending == 'the install fails':
-        unit.failing['install'] = 'post-refresh hook failed'
-        unit.pods.clear()
-    else:
-        change_channel([unit], CHANNEL)
-
-    assert versions(fleet.exchange()) == ['v1.36.0', 'v1.35.7']
-    assert unit.cordoned == set()
-
-
-def test_k8sds_upgrade_stays_open_with_the_reason_until_a_worker_has_caught_up():
-    fleet = upgraded_control_plane(workers=1)
-    control_plane, behind = fleet.units
-    assert control_plane.k8sd_upgrade_is_open
-    assert 'upgrade or remove w/0, which has v1.35.7' in control_plane.status[1]
-
-    change_channel([behind])
-    assert fleet.exchange().control_planes[0].k8sd_upgrade_is_open
-
-    fleet.wait(LATER)
-    assert not control_plane.k8sd_upgrade_is_open
-    assert 'upgrad' not in control_plane.status[1]
-
-
-def test_k8sds_open_upgrade_is_shown_while_a_dead_worker_holds_up_the_rollout():
-    fleet = upgraded_control_plane(workers=1)
-    control_plane, dead = fleet.units
-    dead.pods['w0'] = ['default/slow']
-    change_channel([dead])
-    assert 'open' not in fleet.exchange().units[0].status[1]
-
-    assert 'open' not in control_plane.kick(nodes=Reading('unknown')).state.app_status.message
-
-    control_plane.kick(nodes=nodes('cp0', not_ready=['w0']))
-
-    assert control_plane.status[1].endswith('open: wait for w/0 to be Ready (retrying)')
-
-
-def test_a_worker_whose_drain_was_killed_is_still_uncordoned():
-    fleet = upgraded_control_plane(workers=1)
-    (unit,) = fleet.workers
-    unit.cordoned.add('w0')
-    unit.daemon['node'] = REFUSED
-    change_channel([unit])
-    assert fleet.exchange().upgraded == ['cp/0', 'w/0']
-
-    unit.daemon['node'] = READY
-
-    assert fleet.wait(LATER).workers[0].cordoned == set()
-
-
-def test_k8sds_upgrade_is_closed_when_a_worker_has_the_version_on_another_architecture():
-    theirs = releases.dumps(Release(NEXT, 'v1.36.0', '999', 'riscv64'))
-    unit = first_control_plane().relate('workers', 'w', {0: {**joined(0), 'release': theirs}})
-    unit.configure(channel=NEXT).kick(kubelet=READY)
-    assert unit.k8sd_upgrade_is_open
-
-    unit.clock.sleep(LATER)
-
-    assert not unit.fire('upgrade').k8sd_upgrade_is_open
-
-
-def test_k8sds_upgrade_is_closed_after_a_rollback():
-    fleet = Fleet(2, 1)
-    first = fleet.units[0]
-    first.daemon['kubelet'] = REFUSED
-    change_channel(fleet.control_planes)
-    assert fleet.exchange().wait(LATER).units[0].k8sd_upgrade_is_open
-
-    change_channel(fleet.control_planes, CHANNEL)
-    fleet.exchange()
-    first.daemon['kubelet'] = READY
-
-    assert versions(fleet.wait(LATER)) == ['v1.35.7'] * 3
-    assert not first.k8sd_upgrade_is_open
-
-
-def test_k8sds_upgrades_are_not_read_again_while_no_release_changes():
-    unit = first_control_plane()
-    unit.k8sd_upgrade_is_open = True
-
-    assert unit.relate('workers', 'w', {0: joined(0)}).kick().k8sd_upgrade_is_open
 
 
 def test_many_workers_go_in_ten_batches_and_one_that_is_down_goes_last():

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import logging
 import lzma
 import re
 import sys
@@ -153,11 +154,12 @@ def vanish(mocker, relation, tools=('relation_get', 'relation_set')):
         mocker.patch.object(_MockModelBackend, tool, call)
 
 
-def complaints(ctx):
-    return [line.message for line in ctx.juju_log if line.level in ('WARNING', 'ERROR')]
+def complaints(caplog):
+    ours = [record for record in caplog.records if record.name.startswith('kicker')]
+    return [record.message for record in ours if record.levelno >= logging.WARNING]
 
 
-def test_a_vanished_relation_ends_the_serving_quietly(mocker):
+def test_a_vanished_relation_ends_the_serving_quietly(mocker, caplog):
     with kicker.testing.Daemon(ctx := context()) as daemon:
         state = join(ctx)
         vanish(mocker, *state.relations)
@@ -165,12 +167,12 @@ def test_a_vanished_relation_ends_the_serving_quietly(mocker):
         daemon.kick(state)
 
         assert not is_serving()
-    assert not complaints(ctx)
+    assert not complaints(caplog)
 
 
 @pytest.mark.parametrize('gone', [0, 1])
 @pytest.mark.parametrize('tools', [('relation_get', 'relation_set'), ('relation_set',)])
-def test_a_vanished_relation_does_not_hold_back_another(mocker, gone, tools):
+def test_a_vanished_relation_does_not_hold_back_another(mocker, caplog, gone, tools):
     relations = [testing.Relation('cos-agent') for _ in range(2)]
     vanish(mocker, relations[gone], tools)
 
@@ -179,7 +181,7 @@ def test_a_vanished_relation_does_not_hold_back_another(mocker, gone, tools):
         assert is_serving()
 
     assert 'config' in state.get_relation(relations[1 - gone].id).local_unit_data
-    assert not complaints(ctx)
+    assert not complaints(caplog)
 
 
 def test_a_relation_with_an_empty_databag_has_not_vanished():
