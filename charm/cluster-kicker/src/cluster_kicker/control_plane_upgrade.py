@@ -100,10 +100,10 @@ class ControlPlaneUpgrade:
             self._node.model.unit.name, node=self._node.name, progress=self._own.progress()
         )
         others = (each.data for each in (*self._peers.units, *self._members.workers))
-        units, not_ready = [own, *others], self._kicker['nodes'].data.get('not_ready', ())
+        units, not_ready = [own, *others], set(self._kicker['nodes'].data.get('not_ready', ()))
         obstacle = rollout.obstacle(
             {data.unit: data.progress for data in units},
-            unready=[data.unit for data in units if data.node in not_ready],
+            unready={data.unit for data in units if data.node in not_ready},
         )
         installed = sorted({data.progress.release for data in units if data.progress.release})
         seen = json.dumps([obstacle, installed])
