@@ -33,6 +33,10 @@ WAIT_TIMEOUT = 600.0
 _POLL = 0.3
 _ADMIN_CONF = '/etc/kubernetes/admin.conf'
 
+# k8sd refuses to bootstrap or join while the API server's port is taken.
+TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
+FREE_PORT = 'systemctl stop port-blocker'
+
 _LIST_TRACES = r"""
 systemctl list-units --all --plain --no-legend "kicker-*" "snap.k8s.*"
 pgrep -af "kicker|/snap/k8s/" | grep -v pgrep || true

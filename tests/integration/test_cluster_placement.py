@@ -3,7 +3,7 @@
 import os
 
 from tests.integration import idle_charm
-from tests.integration.cluster import CP, JUJU_4, WORKERS
+from tests.integration.cluster import CP, FREE_PORT, JUJU_4, TAKE_PORT, WORKERS
 
 JUJU_VERSION = JUJU_4
 
@@ -15,7 +15,6 @@ extra-sans: [api.example.test]
 extra-node-kubelet-args: {--max-pods: 77}
 """
 PROXY = 'http://user:p%24"$x@127.0.0.1:9'
-TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
 CONTAINERDS_ENVIRONMENT = (
     'pid=$(systemctl show --value --property MainPID snap.k8s.containerd); '
     'tr "\\0" "\\n" < /proc/$pid/environ || true'
@@ -107,7 +106,7 @@ def test_removing_that_relation_while_a_token_is_out_fails_no_kick(cluster, othe
 
 
 def test_a_worker_in_another_model_joins(cluster, other_model):
-    other_model.sh('0', 'systemctl stop port-blocker')
+    other_model.sh('0', FREE_PORT)
 
     other_model.juju.integrate(f'{WORKERS}:control-plane', f'{cluster.juju.model}.{CP}')
 

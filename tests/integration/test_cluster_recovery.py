@@ -7,17 +7,13 @@ import time
 import jubilant
 
 from tests.integration import idle_charm
-from tests.integration.cluster import CP, JUJU_4, WORKERS
+from tests.integration.cluster import CP, FREE_PORT, JUJU_4, TAKE_PORT, WORKERS
 
 JUJU_VERSION = JUJU_4
 
 CP0, WORKER0 = f'{CP}/0', f'{WORKERS}/0'
 
 ALL_ACTIVE = {CP: ('active', '^1/1 workers ready'), WORKERS: ('active', '^Node is Ready')}
-
-# k8sd refuses to bootstrap or join while the API server's port is taken.
-TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
-FREE_PORT = 'systemctl stop port-blocker'
 
 # Imitates a pod that is slow to stop: it stays until its finalizer is removed.
 SLOW_POD = {

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.integration import api_client
-from tests.integration.cluster import CP, WORKERS
+from tests.integration.cluster import CP, FREE_PORT, TAKE_PORT, WORKERS
 from tests.integration.control_planes import ControlPlanes
 from tests.testbed.k8s import build_empty_snap, build_snap
 from tests.testbed.packing import pack_from_history
@@ -26,7 +26,6 @@ ALL_ACTIVE = {
 
 # A refresh of the snap fails while this holds anything.
 OLD_DATASTORE = '/var/snap/k8s/common/var/lib/k8s-dqlite'
-TAKE_PORT = 'systemd-run --unit port-blocker python3 -m http.server --directory /nonexistent 6443'
 STARTS = 'systemctl show --property Id,InvocationID snap.k8s.etcd snap.k8s.kubelet'
 
 
@@ -167,7 +166,7 @@ def test_a_failed_join_is_not_taken_for_success_before_k8sd_resets(cluster, plan
     cluster.eventually('the retry', lambda: cluster.count_in_log(CP3, '(try 2)'))
     assert not cluster.count_in_log(CP3, 'k8sd has been reset')
 
-    cluster.sh(CP3, 'systemctl stop port-blocker')
+    cluster.sh(CP3, FREE_PORT)
 
     cluster.expect({CP: ('active', r'standby \S+ \S+ \S+$')})
     assert not cluster.count_in_log(CP3, 'k8sd has been reset')

@@ -393,6 +393,10 @@ class Unit:
         return f'token {len(self.calls)}'
 
 
+def verbs(unit):
+    return [call[0] for call in unit.calls]
+
+
 def grant_token(unit, request='1', token='t1'):
     """Return the data in which an issuer seals a token for the unit, once that has its key."""
     memory = unit.get_stored_state()

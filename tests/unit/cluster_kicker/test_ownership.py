@@ -3,7 +3,7 @@
 import pytest
 
 from tests.unit.cluster_kicker.members import worker
-from tests.unit.cluster_kicker.rig import Machine, Unit, grant_token
+from tests.unit.cluster_kicker.rig import Machine, Unit, grant_token, verbs
 from tests.unit.cluster_kicker.samples import BLANK_K8SD, CHANNEL, K8SD, NO_SNAP, SNAP, url
 
 
@@ -14,10 +14,6 @@ def remove(unit):
 def join(unit):
     primary = {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}
     return unit.relate('control-plane', 'cp', {0: primary}, remote_app_data=grant_token(unit))
-
-
-def verbs(unit):
-    return [call[0] for call in unit.calls]
 
 
 def test_a_second_unit_on_a_machine_is_blocked_and_touches_nothing():

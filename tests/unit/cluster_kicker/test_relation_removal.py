@@ -3,14 +3,12 @@
 import errno
 import pathlib
 
-import ops
 import pytest
 from ops import testing
-from scenario.mocking import _MockModelBackend
 
 from kicker import Reading
 from tests.unit.cluster_kicker.members import first_control_plane, standby, worker
-from tests.unit.cluster_kicker.rig import Unit, grant_token
+from tests.unit.cluster_kicker.rig import Unit, grant_token, verbs
 from tests.unit.cluster_kicker.samples import (
     CA,
     NO_ANSWER,
@@ -21,16 +19,13 @@ from tests.unit.cluster_kicker.samples import (
     token_request,
     url,
 )
+from tests.unit.vanished_relation import vanish
 
 NO_CONTROL_PLANE = 'no control plane: run `juju integrate w:control-plane <control plane>:workers`'
 
 
 def primary(**more):
     return {0: {'endpoint': url(0), 'epoch': '1', 'primary': url(0), 'ca': CA, **more}}
-
-
-def verbs(unit):
-    return [call[0] for call in unit.calls]
 
 
 def add_volume(unit, folder='rawfile-storage'):
@@ -45,19 +40,6 @@ def stuck_worker():
     unit.pods['w0'] = [f'default/db-{n}' for n in range(5)]
     unit.unrelate('control-plane')
     return unit
-
-
-def delete_by_force(mocker, relation):
-    """As on Juju 4.0: the relation is still listed, but this unit's data in it is gone."""
-    for tool in ('relation_get', 'update_relation_data'):
-        real = getattr(_MockModelBackend, tool)
-
-        def call(self, relation_id, *args, real=real, **kwargs):
-            if relation_id == relation.id:
-                raise ops.RelationNotFoundError
-            return real(self, relation_id, *args, **kwargs)
-
-        mocker.patch.object(_MockModelBackend, tool, call)
 
 
 @pytest.mark.parametrize('folder', ['rawfile-storage', 'data/local-path', 'var/lib/local-path'])
@@ -300,7 +282,7 @@ def test_on_a_control_plane_a_vanished_relation_counts_as_gone(mocker):
     unit = first_control_plane().relate('api', 'client')
     unit.relate('workers', 'far', {0: joined(0), 1: token_request('w1')})
     for endpoint in ('workers', 'api'):
-        delete_by_force(mocker, unit.relation(endpoint))
+        vanish(mocker, unit.relation(endpoint))
 
     unit.hook(unit.on.update_status()).fire('relations')
 
@@ -311,7 +293,7 @@ def test_on_a_control_plane_a_vanished_relation_counts_as_gone(mocker):
 
 def test_on_a_worker_a_vanished_relation_counts_as_gone(mocker):
     unit = worker()
-    delete_by_force(mocker, unit.relation('control-plane'))
+    vanish(mocker, unit.relation('control-plane'))
 
     unit.hook(unit.on.update_status()).fire('relations')
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import ops
 import pytest
 from ops import testing
-from scenario.mocking import _MockModelBackend
 
 import kicker
 import kicker.cos
@@ -21,6 +20,7 @@ from kicker._charm import backend
 from kicker._paths import Paths
 from kicker._protocol.metrics import PORTS, usual_port
 from kicker.subordinate import PrincipalKicker
+from tests.unit.vanished_relation import vanish
 
 from .charms import charm_class
 
@@ -139,19 +139,6 @@ def test_a_relation_that_cannot_be_written_fails_no_hook(mocker):
     with kicker.testing.Daemon(ctx := context()):
         join(ctx)
     assert 'Cannot update the cos-agent relation: gone' in [line.message for line in ctx.juju_log]
-
-
-def vanish(mocker, relation, tools=('relation_get', 'relation_set')):
-    """As on Juju 4.0: the agent still lists the relation, but the controller has deleted it."""
-    for tool in tools:
-        real = getattr(_MockModelBackend, tool)
-
-        def call(self, relation_id, *args, real=real, **kwargs):
-            if relation_id == relation.id:
-                raise ops.RelationNotFoundError
-            return real(self, relation_id, *args, **kwargs)
-
-        mocker.patch.object(_MockModelBackend, tool, call)
 
 
 def complaints(caplog):
