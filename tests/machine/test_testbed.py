@@ -1,4 +1,6 @@
-"""The test bed's machines survive a power cut."""
+"""The test bed's machines survive a power cut, and do not use up each other's kernel keys."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.testbed.machines import Lxd
 
@@ -23,3 +25,24 @@ def test_a_machine_comes_back_from_a_power_cut_as_it_was(tmp_path):
         assert state == 'running\n', machine.run(['sh', '-c', FAILED_UNITS]).stdout
     finally:
         machine.delete()
+
+
+def root_keys(machine):
+    """Return the ids of the kernel keys that count against the quota of this machine's root."""
+    keys = [line.split() for line in machine.run(['cat', '/proc/keys']).stdout.splitlines()]
+    return {key[0] for key in keys if key[5] == '0'}
+
+
+def test_machines_that_are_launched_together_share_no_quota_of_kernel_keys(request):
+    def launch(hostname):
+        machine = Lxd.attach().launch(hostname)
+        request.addfinalizer(machine.delete)
+        return machine
+
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(launch, ['first', 'second'])
+    first_keys, second_keys = root_keys(first), root_keys(second)
+
+    assert first_keys
+    assert second_keys
+    assert first_keys.isdisjoint(second_keys)

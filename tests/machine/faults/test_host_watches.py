@@ -111,10 +111,11 @@ def test_a_disk_is_read_only_when_the_host_has_it_so(unit):
     unit.sh('mount --bind /srv/small /srv/bound; mount -o remount,bind,ro /srv/bound')
     until(unit, 'bound', 'not-ready', problems=['read-only'])
     assert readings(unit)['room']['state'] == 'ready'
-    unit.sh('umount /srv/bound; mount -o remount,ro /srv/small')
+    unit.sh('umount /srv/bound; mount --options-mode=ignore -o remount,ro /srv/small')
     until(unit, 'bound', 'ready')
     until(unit, 'room', 'not-ready', problems=['read-only'])
-    unit.sh('mount -o remount,rw /srv/small; cd /srv/small; touch $(seq 198)')
+    unit.sh('mount --options-mode=ignore -o remount,rw /srv/small')
+    unit.sh('cd /srv/small; touch $(seq 198)')
     unit.hook(CHECK)
     until(unit, 'room', 'not-ready', problems=['inodes'])
     unit.sh('rm /srv/small/[0-9]*')

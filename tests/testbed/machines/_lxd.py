@@ -19,6 +19,11 @@ from tests.testbed.machines._machine import Machine
 _NETWORK = ipaddress.ip_network('10.77.0.0/16')
 _START_TIMEOUT = 120.0  # LXD starts in about 2 s on an idle host.
 
+# The kernel allows a user 200 keys, and an idle machine's systemd takes 18. So each machine gets
+# user ids of its own, from the range in daemon.sh.
+_FIRST_ID = 1_000_000
+_IDS_PER_MACHINE = 65_536
+
 # On btrfs a launch is a snapshot. The pool is a sparse file, so its size costs nothing.
 _POOL = {'name': 'default', 'driver': 'btrfs', 'config': {'size': '40GiB'}}
 _PROFILE = {
@@ -88,6 +93,10 @@ class Lxd:
         name = f'{self._bed.name}-{number}-{hostname}'[:63].rstrip('-')
         address = _NETWORK[number + 1]
         config = {
+            'security.idmap.isolated': 'true',
+            # Not left to LXD, so that parallel launches cannot pick the same ids.
+            'security.idmap.base': _FIRST_ID + number * _IDS_PER_MACHINE,
+            'security.idmap.size': _IDS_PER_MACHINE,
             'user.hostname': hostname,
             'user.address': f'{address}/{_NETWORK.prefixlen}',
             'user.gateway': self.gateway,
