@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import _kinds
+
 if TYPE_CHECKING:
     from . import compat as compat
     from . import cos as cos
@@ -43,42 +45,25 @@ if TYPE_CHECKING:
     from ._watches.kinds.unix_socket import UnixSocket as UnixSocket
     from ._watches.kinds.workload import Workload as Workload
 
-__version__ = '0.2.0'
+__version__ = '0.3.0'
 
 # Names load on first use: the daemon must not import ops, and a hook pays only for what it uses.
 _MODULES = {
-    'Address': '_watches.kinds.address',
-    'Certificate': '_watches.kinds.certificate',
-    'ChangedEvent': '_charm.events',
-    'Command': '_watches.kinds.command',
-    'Custom': '_watches.kinds.custom',
-    'Disk': '_watches.kinds.disk',
-    'File': '_watches.kinds.file',
-    'HTTP': '_watches.kinds.http',
-    'K8sd': '_watches.kinds.k8sd',
-    'K8sdFeatures': '_watches.kinds.k8sd_features',
-    'Kicker': '_charm.kicker',
-    'KickerEvents': '_charm.events',
-    'KubeApi': '_watches.kinds.kube_api',
-    'KubeNode': '_watches.kinds.kube_node',
-    'KubeNodes': '_watches.kinds.kube_nodes',
-    'KubePods': '_watches.kinds.kube_pods',
-    'LeaderWorkEvent': '_charm.events',
-    'NotReadyEvent': '_charm.events',
-    'NoticeEvent': '_charm.events',
-    'Reading': '_reading',
-    'ReadyEvent': '_charm.events',
-    'Service': '_watches.kinds.service',
-    'Snap': '_watches.kinds.snap',
-    'State': '_reading',
-    'TCP': '_watches.kinds.tcp',
-    'TimerEvent': '_charm.events',
-    'TransitionEvent': '_charm.events',
-    'UnixSocket': '_watches.kinds.unix_socket',
-    'Watch': '_watches.base',
-    'WatchEvents': '_charm.events',
-    'Watches': '_charm.definitions',
-    'Workload': '_watches.kinds.workload',
+    'ChangedEvent': 'kicker._charm.events',
+    'Kicker': 'kicker._charm.kicker',
+    'KickerEvents': 'kicker._charm.events',
+    'LeaderWorkEvent': 'kicker._charm.events',
+    'NotReadyEvent': 'kicker._charm.events',
+    'NoticeEvent': 'kicker._charm.events',
+    'Reading': 'kicker._reading',
+    'ReadyEvent': 'kicker._charm.events',
+    'State': 'kicker._reading',
+    'TimerEvent': 'kicker._charm.events',
+    'TransitionEvent': 'kicker._charm.events',
+    'Watch': 'kicker._watches.base',
+    'WatchEvents': 'kicker._charm.events',
+    'Watches': 'kicker._charm.definitions',
+    **{name: _kinds.definition_module(kind) for kind, (name, _) in _kinds.KINDS.items()},
 }
 
 __all__ = sorted(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
@@ -90,9 +75,7 @@ if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a real o
             return importlib.import_module(f'.{name}', __name__)
         if name not in _MODULES:
             raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
-        value = globals()[name] = getattr(
-            importlib.import_module(f'.{_MODULES[name]}', __name__), name
-        )
+        value = globals()[name] = getattr(importlib.import_module(_MODULES[name]), name)
         return value
 
     def __dir__() -> list[str]:

@@ -12,9 +12,9 @@ from ._charm.principal import PrincipalKicker
 from ._names import MAX_PER_UNIT as MAX_WATCHES
 from ._names import MODES, Mode
 from ._text import one_line
-from ._watches.document import WatchTextError
 from ._watches.durations import parse_duration
-from ._watches.text import parse_watches
+from ._watchfile.document import WatchTextError
+from ._watchfile.parser import parse_watches
 
 __all__ = [
     'MAX_WATCHES',

@@ -11,6 +11,6 @@
 ``Daemon(harness)`` does the same for a ``Harness``, whose kicks take no state.
 """
 
-from ._charm.simulated import Daemon, Timer
+from ._testing.daemon import Daemon, Timer
 
 __all__ = ['Daemon', 'Timer']

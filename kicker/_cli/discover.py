@@ -9,10 +9,10 @@ from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from .._monitor.monitor import Monitor
 from .._names import MAX_PER_UNIT
 from .._reading import Reading
 from .._watches.kinds.workload import Workload
-from .._watches.monitor import Monitor
 from .._watches.workload_lists import LISTS, PROBLEMS
 from .errors import CommandError, Exit
 from .output import Output

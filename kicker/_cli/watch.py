@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from .. import _reading
 from .._hook_paths import HookPaths
+from .._monitor.monitor import Monitor
+from .._monitor.runner import Runner
 from .._reading import Reading
 from .._watches.base import Watch
-from .._watches.document import WatchTextError
-from .._watches.monitor import Monitor
-from .._watches.runner import Runner
-from .._watches.text import parse_watches
+from .._watchfile.document import WatchTextError
+from .._watchfile.parser import parse_watches
 from . import times
 from .errors import CommandError, Exit
 from .output import Output, pad, paint_state

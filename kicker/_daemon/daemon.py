@@ -12,20 +12,21 @@ from pathlib import Path
 
 from .. import _reading
 from .._clock import uptime
+from .._delivery.courier import Acknowledgement, Courier, Failure
+from .._delivery.ledger import Ledger
+from .._delivery.watch_set import WatchSet
 from .._json import Json
+from .._monitor.monitor import Monitor
+from .._monitor.runner import Runner
 from .._names import split
 from .._paths import Paths
 from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
 from .._reading import Reading
+from .._tasks import wait_until_set
 from .._watches.base import Watch
-from .._watches.monitor import Monitor
-from .._watches.runner import Runner
-from .._watches.tasks import wait_until_set
 from . import juju_exec, orphan, real_hooks, systemd
-from .courier import Acknowledgement, Courier, Failure
 from .history import History
-from .ledger import Ledger
 from .machine_activity import MachineActivity
 from .metrics_endpoint import MetricsEndpoint
 from .notice_server import NoticeServer
@@ -36,7 +37,6 @@ from .routes import OwnRoute
 from .server import Server
 from .store import Store
 from .user_notices import UserNotices
-from .watch_set import WatchSet
 
 logger = logging.getLogger(__name__)
 

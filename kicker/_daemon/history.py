@@ -10,13 +10,13 @@ import time
 
 from .. import _files
 from .._clock import uptime
+from .._delivery.courier import Acknowledgement, Failure
+from .._delivery.ledger import Ledger
 from .._paths import Paths
 from .._protocol.reports import HistoryEntry
 from .._reading import Reading
 from .._text import one_line
 from .counters import Counters
-from .courier import Acknowledgement, Failure
-from .ledger import Ledger
 
 logger = logging.getLogger(__name__)
 

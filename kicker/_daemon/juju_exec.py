@@ -11,12 +11,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._clock import uptime
+from .._delivery.courier import Acknowledgement, Failure
 from .._paths import Paths
 from .._protocol import kick_output
+from .._tasks import Tasks
 from .._text import one_line
-from .._watches.tasks import Tasks
 from . import child
-from .courier import Acknowledgement, Failure
 
 # Juju 2.9 has only the second. Both are links that pick their role by name: never resolve them.
 _CLIENTS = ('usr/bin/juju-exec', 'usr/bin/juju-run')

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._paths import Paths
-from .._watches.tasks import Tasks
+from .._tasks import Tasks
 from . import juju_exec
 from .package_managers import PackageManagers
 from .real_hooks import Answer
@@ -25,6 +25,6 @@ class MachineActivity:
         return juju_exec.running_kick(self._paths)
 
     def follow_start_calls(self, on_start: Callable[[str, bool], None]) -> None:
-        from .._watches.sources import start_calls  # Only a guarded principal needs this.
+        from .._probes.systemd import start_calls  # Only a guarded principal needs this.
 
         self._tasks.spawn(start_calls.follow(on_start))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from .._paths import Paths
 from .._protocol import metrics
-from .._watches.tasks import Tasks
+from .._tasks import Tasks
 
 logger = logging.getLogger(__name__)
 

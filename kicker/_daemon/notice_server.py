@@ -15,8 +15,8 @@ from .._json import Json
 from .._paths import Paths
 from .._protocol import control
 from .._protocol.messages import UserNoticeAnswer
-from .._watches.tasks import Tasks, within
-from .._watches.threads import Threads
+from .._tasks import Tasks, within
+from .._threads import Threads
 from .server import BACKLOG, listen, peer_uid
 
 logger = logging.getLogger(__name__)

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from .._delivery.followed_services import FollowedServices, KeptDown
+from .._delivery.ledger import Ledger
+from .._delivery.pacer import Pacer
 from .._protocol.settings import Spec
 from .._reading import Reading
 from .._text import listed
-from .._watches.followed import UnitEvent
-from .followed_services import FollowedServices, KeptDown
-from .ledger import Ledger
-from .pacer import Pacer
+from .._unit_events import UnitEvent
 
 if TYPE_CHECKING:
-    from .._watches.runner import Runner
+    from .._monitor.runner import Runner
     from .machine_activity import MachineActivity
     from .real_hooks import Answer
 

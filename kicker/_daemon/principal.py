@@ -13,19 +13,19 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from .._clock import uptime
+from .._delivery.courier import Acknowledgement, Courier, Failure
+from .._delivery.followed_services import KeptDown
+from .._delivery.ledger import Ledger
+from .._delivery.readiness import readiness
 from .._names import DELIVERY, READINESS
 from .._paths import Paths
 from .._protocol.messages import PrincipalOptions
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT, Spec
 from .._reading import UNREAD, Reading
 from . import real_hooks
-from .courier import Acknowledgement, Courier, Failure
-from .followed_services import KeptDown
 from .history import History
-from .ledger import Ledger
 from .machine_activity import MachineActivity
 from .pacer_inputs import PacerInputs
-from .readiness import readiness
 from .routes import PrincipalRoute
 
 # Kicks are often held for the moment between two hooks. That is not worth a status.

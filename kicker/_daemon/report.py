@@ -9,6 +9,10 @@ import time
 
 from .. import _files, _reading
 from .._clock import uptime
+from .._delivery.courier import Courier
+from .._delivery.ledger import Ledger
+from .._delivery.pacer import Pacer
+from .._delivery.watch_set import Entry, WatchSet
 from .._names import RECHECK
 from .._paths import Paths
 from .._protocol.metrics import DeliveryFigures, Figures, WatchFigures
@@ -17,12 +21,8 @@ from .._protocol.settings import NOT_CONFIGURED, undefined
 from .._text import one_line
 from . import systemd
 from .counters import KickCounters
-from .courier import Courier
 from .history import History
-from .ledger import Ledger
-from .pacer import Pacer
 from .principal import PrincipalDelivery
-from .watch_set import Entry, WatchSet
 
 # The copy that outlives the daemon is rewritten no more often, however fast things change.
 _SAVE_PERIOD = 1.0

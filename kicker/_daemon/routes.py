@@ -11,13 +11,13 @@ from pathlib import Path
 
 from .. import _files, _phase
 from .._clock import uptime
+from .._delivery.ledger import Ledger
 from .._paths import Paths
 from .._protocol.kick_output import NO_HOOK
+from .._tasks import Tasks, within
 from .._text import one_line
-from .._watches.tasks import Tasks, within
 from . import child
 from .juju_exec import JujuExecKick
-from .ledger import Ledger
 
 _SCRIPTS = Path(__file__).resolve().with_name('shell')
 

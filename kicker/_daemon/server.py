@@ -15,8 +15,8 @@ from pathlib import Path
 from .. import _files
 from .._protocol import control
 from .._protocol.messages import Request
+from .._tasks import Tasks
 from .._text import describe
-from .._watches.tasks import Tasks
 
 logger = logging.getLogger(__name__)
 

@@ -13,15 +13,15 @@ import math
 from pathlib import Path
 
 from .. import _clock, _files
+from .._delivery import operations
+from .._delivery.baselines import Baseline
+from .._delivery.followed_services import KeptDown
+from .._delivery.ledger import ArmedTimer, Ledger
 from .._names import LimitError
 from .._paths import Paths
 from .._protocol import inbox, notices
 from .._protocol.messages import Batch
 from .._protocol.records import StoredBaselines, StoredState, StoredTimer
-from . import operations
-from .baselines import Baseline
-from .followed_services import KeptDown
-from .ledger import ArmedTimer, Ledger
 from .state_file import StateFile, set_aside
 
 logger = logging.getLogger(__name__)

@@ -9,13 +9,13 @@ import collections
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+from .._delivery.ledger import Ledger, Notice
 from .._json import Json
 from .._names import LimitError
 from .._paths import Paths
 from .._protocol import notices
 from .._protocol.messages import UserNoticeAnswer
 from .._protocol.records import StoredUserNotices
-from .ledger import Ledger, Notice
 from .state_file import StateFile
 
 # For each user. Each notice is written to disk before it is answered.

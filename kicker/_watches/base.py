@@ -12,7 +12,6 @@ from .unit_names import full_name
 if TYPE_CHECKING:
     from urllib.parse import SplitResult
 
-    from .probe import Host, Probe
 
 # Below this, polling alone would keep a core busy.
 MIN_PERIOD = 0.01
@@ -112,9 +111,6 @@ class Watch:
             if name not in defaults or value != defaults[name]
         ]
         return f'{type(self).__name__}({", ".join(shown)})'
-
-    def _probe(self, host: Host) -> Probe:
-        raise NotImplementedError
 
     def _paths(self) -> list[str]:
         """Return the paths that may lie anywhere, even where the sandbox must open for them."""

@@ -12,8 +12,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from .._kinds import KINDS, definition_module
 from .base import Watch
-from .kinds import KINDS
 
 # Options that format 1 began without. They are stored only when set, so that a watch without them
 # keeps its spec, and its reading, across a refresh from an older release or back to one.
@@ -24,8 +24,8 @@ _ADDED_OPTIONS = frozenset(
 
 
 def kind_class(kind: str) -> type[Watch]:
-    module = importlib.import_module(f'.kinds.{kind.replace("-", "_")}', __package__)
-    return getattr(module, KINDS[kind])
+    name, _ = KINDS[kind]
+    return getattr(importlib.import_module(definition_module(kind)), name)
 
 
 def to_spec(watch: Watch) -> dict[str, Any]:

@@ -114,7 +114,7 @@ def code_deleted(unit: Unit) -> FaultGenerator:
 @fault
 def code_partly_deleted(unit: Unit) -> FaultGenerator:
     """The daemon still starts, since it imports these only for the watches that need them."""
-    damage = 'cd $3/code/current && rm -r jeepney kicker/_watches/sources; systemctl restart $1'
+    damage = 'cd $3/code/current && rm -r jeepney kicker/_probes; systemctl restart $1'
     yield from _for_next_hook_to_repair(unit, damage)
 
 

@@ -30,7 +30,7 @@ from ops import testing
 
 import kicker
 from kicker._cli import arguments
-from kicker._watches.text import parse_watches
+from kicker._watchfile.parser import parse_watches
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = sorted([*CHECKOUT.glob('*.md'), *CHECKOUT.glob('docs/**/*.md')])

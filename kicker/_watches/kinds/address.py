@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 
 # The kernel's rules, with the length that an alternative name may have.
 _NAME = r'(?!\.\.?$)[^\s/:*?]{1,127}'
@@ -55,8 +54,3 @@ class Address(Watch):
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return super()._defaults() | {'interface': None}
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.address_probe import AddressProbe
-
-        return AddressProbe(host, self.interface)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 
 _MAX_DAYS = 36500
 
@@ -50,11 +49,6 @@ class Certificate(Watch):
             raise self._bad('days', f'must be between 0 and {_MAX_DAYS}, not {days}')
         self.days: float = int(days) if days == int(days) else days
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.certificate_probe import CertificateProbe
-
-        return CertificateProbe(host, self.path, self.days)
 
     def _paths(self) -> list[str]:
         return [self.path, *super()._paths()]

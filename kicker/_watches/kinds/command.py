@@ -6,13 +6,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..._reading import Reading
-from ..._secrets import MASK, secret_arguments
+from ..._secrets import MASK
 from ..base import Seconds, Watch, is_list, options
-from ..probe import PROCESS_GAP, Host, Probe, ProbeError, cause
-
-# Fits in a reading even if every byte has to be escaped.
-_MAX_OUTPUT = 8 * 1024
 
 
 class Command(Watch):
@@ -69,9 +64,6 @@ class Command(Watch):
         self.cwd = None if cwd is None else self._path('cwd', cwd)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
-    def _probe(self, host: Host) -> Probe:
-        return _CommandProbe(self, host)
-
     def _shown(self) -> dict[str, Any]:
         return super()._shown() | ({'env': dict.fromkeys(self.env, MASK)} if self.env else {})
 
@@ -84,36 +76,3 @@ class Command(Watch):
             if value != '':
                 self._text(f'{name} in env', value)
         return dict(env) or None
-
-
-class _CommandProbe(Probe):
-    timeout_reason = '{subject} did not finish within {timeout:g} s'
-    min_gap = PROCESS_GAP
-
-    def __init__(self, watch: Command, host: Host) -> None:
-        from ..sources.process import Program
-
-        super().__init__(host, watch.argv[0])
-        self._watch = watch
-        self._program = Program(host, [*(watch.env or {}).values(), *secret_arguments(watch.argv)])
-
-    def details(self) -> str:
-        return self._program.details()
-
-    async def read(self) -> Reading:
-        from ..sources import process
-
-        watch = self._watch
-        limit = _MAX_OUTPUT if watch.output else 0
-        try:
-            code, output = await self._program.run(
-                watch.argv, user=watch.user, env=watch.env, cwd=watch.cwd, limit=limit
-            )
-        except OSError as error:
-            raise ProbeError(f'cannot run {self.subject}: {cause(error)}') from None
-        data: dict[str, object] = {'exit_code': code}
-        if watch.output:
-            data['output'] = output.decode(errors='replace').rstrip('\n')
-        if code == 0:
-            return Reading('ready', f'{self.subject} succeeds', data)
-        return Reading('not-ready', f'{self.subject} {process.ending(code)}', data)

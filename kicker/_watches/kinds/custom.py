@@ -5,16 +5,12 @@ from __future__ import annotations
 import copy
 import json
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..._reading import MAX_DATA_BYTES, Reading, from_json
-from ..._secrets import MASK, secret_values
+from ..._secrets import MASK
 from ..base import Seconds, Watch, options
-from ..probe import PROCESS_GAP, Host, Probe, ProbeError
 
-_CHILD = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), 'child.py')
 # As keywords of the constructor these belong to the function.
 _LATER_OPTIONS = ('stable', 'wake_on')
 
@@ -107,44 +103,3 @@ class Custom(Watch):
         shown = {k: v for k, v in super()._shown().items() if k not in _LATER_OPTIONS}
         hidden = dict.fromkeys(shown.pop('options'), MASK)
         return shown | hidden | {'function': self.function}
-
-    def _probe(self, host: Host) -> Probe:
-        return _CustomProbe(self, host)
-
-
-class _CustomProbe(Probe):
-    timeout_reason = '{subject} did not finish within {timeout:g} s'
-    min_gap = PROCESS_GAP
-
-    def __init__(self, watch: Custom, host: Host) -> None:
-        from ..sources.process import Program
-
-        super().__init__(host, watch.function)
-        self._watch = watch
-        self._program = Program(host, secret_values(dict(watch.options)))
-
-    def details(self) -> str:
-        return self._program.details()
-
-    async def read(self) -> Reading:
-        from ..._hook_paths import HookPaths, split
-        from ..sources import process
-
-        hook = HookPaths.from_environment()
-        libraries = [*hook.libraries, *split('LD_LIBRARY_PATH')]
-        request = {
-            'path': [os.path.abspath(folder) for folder in (*sys.path, *hook.modules)],
-            'function': self._watch.function,
-            'options': self._watch.options,
-        }
-        code, output = await self._program.run(
-            [sys.executable, '-I', '-S', _CHILD],
-            env={'LD_LIBRARY_PATH': os.pathsep.join(libraries)} if libraries else None,
-            # Options may be secret, so they go neither in argv nor on a disk.
-            stdin=json.dumps(request).encode(),
-            limit=2 * MAX_DATA_BYTES,
-        )
-        try:
-            return from_json(json.loads(output))
-        except ValueError:
-            raise ProbeError(f'{self.subject} {process.ending(code)}') from None

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from ... import _openings
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 from ..sizes import parse_size
 
 
@@ -49,11 +48,6 @@ class Disk(Watch):
         except ValueError as error:
             raise self._bad('min_free', str(error)) from None
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.disk_probe import DiskProbe
-
-        return DiskProbe(host, self.path, parse_size(self.min_free))
 
     def _paths(self) -> list[str]:
         return [self.path, _openings.HOST_MOUNTS, *super()._paths()]

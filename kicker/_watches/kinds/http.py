@@ -14,7 +14,6 @@ from ..http_options import is_pem, label
 
 if TYPE_CHECKING:
     from ..expect import Allowed
-    from ..probe import Host, Probe
 
 # Each holds a descriptor while it hangs. Few clusters have more members.
 _MAX_URLS = 16
@@ -126,11 +125,6 @@ class HTTP(Watch):
         if ca is not None and not verify:
             raise self._bad('ca', 'would be ignored, since verify is false')
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.http_probe import HTTPProbe
-
-        return HTTPProbe(self, host)
 
     def _shown(self) -> dict[str, Any]:
         shown = super()._shown()

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 
 SOCKET = '/var/snap/k8s/common/var/lib/k8sd/state/control.socket'
 
@@ -36,8 +35,3 @@ class K8sd(Watch):
     ) -> None:
         self.socket = self._path('socket', socket)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.k8sd import K8sdProbe
-
-        return K8sdProbe(host, self.socket)

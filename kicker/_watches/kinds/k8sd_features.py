@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 from .k8sd import SOCKET
 
 
@@ -39,8 +38,3 @@ class K8sdFeatures(Watch):
     ) -> None:
         self.socket = self._path('socket', socket)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.k8sd_features import FeaturesProbe
-
-        return FeaturesProbe(host, self.socket)

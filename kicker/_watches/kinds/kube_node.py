@@ -6,11 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..._reading import Reading
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
-
-_PHRASES = {'True': 'is Ready', 'Unknown': 'has stopped reporting', None: 'is not registered'}
 
 
 class KubeNode(Watch):
@@ -44,20 +40,3 @@ class KubeNode(Watch):
         self.kubeconfig = self._path('kubeconfig', kubeconfig)
         self.name = name
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.nodes import NodesProbe
-
-        return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
-
-    def _query(self, own_node: str) -> dict[str, str]:
-        return {'fieldSelector': f'metadata.name={self.name or own_node}'}
-
-    def _judge(self, own_node: str, nodes: dict[str, str]) -> Reading:
-        name = self.name or own_node
-        status = nodes.get(name)
-        return Reading(
-            'ready' if status == 'True' else 'not-ready',
-            f'node {name} {_PHRASES.get(status, "is not Ready")}',
-            {'name': name, 'registered': status is not None},
-        )

@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from ..._reading import Reading
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe, TooLargeError
 
 
 class KubeNodes(Watch):
@@ -41,22 +39,3 @@ class KubeNodes(Watch):
         self.selector = None if selector is None else self._text('selector', selector)
         self.minimum = self._count('minimum', minimum, 0)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.nodes import NodesProbe
-
-        return NodesProbe(host, self.kubeconfig, self.period, self._query, self._judge)
-
-    def _query(self, own_node: str) -> dict[str, str]:
-        return {'labelSelector': self.selector} if self.selector else {}
-
-    def _judge(self, own_node: str, nodes: dict[str, str]) -> Reading:
-        ready = sorted(name for name, status in nodes.items() if status == 'True')
-        data = {'ready': ready, 'not_ready': sorted(nodes.keys() - ready)}
-        reason = f'{len(ready)} of {len(nodes)} nodes Ready'
-        try:
-            if len(ready) >= self.minimum:
-                return Reading('ready', reason, data)
-            return Reading('not-ready', f'{reason}, {self.minimum} needed', data)
-        except ValueError:
-            raise TooLargeError('too many nodes for one reading: narrow the selector') from None

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 
 # Each takes a connection of its own.
 _MAX_NAMESPACES = 32
@@ -83,12 +82,3 @@ class KubePods(Watch):
                 problem = f'holds {name!r}, which is not a namespace: use a-z, 0-9 and "-"'
                 raise self._bad('namespaces', problem)
         return names
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.pods import PodsByContainersProbe, PodsProbe
-
-        selectors = {'labelSelector': self.selector, 'fieldSelector': self.field_selector}
-        query = {name: text for name, text in selectors.items() if text}
-        namespaces = self.namespaces or ()
-        probe = PodsByContainersProbe if self.by_containers else PodsProbe
-        return probe(host, self.kubeconfig, self.period, namespaces, query, self.minimum)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 from ..unit_names import full_name
 
 
@@ -50,8 +49,3 @@ class Service(Watch):
         except ValueError as error:
             raise self._invalid(str(error)) from None
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.service_probe import ServiceProbe
-
-        return ServiceProbe(host, self.unit)

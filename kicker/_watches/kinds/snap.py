@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 
 
 class Snap(Watch):
@@ -56,11 +55,6 @@ class Snap(Watch):
         if self.ignore and services is not None:
             raise self._bad('ignore', 'has no use beside services: leave the names out of those')
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.snap_probe import SnapProbe
-
-        return SnapProbe(host, self.name, self.services, self.ignore)
 
     def _services(self, option: str, values: Iterable[str]) -> tuple[str, ...]:
         services = tuple(sorted(set(self._texts(option, values))))

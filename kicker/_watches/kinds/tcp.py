@@ -5,11 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from ..._reading import Reading
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe, cause
 
 _ADDRESS = r'(\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[\w.-]+):([0-9]{1,5})'
 
@@ -52,49 +49,3 @@ class TCP(Watch):
         self.address = address
         self.connect = self._flag('connect', connect)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        return _TCPProbe(self, host)
-
-
-class _TCPProbe(Probe):
-    def __init__(self, watch: TCP, host: Host) -> None:
-        from ..sources.lookup import Resolver
-
-        super().__init__(host, watch.address)
-        name, _, port = watch.address.rpartition(':')
-        self._name, self._port, self._connects = name.strip('[]'), int(port), watch.connect
-        self._resolver = Resolver(host)
-        if watch.connect:
-            self.timeout_state = 'not-ready'
-        else:
-            self.timeout_reason = 'cannot list the listening ports within {timeout:g} s'
-
-    async def read(self) -> Reading:
-        self._resolver.begin_probe()
-        addresses = await self._resolver.addresses(self._name, self._port)
-        return await (self._connect if self._connects else self._ask_kernel)(addresses)
-
-    def failed(self, error: Exception) -> Reading:
-        return super().failed(self._resolver.blame(error))
-
-    async def _connect(self, addresses: list[tuple[int, Any]]) -> Reading:
-        from ..sources import sockets
-
-        try:
-            (await sockets.connect(addresses, self.host.timeout)).close()
-        except OSError as error:
-            if sockets.is_silence(error):
-                raise TimeoutError from None
-            if sockets.is_shortage(error):
-                raise
-            return Reading('not-ready', f'cannot connect to {self.subject}: {cause(error)}')
-        return Reading('ready', f'{self.subject} accepts connections')
-
-    async def _ask_kernel(self, addresses: list[tuple[int, Any]]) -> Reading:
-        from ..sources.listeners import is_listening
-
-        hosts = [address[0] for _, address in addresses]
-        if await self.host.in_thread('/proc', lambda: is_listening(self._name, hosts, self._port)):
-            return Reading('ready', f'{self.subject} is listening')
-        return Reading('not-ready', f'nothing listens on {self.subject}')

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 
 # The size of sun_path. A longer path is reached through a descriptor, but an abstract name cannot.
 _MAX_ABSTRACT_BYTES = 108
@@ -44,11 +43,6 @@ class UnixSocket(Watch):
         else:
             self.path = self._path('path', path)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.unix_socket_probe import UnixSocketProbe
-
-        return UnixSocketProbe(host, self.path)
 
     def _paths(self) -> list[str]:
         return [*([] if self.path.startswith('@') else [self.path]), *super()._paths()]

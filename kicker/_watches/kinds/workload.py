@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from ..base import Seconds, Watch, options
-from ..probe import Host, Probe
 from ..unit_names import service_pattern
 
 _MAX_PATTERNS = 256
@@ -50,11 +49,6 @@ class Workload(Watch):
         self.include = self._patterns('include', include)
         self.ignore = self._patterns('ignore', ignore)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
-
-    def _probe(self, host: Host) -> Probe:
-        from ..sources.workload_probe import WorkloadProbe
-
-        return WorkloadProbe(host, self.include, self.ignore)
 
     def _patterns(self, option: str, values: Iterable[str]) -> tuple[str, ...]:
         texts = self._texts(option, values)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 
-from .. import faults
-from ..faults import FaultGenerator, fault
-from ..plan import Repertoire
-from ..waiting import DEADLINE, wait_for
+from tests.chaos import faults
+from tests.chaos.faults import FaultGenerator, fault
+from tests.chaos.plan import Repertoire
+from tests.chaos.waiting import DEADLINE, wait_for
+
 from .evidence import LOCK_SPAN, MAX_LOCK_SHARE
 from .services import HOME, STORE, WEB
 from .units import Pair

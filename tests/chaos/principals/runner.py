@@ -7,8 +7,9 @@ import itertools
 
 import jubilant
 
-from ..runner import BurstRunner
-from ..shell import Shell, ShellError
+from tests.chaos.runner import BurstRunner
+from tests.chaos.shell import Shell, ShellError
+
 from . import evidence
 from .services import NAMES, Services
 from .units import Pair

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..shell import Shell
+from tests.chaos.shell import Shell
 
 HOME = '/srv/chaos'
 WEB = 'web.service'

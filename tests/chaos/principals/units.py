@@ -9,10 +9,10 @@ from pathlib import Path
 
 import jubilant
 
+from tests.chaos.kicker_unit import KickerUnit
+from tests.chaos.shell import Shell
 from tests.testbed.packing import pack
 
-from ..kicker_unit import KickerUnit
-from ..shell import Shell
 from .evidence import Hook, read_hooks
 from .services import Services
 

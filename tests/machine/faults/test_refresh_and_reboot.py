@@ -66,13 +66,13 @@ def test_code_that_changes_with_no_upgrade_charm_reaches_the_daemon_at_the_next_
             unit.await_summary('2 of 2 watches ready')
     finally:
         unit.sh('mv $1/_half_written $1/_daemon', package)
-    unit.sh('echo "# Edited." >>$1/_daemon/ledger.py', package)
+    unit.sh('echo "# Edited." >>$1/_delivery/ledger.py', package)
     restarted = unit.daemons()
     unit.hook()
     unit.change()
     unit.settle()
 
-    assert unit.sh('tail -n 1 $1/_daemon/ledger.py', copy) == '# Edited.'
+    assert unit.sh('tail -n 1 $1/_delivery/ledger.py', copy) == '# Edited.'
     assert unit.daemons() not in ([], restarted)
     assert 'upgrade-charm' not in names(unit)
 

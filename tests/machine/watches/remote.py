@@ -13,7 +13,7 @@ from kicker._watches.specs import to_spec
 from tests.testbed.cache import cached
 from tests.testbed.host import CHECKOUT, run
 from tests.testbed.machines import Lxd
-from tests.unit.watches.feed import Feed
+from tests.unit.probes.feed import Feed
 
 FOLDER = '/opt/watches'
 PINS = CHECKOUT / 'requirements/dev.txt'

@@ -5,8 +5,8 @@ import json
 import os
 import sys
 
+from kicker._monitor.monitor import Monitor
 from kicker._reading import to_json
-from kicker._watches.monitor import Monitor
 from kicker._watches.specs import from_spec
 
 

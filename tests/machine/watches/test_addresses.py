@@ -4,7 +4,7 @@ import pytest
 
 from kicker import Address
 from tests.machine.watches.remote import Remote, sh
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 # `cable NAME` makes an interface with a carrier. NAME-peer is the other end.
 PRELUDE = """

@@ -10,7 +10,7 @@ import pytest
 from kicker import K8sd, K8sdFeatures, KubeApi, KubeNode, KubeNodes, KubePods, Snap
 from tests.machine.watches.remote import Remote, sh
 from tests.testbed import k8s
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 ADMIN = '/etc/kubernetes/admin.conf'
 KUBELET = '/etc/kubernetes/kubelet.conf'

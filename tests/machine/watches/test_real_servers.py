@@ -9,7 +9,7 @@ from kicker._watches.specs import from_spec, to_spec
 from tests.machine.watches.remote import launch, sh
 from tests.testbed.host import CHECKOUT
 from tests.testbed.packages import install_packages
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 UNITS = {
     'postgresql': 'postgresql@15-main.service',

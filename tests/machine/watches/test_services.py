@@ -5,7 +5,7 @@ import time
 from kicker import TCP, Service
 from tests.chaos.unit import wait_for
 from tests.machine.watches.remote import sh
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 ONE_SHOT = '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n'
 DAEMON = '[Service]\nExecStart=/bin/sleep infinity\n'

@@ -6,7 +6,7 @@ import yaml
 
 from kicker import Snap
 from tests.machine.watches.remote import sh
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 RUN = """#!/bin/sh
 case $1 in

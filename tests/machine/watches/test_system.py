@@ -4,7 +4,7 @@ import pytest
 
 from kicker import File, Service, Snap
 from tests.machine.watches.remote import Remote, sh
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 SNAP_YAML = """
 name: pair

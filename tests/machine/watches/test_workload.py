@@ -3,11 +3,11 @@
 import pytest
 
 from kicker import Workload
-from kicker._watches.sources.found_service import SHORT_RUN
+from kicker._probes.systemd.found_service import SHORT_RUN
 from tests.chaos.unit import wait_for
 from tests.machine.watches.remote import sh
 from tests.machine.watches.test_services import CRASHING, DAEMON, ONE_SHOT, await_restarts
-from tests.unit.watches.feed import NEVER
+from tests.unit.probes.feed import NEVER
 
 ENABLE = '[Install]\nWantedBy=multi-user.target\n'
 UNITS = '/etc/systemd/system'

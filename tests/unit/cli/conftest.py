@@ -48,7 +48,7 @@ def machine(capsys, monkeypatch):
     for name in 'JUJU_UNIT_NAME', 'JUJU_CONTEXT_ID', 'NO_COLOR':
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr('kicker._cli.reports.POLL_PERIOD', 0.005)
-    monkeypatch.setattr('kicker._daemon.gaps.MIN_GAP', 0.001)
+    monkeypatch.setattr('kicker._delivery.gaps.MIN_GAP', 0.001)
     monkeypatch.setattr('kicker._daemon.report._SAVE_PERIOD', 0.0)
     # tmp_path is too long for a socket's name.
     with tempfile.TemporaryDirectory() as root, Machine(Path(root), capsys) as machine:

@@ -12,13 +12,13 @@ import pytest
 
 import kicker
 from kicker import Reading, _clock, _files
-from kicker._daemon.ledger import Ledger
 from kicker._daemon.store import Store
 from kicker._daemon.user_notices import UserNotices
+from kicker._delivery.ledger import Ledger
+from kicker._monitor.debounce import Debouncer
 from kicker._paths import Paths
 from kicker._protocol import inbox
 from kicker._protocol.settings import Settings, digest
-from kicker._watches.debounce import Debouncer
 from kicker._watches.specs import to_spec
 
 from .rig import until

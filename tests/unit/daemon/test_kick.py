@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from kicker import _phase
-from kicker._daemon import courier, gaps, orphan
-from kicker._daemon.courier import Failure
+from kicker._daemon import orphan
 from kicker._daemon.juju_exec import interpret
+from kicker._delivery import courier, gaps
+from kicker._delivery.courier import Failure
 from kicker._protocol import control
 
 from .rig import JUJU_EXEC, until

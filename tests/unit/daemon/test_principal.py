@@ -83,9 +83,9 @@ class Principal:
 @pytest.fixture
 def principal(rig, monkeypatch):
     monkeypatch.setattr('kicker._daemon.principal._REPORT_HOLD_AFTER', 0.0)
-    monkeypatch.setattr('kicker._daemon.pacer.FIRST_RECHECK', 0.01)
+    monkeypatch.setattr('kicker._delivery.pacer.FIRST_RECHECK', 0.01)
     monkeypatch.setattr('kicker._daemon.principal._REPORT_READINESS_AFTER', 0.0)
-    monkeypatch.setattr('kicker._daemon.gaps.FIRST_BACKOFF', 0.01)
+    monkeypatch.setattr('kicker._delivery.gaps.FIRST_BACKOFF', 0.01)
     return Principal(rig)
 
 
@@ -247,7 +247,7 @@ def test_a_kick_that_waits_for_the_lock_does_not_run_after_a_change_of_mode(rig,
 
 
 def test_a_failing_hook_is_not_tried_again_in_report_mode(rig, principal, monkeypatch):
-    monkeypatch.setattr('kicker._daemon.gaps.FIRST_BACKOFF', 3600)
+    monkeypatch.setattr('kicker._delivery.gaps.FIRST_BACKOFF', 3600)
     principal.hook('dispatch', 'exit 4')
     principal.start()
     principal.await_delivery('not-ready')

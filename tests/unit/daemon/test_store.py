@@ -6,8 +6,8 @@ import time
 import pytest
 
 from kicker import _clock
-from kicker._daemon.ledger import Ledger
 from kicker._daemon.store import Store
+from kicker._delivery.ledger import Ledger
 from kicker._paths import Paths
 from kicker._protocol import inbox
 

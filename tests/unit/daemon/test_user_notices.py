@@ -10,9 +10,9 @@ import stat
 import pytest
 
 from kicker._daemon import user_notices
-from kicker._daemon.ledger import Ledger
 from kicker._daemon.store import Store
 from kicker._daemon.user_notices import UserNotices
+from kicker._delivery.ledger import Ledger
 from kicker._names import MAX_KEYS_PER_USER, MAX_PER_UNIT
 from kicker._paths import Paths
 from kicker._protocol import control

@@ -208,6 +208,6 @@ from kicker._watches.specs import from_spec, to_spec
 print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, '-c', script], text=True).split()
-    heavy = {'jeepney', 'watchdog', 'lightkube', 'ssl', 'yaml', 'ops', 'kicker._watches.sources'}
+    heavy = {'jeepney', 'watchdog', 'lightkube', 'ssl', 'yaml', 'ops', 'kicker._probes'}
     heavy |= {'asyncio', 'h11', 'inotify_simple', 'asn1crypto'}
     assert not heavy.intersection(modules)

@@ -6,8 +6,9 @@ import dataclasses
 import os
 from pathlib import Path
 
-from ..common import JujuError, UsageError
-from ..common.link import Json
+from tests.testbed.juju.common import JujuError, UsageError
+from tests.testbed.juju.common.link import Json
+
 from . import AGENTS, TOOLS
 from .api import UnitApi
 from .leadership import Leadership

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import enum
 
-from ..common.link import Json
+from tests.testbed.juju.common.link import Json
+
 from .state import Hook, Relation, State
 
 

@@ -5,10 +5,10 @@ import functools
 import sys
 from pathlib import Path
 
+from tests.testbed.juju.common.invocation import serve
+from tests.testbed.juju.common.link import MAX_LINE, PORT
 from tests.testbed.machines import Lxd
 
-from ..common.invocation import serve
-from ..common.link import MAX_LINE, PORT
 from . import agents, cli
 from .blobs import Blobs
 from .controller import Controller

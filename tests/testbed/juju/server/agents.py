@@ -8,8 +8,9 @@ import traceback
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ..common import JujuError
-from ..common.link import Json, Link
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.link import Json, Link
+
 from .controller import Controller
 from .entities import Machine
 from .facade import UnitFacade

@@ -6,7 +6,7 @@ import re
 import textwrap
 from typing import Any
 
-from ..common import JujuError, UsageError
+from tests.testbed.juju.common import JujuError, UsageError
 
 _HEADINGS = {
     'all-of': 'charm requires all of the following:',

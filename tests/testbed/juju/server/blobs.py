@@ -7,8 +7,8 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from ..common import JujuError
-from ..common.link import Json
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.link import Json
 
 
 class Blobs:

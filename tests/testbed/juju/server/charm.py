@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from ..common import JujuError, UsageError
-from ..common.link import Json
+from tests.testbed.juju.common import JujuError, UsageError
+from tests.testbed.juju.common.link import Json
 
 _ROLES = {'provides': 'provider', 'requires': 'requirer', 'peers': 'peer'}
 _UNSUPPORTED = ('containers', 'devices', 'storage')

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..common import JujuError
+from tests.testbed.juju.common import JujuError
+
 from .blobs import Blobs
 from .model import Model
 from .provisioner import Provisioner

@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ..common.link import Json, Link
+from tests.testbed.juju.common.link import Json, Link
+
 from .charm import Charm, Endpoint, defaults
 
 if TYPE_CHECKING:

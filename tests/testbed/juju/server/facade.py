@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ..common import JujuError
-from ..common.link import Json
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.link import Json
+
 from . import status
 from .entities import Bag, Relation, Status, Unit, merged
 from .log import LEVELS, Record

@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Callable
 
-from ..common import JujuError
+from tests.testbed.juju.common import JujuError
 
 LEVELS = ('TRACE', 'DEBUG', 'INFO', 'WARNING', 'ERROR', 'CRITICAL')
 _KEPT = 200_000  # Some 50 MB, so that a long chaos run cannot exhaust memory.

@@ -9,8 +9,9 @@ import re
 import uuid
 from typing import TypeVar
 
-from ..common import JujuError
-from ..common.link import Json
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.link import Json
+
 from . import model_config, views
 from .charm import Charm
 from .entities import Application, Machine, Relation, Unit

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ..common import VERSIONS, JujuError, UsageError
-from ..common.link import Json
+from tests.testbed.juju.common import VERSIONS, JujuError, UsageError
+from tests.testbed.juju.common.link import Json
+
 from .log import parse_levels
 
 DEFAULTS: Json = {

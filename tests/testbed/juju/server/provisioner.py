@@ -9,9 +9,9 @@ import tarfile
 import traceback
 from pathlib import Path
 
+from tests.testbed.juju.agent import CLIENT, TOOLS
 from tests.testbed.machines import Lxd
 
-from ..agent import CLIENT, TOOLS
 from .entities import Machine
 
 _PACKAGE = Path(__file__).parents[1]

@@ -6,7 +6,8 @@ import itertools
 import uuid
 from collections.abc import Collection
 
-from ..common import JujuError, UsageError
+from tests.testbed.juju.common import JujuError, UsageError
+
 from .charm import Charm, Endpoint
 from .entities import Application, Bag, Relation, Unit
 

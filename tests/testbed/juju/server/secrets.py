@@ -7,8 +7,8 @@ import dataclasses
 import time
 from collections.abc import Iterable
 
-from ..common import JujuError
-from ..common.link import Json
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.link import Json
 
 
 @dataclasses.dataclass

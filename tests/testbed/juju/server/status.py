@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 
-from ..common.link import Json
+from tests.testbed.juju.common.link import Json
+
 from .controller import NAME
 from .entities import Application, Machine, Status, Unit
 from .model import Model

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..common.link import Json
+from tests.testbed.juju.common.link import Json
+
 from . import model_config
 from .entities import Relation, Unit
 

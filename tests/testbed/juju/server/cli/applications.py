@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...common import JujuError, UsageError
-from ...common.commands import key_values
-from ...common.link import Json
-from .. import assumes
-from ..charm import Charm
-from ..entities import Application, Machine
-from ..relations import Side
+from tests.testbed.juju.common import JujuError, UsageError
+from tests.testbed.juju.common.commands import key_values
+from tests.testbed.juju.common.link import Json
+from tests.testbed.juju.server import assumes
+from tests.testbed.juju.server.charm import Charm
+from tests.testbed.juju.server.entities import Application, Machine
+from tests.testbed.juju.server.relations import Side
+
 from .registry import JUJU, Request
 
 

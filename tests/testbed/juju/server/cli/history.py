@@ -6,10 +6,11 @@ import datetime
 import fnmatch
 import time
 
-from ...common import JujuError, UsageError
-from ...common.link import Json
-from ..entities import History
-from ..log import Record, rank
+from tests.testbed.juju.common import JujuError, UsageError
+from tests.testbed.juju.common.link import Json
+from tests.testbed.juju.server.entities import History
+from tests.testbed.juju.server.log import Record, rank
+
 from .registry import JUJU, Request, table
 
 _DEFAULT_LINES = 10  # Juju's, for debug-log.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 
-from ...common import JujuError, UsageError
-from ..entities import Machine
+from tests.testbed.juju.common import JujuError, UsageError
+from tests.testbed.juju.server.entities import Machine
+
 from .registry import JUJU, Request
 
 PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin'

@@ -5,10 +5,11 @@ from __future__ import annotations
 import platform
 from typing import Any
 
-from ...common import VERSIONS, UsageError
-from ...common.commands import key_values
-from ...common.link import Json
-from .. import model_config
+from tests.testbed.juju.common import VERSIONS, UsageError
+from tests.testbed.juju.common.commands import key_values
+from tests.testbed.juju.common.link import Json
+from tests.testbed.juju.server import model_config
+
 from .registry import JUJU, Request
 
 

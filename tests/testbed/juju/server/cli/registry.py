@@ -7,11 +7,11 @@ import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...common import JujuError
-from ...common.commands import Commands
-from ...common.invocation import Invocation
-from ..controller import Controller
-from ..model import Model
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.commands import Commands
+from tests.testbed.juju.common.invocation import Invocation
+from tests.testbed.juju.server.controller import Controller
+from tests.testbed.juju.server.model import Model
 
 JUJU = Commands(model='')
 

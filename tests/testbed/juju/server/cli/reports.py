@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from ...common import JujuError
-from ...common.link import Json
-from .. import status
-from ..entities import Relation, Unit
-from ..secrets import Secret
+from tests.testbed.juju.common import JujuError
+from tests.testbed.juju.common.link import Json
+from tests.testbed.juju.server import status
+from tests.testbed.juju.server.entities import Relation, Unit
+from tests.testbed.juju.server.secrets import Secret
+
 from .registry import JUJU, Request, table
 
 

@@ -9,11 +9,12 @@ from collections.abc import Awaitable, Mapping
 
 import yaml
 
-from ...common import JujuError, UsageError
-from ...common.commands import key_values, render, set_dotted
-from ...common.link import Json
-from ..entities import Machine, Task, Unit
-from ..model_config import seconds
+from tests.testbed.juju.common import JujuError, UsageError
+from tests.testbed.juju.common.commands import key_values, render, set_dotted
+from tests.testbed.juju.common.link import Json
+from tests.testbed.juju.server.entities import Machine, Task, Unit
+from tests.testbed.juju.server.model_config import seconds
+
 from .machines import PATH, argv_on
 from .registry import JUJU, Request
 

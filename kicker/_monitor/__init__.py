@@ -1,0 +1,1 @@
+"""Runs probes on one asyncio loop: their schedule, deadlines, thresholds and `stable`."""

@@ -1,0 +1,1 @@
+"""Files, disks and certificates, and the inotify instance that follows paths."""

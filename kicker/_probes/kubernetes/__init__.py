@@ -1,0 +1,1 @@
+"""The API server, its Nodes and pods, and k8sd."""

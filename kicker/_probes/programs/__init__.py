@@ -1,0 +1,1 @@
+"""Commands and charms' own probes, each in a process that leaves nothing behind."""

@@ -1,0 +1,1 @@
+"""Services, snaps and the workload, as systemd and snapd report them."""

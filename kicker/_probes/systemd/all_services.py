@@ -1,0 +1,211 @@
+"""Follows every service that a filter admits, also those that systemd has yet to load."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..._unit_events import UnitEvent, UnitState
+from ..base import Host
+from .bus import Bus
+from .found_service import FoundService
+from .manager import ALL_CHANGES_RULE, Systemd
+from .service_filter import ServiceFilter
+from .service_reader import ServiceReader
+from .unit import Unit, has_job, name_of, path_of
+from .unit_reader import Row
+
+# How long after a service has stopped to read why. By then any automatic restart has shown itself.
+_READ_AFTER_STOP = 0.2
+# A package's installation reloads systemd several times in a row.
+_READ_AFTER_RELOAD = 0.2
+# Asking about hundreds of services at once would hold megabytes, which Python does not return.
+_READ_AT_ONCE = 8
+# Only a full list drops the units that have gone, so one is made this often at the least.
+_MAX_LIST_AGE = 300.0
+
+
+class AllServices:
+    """`on_change` is called when a state has changed. What needs a `read` is a hint."""
+
+    def __init__(self, host: Host, names: ServiceFilter, on_change: Callable[[], object]) -> None:
+        self._host = host
+        self._systemd = host.shared(Systemd)
+        self._names = names
+        self._on_change = on_change
+        self._connection_changed = asyncio.Event()
+        self._is_reading = False
+        self._stale: set[str] = set()  # Services whose traits may be out of date.
+        self._unread: set[str] = set()  # Those that have to be asked about.
+        self._listed_at = -math.inf
+        self.services: dict[str, FoundService] = {}
+        self.sockets: dict[str, Unit] = {}
+        host.follow_units(self._states)
+        host.on_close(lambda: self._systemd.remove(self))
+
+    @property
+    def outage(self) -> str:
+        return self._systemd.outage
+
+    async def read(self) -> None:
+        """Wait until all is fresh, or there is an outage. What a cancelled call learnt is kept."""
+        self._systemd.add(self)
+        self._is_reading = True
+        try:
+            while not self.outage:
+                self._connection_changed.clear()
+                if not self._systemd.bus:
+                    await self._connection_changed.wait()
+                elif await self._read_from(self._systemd.bus):
+                    return
+        finally:
+            self._is_reading = False
+
+    def rules(self) -> Iterable[str]:
+        return [ALL_CHANGES_RULE]
+
+    def refresh(self) -> None:
+        self._mark_stale()  # A reload may have been missed.
+        self.notify()
+
+    def notify(self) -> None:
+        self._connection_changed.set()
+        if not self._is_reading:
+            self._host.hint()
+
+    def on_reload(self) -> None:
+        self._mark_stale()
+        self._host.hint(_READ_AFTER_RELOAD)
+
+    def on_properties(self, path: str, properties: dict[str, Any]) -> None:
+        name, states = name_of(path), (properties['ActiveState'], properties['SubState'])
+        if service := self.services.get(name):
+            if service.traits and service.traits.long_running:
+                event = service.unit.event(properties)
+                is_on_demand = service.on_demand_sockets and event.job == 'start'
+                self._host.announce(event._replace(job=None) if is_on_demand else event)
+            if service.update(*states, has_job=has_job(properties)):
+                self._on_service_change(service)
+        elif name.endswith('.socket'):
+            changed = self._socket(name).update(*states, has_job=has_job(properties))
+            if changed and self._is_in_use(name):
+                self._on_change()
+        elif states[0] != 'inactive' and self._names.admits(name):
+            if states[0] in ('activating', 'active'):
+                self._host.announce(UnitEvent(name, 'start', is_starting=True))
+            self._read_soon(name)
+
+    def on_loading(self, name: str, *, loaded: bool) -> None:
+        """A service is loaded before it starts, so its change of state says all."""
+
+    def _states(self) -> dict[str, UnitState]:
+        return {n: each.unit.state(each.state) for n, each in self.services.items() if each.state}
+
+    def _on_service_change(self, service: FoundService) -> None:
+        name = service.unit.name
+        if service.unit.load_state != 'loaded' or name in self._stale:
+            self._read_soon(name)
+        if service.traits and service.traits.long_running:
+            if service.unit.at_rest:
+                self._read_soon(name, _READ_AFTER_STOP)
+            self._on_change()
+
+    def _read_soon(self, name: str, delay: float = 0.0) -> None:
+        self._unread.add(name)
+        self._host.hint(delay)
+
+    def _mark_stale(self) -> None:
+        self._stale.update(self.services)
+        self._unread.update(name for name, each in self.services.items() if not each.is_settled)
+        self._listed_at = -math.inf
+
+    async def _read_from(self, bus: Bus) -> bool:
+        """Return False if the connection was lost, which cancels its calls."""
+        task = self._host.spawn(self._read_all(ServiceReader(bus)))
+        try:
+            await asyncio.wait([task])
+            return not task.cancelled() and task.result()
+        finally:
+            task.cancel()
+
+    async def _read_all(self, reader: ServiceReader) -> bool:
+        self._systemd.match(self.rules())  # Before reading the states, to miss nothing.
+        is_due = self._host.checking or time.monotonic() > self._listed_at + _MAX_LIST_AGE
+        if is_due or not self._unread:
+            await self._list_all(reader)
+        else:  # Listing hundreds of services for each that changes would cost far more.
+            asked = sorted(self._unread)
+            self._take_rows(await reader.named(asked))
+            self._unread -= set(asked) - self.services.keys()
+        services = [self.services[name] for name in self._unread & self.services.keys()]
+        for start in range(0, len(services), _READ_AT_ONCE):
+            batch = services[start : start + _READ_AT_ONCE]
+            await asyncio.gather(*(self._read_service(reader, each) for each in batch))
+        return True
+
+    async def _list_all(self, reader: ServiceReader) -> None:
+        rows = await reader.loaded()
+        self._listed_at = time.monotonic()
+        self._take_rows(rows)
+        for name in (self.services.keys() | self.sockets.keys()) - {row.name for row in rows}:
+            self._take_unloaded(name)
+        self._stale.intersection_update(self.services)
+        self._unread.intersection_update(self.services)
+
+    def _take_rows(self, rows: list[Row]) -> None:
+        for row in rows:
+            if row.name.endswith('.socket'):
+                self._socket(row.name).update(row.active_state, row.sub_state, has_job=False)
+            elif row.name in self.services or self._names.admits(row.name):
+                if not (service := self.services.get(row.name)):
+                    service = self.services[row.name] = FoundService(Unit(row.name, row.path))
+                if not service.traits or service.unit.load_state != row.load_state:
+                    self._stale.add(row.name)
+                    self._unread.add(row.name)
+                self._take_answer(service, row.active_state, row.sub_state, has_job=bool(row.job))
+
+    def _take_unloaded(self, name: str) -> None:
+        if service := self.services.get(name):
+            self._take_answer(service, 'inactive', 'dead', has_job=False)
+            if not service.judge(self.sockets):
+                del self.services[name]
+        elif self._is_in_use(name):
+            self.sockets[name].update('inactive', 'dead', has_job=False)
+        else:
+            del self.sockets[name]
+
+    def _is_in_use(self, socket: str) -> bool:
+        return any(
+            each.traits and socket in each.traits.sockets for each in self.services.values()
+        )
+
+    def _take_answer(self, service: FoundService, state: str, sub: str, *, has_job: bool) -> None:
+        if service.update(state, sub, has_job=has_job):
+            self._unread.add(service.unit.name)
+        # A signal may show a unit at rest on its way to a restart. An answer never does.
+        if service.unit.at_rest:
+            service.unit.restarts.forget()
+
+    async def _read_service(self, reader: ServiceReader, service: FoundService) -> None:
+        name = service.unit.name
+        traits = None if name in self._stale else service.traits
+        self._stale.discard(name)  # A signal meanwhile adds it again.
+        self._unread.discard(name)
+        try:
+            # Both are read before either counts, or a skipped service would seem to have stopped.
+            traits = traits or await reader.traits(service)
+            if traits.enabled and service.unit.active_state == 'inactive':
+                await reader.explain_stop(service)
+        except BaseException:
+            self._stale.add(name)
+            self._unread.add(name)
+            raise
+        service.take_traits(traits)
+        for socket in traits.sockets:
+            self._socket(socket)
+
+    def _socket(self, name: str) -> Unit:
+        return self.sockets.setdefault(name, Unit(name, path_of(name)))

@@ -1,1 +1,0 @@
-"""The ways in which probes reach their sources. No hook imports these."""

@@ -1,0 +1,1 @@
+"""Watch files: definitions as YAML that people type."""

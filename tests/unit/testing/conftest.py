@@ -1,0 +1,3 @@
+from tests.unit.charm.conftest import stack, start, start_harness
+
+__all__ = ['stack', 'start', 'start_harness']
