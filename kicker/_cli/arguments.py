@@ -6,6 +6,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import __version__
 from .._watches.durations import parse_duration
 
 # The longest that a kick's handler may run, unless the charm says otherwise.
@@ -38,6 +39,7 @@ def parser() -> argparse.ArgumentParser:
         epilog=_EXIT_STATUS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    top.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
     _add_shared(top, unit=True)
     top.set_defaults(unit=None, format='text')
     commands = top.add_subparsers(title='commands', metavar='COMMAND', required=True)

@@ -98,7 +98,8 @@ def check(page, monkeypatch):
                 assert parse_watches(block.code)
         elif block.language in ('sh', 'shell', 'bash', 'console') and mark != 'syntax':
             for command in _COMMAND.findall(block.code):
-                arguments.parse(shlex.split(command, comments=True), Path('/'))
+                if command.split()[0] != '--version':  # It would end the process.
+                    arguments.parse(shlex.split(command, comments=True), Path('/'))
 
 
 def unindented(code):

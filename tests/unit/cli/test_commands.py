@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+import kicker
 from kicker._names import MAX_PER_UNIT
 from kicker._protocol import inbox
 from tests.unit.daemon.rig import until
@@ -212,3 +213,7 @@ def test_bad_arguments_send_nothing(down, argv, message):
     assert (result.status, result.out) == (2, '')
     assert message in result.err
     assert inbox.waiting(down.paths) == []
+
+
+def test_the_version_needs_no_unit(machine):
+    assert machine.kicker('--version') == (0, f'kicker {kicker.__version__}\n', '')
