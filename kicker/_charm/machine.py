@@ -19,7 +19,6 @@ from .._paths import Paths
 from .._protocol import kick_output
 from .._protocol.control import NoAnswerError, NotRunningError
 from .._protocol.settings import Settings
-from .._service import command
 from .._service.receipt import Needs
 from .backend import DesiredState, UnavailableError
 from .client import Client
@@ -137,8 +136,6 @@ class MachineBackend:
         with _logged('store the watches'):  # They also go by socket, so a full disk loses nothing.
             settings.save(self._paths)
         self._installer.update(needs, any_code=any_code)
-        with _logged('update the kicker command'):
-            command.replace_if_older(self._paths)
         request = {**request, 'settings': settings.to_json()}
         try:
             return self._client.sync(request)

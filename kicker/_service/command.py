@@ -1,13 +1,15 @@
 """The `kicker` command on PATH, which all units of a machine share: charms ship no scripts.
 
 Root runs it from a unit's copy of the code, by choice that of the unit which wrote it: another may
-have an older release. Other users cannot read those, so the script is also a zip application,
-which holds what `kicker notify` imports.
+have another release. Other users cannot read those, so the script is also a zip application,
+which holds what `kicker notify` and `kicker --version` import.
 """
 
 from __future__ import annotations
 
 import io
+import shlex
+import zipfile
 from pathlib import Path
 
 from .. import _files
@@ -22,7 +24,7 @@ _SCRIPT = """\
 for command in {own} {folder}/*/code/current/kicker-command; do
   [ -r "$command" ] && exec sh "$command" "$@"
 done
-case " $* " in *' notify '*) exec {python} -I -S "$0" "$@" ;; esac
+case " $* " in *' notify '* | ' --version ') exec {python} -I -S "$0" "$@" ;; esac
 if [ "$(id -u)" = 0 ]; then
   echo "kicker: cannot find the code of any unit; the next hook will put it back" >&2
 else
@@ -44,8 +46,6 @@ _MAIN = 'import sys\nfrom kicker._cli import main\nsys.exit(main())\n'
 
 def install(paths: Paths) -> None:
     """Put the command in place, unless another program has that name."""
-    import shlex  # Every hook imports this module.
-
     if _is_ours(paths) or not paths.command.exists():
         folder = shlex.quote(str(paths.state_folder.parent))
         own = shlex.quote(str(paths.code / 'kicker-command'))
@@ -54,20 +54,12 @@ def install(paths: Paths) -> None:
         _files.replace(paths.command, _with_archive(script), mode=0o755)
 
 
-def replace_if_older(paths: Paths) -> None:
-    """Replace the command of an older release, which another unit may have installed since."""
-    if b' notify ' not in _beginning(paths) and _is_ours(paths):
-        install(paths)
-
-
 def remove_if_unused(paths: Paths) -> None:
     if not Paths.installed(paths.root) and _is_ours(paths):
         paths.command.unlink()
 
 
 def _with_archive(script: str) -> bytes:
-    import zipfile
-
     content = io.BytesIO(script.encode())
     with zipfile.ZipFile(content, 'a', zipfile.ZIP_DEFLATED) as archive:
         archive.writestr('__main__.py', _MAIN)
@@ -77,12 +69,8 @@ def _with_archive(script: str) -> bytes:
 
 
 def _is_ours(paths: Paths) -> bool:
-    return _MARK.encode() in _beginning(paths)
-
-
-def _beginning(paths: Paths) -> bytes:
     try:
         with paths.command.open('rb') as file:
-            return file.read(1024)
+            return _MARK.encode() in file.read(1024)
     except OSError:
-        return b''
+        return False

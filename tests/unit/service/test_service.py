@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import kicker
 from kicker._paths import Paths
 from kicker._service import code_copy, command, installation, receipt, removal, unit_file
 from kicker._service.receipt import Needs
@@ -147,19 +148,16 @@ def test_the_command_runs_the_code_of_the_unit_that_wrote_it_while_that_is_there
     assert run() == 'an-older-app/0 status\n'
 
 
-def test_the_command_of_a_release_without_users_notices_is_replaced(paths):
+def test_the_command_gives_its_version_to_a_user_who_can_read_no_unit(paths):
     command.install(paths)
-    current = paths.command.read_bytes()
-    paths.command.write_bytes(current.partition(b'case ')[0])
-    command.replace_if_older(paths)
-    assert b' notify ' in paths.command.read_bytes()
+    printed = subprocess.check_output([paths.command, '--version'], text=True, cwd='/')
+    assert printed == f'kicker {kicker.__version__}\n'
 
 
 def test_another_program_named_kicker_is_left_alone(paths, charm):
     paths.command.parent.mkdir(parents=True)
     paths.command.write_text('theirs')
     installation.install(paths, charm, Needs())
-    command.replace_if_older(paths)
     removal.remove(paths)
     assert paths.command.read_text() == 'theirs'
 
