@@ -131,15 +131,17 @@ def test_the_options_that_an_earlier_release_stored_still_serve(unit):
     unit.state = testing.State(stored_states=[stored])
     assert unit.configure(every='often').name == 'blocked'
     assert set(unit.daemon.watches) == {'workload', 'db'}
-
-
-def test_what_an_earlier_release_reads_after_a_rollback_stays_as_it_stored_it(unit):
-    released = {'watches': DB, 'preset': '', 'recheck': False, 'every': ''}
-    stored = testing.StoredState(owner_path='StatusKicker', content={'last_good': dict(released)})
-    unit.state = testing.State(stored_states=[stored])
-    unit.configure(preset='auto')
     now = unit.state.get_stored_state('_stored', owner_path='StatusKicker')
-    assert now.content['last_good'] == released
+    assert now.content == {'good_options': released, 'last_good': None}
+
+
+def test_stored_watches_that_are_refused_after_a_refresh_block_and_fail_no_hook(unit):
+    refused = 'db: {no-such-kind: x}'
+    content = {'good_options': {'watches': refused, 'ignore': 'cups'}}
+    stored = testing.StoredState(owner_path='StatusKicker', content=content)
+    unit.state = testing.State(stored_states=[stored])
+    assert unit.configure(watches=refused).message.startswith('bad watches, line 1')
+    assert unit.daemon.watches == {'workload': kicker.Workload(ignore=['cups'])}
 
 
 def test_the_status_says_when_an_option_has_left_nothing_to_watch(unit):

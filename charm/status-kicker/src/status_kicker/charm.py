@@ -22,8 +22,8 @@ class StatusKicker(ops.CharmBase):
 
     def __init__(self, framework: ops.Framework) -> None:
         super().__init__(framework)
-        # Not `last_good`: after a rollback, earlier releases would fail on new values in it.
         self._stored.set_default(good_options={})
+        self._migrate_stored_options()
         self._kicker = PrincipalKicker(
             self,
             self._watches,
@@ -41,6 +41,16 @@ class StatusKicker(ops.CharmBase):
         framework.observe(self.on['pause'].action, self._on_pause_action)
         framework.observe(self.on['resume'].action, self._on_resume_action)
 
+    def _migrate_stored_options(self) -> None:
+        """Move what release 0.2 stored. ops has no way to delete a key."""
+        if old := getattr(self._stored, 'last_good', None):
+            self._stored.good_options = dict(self._good_options or old)
+            self._stored.last_good = None
+
+    @property
+    def _good_options(self) -> Mapping[str, object]:
+        return cast('Mapping[str, object]', self._stored.good_options)
+
     @functools.cached_property
     def _checked(self) -> tuple[Config, ConfigError | None]:
         """The options in force, and what is wrong with the newest ones."""
@@ -48,13 +58,22 @@ class StatusKicker(ops.CharmBase):
         try:
             config = Config.parse(options)
         except ConfigError as error:
-            stored = self._stored.good_options or getattr(self._stored, 'last_good', {})
-            config = Config.parse({**DEFAULTS, **cast('Mapping[str, object]', stored)})
+            config = self._fallback_config()
             with contextlib.suppress(ConfigError):  # A mistake elsewhere must not keep it unsafe.
                 config = dataclasses.replace(config, mode=parse_mode(str(options['mode'])))
-            return config if stored else dataclasses.replace(config, workload=None), error
+            return config, error
         self._stored.good_options = options
         return config, None
+
+    def _fallback_config(self) -> Config:
+        """The last options that were good, or nothing to watch if there never were any."""
+        if not self._good_options:
+            return dataclasses.replace(Config.parse(DEFAULTS), workload=None)
+        options = {**DEFAULTS, **self._good_options}
+        try:
+            return Config.parse(options)
+        except ConfigError:  # After a refresh, the stored watches may be the very ones refused.
+            return Config.parse({**options, 'watches': ''})
 
     @property
     def _config(self) -> Config:
