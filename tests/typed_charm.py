@@ -54,6 +54,10 @@ def watches_of_a_library() -> kicker.Watches:
     return {'db': kicker.Service('postgresql.service'), 'api': lambda: None}
 
 
+def custom_probe() -> kicker.Custom:
+    return kicker.Custom('probes:check', port=5432, stable=10, wake_on=['postgresql'])
+
+
 def kick_both_ways(ctx: testing.Context[Charm], harness: testing.Harness[Charm]) -> None:
     assert_type(kicker.testing.Daemon(ctx).kick(testing.State()), testing.State)
     kicker.testing.Daemon(harness).notify('promoted', user='postgres')

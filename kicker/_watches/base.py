@@ -19,8 +19,6 @@ MIN_PERIOD = 0.01
 MAX_SECONDS = 7 * 24 * 3600.0
 # Each costs a D-Bus match rule, or an inotify watch for every folder on its way.
 _MAX_WAKE_ON = 32
-# Of the options that Custom's constructor does not take.
-_COMMON_DEFAULTS: dict[str, Any] = {'stable': 0.0, 'wake_on': ()}
 
 Seconds = float | datetime.timedelta
 OptionType = Literal[
@@ -121,7 +119,7 @@ class Watch:
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
-        return _COMMON_DEFAULTS | (cls.__init__.__kwdefaults__ or {})
+        return dict(cls.__init__.__kwdefaults__ or {})
 
     @classmethod
     def _from_options(cls, options: dict[str, Any]) -> Watch:

@@ -5,31 +5,51 @@ from __future__ import annotations
 import difflib
 from typing import Any
 
-from yaml import MappingNode
+from yaml import MappingNode, Node
 
 from .._watches.kinds.custom import Custom
-from .document import Entries, as_json, entries, error_at
+from .document import Entries, WatchTextError, as_json, entries, error_at
 from .keys import combine, normalise, unknown_key
+from .values import read_value
 
-# The options of the first release. Never add to these: any other key beside `custom` is an
-# argument of the function, in files that people already have.
-_FIRST_OPTIONS = ('period', 'timeout', 'threshold', 'jitter')
+AS_ARGUMENT = 'put an argument of the function under "options:"'
 
 
 def separate(name: str, given: Entries) -> tuple[Entries, dict[str, Any]]:
     """Return the watch's own entries, and the function's arguments."""
+    known = list(Custom._defaults())
     own: Entries = {}
     arguments: dict[str, Any] = {}
     for option, (key, value) in given.items():
-        if option in _FIRST_OPTIONS:
+        if option in known:
+            if error := _misfit(f'{name}: {key.value}', option, value):
+                raise WatchTextError(error.line, f'{error.problem}, or {AS_ARGUMENT}')
             own[option] = key, value
-        elif ':' in option or difflib.get_close_matches(option, _FIRST_OPTIONS, cutoff=0.8):
-            raise unknown_key(name, (key, value), _FIRST_OPTIONS, 'custom takes')
+        elif ':' in option or '=' in option:
+            raise unknown_key(name, (key, value), known, 'custom takes')
+        elif meant := _misspelt(option, value, known):
+            problem = f'unknown key {key.value!r}: did you mean {meant}?'
+            raise error_at(key, f'{name}: {problem} If not, {AS_ARGUMENT}')
         elif option == 'options' and isinstance(value, MappingNode):
             arguments |= as_json(value)
         elif option != 'custom':
             arguments[key.value] = as_json(value)
     return combine(name, own, _inside(name, given)), arguments
+
+
+def _misspelt(word: str, value: Node, known: list[str]) -> str | None:
+    """Return the option that was meant. The value must fit it too: ``table: users`` is no typo."""
+    close = difflib.get_close_matches(word, known, cutoff=0.8)
+    return next((option for option in close if not _misfit(word, option, value)), None)
+
+
+def _misfit(what: str, option: str, value: Node) -> WatchTextError | None:
+    """Return why the option cannot take this value, if it cannot."""
+    try:
+        read_value(what, Custom._options[option], value)
+    except WatchTextError as error:
+        return error
+    return None
 
 
 def _inside(name: str, given: Entries) -> Entries:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 import unicodedata
@@ -50,7 +51,7 @@ def error_at(node: Any, problem: str) -> WatchTextError:
 
 
 class _Decoder(yaml.reader.Reader):
-    """Only decodes. The loader checks the characters, once the lines' ends are cleaned."""
+    """PyYAML's own decoding. The loader checks the characters, where their lines are known."""
 
     def check_printable(self, data: str) -> None:
         pass
@@ -86,7 +87,7 @@ def load(source: str | bytes) -> Node | None:
         raise WatchTextError(1, f'the text is over {MAX_BYTES >> 20} MiB: is it the right file?')
     text = (source if isinstance(source, str) else _decode(source)).lstrip('\ufeff')
     # YAML refuses a tab at the end of a line, where nobody can see it.
-    text = ''.join(f'{line.rstrip()}\n' for line in re.split(r'(?<!\r)\r+\n|\r|\n', text))
+    text = ''.join(f'{line.rstrip()}\n' for line in io.StringIO(text, newline=None))
     try:
         found = [node for node in yaml.compose_all(text, _Loader) if not is_empty(node)]
     except yaml.MarkedYAMLError as error:
@@ -111,6 +112,12 @@ def is_bare(key: Node, value: Node) -> bool:
     """Whether a key has no colon. It may then be the end of a password with a comma in it."""
     end, start = key.end_mark, value.start_mark
     return is_empty(value) and ':' not in (end.buffer or '')[end.pointer : start.pointer]
+
+
+def has_anchor(key: Node, value: Node) -> bool:
+    """Whether a value under this key begins with ``&name``, and is no alias of an earlier one."""
+    start = value.start_mark
+    return start.index > key.start_mark.index and (start.buffer or '')[start.pointer] == '&'
 
 
 def scalar(node: Node, what: str) -> str:

@@ -11,29 +11,15 @@ from yaml import Node
 from .._kinds import KINDS
 from .document import Entries, WatchTextError, error_at, is_bare
 
-# The kinds of the first release. Never add to these: beside `custom`, or under an `x-` name, any
-# other key already has a meaning in people's files.
-FIRST_KINDS = frozenset(
-    {'command', 'custom', 'file', 'http', 'k8sd', 'service', 'snap', 'tcp'}
-    | {'kube-api', 'kube-node', 'kube-nodes'}
-)
-
 # What other tools call these.
 _SYNONYMS = {'interval': 'period', 'retries': 'threshold', 'url': 'http', 'exec': 'command'}
 
 
 def normalise(key: str) -> str:
     """Take ``HTTP`` for ``http``, ``KubeNode`` for ``kube-node``, ``wake-on`` for ``wake_on``."""
-    return _as_kind(key, KINDS) or key.lower().replace('-', '_')
-
-
-def normalise_as_first_released(key: str) -> str:
-    return _as_kind(key, FIRST_KINDS) or key.lower()
-
-
-def _as_kind(key: str, kinds: Iterable[str]) -> str | None:
     letters = re.sub(r'[-_ ]', '', key.lower())
-    return next((kind for kind in kinds if kind.replace('-', '') == letters), None)
+    kinds = (kind for kind in KINDS if kind.replace('-', '') == letters)
+    return next(kinds, key.lower().replace('-', '_'))
 
 
 def guess(word: str, known: Iterable[str]) -> str | None:

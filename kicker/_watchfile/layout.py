@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from yaml import MappingNode, Node, ScalarNode
+from yaml import MappingNode, Node
 
 from .._kinds import KINDS
-from .document import Entries, entries, error_at, is_empty
-from .keys import FIRST_KINDS, normalise, normalise_as_first_released
+from .document import Entries, entries, error_at, has_anchor, is_empty
+from .keys import normalise
 from .pebble import is_check
 
 _LAYER_TEXTS = ('summary', 'description')
@@ -32,12 +32,26 @@ def _candidates(top: Entries) -> Iterator[tuple[str, tuple[Node, Node]]]:
     if not is_layer and 'services' in top and _holds_pebble_services(top['services'][1]):
         raise error_at(top['services'][0], 'this Pebble layer has no checks: add some')
     for name, (key, node) in top.items():
-        if name.lower().startswith('x-') and not _has_first_kind(node):
+        if name.lower().startswith('x-') and not _is_watch(key, node):
             continue
         if is_layer and name == 'checks':
             yield from (entries(node, 'name') if isinstance(node, MappingNode) else {}).items()
         elif not (is_layer and _is_rest_of_layer(name, node)):
             yield name, (key, node)
+
+
+def _is_watch(name: Node, node: Node) -> bool:
+    """Whether an ``x-`` entry has a kind. With an anchor too, nobody can tell what was meant."""
+    for key, value in _keys(node):
+        if key in KINDS or is_check(key, value):
+            if has_anchor(name, node) or has_anchor(name, value):
+                raise error_at(
+                    name,
+                    f'{name.value} has both an anchor and the kind {key}: for a watch, take x- '
+                    'off its name; for an anchor, nest it, like x-shared: {env: &env {...}}',
+                )
+            return True
+    return False
 
 
 def _is_rest_of_layer(name: str, node: Node) -> bool:
@@ -57,17 +71,14 @@ def _is_section(node: Node) -> bool:
 
 
 def _is_kind(key: str, value: Node) -> bool:
-    if key in FIRST_KINDS or key == 'exec':
-        return not _is_definition(key, value)
-    # No later kind takes a mapping, so a check or a service may keep such a name.
-    return normalise(key) in KINDS and isinstance(value, ScalarNode) and not is_empty(value)
+    return (key in KINDS or key == 'exec') and not _is_definition(key, value)
 
 
 def _is_definition(name: str, node: Node) -> bool:
     marks = {'override', 'exec', *KINDS}
     if name == 'exec':
         marks.remove('command')  # `exec: {command: ...}` is the inside of one check.
-    return any(normalise(key) in marks for key, _ in _keys(node))
+    return any(key in marks for key, _ in _keys(node))
 
 
 def _holds_pebble_services(node: Node) -> bool:
@@ -75,10 +86,6 @@ def _holds_pebble_services(node: Node) -> bool:
     return _is_section(node) and any(overrides)
 
 
-def _has_first_kind(node: Node) -> bool:
-    return any(key in FIRST_KINDS or is_check(key, value) for key, value in _keys(node))
-
-
 def _keys(node: Node) -> list[tuple[str, Node]]:
     found = entries(node, 'key') if isinstance(node, MappingNode) else {}
-    return [(normalise_as_first_released(key), value) for key, (_, value) in found.items()]
+    return [(normalise(key), value) for key, (_, value) in found.items()]

@@ -15,7 +15,7 @@ from .._watches.base import Watch
 from .._watches.specs import kind_class
 from . import custom, keys, pebble
 from .document import Entries, entries, error_at, is_empty, load, scalar
-from .keys import FIRST_KINDS, guess, unknown_key
+from .keys import guess, unknown_key
 from .layout import watch_entries
 from .values import read_value
 
@@ -50,13 +50,11 @@ def parse_watches(text: str | bytes) -> dict[str, Watch]:
 
 
 def _watch(name: str, key: Node, node: MappingNode) -> Watch:
-    given = entries(node, 'key', keys.normalise_as_first_released)
-    if 'custom' in given:
-        kind = _one_kind(name, [option for option in given if option in FIRST_KINDS], given)
-        given, arguments = custom.separate(name, given)
-        return _build(name, kind, given, _options(name, kind, given) | {'options': arguments})
     given = entries(node, 'key', keys.normalise)
     kind = _kind(name, key, given)
+    if kind == 'custom':
+        given, arguments = custom.separate(name, given)
+        return _build(name, kind, given, _options(name, kind, given) | {'options': arguments})
     if not pebble.is_check(kind, given[kind][1]):
         return _build(name, kind, given, _options(name, kind, given))
     kind, given = pebble.translate(name, kind, given)
@@ -84,8 +82,8 @@ def _one_kind(name: str, kinds: list[str], given: Entries) -> str:
     if (first, second) == ('http', 'certificate'):
         meant = 'cert'
     fix = f'did you mean {meant}?' if meant else 'give each its own name'
-    if name.lower().startswith('x-'):
-        fix = 'if it only holds an anchor, nest that, like x-shared: {env: &env {...}}'
+    if 'custom' in kinds:
+        fix = f'give each its own name, or {custom.AS_ARGUMENT}'
     raise error_at(given[second][0], f'{name} has two kinds, {first} and {second}: {fix}')
 
 

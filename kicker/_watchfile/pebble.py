@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+import shlex
 from typing import Any
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from .document import Entries, entries, error_at, is_empty, scalar
 from .keys import combine, unknown_key
-from .shell_words import split_words
 from .values import read_value
 
 # The keys inside each type of check. The first is required.
@@ -33,6 +33,7 @@ _WITHOUT_EFFECT = {
     'startup': ('enabled',),
 }
 _PERIOD, _TIMEOUT, _THRESHOLD = 10.0, 3.0, 3
+_QUOTE_ESCAPE_OR_COMMENT = r"""(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?<!\S)(?<!\\ )#[^\n]*"""
 
 
 def is_check(kind: str, value: Node) -> bool:
@@ -112,15 +113,26 @@ def _argv(name: str, key: Node, value: Node) -> tuple[Node, Node]:
         return key, value
     line = scalar(value, f'{name}: command')
     try:
-        words = split_words(line)
-    except ValueError as error:
-        raise error_at(key, f'{name}: command {error}') from None
+        words = shlex.split(re.sub(_QUOTE_ESCAPE_OR_COMMENT, _for_shlex, line))
+    except ValueError:
+        problem = 'has a quote that is never closed, or ends with a backslash'
+        raise error_at(key, f'{name}: command {problem}') from None
     if not words:
         raise error_at(key, f'{name}: command is empty')
     if re.match(r'\w+=', words[0]):
         raise error_at(key, f'{name}: command starts with a variable: move it to environment')
     items = [_text_node(word, value) for word in words]
     return key, SequenceNode('tag:yaml.org,2002:seq', items, value.start_mark, value.end_mark)
+
+
+def _for_shlex(match: re.Match[str]) -> str:
+    r"""Drop a comment, a line continuation, and the backslash of ``"\$x"``, as a shell does.
+
+    `shlex` keeps the last two, and its own comments begin even in the middle of a URL.
+    """
+    if match[0].startswith('#'):
+        return ''
+    return match[0] if match[0][0] == "'" else re.sub(r'\\\n|\\([$`])|(\\.)', r'\1\2', match[0])
 
 
 def _text_node(text: str, at: Node) -> Node:

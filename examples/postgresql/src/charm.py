@@ -50,7 +50,7 @@ class PostgresqlCharm(ops.CharmBase):
         if not postgresql.is_set_up():
             return None
         wake_on = ['postgresql@*', postgresql.standby_signal()]
-        return kicker.Custom('postgresql:read_role').with_options(wake_on=wake_on)
+        return kicker.Custom('postgresql:read_role', wake_on=wake_on)
 
     def _on_install(self, _: ops.InstallEvent) -> None:
         postgresql.install(self.unit.name)

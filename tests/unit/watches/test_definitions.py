@@ -91,8 +91,7 @@ def test_a_table_of_options_agrees_with_its_constructor(kind):
     cls = kind_class(kind)
     parameters = list(inspect.signature(cls).parameters.values())
     named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
-    later = ['stable', 'wake_on'] if cls is Custom else []
-    assert list(cls._options) == [each.name for each in named] + later
+    assert list(cls._options) == [each.name for each in named]
     assert (cls is Custom) == (named != parameters)
     for each in named:
         assert each.annotation.removesuffix(' | None') in OPTION_TYPES[cls._options[each.name]]
@@ -110,12 +109,18 @@ def test_every_kind_takes_the_common_options_and_stores_them_only_when_set(store
     assert from_spec(to_spec(watch)) == watch
 
 
-def test_later_options_of_a_watch_still_go_to_a_custom_function():
-    plain = Custom('a:b', stable='yes', wake_on=1)
-    watch = from_spec(to_spec(plain.with_options(stable=10)))
-    assert (plain.stable, watch.stable) == (0, 10)
-    assert watch.options == {'stable': 'yes', 'wake_on': 1}
-    assert repr(watch) == "Custom('a:b', stable='***', wake_on='***').with_options(stable=10.0)"
+def test_custom_keeps_the_common_options_from_its_function():
+    watch = Custom('a:b', stable=10, wake_on=['a'], port=1)
+    assert (watch.stable, watch.wake_on, watch.options) == (10, ('a.service',), {'port': 1})
+    assert repr(watch) == "Custom('a:b', stable=10.0, wake_on=('a.service',), port='***')"
+
+
+def test_a_stored_argument_of_a_custom_function_may_be_named_like_an_option():
+    arguments = {'stable': 'hush', 'wake_on': 1}
+    watch = from_spec({'kind': 'custom', 'function': 'a:b', 'options': arguments, 'stable': 10})
+    assert (watch.stable, watch.wake_on, watch.options) == (10, (), arguments)
+    assert from_spec(to_spec(watch)) == watch
+    assert 'hush' not in repr(watch)
 
 
 def test_every_kind_has_a_stored_example():
@@ -146,7 +151,7 @@ def test_an_unknown_spec_is_refused(spec):
         (lambda: File('/a', wake_on='nginx'), TypeError, 'wake_on must be a list'),
         (lambda: File('/a', wake_on=['run/a.pid']), ValueError, 'units and absolute paths'),
         (lambda: File('/a', wake_on=['a'] * 33), ValueError, 'may hold 32 names'),
-        (lambda: Custom('a:b').with_options(stable='1'), TypeError, 'stable must be a number'),
+        (lambda: Custom('a:b', stable='1'), TypeError, 'stable must be a number'),
         (lambda: Command(['a'], env={'A': 1}), TypeError, 'A in env must be a string'),
         (lambda: Command(['a'], env={'A=b': ''}), ValueError, 'give the value apart'),
         (lambda: Command(['a'], cwd='srv'), ValueError, 'cwd must be an absolute path'),

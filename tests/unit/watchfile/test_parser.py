@@ -1,8 +1,6 @@
 import contextlib
 import pathlib
 import re
-import sys
-import types
 
 import pytest
 from hypothesis import given, settings
@@ -13,6 +11,7 @@ from kicker import (
     TCP,
     Command,
     Custom,
+    Disk,
     File,
     K8sd,
     K8sdFeatures,
@@ -24,8 +23,6 @@ from kicker import (
     Snap,
 )
 from kicker._kinds import KINDS
-from kicker._watches import base
-from kicker._watches.durations import parse_duration
 from kicker._watchfile.document import WatchTextError
 from kicker._watchfile.parser import parse_watches
 
@@ -78,9 +75,10 @@ WATCHES = {
         TEXT,
         '\ufeff' + TEXT,
         TEXT.replace('\n', ' \t\r\n').encode('utf-8-sig'),
-        TEXT.encode('utf-16'),
+        TEXT.replace('\n', '\r\n').encode('utf-16'),
+        TEXT.replace('\n', '\r'),
     ],
-    ids=['plain', 'bom', 'windows', 'utf-16'],
+    ids=['plain', 'bom', 'windows', 'utf-16', 'cr'],
 )
 def test_every_kind_however_the_file_was_saved(text):
     assert parse_watches(text) == WATCHES
@@ -98,7 +96,6 @@ def test_no_watches(text):
         ('b: {file: /x, perod: 2}', 'did you mean period?'),
         ('b: {file: /x, interval: 2}', 'did you mean period?'),
         ('b: {file: /x, zzz: 2}', 'file takes content, glob, jitter, period'),
-        ('b: {custom: a:b, timout: 2}', 'did you mean timeout?'),
         ('b: {snap: k8s, service: x}', 'two kinds, snap and service: did you mean services?'),
         ('b: {period: 2}', 'b has no kind: add one of address, certificate, command'),
         ('b: {address: eth0, interface: eth1}', 'address and interface both say what to watch'),
@@ -119,7 +116,9 @@ def test_no_watches(text):
         ('b: {file: /x, period: 0}', 'b: period must be between'),
         ('b: {file: /x, period: }', 'b: period has no value'),
         ('b: {file: /x, content: maybe}', 'true or false'),
-        ('x-env: &e {SERVICE: api, FILE: /x}', 'if it only holds an anchor, nest that'),
+        ('x-env: &e {SERVICE: api, FILE: /x}', 'x-env has both an anchor and the kind service'),
+        ('x-data: &d {disk: /srv}', 'for a watch, take x- off its name; for an anchor, nest it'),
+        ('x-paths: {certificate: &c /a.pem}', 'both an anchor and the kind certificate'),
         ('b: {command: pg_isready -q}', 'make it a list'),
         ('b: &b {custom: a:b, x: *b}', 'contains itself'),
         ('b c: {file: /x}', 'cannot name a watch'),
@@ -132,12 +131,6 @@ def test_no_watches(text):
         ('b: {http: http://h, username: me, password: a,hush}', 'a value that holds a comma'),
         ('b: {command: [a], env: {A: a,hush,hush}}', 'duplicate key, first on line 2'),
         ('b: {file: /x, zzz: }', "unknown key 'zzz'"),
-        ('b: {custom: a:b, file: /x}', 'two kinds, custom and file'),
-        ('b: {custom: {stable: 2}}', 'custom needs a function'),
-        ('b: {custom: {function: a:b, stabel: 2}}', 'did you mean stable?'),
-        ('b: {custom: {function: a:b, gib: 2}}', "the function's arguments go beside custom"),
-        ('b: {custom: {function: a:b, period: 2}, period: 3}', 'period is also set on line 2'),
-        ('b: {custom: {function: a:b, stable: 9d}}', 'b: stable must be between'),
         ('b: \x07', 'control character'),
         ('b: {file: /\udce9}', 'save the file as UTF-8'),
     ],
@@ -173,20 +166,9 @@ def test_no_slip_of_the_hand_gives_another_exception(line, at, cut, typed):
         assert isinstance(parse_watches(line[:at] + typed + line[at + cut :]), dict)
 
 
-@pytest.mark.parametrize('text', ['90', '90s', '90 s', '90000ms', '1m30s', '1.5 Min', ' 1m 30s '])
-def test_durations(text):
-    assert parse_duration(text) == 90
-
-
-@pytest.mark.parametrize('text', ['', 's', '-1', '1m30', '1,5s', 'nan', '1:30'])
-def test_what_is_no_duration(text):
-    with pytest.raises(ValueError, match='as a time'):
-        parse_duration(text)
-
-
 def test_the_reference_shows_every_kind():
     page = (pathlib.Path(__file__).parents[3] / 'docs/reference/watch-files.md').read_text()
-    watches = parse_watches(re.search(r'```yaml\n(.*?)```', page, re.DOTALL)[1])
+    watches = parse_watches(re.search(r'## Every kind\s+```yaml\n(.*?)```', page, re.DOTALL)[1])
     assert {watch._kind for watch in watches.values()} == set(KINDS)
 
 
@@ -237,7 +219,7 @@ def test_an_x_key_without_a_kind_is_ignored(value):
         ('{<<: {file: /x}}', File('/x')),
         ('{k8sd: {}}', K8sd()),
         ('{http: "http://h", headers: {tcp: a}}', HTTP('http://h', headers={'tcp': 'a'})),
-        ('{custom: a:b, exec: {override: a}}', Custom('a:b', exec={'override': 'a'})),
+        ('{disk: /}', Disk('/')),
     ],
 )
 def test_any_name_with_a_kind_is_a_watch(name, text, watch):
@@ -249,43 +231,11 @@ def test_options_may_have_hyphens():
     assert parse_watches(text) == {'w': HTTP('http://h', wake_on=['nginx'], follow_redirects=True)}
 
 
-@pytest.fixture
-def later_release(monkeypatch):
-    """Adds the kind `disk-space`, and the option `grace` to every kind."""
-
-    class DiskSpace(base.Watch):
-        _kind = 'disk-space'
-        _options = base.options(path='text')
-
-        def __init__(self, path):
-            self.path = path
-            super().__init__(period=1, timeout=1, threshold=1, jitter=0)
-
-    module = types.SimpleNamespace(DiskSpace=DiskSpace)
-    monkeypatch.setitem(sys.modules, 'kicker._watches.kinds.disk_space', module)
-    monkeypatch.setitem(KINDS, 'disk-space', ('DiskSpace', ''))
-    monkeypatch.setitem(Custom._options, 'grace', 'seconds')
-    monkeypatch.setitem(base._COMMON_DEFAULTS, 'grace', 0.0)
-    assert parse_watches('w: {DiskSpace: /}') == {'w': DiskSpace('/')}
+def test_an_x_watch_may_use_the_anchors_of_others():
+    text = 'x-a: {path: &path /x}\nx-b: {file: *path}\nc: &c {file: /y}\nx-d: *c'
+    assert parse_watches(text) == {'x-b': File('/x'), 'c': File('/y'), 'x-d': File('/y')}
 
 
-@pytest.mark.usefixtures('later_release')
-def test_later_names_still_reach_a_custom_function():
-    names = ['stable', 'stabel', 'wake_on', 'wake-on', 'exec', 'level', 'override', 'function']
-    names += ['disk-space', 'disk_space', 'DiskSpace', 'disk-spice', 'grace', 'grase']
-    text = 'w:\n  custom: a:b\n' + ''.join(f'  {name}: 10\n' for name in names)
-    watch = parse_watches(text)['w']
-    assert watch.options == dict.fromkeys(names, 10)
-    assert (watch.stable, watch.wake_on) == (0, ())
-
-
-@pytest.mark.usefixtures('later_release')
-def test_a_later_kind_does_not_turn_an_anchor_into_a_watch():
-    text = 'x-a: &a {disk-space: /}\nw: {<<: *a, custom: a:b}'
-    assert parse_watches(text) == {'w': Custom('a:b', **{'disk-space': '/'})}
-
-
-def test_custom_takes_later_options_inside_its_own_mapping():
-    text = 'w: {custom: {function: a:b, stable: 10s, wake-on: [nginx], period: 2}, stable: 5}'
-    expected = Custom('a:b', stable=5, period=2).with_options(stable=10, wake_on=['nginx'])
-    assert parse_watches(text) == {'w': expected}
+def test_a_nested_anchor_may_have_keys_named_like_kinds():
+    text = 'x-a: {env: &env {SERVICE: api, DISK: /}}\nw: {command: [a], env: *env}'
+    assert parse_watches(text) == {'w': Command(['a'], env={'SERVICE': 'api', 'DISK': '/'})}

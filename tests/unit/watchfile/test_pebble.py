@@ -1,4 +1,5 @@
 import contextlib
+import json
 import re
 import subprocess
 import textwrap
@@ -10,7 +11,6 @@ from hypothesis import strategies as st
 from kicker import HTTP, TCP, Command, File
 from kicker._watchfile.document import WatchTextError
 from kicker._watchfile.parser import parse_watches
-from kicker._watchfile.shell_words import split_words
 
 CHECKS = """\
 up:
@@ -89,7 +89,9 @@ def test_an_empty_section(text):
     assert parse_watches(text) == {}
 
 
-@pytest.mark.parametrize('name', ['http', 'tcp', 'exec', 'service', 'custom', 'checks', 'x-a'])
+@pytest.mark.parametrize(
+    'name', ['http', 'tcp', 'exec', 'service', 'custom', 'disk', 'checks', 'x-a']
+)
 def test_a_check_may_have_any_name(name):
     expected = {name: Command(['true'], **PEBBLE)}
     assert parse_watches(f'checks: {{{name}: {{exec: {{command: "true"}}}}}}') == expected
@@ -168,13 +170,23 @@ def test_a_layer_without_checks_says_so():
     [
         """a 'b c' "d e" f\\ g '' x"y"'z'""",
         r"""sh -c "test \$(a) = \"b\" \\ \n" 'c\' \'""",
+        r"""sh -c "awk '{print \$1}' # a" '\$b' "\\\$c" d\ #e""",
         'curl http://h/#a "#b" c\\#d # a comment\'s end',
         'a \\\n  b\\\nc "d\\\ne" \'f\\\ng\'\t\u00e9\u00a0h\n',
     ],
 )
 def test_a_command_is_split_as_sh_splits_it(line):
     printed = subprocess.check_output(['sh', '-c', f"printf '%s\\0' {line}"]).decode()
-    assert split_words(line) == printed.split('\0')[:-1]
+    watch = parse_watches(json.dumps({'w': {'exec': {'command': line}}}))['w']
+    assert list(watch.argv) == printed.split('\0')[:-1]
+
+
+@pytest.mark.parametrize('ending', ['\n', '\r\n'])
+@pytest.mark.parametrize(('style', 'more'), [('', ''), ('>-', ''), ('|', ''), ('|', ' \\')])
+def test_a_command_over_several_lines(style, more, ending):
+    lines = ['w:', ' exec:', f'  command: {style}', f'   curl -H "a b"{more}', '   http://h/#a']
+    watch = parse_watches(ending.join(lines))['w']
+    assert watch.argv == ('curl', '-H', 'a b', 'http://h/#a')
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
