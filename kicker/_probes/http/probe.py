@@ -10,15 +10,14 @@ from urllib.parse import urlsplit
 from ..._reading import Reading
 from ..._text import one_line
 from ..._threads import Threads
-from ..._watches.expect import mismatches
-from ..._watches.fields import pick
 from ..._watches.host_names import is_address
-from ..._watches.http_options import HTTPOptions, is_pem, label
+from ..._watches.kinds.http import HTTP, is_pem, label
 from ..base import Host, Probe, ProbeError, cause
 from ..network import sockets, tls
 from ..network.lookup import NameLookupError, Resolver
 from . import race, redirects
 from .client import Client, basic_auth, parse_json, target_of
+from .json_answer import mismatches, pick, quoting_advice
 
 
 @dataclasses.dataclass
@@ -35,7 +34,7 @@ class _Attempt:
 class HTTPProbe(Probe):
     timeout_state = 'not-ready'
 
-    def __init__(self, watch: HTTPOptions, host: Host) -> None:
+    def __init__(self, watch: HTTP, host: Host) -> None:
         first, *others = watch.url
         # Which of several answered is no change, so reasons do not say.
         subject = label(first) + (f' (or {len(others)} more)' if others else '')
@@ -123,7 +122,9 @@ class HTTPProbe(Probe):
             reason = f'{subject} answered {status}'
             try:
                 document = parse_json(await client.read_all(), subject) if watch.fields else None
-                return Reading('not-ready', reason, pick(document, watch.fields))
+                data = pick(document, watch.fields)
+                advice = quoting_advice(document, watch.fields)
+                return Reading('not-ready', f'{reason}: {advice}' if advice else reason, data)
             except (ProbeError, ValueError):
                 return Reading('not-ready', reason)  # An error page need not be JSON, or small.
         body = await client.read_all() if watch.fields or watch.expect or watch.contains else b''
@@ -143,6 +144,8 @@ class HTTPProbe(Probe):
             raise ProbeError(f'{subject} answered with too many values to compare') from None
         try:
             data = pick(document, watch.fields)
+            if advice := quoting_advice(document, [*watch.fields, *(watch.expect or ())]):
+                raise ProbeError(f'{subject} answered with a key that has a dot: {advice}')
             if problems:
                 return Reading('not-ready', f'{subject}: {"; ".join(problems)}', data)
             return Reading('ready', f'{self.subject} answers', data)

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..._secrets import MASK
+from ..._secrets import MASK, redact
 from ..base import Seconds, Watch, options
-from ..fields import parse
-from ..http_options import is_pem, label
-
-if TYPE_CHECKING:
-    from ..expect import Allowed
+from ..fields import Allowed, allowed, is_secret, parse
 
 # Each holds a descriptor while it hangs. Few clusters have more members.
 _MAX_URLS = 16
+_SURELY_A_HOST = r'(localhost|\d+(\.\d+){3}|\[.+\])(:\d+)?'
 
 
 class HTTP(Watch):
@@ -133,8 +130,6 @@ class HTTP(Watch):
         if self.headers:
             shown['headers'] = dict.fromkeys(self.headers, MASK)
         if self.expect:
-            from ..expect import is_secret
-
             shown['expect'] = {
                 field: MASK if is_secret(field) else list(values)
                 for field, values in self.expect.items()
@@ -171,8 +166,6 @@ class HTTP(Watch):
             ) from None
 
     def _expect(self, expect: Mapping[str, object]) -> Mapping[str, Allowed] | None:
-        from ..expect import allowed
-
         if not isinstance(expect, Mapping):
             raise self._mistyped('expect', "a mapping, like {'status': 'green'}", expect)
         checked: dict[str, Allowed] = {}
@@ -216,3 +209,17 @@ class HTTP(Watch):
         if isinstance(value, str) and not value.startswith('/'):  # Not shown: it may be a key.
             raise self._bad(name, 'must be an absolute path or PEM text')
         return self._path(name, value)
+
+
+def is_pem(value: str) -> bool:
+    return '-----BEGIN ' in value
+
+
+def label(url: str) -> str:
+    """Name a URL by its scheme, host and path."""
+    scheme, _, rest = re.split(r'[?#]', url)[0].partition('://')
+    authority, slash, path = rest.partition('/')
+    host = authority.rpartition('@')[2]
+    # What looks like a path may be the rest of a password that holds a slash.
+    suspect = ':' in authority and '@' in path and not re.fullmatch(_SURELY_A_HOST, host)
+    return redact(f'{scheme}://{host}{slash}{path}', [path] if suspect else [])

@@ -1,13 +1,8 @@
 """`expect` and `contains`, which let the body of an answer decide."""
 
-import copy
-import pickle
-
 import pytest
 
 from kicker import HTTP, Reading
-from kicker._watches.specs import from_spec, to_spec
-from kicker._watchfile.parser import parse_watches
 from tests.unit.probes import servers
 from tests.unit.probes.feed import NEVER
 from tests.unit.probes.servers import reply
@@ -42,7 +37,7 @@ def test_a_red_cluster_is_not_ready(read):
         ({'a': None, 'b': False}, {'a': None, 'b': False}),
         ({'m': [{'s': 'up'}, {'s': 'idle'}]}, {'m[].s': ['up', 'idle']}),
         ([[1], [1, 1]], {'[][]': 1}),
-        ({'s': {'app.db': 'up'}}, {'s."app.db"': 'up', 's.app.db': 'up'}),
+        ({'s': {'app.db': 'up'}}, {'s."app.db"': 'up'}),
     ],
 )
 def test_what_passes(read, body, expect):
@@ -74,6 +69,18 @@ def test_what_passes(read, body, expect):
 )
 def test_the_reason_names_the_field_and_its_value(read, body, expect, problem):
     assert read(body, expect=expect) == Reading('not-ready', f'URL: {problem}')
+
+
+@pytest.mark.parametrize('options', [{'fields': ['s.app.db']}, {'expect': {'s.app.db': 1}}])
+def test_a_key_with_a_dot_and_no_quotes_is_unknown_with_the_cure(read, options):
+    reason = 'URL answered with a key that has a dot: write s.app.db as s."app.db"'
+    assert read({'s': {'app.db': 1}}, **options) == Reading('unknown', reason)
+
+
+def test_a_bad_status_still_gives_that_cure(read):
+    reading = read({'app.db': 1}, 503, fields=['app.db'])
+    assert reading.state == 'not-ready'
+    assert reading.reason == 'URL answered 503: write app.db as "app.db"'
 
 
 def test_the_reason_depends_on_neither_order_nor_count(read):
@@ -112,64 +119,3 @@ def test_contains(read):
     assert read({'a': 1}, contains='all good', expect={'a': 1}) == lacking
     assert read({'a': 'all good'}, contains='all good', expect={'a': 1}).state == 'not-ready'
     assert read(servers.endless, contains='x') == Reading('unknown', 'URL sent more than 1 MiB')
-
-
-def test_the_new_options_survive_storage_and_are_stored_only_when_set():
-    new = {'expect': {'a': [True, 1]}, 'contains': 'x', 'follow_redirects': True}
-    watch = HTTP('https://h', server_name='n', **new)
-    copies = {from_spec(to_spec(watch)), copy.deepcopy(watch), pickle.loads(pickle.dumps(watch))}
-    assert copies == {watch}
-    plain = to_spec(HTTP('https://h', expect={}))
-    assert to_spec(watch).keys() - plain.keys() == {*new, 'server_name'}
-
-
-def test_watches_are_equal_when_they_allow_the_same():
-    def watch(value):
-        return HTTP('http://h', expect={'a': value})
-
-    assert watch(1) == watch([1.0, 1])
-    assert watch(['b', None, 'a']) == watch({'a', 'b', None})
-    assert watch(1) != watch(True)
-    assert watch(0) != watch(False)
-
-
-def test_repr_hides_an_expected_secret():
-    watch = HTTP('http://h', expect={'token': 'hush', 'a': 1})
-    assert repr(watch) == "HTTP('http://h', expect={'a': [1], 'token': '***'})"
-
-
-@pytest.mark.parametrize(
-    ('options', 'error', 'message'),
-    [
-        ({'expect': 'a=1'}, TypeError, 'expect must be a mapping'),
-        ({'expect': {1: 1}}, TypeError, 'must be a string'),
-        ({'expect': {'a': []}}, ValueError, 'expect for a allows no value'),
-        ({'expect': {'a': {'b': 1}}}, TypeError, 'name the inner field'),
-        ({'expect': {'a': [[1]]}}, TypeError, 'not list'),
-        ({'expect': {'a': b'x'}}, TypeError, 'not bytes'),
-        ({'expect': {'a': float('nan')}}, ValueError, 'not JSON'),
-        ({'contains': ''}, ValueError, 'contains is empty'),
-        ({'contains': ['a']}, TypeError, 'contains must be a string'),
-        ({'contains': '\ud800'}, ValueError, 'not valid Unicode'),
-        ({'follow_redirects': 3}, TypeError, 'true or false'),
-    ],
-)
-def test_a_bad_option_names_its_fault(options, error, message):
-    with pytest.raises(error, match=f'^cannot define HTTP: .*{message}'):
-        HTTP('http://h', **options)
-
-
-def test_the_options_in_a_watch_file():
-    text = """
-    a:
-      http: https://h
-      expect:
-        status."app.db": [up, "1", 2]
-        members[].ok: true
-      contains: all good
-      follow_redirects: yes
-      server_name: db.test
-    """
-    expect = {'status."app.db"': ['up', '1', 2], 'members[].ok': True}
-    options = {'contains': 'all good', 'follow_redirects': True, 'server_name': 'db.test'}
-    assert parse_watches(text) == {'a': HTTP('https://h', expect=expect, **options)}

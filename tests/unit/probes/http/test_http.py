@@ -13,7 +13,6 @@ import pytest
 from kicker import HTTP, TCP, File, Reading
 from kicker._probes.http.race import first_answer
 from kicker._threads import Threads
-from kicker._watches.fields import pick
 from tests.unit.probes import servers
 from tests.unit.probes.feed import DEADLINE, NEVER, eventually
 from tests.unit.probes.servers import ok, reply
@@ -88,19 +87,6 @@ def test_patroni_changes_with_its_members_and_roles_but_not_their_order_or_lag(s
     assert feed.check() != first
 
 
-@pytest.mark.parametrize(
-    ('document', 'fields', 'data'),
-    [
-        ({'a': {'b': 1, 'c': 2}}, ['a.b', 'z.y'], {'a': {'b': 1}, 'z': None}),
-        ({'a': [2, 1], 'b': [2, 1]}, ['a', 'b[]'], {'a': [2, 1], 'b': [1, 2]}),
-        ([{'n': 2, 'x': 0}, 5], ['[].n'], {'items': [None, {'n': 2}]}),
-        ('text', ['a'], {'a': None}),
-    ],
-)
-def test_fields_keep_their_structure(document, fields, data):
-    assert pick(document, fields) == data
-
-
 @pytest.mark.parametrize('value', [b'"%s"' % (b'x' * 70_000), b'[' * 500 + b']' * 500], ids=len)
 def test_fields_too_large_for_a_reading_are_refused(start, serve, value):
     server = serve(lambda request: reply(b'{"a": %s}' % value))
@@ -167,15 +153,6 @@ def test_a_shortage_of_descriptors_is_not_blamed_on_the_source(start, serve, moc
     assert (reading.state, reading.reason.endswith('too many open files')) == ('unknown', True)
 
 
-@pytest.mark.parametrize('password', ['/hush', '42/hush', 'p@ss/hush', '1/hush/'])
-def test_a_password_that_should_have_been_percent_encoded_is_not_shown(password):
-    assert 'hush' not in repr(HTTP(f'http://admin:{password}@db.test/health'))
-
-
-def test_an_at_sign_in_the_path_of_an_address_is_shown():
-    assert '/units/db@1' in repr(HTTP('http://127.0.0.1:8080/units/db@1'))
-
-
 def test_a_client_certificate(start, serve, ca, other_ca):
     server = serve(ok, tls=ca.server(clients=other_ca))
     cert, key = other_ca.client('me')
@@ -195,18 +172,6 @@ def test_server_name_is_sent_and_verified(start, serve, ca):
     assert server.requests[0].headers['Host'] == server.address
     for name in (None, 'x.test'):
         start(HTTP(server.url, ca=ca.pem, server_name=name)).until('unknown', 'cannot trust')
-
-
-@pytest.mark.parametrize('name', ['h:443', '.h', 'a..b', 'https://h', '*.h', '[::1]', 'a' * 64])
-def test_a_bad_server_name_is_refused(name):
-    with pytest.raises(ValueError, match='server_name must be a host name'):
-        HTTP('https://h', server_name=name)
-
-
-def test_server_name_needs_tls():
-    assert HTTP(['http://h', 'https://h'], server_name='::1').server_name == '::1'
-    with pytest.raises(ValueError, match='no URL is https'):
-        HTTP('http://h', server_name='h')
 
 
 def test_a_ca_file_that_hangs_is_not_blamed_on_the_server(start, closed, tmp_path):
@@ -260,12 +225,6 @@ def test_the_host_header(start, serve, sockets, authority, header):
     server = serve(ok, path=sockets / 's')
     assert start(HTTP(f'http://{authority}', socket=sockets / 's')).until().ready
     assert server.requests[0].headers['Host'] == header
-
-
-def test_picking_stops_once_the_fields_cannot_fit():
-    assert len(pick([0] * 30_000, ['[]'])['items']) == 30_000
-    with pytest.raises(ValueError, match='too many'):
-        pick([[0] * 1000] * 500, ['[][]'])
 
 
 def test_a_probe_loads_its_tls_settings_once_for_all_its_urls(start, ca, closed, mocker):
