@@ -125,7 +125,7 @@ parts:
       uv init --bare --no-workspace --name charm
       UV_FROZEN=false uv add --no-sync --no-workspace \
         --constraints "$CRAFT_PART_BUILD/requirements/charm.txt" \
-        "$CRAFT_PART_BUILD[kubernetes,metrics,systemd]" charmlibs-snap pynacl
+        "$CRAFT_PART_BUILD[metrics,systemd]" charmlibs-snap httpx2 lightkube pynacl
       craftctl default
       # Before 4.5, charmcraft looks for src/ only at the top of the source, and packs without it.
       cp --archive src "$CRAFT_PART_INSTALL"
