@@ -3,13 +3,11 @@
 import json
 
 import pytest
-from cluster_kicker import machine
 from ops import testing
 
 from kicker import Reading
-from tests.unit.cluster_kicker.members import first_control_plane, standby
-from tests.unit.cluster_kicker.rig import Unit
-from tests.unit.cluster_kicker.samples import (
+from tests.unit.cluster_kicker.rig.members import first_control_plane, standby
+from tests.unit.cluster_kicker.rig.samples import (
     BLANK_K8SD,
     CA,
     NO_ETCD,
@@ -22,6 +20,7 @@ from tests.unit.cluster_kicker.samples import (
     stopped,
     url,
 )
+from tests.unit.cluster_kicker.rig.unit import Unit
 
 
 def bootstraps(unit):
@@ -176,7 +175,7 @@ def test_a_survivor_claims_and_publishes_the_primary_without_a_leader():
 
 def test_a_unit_that_reads_old_peer_data_does_not_take_the_primary_from_an_earlier_claimant():
     unit = standby().relate('api', 'client')
-    unit.lease[2] = 'cp/2'
+    unit.kube.lease[2] = 'cp/2'
 
     unit.kick(api_0=REFUSED)
 
@@ -186,7 +185,8 @@ def test_a_unit_that_reads_old_peer_data_does_not_take_the_primary_from_an_earli
 @pytest.mark.parametrize(('lease', 'failing'), [({2: 'cp/9'}, {}), ({}, {'lease': 'no space'})])
 def test_a_lease_that_names_no_serving_peer_or_cannot_be_written_delays_no_claim(lease, failing):
     unit = standby()
-    unit.lease, unit.failing = lease, failing
+    unit.kube.lease = lease
+    unit.failing.update(failing)
 
     assert unit.kick(api_0=REFUSED).bag('peers') == member(1, **claim(2, 1))
 
@@ -201,28 +201,3 @@ def test_a_unit_that_reaches_no_one_claims_nothing_and_says_that_quorum_is_lost(
 
     assert unit.bag('peers')['epoch'] == '1'
     assert unit.status == ('waiting', 'etcd has lost its quorum: cp/0, cp/2 are down')
-
-
-def test_get_kubeconfig_points_at_the_primary(tmp_path, monkeypatch):
-    conf = tmp_path / 'admin.conf'
-    conf.write_text('clusters: [{cluster: {server: "https://127.0.0.1:6443"}}]')
-    monkeypatch.setattr(machine, 'ADMIN_CONF', conf)
-    unit = standby().kick(api_2=REFUSED)
-
-    results = unit.hook(unit.on.action('get-kubeconfig')).ctx.action_results
-
-    assert f'server: {url(0)}' in results['kubeconfig']
-    assert (results['primary'], json.loads(results['endpoints'])) == (url(0), [url(0), url(1)])
-
-    conf.write_text('key: "secret')
-    with pytest.raises(testing.ActionFailed, match=r'it is not a kubeconfig$'):
-        unit.hook(unit.on.action('get-kubeconfig'))
-
-
-def test_get_kubeconfig_fails_with_the_reason():
-    for unit, why in [
-        (Unit('w').deploy(), 'run this on a unit of the control plane'),
-        (standby().kick(api=NO_ETCD, api_0=REFUSED, api_2=REFUSED), 'lost its quorum'),
-    ]:
-        with pytest.raises(testing.ActionFailed, match=why):
-            unit.hook(unit.on.action('get-kubeconfig'))

@@ -10,11 +10,11 @@ import copy
 import functools
 
 import pytest
-from cluster_kicker import tokens
+from cluster_kicker.membership import tokens
 from scenario.mocking import _MockModelBackend
 
-from tests.unit.cluster_kicker import members, samples
-from tests.unit.cluster_kicker.samples import REFUSED, joined, member, nodes, stopped, url
+from tests.unit.cluster_kicker.rig import members, samples
+from tests.unit.cluster_kicker.rig.samples import REFUSED, joined, member, nodes, stopped, url
 
 SIZES = [10, 100, 1000]
 CONTROL_PLANES = 3

@@ -2,9 +2,8 @@ import json
 from unittest import mock
 
 from kicker import Kicker, Reading
-from tests.unit.cluster_kicker.members import worker
-from tests.unit.cluster_kicker.rig import Unit, grant_token
-from tests.unit.cluster_kicker.samples import (
+from tests.unit.cluster_kicker.rig.members import worker
+from tests.unit.cluster_kicker.rig.samples import (
     BLANK_K8SD,
     K8SD,
     NO_ANSWER,
@@ -16,6 +15,7 @@ from tests.unit.cluster_kicker.samples import (
     token_request,
     url,
 )
+from tests.unit.cluster_kicker.rig.unit import Unit, grant_token
 
 CONTROL_PLANE = {0: {'endpoint': url(0), 'epoch': '1', 'primary': url(0)}}
 REJOINING = token_request('w0', '2', unit='w/0', rejoin='true', **{'public-key': mock.ANY})

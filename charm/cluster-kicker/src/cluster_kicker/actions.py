@@ -6,10 +6,12 @@ import contextlib
 import json
 import re
 
-from . import machine, releases, status, upgrade
 from .control_plane import ControlPlane
-from .node import API_PORT, Node
-from .retries import StepError
+from .core.retries import StepError
+from .machine import host, releases
+from .membership.node import API_PORT, Node
+from .status import rules
+from .upgrades import upgrade
 from .worker import Worker
 
 _SERVER = re.compile(
@@ -24,10 +26,10 @@ def get_kubeconfig(role: ControlPlane | Worker | None, server: str) -> dict[str,
     server = _url(server.strip()) if server.strip() else ''
     known = role.facts()
     if not known.primary or known.primary.endpoint not in known.healthy_endpoints:
-        why = status.unit_status(known).message
+        why = rules.unit_status(known).message
         raise StepError(f'cannot make a kubeconfig: this unit knows of no healthy primary: {why}')
     return {
-        'kubeconfig': machine.kubeconfig(server or known.primary.endpoint),
+        'kubeconfig': host.kubeconfig(server or known.primary.endpoint),
         'primary': known.primary.endpoint,
         'endpoints': json.dumps(known.healthy_endpoints),
     }

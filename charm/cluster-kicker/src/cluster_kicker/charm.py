@@ -10,11 +10,15 @@ import ops
 
 import kicker
 
-from . import actions, config, drain, goal, k8sd, snapd, status
+from . import actions, migration
 from .control_plane import ControlPlane
-from .node import Node
-from .retries import StepError
-from .unit_state import UnitState
+from .core import config
+from .core.retries import StepError
+from .juju import goal
+from .kube import drain
+from .machine import k8sd, snapd
+from .membership.node import Node
+from .status import rules
 from .worker import Worker
 
 # The slowest kick drains the node, reinstalls the snap and then joins a cluster.
@@ -29,7 +33,7 @@ class ClusterKicker(ops.CharmBase):
     def __init__(self, framework: ops.Framework) -> None:
         super().__init__(framework)
         self._stored.set_default(memory='{}')
-        self._state = UnitState.loads(str(self._stored.memory))
+        self._state = migration.load(str(self._stored.memory), self.model)
         self.kicker = kicker.Kicker(self, self._watches, handler_timeout=HANDLER_TIMEOUT)
         kicker.cos.CosAgent(self, COS_AGENT)
 
@@ -158,7 +162,7 @@ class ClusterKicker(ops.CharmBase):
         if self._state.leaving:
             return ops.MaintenanceStatus('leaving the cluster')
         known = self._role.facts() if self._role else self._node.facts(related=False)
-        return status.unit_status(known)
+        return rules.unit_status(known)
 
     def _set_status(self) -> None:
         self.unit.status = self._unit_status()
@@ -172,11 +176,11 @@ class ClusterKicker(ops.CharmBase):
         if not isinstance(self._role, ControlPlane) or not self._state.role:
             return
         if self._state.leaving:
-            last = status.app_status_on_leaving(others_stay=goal.staying_units() != set())
+            last = rules.app_status_on_leaving(others_stay=goal.staying_units() != set())
             with contextlib.suppress(ops.ModelError):  # It may just have lost leadership.
                 self.app.status = last
             return
-        wanted = status.app_status(self._role.facts())
+        wanted = rules.app_status(self._role.facts())
         if self.kicker.in_kick:
             event.add_status(wanted)
             self._state.app_status = repr(wanted)

@@ -11,30 +11,23 @@ import ops
 
 import kicker
 
-from . import (
-    backup,
-    bootstrap,
-    bootstrap_config,
-    claim_lease,
-    databags,
-    drain,
-    facts,
-    features,
-    goal,
-    k8sd,
-    machine,
-    primary,
-    tokens,
-)
-from .config import CONTROL_PLANE
-from .control_plane_upgrade import ControlPlaneUpgrade
-from .joining import Joining
-from .members import GOAL_TIMER, Members
-from .node import Node
-from .peers import Peers
-from .retries import StepError
-from .tokens import TokenIssuer
-from .upgrade import Upgrade
+from .core import bootstrap_config
+from .core.config import CONTROL_PLANE
+from .core.retries import StepError
+from .juju import databags, goal
+from .juju.claims import Claim
+from .kube import drain
+from .machine import backup, host, k8sd
+from .membership import bootstrap, tokens
+from .membership.joining import Joining
+from .membership.members import GOAL_TIMER, Members
+from .membership.node import Node
+from .membership.tokens import TokenIssuer
+from .primary import failover, lease
+from .primary.peers import Peers
+from .status import facts, features
+from .upgrades.control_plane import ControlPlaneUpgrade
+from .upgrades.upgrade import Upgrade
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +58,7 @@ class ControlPlane:
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._state.member:
             return dict.fromkeys(['api', 'nodes', *features.watches()])
-        cluster = {'nodes': kicker.KubeNodes(machine.ADMIN_CONF), **features.watches()}
+        cluster = {'nodes': kicker.KubeNodes(host.ADMIN_CONF), **features.watches()}
         return {**cluster, **self._peers.watches(), **self.upgrade.watches()}
 
     def reconcile(self) -> None:
@@ -104,7 +97,7 @@ class ControlPlane:
 
         Return whether the node can now stop without harming the remaining units.
         """
-        if not self._node.is_member or not machine.node_role():
+        if not self._node.is_member or not host.node_role():
             return True
         try:
             backup.save()
@@ -112,7 +105,7 @@ class ControlPlane:
             logger.error('%s', error)
         if not self._must_leave_etcd():
             return True
-        drain.until_empty(machine.ADMIN_CONF, self._node.name)
+        drain.until_empty(host.ADMIN_CONF, self._node.name)
         deadline = time.monotonic() + _LEAVE_TIMEOUT
         while True:
             try:
@@ -169,11 +162,11 @@ class ControlPlane:
     def _may_join(self) -> bool:
         return self._joining.may_enter('join') and not self._rollout.mismatch()
 
-    def _choose_primary(self, current: primary.Claim | None) -> primary.Decision:
+    def _choose_primary(self, current: Claim | None) -> failover.Decision:
         if not self._state.member:
-            return primary.Decision(current)
+            return failover.Decision(current)
         departed = self._members.roster.departed_units()
-        view = primary.View(
+        view = failover.View(
             unit=self._model.unit.name,
             endpoint=self._node.endpoint,
             claim=current,
@@ -183,27 +176,25 @@ class ControlPlane:
             failure_reporters=self._peers.failure_reporters(current) if current else (),
             now=_utc(time.time()),
         )
-        decision = primary.decide(view, self._peers)
+        decision = failover.decide(view, self._peers)
         if decision.recheck_after:
             # Recheck early, since a unit with a lower number may turn out to be down too.
-            after = min(decision.recheck_after, primary.SETTLE / 2)
+            after = min(decision.recheck_after, failover.SETTLE / 2)
             self._kicker.schedule('primary', after=after)
         if decision.claim and decision.claim != current:
             return decision._replace(claim=self._claim(decision.claim, current))
         return decision
 
-    def _claim(self, claim: primary.Claim, current: primary.Claim | None) -> primary.Claim:
+    def _claim(self, claim: Claim, current: Claim | None) -> Claim:
         """Return this unit's claim, or a serving peer's if that one was first."""
         rivals = self._peers.endpoints.keys() - {current.unit} if current else set[str]()
-        first = claim_lease.first_claimant(claim) if rivals else claim.unit
+        first = lease.first_claimant(claim) if rivals else claim.unit
         if first in rivals and self._peers.last(first).ready:
-            return primary.Claim(claim.epoch, first, self._peers.endpoints[first])
+            return Claim(claim.epoch, first, self._peers.endpoints[first])
         logger.info('claiming the primary endpoint, epoch %d', claim.epoch)
         return claim
 
-    def _publish(
-        self, peers: ops.Relation, claim: primary.Claim | None, *, report_failure: bool
-    ) -> None:
+    def _publish(self, peers: ops.Relation, claim: Claim | None, *, report_failure: bool) -> None:
         unit = self._model.unit
         data = self._joining.unit_data(self.upgrade.progress(), wants_token=self._wants_token())
         endpoint = {'endpoint': self._node.endpoint}
@@ -232,7 +223,7 @@ class ControlPlane:
         if not primary:
             return {'ca': '', 'removing': ''}
         nodes = self._members.roster.nodes_to_remove(except_relation=relation.id)
-        return {'ca': machine.ca_digest(), 'removing': json.dumps(nodes) if nodes else ''}
+        return {'ca': host.ca_digest(), 'removing': json.dumps(nodes) if nodes else ''}
 
     def _ask_for_leader_work(self, peers: ops.Relation) -> None:
         """Request leader work if there is any.
@@ -255,7 +246,7 @@ class ControlPlane:
 
     def _must_leave_etcd(self) -> bool:
         """False when the whole cluster is being removed, since there is then no quorum to keep."""
-        if not machine.node_role() or machine.is_only_control_plane():
+        if not host.node_role() or host.is_only_control_plane():
             return False
         return goal.staying_units() != set()
 

@@ -9,15 +9,18 @@ import ops
 
 import kicker
 
-from . import api_proxy, databags, drain, facts, machine
-from .config import WORKER
-from .joining import Joining
-from .node import Node
-from .primary import Claim
-from .relation_removal import RelationRemoval
-from .retries import StepError
-from .upgrade import Upgrade
-from .worker_upgrade import WorkerUpgrade
+from .core.config import WORKER
+from .core.retries import StepError
+from .juju import databags
+from .juju.claims import Claim
+from .kube import drain
+from .machine import api_proxy, host
+from .membership.joining import Joining
+from .membership.node import Node
+from .membership.relation_removal import RelationRemoval
+from .status import facts
+from .upgrades.upgrade import Upgrade
+from .upgrades.worker import WorkerUpgrade
 
 # At this period, 1,000 workers send each API server 200 requests a second.
 PROBE_PERIOD = 5.0
@@ -68,7 +71,7 @@ class Worker:
     def watches(self) -> dict[str, kicker.Watch | None]:
         if not self._state.member:
             return {'node': None}
-        conf, jitter = machine.KUBELET_CONF, self._jitter()
+        conf, jitter = host.KUBELET_CONF, self._jitter()
         # When one of several dies, the others can fail a probe while etcd holds an election.
         threshold = 2 if len(self._endpoints) > 1 else 1
         probes = {
@@ -109,7 +112,7 @@ class Worker:
     def leave(self) -> bool:
         """Drain the node. The primary does too, but only a hook here keeps the machine up."""
         if self._node.may_run_pods:
-            drain.until_empty(machine.KUBELET_CONF, self._node.name)
+            drain.until_empty(host.KUBELET_CONF, self._node.name)
         return True
 
     def force_leave(self) -> None:

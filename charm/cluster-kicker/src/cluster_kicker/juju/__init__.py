@@ -1,0 +1,1 @@
+"""What a unit learns from Juju and tells other units: relation data, goal-state, addresses."""

@@ -1,0 +1,1 @@
+"""Changes made through the Kubernetes API: a client, and draining a Node."""

@@ -1,0 +1,1 @@
+"""How a node enters and leaves the cluster: bootstrap, join tokens, and removal."""

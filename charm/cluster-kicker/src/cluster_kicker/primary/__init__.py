@@ -1,0 +1,1 @@
+"""The primary API endpoint: probing the other control planes, and failing over."""

@@ -1,0 +1,1 @@
+"""Upgrades of the snap: one node's own, and whose turn it is."""
