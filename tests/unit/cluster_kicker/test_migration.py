@@ -108,6 +108,17 @@ def test_a_token_that_was_put_in_a_secret_is_issued_again_once_its_worker_is_ref
 
 
 @pytest.mark.parametrize('commit', RELEASED)
+def test_a_new_worker_waits_while_the_leader_puts_its_token_in_a_secret(commit):
+    theirs = STORED[commit, 'primary']['relations']['workers']
+    units, app_data = {0: theirs['local_unit_data']}, theirs['local_app_data']
+
+    unit = Unit('w', 1).deploy().relate('control-plane', 'cp', units, remote_app_data=app_data)
+
+    assert unit.kick().status == ('waiting', 'waiting for a join token')
+    assert verbs(unit) == ['install']
+
+
+@pytest.mark.parametrize('commit', RELEASED)
 def test_a_refused_join_does_not_count_as_joined(commit):
     unit = refresh(restore(commit, 'refused'))
 
