@@ -17,10 +17,7 @@ MAX_KEYS_PER_USER = 16
 # Stands for every Kicker of the charm where a key is expected.
 EVERY_KEY = '*'
 
-# The key of the daemon's own readings and timers, which no Kicker can have.
-DAEMON_KEY = '~'
-DELIVERY = '~/delivery'  # For a subordinate: whether kicks reach its principal.
-READINESS = '~/readiness'  # For a subordinate: how its principal's watches are.
+# The pacer's own timer. No Kicker can have its key.
 RECHECK = '~/recheck'
 
 # What becomes of a principal's hook.

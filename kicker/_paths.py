@@ -60,18 +60,6 @@ class Paths:
         return self.state_folder / 'state.json'
 
     @property
-    def baselines(self) -> Path:
-        return self.state_folder / 'baselines.json'
-
-    @property
-    def user_notices(self) -> Path:
-        return self.state_folder / 'user-notices.json'
-
-    @property
-    def metrics_port(self) -> Path:
-        return self.state_folder / 'metrics.json'
-
-    @property
     def inbox(self) -> Path:
         return self.state_folder / 'inbox'
 

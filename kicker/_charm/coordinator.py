@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import ops
 
 from .. import _reading
-from .._names import DAEMON_KEY, EVERY_KEY, MAX_PER_UNIT, qualify, split
+from .._names import EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
-from .._protocol.settings import digest
+from .._protocol.settings import Settings, digest
 from .._reading import UNREAD, Reading
+from .._watches.specs import normalised
 from . import backend
 from .backend import DesiredState, UnavailableError
 from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
@@ -134,7 +135,7 @@ class Coordinator(ops.Object):
             return Reading('unknown', str(snapshot))
         if qualified not in snapshot['definitions'] and kicker.definitions.names is None:
             return NOT_CONFIGURED.reading
-        fields = _current(snapshot, qualified, fixed)
+        fields = _current(snapshot, qualified, fixed, self.backend.last_settings)
         return _reading.from_json(fields) if fields else UNREAD
 
     def check(self, kicker: Registration, name: str) -> Reading:
@@ -174,7 +175,7 @@ class Coordinator(ops.Object):
             return  # It goes unacknowledged, so another will come.
         self._delivered = snapshot
         for kicker in self.kickers.values():
-            _emit_changes(kicker, snapshot)
+            _emit_changes(kicker, snapshot, self.backend.last_settings)
         for qualified in snapshot['fired']:
             key, name = split(qualified)
             if key in self.kickers and not self.timers.withdrew(qualified):
@@ -281,7 +282,7 @@ class Coordinator(ops.Object):
         if snapshot is None or isinstance(snapshot, UnavailableError):
             return  # The timer's next kick takes a snapshot.
         for name in snapshot['armed']:
-            if split(name)[0] not in (*self.kickers, DAEMON_KEY):
+            if split(name)[0] not in self.kickers:
                 logger.info('kicker: dropped the timer %s, whose Kicker is gone', name)
                 self.timers.cancel(name)
 
@@ -301,11 +302,16 @@ def _choose_backend(charm: ops.CharmBase) -> backend.Backend:
     return MachineBackend(Paths(charm.unit.name), charm.charm_dir, os.environ)
 
 
-def _current(snapshot: Snapshot, name: str, fixed: Resolved | None) -> ReadingJson | None:
+def _current(
+    snapshot: Snapshot, name: str, fixed: Resolved | None, stored: Callable[[], Settings]
+) -> ReadingJson | None:
     """Return a watch's reading, unless it was taken for a definition that the charm has left."""
     probed = snapshot['definitions'].get(name)
-    if fixed is not None and probed is not None and probed != digest(spec_of(fixed)):
-        return None
+    if fixed is not None and probed is not None and probed != (wanted := digest(spec_of(fixed))):
+        # In the first hook after a refresh, the daemon's spec may spell out what is a default.
+        spec = stored().watches.get(name, {})
+        if (digest(spec), digest(normalised(spec))) != (probed, wanted):
+            return None
     return snapshot['readings'].get(name)
 
 
@@ -316,13 +322,15 @@ def _with_stable_reason(watch: Resolved, delivered: ReadingJson | None) -> Resol
     return watch
 
 
-def _emit_changes(kicker: Registration, snapshot: Snapshot) -> None:
+def _emit_changes(
+    kicker: Registration, snapshot: Snapshot, stored: Callable[[], Settings]
+) -> None:
     changed = [name for key, name in map(split, snapshot['changed']) if key == kicker.key]
     names = kicker.definitions.names
     changes: dict[str, ReadingJson] = {}
     for name in sorted(changed) if names is None else [n for n in names if n in changed]:
         qualified = qualify(kicker.key, name)
-        if fields := _current(snapshot, qualified, kicker.definitions.fixed(name)):
+        if fields := _current(snapshot, qualified, kicker.definitions.fixed(name), stored):
             changes[name] = fields
             events = kicker.on[name]
             event = events.ready if fields['state'] == 'ready' else events.not_ready
@@ -342,7 +350,7 @@ def _emit_changes(kicker: Registration, snapshot: Snapshot) -> None:
 
 def _log_changes(snapshot: Snapshot, now: float) -> None:
     for name, changed_at in snapshot['changed'].items():
-        if split(name)[0] != DAEMON_KEY and (fields := snapshot['readings'].get(name)):
+        if fields := snapshot['readings'].get(name):
             because = f' ({fields["reason"]})' if fields['reason'] else ''
             text = f'{name} is {fields["state"]}{because}'
             logger.info('kicker: %s, delivered in %.2f s', text, now - changed_at)

@@ -22,7 +22,7 @@ from .._protocol.settings import Settings
 from .._service.receipt import Needs
 from .backend import DesiredState, UnavailableError
 from .client import Client
-from .definitions import Resolved, spec_of
+from .definitions import Resolved, Undefined, spec_of
 from .installer import Installer, needs_of
 
 if TYPE_CHECKING:
@@ -70,11 +70,11 @@ class MachineBackend:
         with self._as_unavailable():
             if not self._may_install():
                 raise NotRunningError(f'{self._paths.service} is not running')
-            stored, spec = Settings.load(self._paths), spec_of(watch)
-            settings = stored._replace(watches={**stored.watches, name: spec})
+            stored = Settings.load(self._paths)
+            settings = stored._replace(watches={**stored.watches, name: spec_of(watch)})
             needs = needs_of([watch], self._installer.installed_needs())
             self._sync(settings, needs, {'do': 'sync'})
-            return self._client.check(name, spec.get('timeout', 0.0))
+            return self._client.check(name, 0.0 if isinstance(watch, Undefined) else watch.timeout)
 
     def admits_update_status(self) -> bool:
         try:

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import ops
 
 from .. import _reading
-from .._names import DELIVERY, MODES, READINESS, Mode
+from .._names import MODES, Mode
 from .._paths import Paths
-from .._protocol.kick_output import NO_HOOK
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import UNREAD, Reading
 from .backend import UnavailableError
@@ -20,7 +19,7 @@ from .definitions import Watches
 from .kicker import SHORTEST_PERIOD, Duration, Kicker, to_seconds
 
 if TYPE_CHECKING:
-    from .._protocol.messages import PrincipalOptions
+    from .._protocol.messages import PrincipalField, PrincipalOptions
 
 logger = logging.getLogger(__name__)
 
@@ -94,16 +93,7 @@ class PrincipalKicker:
         ended by the guard, it is ready, and ``data['refused']`` is such as ``restart nginx``
         until the principal runs anything else.
         """
-        if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
-            return Reading('unknown', str(snapshot))
-        fields = snapshot['readings'].get(DELIVERY)
-        if not fields:
-            return Reading('unknown', 'none sent yet')
-        if kind := fields['data'].get('trouble'):
-            cause = 'no-hook' if fields['reason'] == NO_HOOK else kind
-            fields = fields.copy()
-            fields['data'] = {'cause': cause}
-        return _reading.from_json(fields)
+        return self._reading('delivery', Reading('unknown', 'none sent yet'))
 
     @property
     def readiness(self) -> Reading:
@@ -115,10 +105,7 @@ class PrincipalKicker:
         """
         if not self._has_readiness:
             raise RuntimeError('cannot give the readiness: pass readiness=True to PrincipalKicker')
-        if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
-            return Reading('unknown', str(snapshot))
-        fields = snapshot['readings'].get(READINESS)
-        return _reading.from_json(fields) if fields else UNREAD
+        return self._reading('readiness', UNREAD)
 
     def run_command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Run the ``kicker`` command for this unit, as an action might: ``run_command('kick')``.
@@ -132,6 +119,12 @@ class PrincipalKicker:
         done = subprocess.run(argv, capture_output=True, text=True, check=False)
         self._coordinator.forget_readings()  # After a pause, say, the health is another.
         return done
+
+    def _reading(self, field: PrincipalField, until_known: Reading) -> Reading:
+        if isinstance(snapshot := self._coordinator.snapshot(), UnavailableError):
+            return Reading('unknown', str(snapshot))
+        fields = snapshot.get('principal', {}).get(field)
+        return _reading.from_json(fields) if fields else until_known
 
     def _options(self) -> PrincipalOptions:
         options: PrincipalOptions = {

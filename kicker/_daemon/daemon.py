@@ -12,9 +12,8 @@ from pathlib import Path
 
 from .. import _reading
 from .._clock import uptime
-from .._delivery.courier import Acknowledgement, Courier, Failure
 from .._delivery.ledger import Ledger
-from .._delivery.watch_set import WatchSet
+from .._delivery.user_notices import UserNotices
 from .._json import Json
 from .._monitor.monitor import Monitor
 from .._monitor.runner import Runner
@@ -30,13 +29,13 @@ from .history import History
 from .machine_activity import MachineActivity
 from .metrics_endpoint import MetricsEndpoint
 from .notice_server import NoticeServer
-from .pacer_inputs import PacerInputs
 from .principal import PrincipalDelivery
 from .report import Reporter
 from .routes import OwnRoute
 from .server import Server
 from .store import Store
-from .user_notices import UserNotices
+from .unit_delivery import UnitDelivery
+from .watch_set import WatchSet
 
 logger = logging.getLogger(__name__)
 
@@ -55,31 +54,31 @@ class Daemon:
         self._wake = asyncio.Event()
         # Listen before reading any file: a client that found no socket has written its own by now.
         self._server = Server(paths.socket, self._serve)
-        rng = random.Random()
-        self._ledger = Ledger(uptime, rng)
-        history = self._history = History(paths)
+        self._ledger = Ledger(uptime, random.Random())
+        self._history = History(paths)
         juju_exec.withdraw_all(paths)
-        self._route = OwnRoute(paths, paths.unit, charm_folder, self._wake.set)
-        self._courier = Courier(self._ledger, self._route, uptime, rng, self._on_outcome)
-        self._store = Store(paths, self._ledger)
-        self._kept_down = self._store.kept_down
+        self._user_notices = UserNotices(self._ledger, uptime)
+        self._store = Store(paths, self._ledger, self._user_notices)
         in_real_hook = functools.partial(real_hooks.of_library_charm, paths)
-        machine = MachineActivity(paths, in_real_hook, self._wake.set)
-        self._inputs = PacerInputs(
-            self._ledger, self._kept_down, machine, uptime, has_own_events=True
+        self._own = UnitDelivery(
+            self._ledger,
+            OwnRoute(paths, paths.unit, charm_folder, self._wake.set),
+            MachineActivity(paths, in_real_hook, self._wake.set),
+            self._store.kept_down,
+            self._history,
         )
-        self._pacer = self._inputs.pacer
+        self._courier = self._own.courier
         self._principal: PrincipalDelivery | None = None
         self._monitor = Monitor()
         self._watches = WatchSet(self._start_watch, self._on_change)
-        self._reporter = Reporter(
-            paths, self._ledger, self._watches, self._courier, self._pacer, history
-        )
-        self._user_notices = UserNotices(paths, self._ledger, uptime)
+        self._reporter = Reporter(paths, self._own, self._watches, self._history)
         self._notice_server = NoticeServer(paths, self._take_notice)
         # The kick that follows lets the charm publish the port.
         self._metrics = MetricsEndpoint(
-            paths, self._reporter.figures, on_open=self._ledger.mark_all_changed
+            paths,
+            self._store.metrics,
+            self._reporter.figures,
+            on_open=self._ledger.mark_all_changed,
         )
 
     async def run(self) -> int:
@@ -93,7 +92,7 @@ class Daemon:
         finally:
             await self._notice_server.close()
             await self._metrics.close()
-            self._save()
+            self._store.save()
             await self._monitor.close()
 
     def stop(self, status: int = 0) -> None:
@@ -115,18 +114,10 @@ class Daemon:
 
     def _step(self) -> float:
         """Do what is due, kicks first, and return when to be called again at the latest."""
-        self._ledger.advance()
         principal_at = self._principal.step() if self._principal else math.inf
-        self._courier.follow()
-        paced_at = self._inputs.step()
-        courier_at = self._courier.step(self._pacer.wait)
-        wake_at = min(principal_at, paced_at, courier_at, self._ledger.next_due())
-        self._save()
-        return min(wake_at, self._reporter.publish())
-
-    def _save(self) -> None:
+        own_at = self._own.step()
         self._store.save()
-        self._user_notices.save()
+        return min(principal_at, own_at, self._reporter.publish())
 
     def _beat(self) -> None:
         systemd.notify('WATCHDOG=1')
@@ -142,18 +133,13 @@ class Daemon:
 
     def _start_watch(self, name: str, watch: Watch, report: Callable[[Reading], None]) -> Runner:
         runner = self._monitor.start(watch, report)
-        principal = self._principal_of(name)
-        (principal.inputs if principal else self._inputs).attach(name, runner)
+        self._delivery_of(name).inputs.attach(name, runner)
         return runner
 
     def _on_change(self, name: str, reading: Reading) -> None:
         self._wake.set()  # First, so that the kick is sent before the change is logged.
         self._history.record_change(name, reading, self._watches.entries[name].details)
-        (self._principal_of(name) or self._inputs).note_change(name, reading)
-
-    def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
-        self._history.record_outcome(self._ledger, outcome, unit=self._paths.unit)
-        self._pacer.note_outcome(outcome, self._route.lock_time)
+        self._delivery_of(name).note_change(name, reading)
 
     def _configure(self, settings: Settings) -> None:
         self._courier.handler_timeout = settings.handler_timeout
@@ -165,7 +151,7 @@ class Daemon:
                     options['unit'],
                     agents,
                     self._ledger,
-                    self._kept_down,
+                    self._store.kept_down,
                     self._history,
                     wake,
                 )
@@ -173,20 +159,19 @@ class Daemon:
             self._principal.configure(options, watches)
         # A subordinate's own kicks follow each change by a second, and only set its status.
         only_reports = settings.principal and settings.paced is None
-        self._route.mode = 'report' if only_reports else 'library'
-        self._pacer.is_in_force = settings.paced is not None
-        self._inputs.configure({n: settings.watches[n] for n in settings.paced or ()})
+        self._own.route.mode = 'report' if only_reports else 'library'
+        self._own.pacer.is_in_force = settings.paced is not None
+        self._own.inputs.configure({n: settings.watches[n] for n in settings.paced or ()})
         self._user_notices.senders = senders = settings.notices_from
         self._notice_server.admit({user for users in senders.values() for user in users})
         self._metrics.configure(settings.metrics)
-        self._watches.define(settings.watches, self._ledger_of)
+        self._store.migrate_digests(settings.watches)
+        self._watches.define(settings.watches, lambda name: self._delivery_of(name).ledger)
         self._history.counters.keep_only(settings.watches)
 
-    def _principal_of(self, watch: str) -> PrincipalDelivery | None:
-        return None if split(watch)[0] else self._principal
-
-    def _ledger_of(self, watch: str) -> Ledger:
-        return principal.ledger if (principal := self._principal_of(watch)) else self._ledger
+    def _delivery_of(self, watch: str) -> UnitDelivery:
+        """A subordinate's watches without a key are its principal's."""
+        return self._principal if self._principal and not split(watch)[0] else self._own
 
     async def _serve(self, request: Request) -> Mapping[str, object]:
         self._store.empty_inbox()  # Whatever waits there was sent before this request.
@@ -197,7 +182,7 @@ class Daemon:
                 return {**snapshot, **self._ledger.show_transitions()}
             return self._snapshot()
         if request['do'] == 'admit':
-            return {'admitted': self._pacer.admit()}
+            return {'admitted': self._own.pacer.admit()}
         if request['do'] == 'sync':
             return self._sync(request)
         if request['do'] == 'check':
@@ -216,6 +201,7 @@ class Daemon:
         generation = self._ledger.generation
         answer = self._user_notices.take(user, request)
         if self._ledger.generation != generation:
+            self._store.save()  # The answer tells the sender that the notice is kept.
             self._wake.set()
         return answer
 
@@ -238,7 +224,6 @@ class Daemon:
         return not is_failing or tries % _TRIES_PER_ROUND > 0
 
     def _snapshot(self, *, from_users: bool = False) -> Snapshot:
-        """A library that does not say `kick` is from before users' notices, and gets none."""
         retrying = self._courier.failure is not None
         snapshot: Snapshot = {
             **self._ledger.snapshot(retrying=retrying, from_users=from_users),

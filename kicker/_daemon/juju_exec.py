@@ -18,8 +18,8 @@ from .._tasks import Tasks
 from .._text import one_line
 from . import child
 
-# Juju 2.9 has only the second. Both are links that pick their role by name: never resolve them.
-_CLIENTS = ('usr/bin/juju-exec', 'usr/bin/juju-run')
+# A link that picks its role by its name: never resolve it.
+_CLIENT = 'usr/bin/juju-exec'
 
 
 def withdraw_all(paths: Paths) -> None:
@@ -33,7 +33,7 @@ class JujuExecKick:
 
     def __init__(self, paths: Paths, tasks: Tasks, wake: Callable[[], None]) -> None:
         # Plain strings, since each kick waits for this and pathlib is slow.
-        self._clients = [os.path.join(paths.root, name) for name in _CLIENTS]
+        self._program = os.path.join(paths.root, _CLIENT)
         self.ticket = f'{paths.run_folder}/ticket-{os.urandom(8).hex()}'
         self._begun = f'{self.ticket}.begun'
         self._wake = wake
@@ -44,17 +44,14 @@ class JujuExecKick:
         """For how long it held the machine lock, once it has ended."""
 
     def launch(self, unit: str, script: str) -> None:
-        client = next(filter(os.path.exists, self._clients), None)
-        if client is None:
-            self._end(Failure('no-client', 'cannot find juju-exec or juju-run in /usr/bin'))
+        if not os.path.exists(self._program):
+            self._end(Failure('no-client', 'cannot find juju-exec in /usr/bin'))
             return
         try:
             os.close(os.open(self.ticket, os.O_WRONLY | os.O_CREAT, 0o600))
-            self._client = child.start([client, '-u', unit, script])
+            self._client = child.start([self._program, '-u', unit, script])
         except OSError as error:
-            self._end(
-                Failure('no-client', one_line(f'cannot run {os.path.basename(client)}: {error}'))
-            )
+            self._end(Failure('no-client', one_line(f'cannot run juju-exec: {error}')))
             return
         self._tasks.spawn(self._await_client(self._client))
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from .._delivery.pacer_inputs import Answer
 from .._paths import Paths
 from .._tasks import Tasks
 from . import juju_exec
 from .package_managers import PackageManagers
-from .real_hooks import Answer
 
 
 class MachineActivity:

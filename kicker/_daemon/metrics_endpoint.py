@@ -18,8 +18,14 @@ _PORTS_TRIED = 100
 
 class MetricsEndpoint:
     def __init__(
-        self, paths: Paths, figures: Callable[[], metrics.Figures], on_open: Callable[[], None]
+        self,
+        paths: Paths,
+        stored: dict[str, int],
+        figures: Callable[[], metrics.Figures],
+        on_open: Callable[[], None],
     ) -> None:
+        """`stored` is the `metrics` section of the state, and what is put in it is saved."""
+        self._stored = stored
         self._paths = paths
         self._figures = figures
         self._on_open = on_open
@@ -54,7 +60,8 @@ class MetricsEndpoint:
         port: int = listener.getsockname()[1]
         self.port, self._failing = port, False
         logger.info('Serving metrics at http://%s:%s/metrics', metrics.HOST, port)
-        metrics.remember_port(self._paths, port)
+        if port != metrics.first_port(self._paths, self._stored):
+            self._stored['port'] = port
         self._on_open()
 
     async def close(self) -> None:
@@ -62,7 +69,7 @@ class MetricsEndpoint:
         await self._tasks.wait()
 
     def _listen(self) -> socket.socket:
-        first = metrics.usual_port(self._paths)
+        first = metrics.first_port(self._paths, self._stored)
         for step in range(_PORTS_TRIED):
             port = metrics.PORTS[(metrics.PORTS.index(first) + step) % len(metrics.PORTS)]
             try:

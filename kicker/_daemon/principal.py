@@ -1,7 +1,7 @@
 """Turns a subordinate's watches into `update-status` hooks of its principal.
 
-It has a ledger and a courier of its own. To the subordinate it is one more watch, which says
-whether kicks get through, and on request another, which sums up the principal's watches.
+It tells the subordinate whether kicks get through, which is the `delivery`, and on request how the
+principal's watches are, which is the `readiness`.
 """
 
 from __future__ import annotations
@@ -13,20 +13,20 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from .._clock import uptime
-from .._delivery.courier import Acknowledgement, Courier, Failure
+from .._delivery.courier import Acknowledgement, Failure
 from .._delivery.followed_services import KeptDown
 from .._delivery.ledger import Ledger
 from .._delivery.readiness import readiness
-from .._names import DELIVERY, READINESS
 from .._paths import Paths
+from .._protocol.kick_output import NO_HOOK
 from .._protocol.messages import PrincipalOptions
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT, Spec
-from .._reading import UNREAD, Reading
+from .._reading import Reading
 from . import real_hooks
 from .history import History
 from .machine_activity import MachineActivity
-from .pacer_inputs import PacerInputs
 from .routes import PrincipalRoute
+from .unit_delivery import UnitDelivery
 
 # Kicks are often held for the moment between two hooks. That is not worth a status.
 _REPORT_HOLD_AFTER = 3.0
@@ -37,7 +37,7 @@ _PROMPT_REPORTS = 3
 _REPORT_PERIOD = 10.0
 
 
-class PrincipalDelivery:
+class PrincipalDelivery(UnitDelivery):
     def __init__(
         self,
         paths: Paths,
@@ -48,24 +48,21 @@ class PrincipalDelivery:
         history: History,
         wake: Callable[[], None],
     ) -> None:
-        rng = random.Random()
-        self.unit = unit
-        self.ledger = Ledger(uptime, rng)
-        self._route = PrincipalRoute(paths, unit, agents, self.ledger, wake)
-        self.courier = Courier(self.ledger, self._route, uptime, rng, self._on_outcome)
-        self._own = own
-        self._history = history
-        self._resync_generation = own.resync_generation
+        """`own` is the subordinate's ledger."""
+        ledger = Ledger(uptime, random.Random())
+        self._route = PrincipalRoute(paths, unit, agents, ledger, wake)
         in_real_hook = functools.partial(real_hooks.of_principal, paths, self._route.agent_folder)
         machine = MachineActivity(paths, in_real_hook, wake)
-        self.inputs = PacerInputs(self.ledger, kept_down, machine, uptime, has_own_events=False)
-        self._pacer = self.inputs.pacer
+        super().__init__(ledger, self._route, machine, kept_down, history)
+        self._own = own
+        self._resync_generation = own.resync_generation
+        self._wants_readiness = False
         self._readiness_at, self._reports_paid_at = math.inf, -math.inf
         self._backed_off: list[str] = []
         self._held_since = math.inf
         self._seen_activity: object = None
         self._last_delivery: Reading | None = None
-        own.define(DELIVERY)
+        own.has_principal = True
 
     def configure(self, options: PrincipalOptions, watches: Mapping[str, Spec]) -> None:
         self.courier.handler_timeout = options.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
@@ -73,7 +70,7 @@ class PrincipalDelivery:
             self._route.mode = mode
             self._last_delivery = self._last_delivery and Reading('ready')
             self.ledger.mark_all_changed()
-        self._pacer.is_muted = mode == 'report'
+        self.pacer.is_muted = mode == 'report'
         self.inputs.configure(watches, is_guarded=mode == 'kick', recheck=options['recheck'])
         if watches.keys() != self.ledger.readings.keys() and self._last_delivery:
             self._plan_report(_REPORT_READINESS_AFTER)
@@ -81,35 +78,32 @@ class PrincipalDelivery:
             self.ledger.schedule('every', after=0.0, every=every, jitter=every)
         else:
             self.ledger.cancel('every')
-        if options.get('readiness') and READINESS not in self._own.readings:
-            self._own.define(READINESS)
-            self._own.record(READINESS, UNREAD)  # Or the subordinate's first kick would wait.
+        wants_readiness = options.get('readiness', False)
+        if not wants_readiness:
+            self._own.record_principal('readiness', None)
+        elif not self._wants_readiness:
             self._readiness_at = uptime() if self._last_delivery else math.inf
-        elif not options.get('readiness') and READINESS in self._own.readings:
-            self._own.forget(READINESS)
+        self._wants_readiness = wants_readiness
 
     def note_change(self, name: str, reading: Reading) -> None:
-        self.inputs.note_change(name, reading)
+        super().note_change(name, reading)
         if self._last_delivery:
-            self._plan_report(0.0 if self._pacer.is_muted else _REPORT_READINESS_AFTER)
+            self._plan_report(0.0 if self.pacer.is_muted else _REPORT_READINESS_AFTER)
 
     def step(self) -> float:
-        """Do what is due, and return when to be called again at the latest."""
         self._follow_commands()
-        self.ledger.advance()
-        self.courier.follow()
-        paced_at = self.inputs.step()
+        wake_at = super().step()
         if self._last_delivery is None and self.ledger.acknowledged:  # There was no news.
             self._note_delivery(Reading('ready'))
-        wake_at = min(paced_at, self.courier.step(self._pacer.wait), self.ledger.next_due())
         self._drop_old_refusal()
         if (delivery := self._delivery()) is not None:
-            self._own.record(DELIVERY, delivery)
+            self._own.record_principal('delivery', delivery)
         self._report_readiness()
         return min(wake_at, self._readiness_at)
 
     def _follow_commands(self) -> None:
         """`kicker pause`, `resume` and `kick` change the subordinate's ledger."""
+        self._own.advance()  # Its pause may have run out.
         if self._own.paused_until is None:
             self.ledger.resume()
         elif self.ledger.paused_until is None:
@@ -120,8 +114,7 @@ class PrincipalDelivery:
         self.ledger.kicks_by_hand = self._own.kicks_by_hand
 
     def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
-        self._history.record_outcome(self.ledger, outcome, unit=self.unit)
-        self._pacer.note_outcome(outcome, self._route.lock_time)
+        super()._on_outcome(outcome)
         if isinstance(outcome, Failure):
             if outcome.kind == 'held':
                 self._route.was_held(outcome.reason)
@@ -149,20 +142,21 @@ class PrincipalDelivery:
         self._readiness_at = min(self._readiness_at, max(uptime() + delay, allowed_at))
 
     def _report_readiness(self) -> None:
-        now, restarts = uptime(), self._pacer.restarts
+        now, restarts = uptime(), self.pacer.restarts
         backed_off = restarts.services if now < restarts.wait_until else []
         if now < self._readiness_at and backed_off == self._backed_off:
             return
         self._readiness_at, self._backed_off = math.inf, backed_off
         reading = readiness(self.ledger.readings, backed_off)
-        if READINESS in self._own.readings and self._own.record(READINESS, reading):
+        if self._wants_readiness and self._own.record_principal('readiness', reading):
             self._reports_paid_at = max(self._reports_paid_at, now) + _REPORT_PERIOD
 
     def _delivery(self) -> Reading | None:
         status, failure = self.courier.status(), self.courier.failure
         self._held_since = min(self._held_since, uptime()) if status.state == 'held' else math.inf
         if uptime() - self._held_since > _REPORT_HOLD_AFTER:
-            return Reading('not-ready', status.reason, {'trouble': 'held'})
+            cause = 'no-hook' if status.reason == NO_HOOK else 'held'
+            return Reading('not-ready', status.reason, {'cause': cause})
         if failure and failure.needs_attention:
-            return Reading('not-ready', failure.reason, {'trouble': failure.kind})
+            return Reading('not-ready', failure.reason, {'cause': failure.kind})
         return self._last_delivery

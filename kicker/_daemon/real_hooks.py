@@ -5,14 +5,11 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 
+from .._delivery.pacer_inputs import Answer
 from .._locks import is_locked
 from .._paths import Paths
-
-Answer = Callable[[], bool | None]
-"""Returns None for as long as it cannot be known."""
 
 _HOOK = re.compile(rb'\(run .* hook\), waited')
 # From a hook's exit until Juju logs it, which a full disk prevents.

@@ -9,10 +9,6 @@ import time
 
 from .. import _files, _reading
 from .._clock import uptime
-from .._delivery.courier import Courier
-from .._delivery.ledger import Ledger
-from .._delivery.pacer import Pacer
-from .._delivery.watch_set import Entry, WatchSet
 from .._names import RECHECK
 from .._paths import Paths
 from .._protocol.metrics import DeliveryFigures, Figures, WatchFigures
@@ -22,7 +18,8 @@ from .._text import one_line
 from . import systemd
 from .counters import KickCounters
 from .history import History
-from .principal import PrincipalDelivery
+from .unit_delivery import UnitDelivery
+from .watch_set import Entry, WatchSet
 
 # The copy that outlives the daemon is rewritten no more often, however fast things change.
 _SAVE_PERIOD = 1.0
@@ -30,21 +27,13 @@ _SAVE_PERIOD = 1.0
 
 class Reporter:
     def __init__(
-        self,
-        paths: Paths,
-        ledger: Ledger,
-        watches: WatchSet,
-        courier: Courier,
-        pacer: Pacer,
-        history: History,
+        self, paths: Paths, own: UnitDelivery, watches: WatchSet, history: History
     ) -> None:
         self._paths = paths
-        self._ledger = ledger
+        self._own = own
         self._watches = watches
-        self._courier = courier
-        self._pacer = pacer
         self._history = history
-        self.principal: PrincipalDelivery | None = None
+        self.principal: UnitDelivery | None = None
         self._shown: object = None
         self._saved: object = None
         self._saved_at = -math.inf
@@ -52,9 +41,11 @@ class Reporter:
     def publish(self) -> float:
         """Bring the summary and the saved report up to date. Return when to be called again."""
         now = uptime()
-        version = [self._ledger.generation, self._ledger.edits, self._courier.status()]
-        if self.principal:
-            version += [self.principal.ledger.generation, self.principal.courier.status()]
+        version = [
+            self._own.ledger.schedule_edits,
+            self._own.ledger.notice_edits,
+            *((each.ledger.generation, each.courier.status()) for each in self._deliveries()),
+        ]
         if version != self._shown:
             self._shown = version
             systemd.notify(f'STATUS={self._summary()}')
@@ -68,10 +59,10 @@ class Reporter:
 
     def report(self) -> Report:
         """Return all that `kicker status` and `kicker log` show."""
-        ledger, principal = self._ledger, self.principal
-        ledgers = [ledger, principal.ledger] if principal else [ledger]
+        ledger, deliveries = self._own.ledger, self._deliveries()
+        ledgers = [each.ledger for each in deliveries]
         report: Report = {
-            **_delivery(self._paths.unit, self._courier),
+            **_delivery(self._own),
             'pid': os.getpid(),
             'time': time.time(),
             'paused_until': _wall_or_none(ledger.paused_until),
@@ -85,35 +76,34 @@ class Reporter:
             'notices': {key: notice.times for key, notice in ledger.notices.items()},
             'history': list(self._history.entries),
         }
-        pacers = [self._pacer, principal.inputs.pacer] if principal else [self._pacer]
-        if (due := min(each.rechecks.due_at for each in pacers)) < math.inf:
+        if (due := min(each.pacer.rechecks.due_at for each in deliveries)) < math.inf:
             report['timers'][RECHECK] = {'due': _wall(due), 'every': None}
-        if principal:
-            report['principal'] = _delivery(principal.unit, principal.courier)
+        if self.principal:
+            report['principal'] = _delivery(self.principal)
         return report
 
     def figures(self) -> Figures:
         """Return what the metrics are made from."""
         counters = self._history.counters
-        routes = [(self._paths.unit, self._ledger, self._courier)]
-        if principal := self.principal:
-            routes.append((principal.unit, principal.ledger, principal.courier))
         return {
             'started': counters.started,
-            'paused': self._ledger.paused_until is not None,
+            'paused': self._own.ledger.paused_until is not None,
             'watches': {
                 name: _watch_figures(entry, counters.changes[name])
                 for name, entry in self._watches.entries.items()
             },
             'deliveries': {
-                unit: _delivery_figures(ledger, courier, counters.kicks[unit])
-                for unit, ledger, courier in routes
+                each.unit: _delivery_figures(each, counters.kicks[each.unit])
+                for each in self._deliveries()
             },
         }
 
+    def _deliveries(self) -> list[UnitDelivery]:
+        return [self._own, self.principal] if self.principal else [self._own]
+
     def _summary(self) -> str:
-        principal = None if self._courier.failure else self.principal
-        courier = principal.courier if principal else self._courier
+        own = self._own.courier
+        courier = self.principal.courier if self.principal and not own.failure else own
         status = courier.status()
         readings = {name: entry.reading for name, entry in self._watches.entries.items()}
         unready = [name for name, reading in readings.items() if not reading]
@@ -123,10 +113,11 @@ class Reporter:
         return one_line(f'{prefix}{status.reason}; {count}{names}', 400)
 
 
-def _delivery(unit: str, courier: Courier) -> DeliveryReport:
+def _delivery(delivery: UnitDelivery) -> DeliveryReport:
+    courier = delivery.courier
     state, reason, since = courier.status()
     return {
-        'unit': unit,
+        'unit': delivery.unit,
         'verdict': {'state': state, 'reason': reason, 'since': _wall_or_none(since)},
         'kicks': courier.kicks,
         'failures': courier.failures,
@@ -148,8 +139,8 @@ def _watch_figures(entry: Entry, changes: int) -> WatchFigures:
     return {'kind': kind, 'state': entry.reading.state, 'changes': changes}
 
 
-def _delivery_figures(ledger: Ledger, courier: Courier, kicks: KickCounters) -> DeliveryFigures:
-    now = uptime()
+def _delivery_figures(delivery: UnitDelivery, kicks: KickCounters) -> DeliveryFigures:
+    ledger, courier, now = delivery.ledger, delivery.courier, uptime()
     return {
         'kicks': dict(kicks.results),
         'latency_buckets': kicks.latency_buckets(),

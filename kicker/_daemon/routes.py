@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import math
 import shlex
 import sys
@@ -27,15 +28,17 @@ _MAX_ASK_PERIOD = 5.0
 _ASK_TIMEOUT = 3.0  # Above the script's own limit.
 
 
-class _Route:
+class JujuRoute(abc.ABC):
     _shell_file: str
+    has_own_events: bool
+    """Whether a kick does more than run `update-status`."""
     mode: str
 
     def __init__(
         self, paths: Paths, unit: str, charm_folder: Path, wake: Callable[[], None]
     ) -> None:
         self._paths = paths
-        self._unit = unit
+        self.unit = unit
         self._charm_folder = charm_folder
         self._wake = wake
         self._tasks = Tasks()  # They outlive a kick that the courier abandons.
@@ -43,6 +46,9 @@ class _Route:
         self._charm_url_file = charm_folder / '.juju-charm'
         self._functions = _shell('kick.sh', self._shell_file)
         self._kick: JujuExecKick | None = None
+
+    @abc.abstractmethod
+    def hold(self) -> str | None: ...
 
     def agent(self) -> Hashable | None:
         return _files.identity(self._agent_socket)
@@ -55,7 +61,7 @@ class _Route:
         kick = self._kick = JujuExecKick(self._paths, self._tasks, self._wake)
         limit = math.ceil(handler_timeout)
         kick.launch(
-            self._unit, self._script('kick', ticket=kick.ticket, limit=limit, mode=self.mode)
+            self.unit, self._script('kick', ticket=kick.ticket, limit=limit, mode=self.mode)
         )
         return kick
 
@@ -69,23 +75,25 @@ class _Route:
         return '\n'.join([*assignments, self._functions, call])
 
 
-class OwnRoute(_Route):
+class OwnRoute(JujuRoute):
     """To the charm that installed this daemon."""
 
     _shell_file = 'kick_library.sh'
+    has_own_events = True
     mode = 'library'
 
     def hold(self) -> str | None:
         return _phase.hold(self._charm_folder)
 
 
-class PrincipalRoute(_Route):
+class PrincipalRoute(JujuRoute):
     """To the `update-status` hook of a charm that cannot read the ledger or acknowledge.
 
     The kick's shell acknowledges for it, with the generation at which the kick was sent.
     """
 
     _shell_file = 'kick_principal.sh'
+    has_own_events = False
     mode = 'kick'
 
     def __init__(

@@ -1,7 +1,6 @@
 """Keeps what must outlive the daemon: timers, notices, a pause, baselines and what is kept down.
 
-Readings are not kept. A new daemon probes everything and counts it all as changed. The baselines
-have a file of their own, which a daemon from before them leaves alone.
+Readings are not kept. A new daemon probes everything and counts it all as changed.
 """
 
 from __future__ import annotations
@@ -10,19 +9,24 @@ import collections
 import contextlib
 import logging
 import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from .. import _clock, _files
 from .._delivery import operations
 from .._delivery.baselines import Baseline
 from .._delivery.followed_services import KeptDown
-from .._delivery.ledger import ArmedTimer, Ledger
+from .._delivery.ledger import Ledger, Notice
+from .._delivery.user_notices import UserNotices
 from .._names import LimitError
 from .._paths import Paths
-from .._protocol import inbox, notices
-from .._protocol.messages import Batch
-from .._protocol.records import StoredBaselines, StoredState, StoredTimer
-from .state_file import StateFile, set_aside
+from .._protocol import format_1, inbox
+from .._protocol.messages import Batch, NoticeJson
+from .._protocol.records import StoredBaseline, StoredSchedule
+from .._protocol.settings import Spec, digest
+from .._watches.specs import normalised
+from .state_file import StateFile, keep_copy
 
 logger = logging.getLogger(__name__)
 
@@ -30,27 +34,47 @@ logger = logging.getLogger(__name__)
 _REMEMBERED_BATCHES = 256
 
 
+class _Section(NamedTuple):
+    version: Callable[[], object]
+    """Returns a value that changes whenever `content` is to be saved."""
+    content: Callable[[], Mapping[str, Any]]
+    restore: Callable[[Any], None]
+
+
 class Store:
-    def __init__(self, paths: Paths, ledger: Ledger) -> None:
+    def __init__(self, paths: Paths, ledger: Ledger, users: UserNotices) -> None:
         self._paths = paths
         self._ledger = ledger
         self.kept_down = KeptDown(_clock.uptime)
+        self.metrics: dict[str, int] = {}
         self._applied: collections.deque[str] = collections.deque(maxlen=_REMEMBERED_BATCHES)
         self._opened: set[Path] = set()  # Inbox files, which stay until their effect is saved.
-        self._state_file = StateFile(
-            paths.state,
-            'timers and notices',
-            restore=self._restore,
-            content=self._state,
-            version=lambda: (ledger.edits, self.kept_down.edits),
-        )
-        self._baselines_file = StateFile(
-            paths.baselines,
-            'what the charm has acknowledged',
-            restore=self._restore_baselines,
-            content=self._baselines,
-            version=lambda: ledger.baselines.edits,
-        )
+        self._sections = {
+            'schedule': _Section(
+                lambda: (ledger.schedule_edits, self.kept_down.edits),
+                self._schedule,
+                self._restore_schedule,
+            ),
+            'notices': _Section(lambda: ledger.notice_edits, self._notices, self._restore_notices),
+            'batches': _Section(
+                lambda: (ledger.schedule_edits, ledger.notice_edits),
+                lambda: dict.fromkeys(self._applied, True),
+                self._applied.extend,
+            ),
+            'notice_ids': _Section(
+                lambda: ledger.notice_edits,
+                lambda: dict.fromkeys(users.ids(), True),
+                users.restore_ids,
+            ),
+            'baselines': _Section(
+                lambda: ledger.baselines.edits, self._baselines, self._restore_baselines
+            ),
+            'metrics': _Section(self.metrics.copy, self.metrics.copy, self.metrics.update),
+        }
+        self._file = StateFile(paths)
+        damaged = [name for name in self._sections if not self._restore(name)]
+        self._versions = {name: each.version() for name, each in self._sections.items()}
+        self._file.save({name: dict(self._sections[name].content()) for name in damaged})
 
     def apply(self, batch: Batch) -> list[str]:
         """Apply a batch, once. Return an error for each operation that was refused."""
@@ -74,64 +98,74 @@ class Store:
             try:
                 if (batch := inbox.load(path)) is not None:
                     self.apply(batch)
-                self._opened.add(path)
             except _files.DAMAGE as error:
-                set_aside(path, error)
+                keep_copy(path, error)
+            self._opened.add(path)
+
+    def migrate_digests(self, specs: Mapping[str, Spec]) -> None:
+        """Call this before watches are defined, or baselines from format 1 would not be theirs."""
+        baselines = self._ledger.baselines
+        for name in specs.keys() & baselines.acknowledged.keys():
+            if format_1.is_digest_of(baselines.acknowledged[name].definition, specs[name]):
+                baselines.redefine(name, digest(normalised(specs[name])))
 
     def save(self) -> None:
-        self._baselines_file.save()
-        if self._state_file.save():
+        versions = {name: each.version() for name, each in self._sections.items()}
+        changed = [name for name in versions if versions[name] != self._versions[name]]
+        self._versions = versions
+        if self._file.save({name: dict(self._sections[name].content()) for name in changed}):
             with contextlib.suppress(OSError):
                 for path in list(self._opened):
                     path.unlink(missing_ok=True)
                     self._opened.remove(path)
 
-    def _state(self) -> StoredState:
+    def _restore(self, name: str) -> bool:
+        try:
+            if stored := self._file.sections.get(name):
+                self._sections[name].restore(stored)
+        except _files.DAMAGE as error:
+            self._file.note_damage(self._paths.state, error)
+            return False
+        return True
+
+    def _schedule(self) -> StoredSchedule:
         ledger, saved = self._ledger, _clock.stamp()
         now, until = saved['uptime'], ledger.paused_until
         return {
             'saved': saved,
-            'timers': {name: _stored(timer, now) for name, timer in ledger.timers.items()},
-            'fired': sorted(ledger.pending('timer')),
-            'notices': {
-                key: notice.to_json()
-                for key, notice in ledger.notices.items()
-                if not notices.sender_of(key)
+            'timers': {
+                name: {'after': timer.due - now, 'every': timer.every, 'jitter': timer.jitter}
+                for name, timer in ledger.timers.items()
             },
-            'pause': None
-            if until is None
-            else {'for': None if until == math.inf else until - now},
-            'obeyed': list(self._applied),
+            'fired': sorted(ledger.pending('timer')),
+            'pause': {} if until is None else {'for': None if until == math.inf else until - now},
             'kept_down': {name: at - now for name, at in self.kept_down.until.items()},
         }
 
-    def _restore(self, state: StoredState) -> None:
-        age = _clock.elapsed_since(state['saved'])
-        for name, timer in state['timers'].items():
+    def _restore_schedule(self, stored: StoredSchedule) -> None:
+        age = _clock.elapsed_since(stored['saved'])
+        for name, timer in stored['timers'].items():
             self._ledger.schedule(name, after=timer['after'] - age, every=timer['every'])
-            self._ledger.timers[name].jitter = timer.get('jitter', 0.0)  # `after` includes it.
-        for name in state['fired']:
+            self._ledger.timers[name].jitter = timer['jitter']  # `after` includes it.
+        for name in stored['fired']:
             self._ledger.fire(name)
-        for key, notice in state['notices'].items():
-            self._ledger.notify(key, notice['data'], notice['times'])
-        if state['pause']:
-            operations.apply(self._ledger, {'do': 'pause', 'for': state['pause']['for']}, age=age)
-        self._applied.extend(state['obeyed'])
-        for name, duration in state.get('kept_down', {}).items():
+        if pause := stored['pause']:
+            operations.apply(self._ledger, {'do': 'pause', 'for': pause['for']}, age=age)
+        for name, duration in stored['kept_down'].items():
             self.kept_down.add(name, duration - age)
 
-    def _baselines(self) -> StoredBaselines:
-        acknowledged = self._ledger.baselines.acknowledged
-        return {'watches': {name: each.to_json() for name, each in acknowledged.items()}}
+    def _notices(self) -> dict[str, NoticeJson]:
+        return {name: notice.to_json() for name, notice in self._ledger.notices.items()}
 
-    def _restore_baselines(self, stored: StoredBaselines) -> None:
-        baselines = {name: Baseline.from_json(each) for name, each in stored['watches'].items()}
-        # A reading that this release cannot take opens as unknown.
-        self._ledger.baselines.acknowledged = {
-            name: each for name, each in baselines.items() if each.reading.state != 'unknown'
-        }
+    def _restore_notices(self, stored: Mapping[str, NoticeJson]) -> None:
+        for name, notice in stored.items():
+            self._ledger.restore_notice(name, Notice(notice['times'], notice['data']))
 
+    def _baselines(self) -> dict[str, StoredBaseline]:
+        return {name: each.to_json() for name, each in self._ledger.baselines.acknowledged.items()}
 
-def _stored(timer: ArmedTimer, now: float) -> StoredTimer:
-    stored: StoredTimer = {'after': timer.due - now, 'every': timer.every}
-    return {**stored, 'jitter': timer.jitter} if timer.jitter else stored
+    def _restore_baselines(self, stored: Mapping[str, StoredBaseline]) -> None:
+        for name, fields in stored.items():
+            # A reading that is not valid opens as unknown.
+            if (baseline := Baseline.from_json(fields)).reading.state != 'unknown':
+                self._ledger.baselines.acknowledged[name] = baseline

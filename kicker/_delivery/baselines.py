@@ -31,7 +31,7 @@ class Baseline(NamedTuple):
     @classmethod
     def from_json(cls, fields: StoredBaseline) -> Baseline:
         earlier = _reading.from_json(ready) if (ready := fields['earlier_ready']) else None
-        return cls(fields['definition'], _reading.from_json(fields['reading']), earlier)
+        return cls(int(fields['definition']), _reading.from_json(fields['reading']), earlier)
 
     def to_json(self) -> StoredBaseline:
         return {
@@ -69,6 +69,11 @@ class Baselines:
         for _, shown in self._shown:
             if (seen := shown.get(name)) and seen.definition != definition:
                 shown[name] = None
+
+    def redefine(self, name: str, definition: int) -> None:
+        """Keep a baseline under another digest of the same definition."""
+        self.acknowledged[name] = self.acknowledged[name]._replace(definition=definition)
+        self.edits += 1
 
     def forget(self, name: str) -> None:
         self._definitions.pop(name, None)

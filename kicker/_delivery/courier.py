@@ -34,6 +34,9 @@ MAX_LOCK_TIMEOUT = 600.0
 # The kick's shell ends the handler at its limit. This is for the shell and the commit after that.
 RUN_GRACE = 30.0
 
+# A retry that has waited this long for the lock shows as waiting, and not as the last failure.
+_STUCK_AFTER = 2.0
+
 
 class Acknowledgement(NamedTuple):
     generation: int
@@ -135,10 +138,16 @@ class Courier:
         self.kicks = 0
         self._wait: Wait | None = None
 
-    def step(self, wait: Wait | None = None) -> float:
-        """Do what is due, and return when to be called again at the latest."""
-        self._wait = wait
-        self.follow()
+    def step(self, pace: Callable[[], Wait | None] = lambda: None) -> float:
+        """Do what is due, and return when to be called again at the latest.
+
+        `pace` says what holds up a kick. It is called once the last kick's outcome is taken.
+        """
+        if self._active:
+            self._follow(self._active)
+        wait = self._wait = pace()
+        if self._active and self._active.begun_at is None:
+            self._withdraw_if_unwanted(self._active)
         now = self._clock()
         if self._active:
             return now + POLL_PERIOD
@@ -160,11 +169,6 @@ class Courier:
         if not self._held:
             self._send(now)
         return now + POLL_PERIOD
-
-    def follow(self) -> None:
-        """Take the outcome of the kick in flight, if it has one. `step` does this too."""
-        if self._active:
-            self._follow(self._active)
 
     def end_backoff(self) -> None:
         """Try again soon, as after a real hook: it may have fixed what made the handler fail."""
@@ -198,7 +202,8 @@ class Courier:
         return Reading('ready')
 
     def _is_stuck_in_queue(self) -> bool:
-        return self._waiting_since is not None and self._clock() - self._waiting_since > 2.0
+        since = self._waiting_since
+        return since is not None and self._clock() - since > _STUCK_AFTER
 
     def _retry_at(self) -> float:
         if not self.failure or self._route.agent() not in (None, self._tried_agent):
@@ -231,7 +236,10 @@ class Courier:
             active.begun_at = now
             active.give_up_at = now + self.handler_timeout + RUN_GRACE
             self._waiting_since = None
-        elif self._is_unwanted(active, now) and active.kick.withdraw():
+
+    def _withdraw_if_unwanted(self, active: _ActiveKick) -> None:
+        now = self._clock()
+        if self._is_unwanted(active, now) and active.kick.withdraw():
             active.kick.abandon()
             self._active = None
             self._backoff_ends = -math.inf

@@ -15,6 +15,8 @@ _HALF_LIFE = 10.0
 
 FIRST_BACKOFF = 1.0
 MAX_BACKOFF = 60.0
+_SHORTEST_SHARE = 0.75  # Of a backoff, after its jitter.
+_MAX_DOUBLINGS = 16  # Past every limit, and far from overflow.
 
 
 class Gap:
@@ -37,4 +39,8 @@ class Gap:
 
 def backoff(failures: int, rng: random.Random) -> float:
     """Return the wait after so many failures in a row. Jitter keeps a fleet out of step."""
-    return min(MAX_BACKOFF, FIRST_BACKOFF * 2 ** min(failures - 1, 16)) * rng.uniform(0.75, 1.0)
+    return doubled(FIRST_BACKOFF, failures - 1, MAX_BACKOFF) * rng.uniform(_SHORTEST_SHARE, 1.0)
+
+
+def doubled(first: float, times: int, limit: float) -> float:
+    return min(limit, first * 2 ** min(times, _MAX_DOUBLINGS))

@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 from .. import _reading
 from .._json import ReadingJson
 from .._names import EVERY_KEY, MAX_PER_UNIT, RECHECK, LimitError
-from .._protocol.messages import LedgerSnapshot, NoticeJson, Transitions
+from .._protocol.messages import LedgerSnapshot, NoticeJson, PrincipalField, Transitions
 from .._protocol.notices import limit_for, refusal, sender_of
 from .._reading import Reading
 from .baselines import Baselines
@@ -30,7 +30,7 @@ SETTLE = 1.5
 # Users' notices that a kick left out are offered again after this long, doubling to the second.
 _FIRST_NOTICE_DELAY, _MAX_NOTICE_DELAY = 1.0, 60.0
 
-Kind = Literal['watch', 'timer', 'notice', 'leader-work']
+Kind = Literal['watch', 'timer', 'notice', 'leader-work', 'principal']
 
 
 class Change(NamedTuple):
@@ -80,8 +80,10 @@ class Ledger:
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
         self.kicks_by_hand = 0
-        self.edits = 0  # Rises whenever something changes that must outlive the process.
-        self.user_notice_edits = 0  # The same, for the notices of users other than root.
+        self.has_principal = False
+        self._principal: dict[PrincipalField, Reading] = {}
+        # These rise whenever something changes that must outlive the process.
+        self.schedule_edits = self.notice_edits = 0
         # The previous daemon may have left leader work undelivered.
         self.request_leader_work(EVERY_KEY)
         self.resync_generation = self.generation  # Rises with each `mark_all_changed`.
@@ -116,6 +118,17 @@ class Ledger:
         self._mark_pending('watch', name, delay=self._rng.uniform(0, self._jitter[name]))
         return True
 
+    def record_principal(self, field: PrincipalField, reading: Reading | None) -> bool:
+        """Set or clear what a subordinate is told of its principal. Say if that is a change."""
+        if reading == self._principal.get(field):
+            return False
+        if reading is None:
+            del self._principal[field]
+        else:
+            self._principal[field] = reading
+        self._mark_pending('principal', field)
+        return True
+
     def mark_all_changed(self) -> None:
         """Count every watch as changed, because the charm may have published anything."""
         for name in self.readings:
@@ -144,7 +157,7 @@ class Ledger:
         self.cancel(name, handling=handling)
         delay = self._rng.uniform(0, jitter) if jitter else 0.0
         self.timers[name] = ArmedTimer(self._clock() + after + delay, every, jitter)
-        self.edits += 1
+        self.schedule_edits += 1
 
     def cancel(self, name: str, *, handling: bool = False) -> None:
         """Disarm a timer, and drop a tick that has not been delivered.
@@ -156,7 +169,7 @@ class Ledger:
         if pending and handling:
             self._pending['timer', name] = Pending(pending.first, pending.first)
         if timer or pending:
-            self.edits += 1
+            self.schedule_edits += 1
 
     def fire(self, name: str) -> None:
         self._mark_pending('timer', name)
@@ -169,19 +182,19 @@ class Ledger:
         self.restore_notice(name, Notice(times + (old.times if old else 0), data))
 
     def restore_notice(self, name: str, notice: Notice) -> None:
-        """No limit applies, since the release that took it may have had another."""
+        """No limit applies, since its sender was told that it is kept."""
         self.notices[name] = notice
         self._mark_pending('notice', name)
-        self._count_notice_edit(name)
+        self.notice_edits += 1
 
     def pause(self, duration: float = math.inf) -> None:
         self.paused_until = self._clock() + duration
-        self.edits += 1
+        self.schedule_edits += 1
 
     def resume(self) -> None:
         if self.paused_until is not None:
             self.paused_until = None
-            self.edits += 1
+            self.schedule_edits += 1
             self.mark_all_changed()  # A hook may have published that kicks are paused.
 
     def advance(self) -> None:
@@ -216,6 +229,7 @@ class Ledger:
             elif pending.last.generation > newer_than and kind != 'timer':
                 times.append(pending.last.kick_at)
         unread = any(reading is None for reading in self.readings.values())
+        unread |= self.has_principal and 'delivery' not in self._principal
         return max(min(times), self._settled_at) if unread else min(times)
 
     def pending(self, kind: Kind) -> dict[str, float]:
@@ -237,7 +251,7 @@ class Ledger:
 
         Juju drops a failed kick's writes, so a retry emits leader_work again.
         """
-        return {
+        snapshot: LedgerSnapshot = {
             'generation': self.generation,
             'readings': _to_json(self.readings),
             'changed': self.pending('watch'),
@@ -251,6 +265,11 @@ class Ledger:
             },
             'leader_work': [EVERY_KEY] if retrying else sorted(self.pending('leader-work')),
         }
+        if self._principal:
+            snapshot['principal'] = {
+                field: _reading.to_json(reading) for field, reading in self._principal.items()
+            }
+        return snapshot
 
     def has_transitions(self) -> bool:
         return bool(self.baselines.transitions(self.pending('watch')))
@@ -287,9 +306,9 @@ class Ledger:
                 times, data = self.notices.pop(name)
                 if (kind, name) in self._pending:
                     self.notices[name] = Notice(times - notices.get(name, 0), data)
-                self._count_notice_edit(name)
+                self.notice_edits += 1
             elif kind == 'timer':
-                self.edits += 1
+                self.schedule_edits += 1
 
     def _postpone_notices_left_out(self, generation: int, held: Mapping[str, int]) -> None:
         due = [
@@ -308,12 +327,6 @@ class Ledger:
         else:
             self.acknowledged_for_users, self._notice_delay = generation, _FIRST_NOTICE_DELAY
 
-    def _count_notice_edit(self, name: str) -> None:
-        if sender_of(name):
-            self.user_notice_edits += 1
-        else:
-            self.edits += 1
-
     def _mark_pending(self, kind: Kind, name: str, *, delay: float = 0.0) -> None:
         self.generation += 1
         now = self._clock()
@@ -330,6 +343,8 @@ def _to_json(readings: Mapping[str, Reading | None]) -> dict[str, ReadingJson]:
 def _describe(kind: Kind, name: str) -> str:
     if kind == 'leader-work':
         return 'leader work'
+    if kind == 'principal':
+        return f"the principal's {name}"
     if name == RECHECK:
         return 'a recheck'
     return name if kind == 'watch' else f'{kind} {name}'

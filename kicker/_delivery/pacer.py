@@ -22,26 +22,31 @@ from .._names import RECHECK
 from .._text import listed
 from .courier import POLL_PERIOD, Acknowledgement, Failure, Wait
 from .followed_services import STILL_AT_WORK, Blame, FollowedServices
+from .gaps import doubled
 from .ledger import Ledger
 
-FIRST_RESTART_WAIT = 300.0  # Juju's own default interval.
-MAX_RESTART_WAIT = 3600.0
-HEALTHY_SPELL = 60.0
+# Rule 3.
+RESTARTS_BEFORE_BACKOFF = 2
+FIRST_RESTART_BACKOFF = 300.0  # Juju's own default interval.
+MAX_RESTART_BACKOFF = 3600.0
+HEALTHY_SPELL = 60.0  # This long without a change ends the backoff.
 
-# A restart is two changes, and two restarts are not yet flapping.
+# Rule 4. A restart is two changes, and two restarts are not yet flapping.
 PROMPT_KICKS = 4
-STILL = 2.0
+QUIET_PERIOD = 2.0
 MAX_FLAPPING_WAIT = 10.0
 
-# A burst of 6 s and this share of the time are under a quarter of a minute. So are two long kicks
-# with over six times their length between them.
+# Rule 5. A burst of 6 s and this share of the time are under a quarter of a minute. So are two
+# long kicks with over six times their length between them.
 LOCK_BURST = 6.0
 LOCK_SHARE = 0.14
+RECHECK_LOCK_BURST = LOCK_BURST / 2  # The other half is kept for real changes.
 
+# Rule 6. The gap between rechecks doubles.
 FIRST_RECHECK = 0.25
 MAX_RECHECK = 30.0
 RECHECK_SPAN = 300.0
-MAX_ENDLESS_RECHECK = 300.0
+MAX_ENDLESS_RECHECK = 300.0  # After that span, for a subordinate with `recheck=True`.
 
 
 class Pacer:
@@ -71,13 +76,13 @@ class Pacer:
         self._seen = ledger.resync_generation, ledger.kicks_by_hand
         self._was_withheld = False  # From the last kick.
         self._is_owed = False  # Until another is asked for.
-        self.restarts, self.rechecks = _RestartLoop(), _Rechecks()
+        self.restarts, self.rechecks = _RestartBackoff(), _Rechecks()
         self.is_in_force = True
         """Whether kicks run `update-status` at all."""
         self.is_muted = False
         """Whether nothing is news."""
-        self.wait: Wait | None = None
-        """What holds up a kick, as of the last `step`."""
+        self.due_at = math.inf
+        """When to call `step` again at the latest."""
 
     def configure(self, watches: Collection[str], *, endless_rechecks: bool = False) -> None:
         if endless_rechecks and not self.rechecks.is_endless:
@@ -117,25 +122,27 @@ class Pacer:
         if not self.is_in_force:
             return True
         self._take_requests()
-        self._was_withheld = self._is_owed = self._obstacle(self._clock()) is not None
+        self._was_withheld = self._is_owed = self._wait_for_workload(self._clock()) is not None
         return not self._was_withheld and self._has_news()
 
-    def step(self) -> float:
-        """Call this before the courier steps. Return when to be called again at the latest."""
-        now, ledger = self._clock(), self._ledger
-        self.wait = None
+    def step(self) -> Wait | None:
+        """Do what is due, and return what holds up a kick."""
+        now, ledger, wait = self._clock(), self._ledger, None
+        self.due_at = math.inf
         if not self.is_in_force:
-            return math.inf
+            return None
         self._take_requests()
         if self.rechecks.take_due(now, self._services) and not ledger.pending('watch'):
             ledger.fire(RECHECK)
         if ledger.wanted_at() < math.inf or self._is_owed:
-            obstacle = None if self.is_muted else self._obstacle(now)
+            wait = None if self.is_muted else self._wait_for_workload(now)
             plan = self._plan_with_own_events if self._has_own_events else self._plan
-            self.wait = plan(obstacle, now)
+            wait = plan(wait, now)
         if self._is_owed:
-            return now + POLL_PERIOD
-        return self.rechecks.due_at if self.rechecks.due_at > now else math.inf
+            self.due_at = now + POLL_PERIOD
+        elif self.rechecks.due_at > now:
+            self.due_at = self.rechecks.due_at
+        return wait
 
     def _take_requests(self) -> None:
         ledger = self._ledger
@@ -171,15 +178,14 @@ class Pacer:
         if kick.refused or not is_needed:  # A hook that the guard ended would only be ended again.
             self.rechecks.stop()
         elif self._causes or self._doubt is not None:
-            gap = STILL if self._flapping.is_on else FIRST_RECHECK
+            gap = QUIET_PERIOD if self._flapping.is_on else FIRST_RECHECK
             self.rechecks.begin(now, gap, self._causes.keys(), self._services)
         else:
             self.rechecks.go_on(now)
         self.rechecks.was_active = kick.status == 'active'
-        # Half of the burst is kept for real changes.
-        self.rechecks.due_at = max(self.rechecks.due_at, self._lock.free_at(LOCK_BURST / 2))
+        self.rechecks.due_at = max(self.rechecks.due_at, self._lock.free_at(RECHECK_LOCK_BURST))
 
-    def _obstacle(self, now: float) -> Wait | None:
+    def _wait_for_workload(self, now: float) -> Wait | None:
         """Rules 1 and 3."""
         restarts, names = self.restarts, listed(self.restarts.services)
         if now < restarts.wait_until:
@@ -190,7 +196,7 @@ class Pacer:
         work = self._work()
         return Wait(math.inf, f'waiting for {work}') if work else None
 
-    def _delay(self, now: float) -> Wait | None:
+    def _wait_for_turn(self, now: float) -> Wait | None:
         """Rules 4 and 5."""
         waits = [Wait(self._lock.free_at(LOCK_BURST), 'leaving the machine lock to other hooks')]
         pending = self._ledger.causes(self._ledger.generation)
@@ -199,24 +205,24 @@ class Pacer:
             waits.append(Wait(self._flapping.kick_at, reason))
         return wait if (wait := max(waits)).until > now else None
 
-    def _plan(self, obstacle: Wait | None, now: float) -> Wait | None:
-        if obstacle or self._has_news():
-            return obstacle or self._delay(now)
+    def _plan(self, wait: Wait | None, now: float) -> Wait | None:
+        if wait or self._has_news():
+            return wait or self._wait_for_turn(now)
         self._ledger.acknowledge(self._ledger.generation, {})
         self._forget_news(self._ledger.generation)
         return None
 
-    def _plan_with_own_events(self, obstacle: Wait | None, now: float) -> Wait | None:
-        if self._is_owed and not obstacle:
+    def _plan_with_own_events(self, wait: Wait | None, now: float) -> Wait | None:
+        if self._is_owed and not wait:
             self._is_owed = False
             if self._has_news():
                 self._ledger.fire(RECHECK)
         if self._ledger.wanted_at() < math.inf:
-            return self._delay(now)
-        return obstacle and obstacle._replace(until=now)
+            return self._wait_for_turn(now)
+        return wait and wait._replace(until=now)
 
 
-class _RestartLoop:
+class _RestartBackoff:
     def __init__(self) -> None:
         self.reset()
 
@@ -244,16 +250,16 @@ class _RestartLoop:
         """A kick that finds the service up for a moment does not end the loop."""
         if self._has_restarted:
             self._kicks, self._has_restarted = self._kicks + 1, False
-            if self._kicks >= 2:
-                wait = FIRST_RESTART_WAIT * 2 ** min(self._kicks - 2, 16)
-                self.wait_until = now + min(wait, MAX_RESTART_WAIT)
+            if (repeats := self._kicks - RESTARTS_BEFORE_BACKOFF) >= 0:
+                wait = doubled(FIRST_RESTART_BACKOFF, repeats, MAX_RESTART_BACKOFF)
+                self.wait_until = now + wait
         elif now >= self.wait_until:
             self._healthy_since = min(self._healthy_since, now)
 
 
 class _Flapping:
     def __init__(self) -> None:
-        self._kicks = 0.0  # Each spell of stillness takes one off.
+        self._kicks = 0.0  # Each spell of quiet takes one off.
         self._changed_at = self._kicked_at = -math.inf
 
     @property
@@ -262,11 +268,11 @@ class _Flapping:
 
     @property
     def kick_at(self) -> float:
-        return min(self._changed_at + STILL, self._kicked_at + MAX_FLAPPING_WAIT)
+        return min(self._changed_at + QUIET_PERIOD, self._kicked_at + MAX_FLAPPING_WAIT)
 
     def note_change(self, now: float) -> None:
-        still_for = min(now - max(self._changed_at, self._kicked_at), PROMPT_KICKS * STILL)
-        self._kicks, self._changed_at = max(0, self._kicks - still_for // STILL), now
+        quiet_for = min(now - max(self._changed_at, self._kicked_at), PROMPT_KICKS * QUIET_PERIOD)
+        self._kicks, self._changed_at = max(0, self._kicks - quiet_for // QUIET_PERIOD), now
 
     def note_kick(self, began: float) -> None:
         self._kicks, self._kicked_at = min(self._kicks + 1, PROMPT_KICKS), began
@@ -324,7 +330,7 @@ class _Rechecks:
             self.due_at, self._is_put_off = now, True
             return False
         if loops and not self._is_put_off:  # It may be about to come up.
-            self.due_at, self._is_put_off = now + STILL, True
+            self.due_at, self._is_put_off = now + QUIET_PERIOD, True
         if now < self.due_at:
             return False
         self.due_at, self._is_owed, self._is_put_off = math.inf, True, False

@@ -21,7 +21,6 @@ from . import control, notices
 
 if TYPE_CHECKING:
     from .messages import Batch, Operation
-    from .records import StoredState
 
 # Two weeks of update-status hooks that each set a timer while the daemon cannot start.
 MAX_BATCHES = 4096
@@ -81,9 +80,10 @@ def _room_for(paths: Paths, keys: set[str]) -> Generator[None]:
 
 
 def _saved_keys(paths: Paths) -> set[str]:
-    with contextlib.suppress(*_files.DAMAGE):
-        return set(cast('StoredState', _files.load(paths.state))['notices'])
-    return set()
+    from . import state  # Only needed while the daemon does not answer.
+
+    names = state.load(paths).sections.get('notices', {})
+    return {name for name in names if not notices.sender_of(name)}
 
 
 def _inbox_keys(paths: Paths) -> set[str]:

@@ -9,11 +9,11 @@ from .._json import ReadingJson, Stamp
 from .._names import Mode
 
 
-class WithJitter(TypedDict, total=False):
+class _WithJitter(TypedDict, total=False):
     jitter: float
 
 
-class Schedule(WithJitter):
+class Schedule(_WithJitter):
     do: Literal['schedule']
     name: str
     after: float
@@ -61,14 +61,14 @@ class Batch(TypedDict):
     orders: list[Operation]
 
 
-class _LaterPrincipalOptions(TypedDict, total=False):
+class _UnlessDefault(TypedDict, total=False):
     mode: Mode
     handler_timeout: float
     readiness: bool
     """Whether the subordinate wants to know how these watches are."""
 
 
-class PrincipalOptions(_LaterPrincipalOptions):
+class PrincipalOptions(_UnlessDefault):
     """Whom a subordinate's watches without a key wake, and when else."""
 
     unit: str
@@ -160,7 +160,16 @@ class NoticeJson(TypedDict):
     data: Mapping[str, str]
 
 
-class LedgerSnapshot(TypedDict):
+PrincipalField: TypeAlias = Literal['delivery', 'readiness']
+
+
+class _WithPrincipal(TypedDict, total=False):
+    principal: dict[PrincipalField, ReadingJson]
+    """For a subordinate, each once it is known: whether kicks reach its principal, and how the
+    principal's watches are."""
+
+
+class LedgerSnapshot(_WithPrincipal):
     generation: int
     readings: dict[str, ReadingJson]
     changed: dict[str, float]

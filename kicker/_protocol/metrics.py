@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import zlib
+from collections.abc import Mapping
 from typing import TypedDict
 
-from .. import _files
 from .._paths import Paths
 from .._reading import State
 
@@ -42,18 +41,18 @@ class Figures(TypedDict):
     """By the unit that is kicked."""
 
 
-def usual_port(paths: Paths) -> int:
+def first_port(paths: Paths, stored: Mapping[str, object]) -> int:
     """Return the port that a unit last served, or else one that other units seldom share."""
-    port = (_files.load_if_readable(paths.metrics_port) or {}).get('port')
-    if isinstance(port, int) and port in PORTS:
+    if isinstance(port := stored.get('port'), int) and port in PORTS:
         return port
     return PORTS[zlib.crc32(paths.unit.encode()) % len(PORTS)]
 
 
-def remember_port(paths: Paths, port: int) -> None:
-    if port != usual_port(paths):
-        with contextlib.suppress(OSError):  # The next daemon then searches again.
-            _files.save(paths.metrics_port, {'port': port})
+def usual_port(paths: Paths) -> int:
+    """Return the port that a daemon which cannot be asked will try first."""
+    from . import state  # Few hooks need it.
+
+    return first_port(paths, state.load(paths).sections.get('metrics', {}))
 
 
 def url_path(paths: Paths) -> str:

@@ -1,48 +1,42 @@
-"""What the daemon keeps in its state files."""
+"""What the daemon keeps in its state file.
+
+- `schedule`: a `StoredSchedule`.
+- `notices`: a `NoticeJson` for each undelivered notice, by a name that includes its sender.
+- `batches`: `true` for the id of each batch that was applied lately.
+- `notice_ids`: `true` for each of the users' latest notices, as the user, a space and the id.
+- `baselines`: a `StoredBaseline` for each watch that has one.
+- `metrics`: the `port`, if the usual one was taken.
+"""
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from .._json import ReadingJson, Stamp
-from .messages import NoticeJson, WithJitter
+
+Sections: TypeAlias = dict[str, dict[str, Any]]
 
 
-class StoredTimer(WithJitter):
+class StoredTimer(TypedDict):
     after: float
-    """Seconds from the time of saving."""
     every: float | None
+    jitter: float
 
 
-StoredPause = TypedDict('StoredPause', {'for': float | None})
+class StoredSchedule(TypedDict):
+    """Its times are seconds from `saved`."""
 
-
-class _WithKeptDown(TypedDict, total=False):
-    kept_down: dict[str, float]
-    """Services that the charm has stopped, each with the seconds for which that still counts."""
-
-
-class StoredState(_WithKeptDown):
     saved: Stamp
     timers: dict[str, StoredTimer]
     fired: list[str]
-    notices: dict[str, NoticeJson]
-    pause: StoredPause | None
-    obeyed: list[str]
-    """The ids of the latest batches that were applied."""
-
-
-class StoredUserNotices(TypedDict):
-    notices: dict[str, NoticeJson]
-    taken: dict[str, list[str]]
-    """The ids of each user's latest notices."""
+    pause: dict[str, float | None]
+    """Empty, or else `for`, which is None until kicks are resumed."""
+    kept_down: dict[str, float]
+    """Services that the charm has stopped, each with the time until which that counts."""
 
 
 class StoredBaseline(TypedDict):
     definition: int
+    """The digest of the watch's spec. For a negative one, see `format_1.is_digest_of`."""
     reading: ReadingJson
     earlier_ready: ReadingJson | None
-
-
-class StoredBaselines(TypedDict):
-    watches: dict[str, StoredBaseline]

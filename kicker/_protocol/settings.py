@@ -45,16 +45,8 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, fields: SettingsJson) -> Settings:
-        timeout = fields.get('handler_timeout', DEFAULT_HANDLER_TIMEOUT)
-        return cls(
-            fields.get('watches', {}),
-            timeout,
-            fields.get('principal'),
-            fields.get('notices_from', {}),
-            fields.get('failed_mappings', {}),
-            fields.get('metrics', False),
-            fields.get('paced'),
-        )
+        given = cast('Mapping[str, Any]', fields)
+        return cls(**{name: given[name] for name in cls._fields if name in given})
 
     @classmethod
     def load(cls, paths: Paths) -> Settings:
@@ -62,20 +54,9 @@ class Settings(NamedTuple):
         return cls.from_json(cast('SettingsJson', _files.load_if_readable(paths.settings) or {}))
 
     def to_json(self) -> SettingsJson:
-        fields: SettingsJson = {
-            'watches': self.watches,
-            'handler_timeout': self.handler_timeout,
-            'principal': self.principal,
-        }
-        if self.notices_from:
-            fields['notices_from'] = self.notices_from
-        if self.failed_mappings:
-            fields['failed_mappings'] = self.failed_mappings
-        if self.metrics:
-            fields['metrics'] = True
-        if self.paced is not None:
-            fields['paced'] = self.paced
-        return fields
+        """Leave out what is at its default."""
+        fields = {n: v for n, v in self._asdict().items() if v != self._field_defaults[n]}
+        return cast('SettingsJson', fields)
 
     def save(self, paths: Paths) -> None:
         if as_text(_files.load_if_readable(paths.settings)) != as_text(self.to_json()):

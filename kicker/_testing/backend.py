@@ -11,11 +11,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from .. import _reading
 from .._charm.backend import DesiredState, UnavailableError
 from .._charm.definitions import Resolved, Undefined
+from .._daemon.watch_set import Entry, WatchSet
 from .._delivery import operations
 from .._delivery.ledger import Ledger
 from .._delivery.readiness import readiness
-from .._delivery.watch_set import Entry, WatchSet
-from .._names import READINESS, split
+from .._names import split
 from .._protocol.messages import Snapshot
 from .._protocol.metrics import PORTS
 from .._protocol.settings import Settings, digest
@@ -69,17 +69,17 @@ class SimulatedBackend:
             ledger.define(name)
         elif name not in self._watch_set.entries and reading != ledger.readings[name]:
             ledger.baselines.define(name, self._revisions[name])
-        since = reading.since or datetime.datetime.now(datetime.timezone.utc)
-        ledger.record(name, dataclasses.replace(reading, since=since))
+        ledger.record(name, _dated(reading))
         self.report_readiness()
+
+    def give_delivery(self, reading: Reading) -> None:
+        self.ledger.record_principal('delivery', _dated(reading))
 
     def report_readiness(self) -> None:
         """The real daemon does this once it has kicked the principal."""
         if (self._settings.principal or {}).get('readiness'):
-            if READINESS not in self.ledger.readings:
-                self.ledger.define(READINESS)
-            readings = self._principal_ledger.readings
-            self.ledger.record(READINESS, readiness(readings, sorted(self.backed_off)))
+            reading = readiness(self._principal_ledger.readings, sorted(self.backed_off))
+            self.ledger.record_principal('readiness', reading)
 
     def snapshot(self) -> Snapshot:
         health = self._health()
@@ -144,3 +144,8 @@ class SimulatedBackend:
     def _ledger_of(self, name: str) -> Ledger:
         is_principals = self.principal_unit and not split(name)[0]
         return self._principal_ledger if is_principals else self.ledger
+
+
+def _dated(reading: Reading) -> Reading:
+    since = reading.since or datetime.datetime.now(datetime.timezone.utc)
+    return dataclasses.replace(reading, since=since)

@@ -13,7 +13,6 @@ from ops import testing
 
 from .._charm import backend
 from .._charm.coordinator import Coordinator
-from .._names import DELIVERY
 from .._protocol import notices
 from .._reading import Reading
 from .._watches.base import Watch
@@ -76,12 +75,14 @@ class Daemon:
         A name that the charm does not watch gets a ``UserWarning``, at a kick or at the end of
         the block.
         """
-        self._give(name, reading)
+        self._backend.give(name, _checked(name, reading))
+        self._forget_readings()
         self._given_names.add(name)
 
     def set_delivery(self, reading: Reading) -> None:
         """Give ``PrincipalKicker.delivery`` its reading."""
-        self._give(DELIVERY, reading)
+        self._backend.give_delivery(_checked('delivery', reading))
+        self._forget_readings()
 
     def set_backed_off(self, *names: str) -> None:
         """Name the services that ``PrincipalKicker.readiness`` has as backed off."""
@@ -188,12 +189,6 @@ class Daemon:
             warnings.warn(f'the charm does not take the notice {key} from {user!r}', stacklevel=2)
         return state
 
-    def _give(self, name: str, reading: Reading) -> None:
-        if not isinstance(reading, Reading):
-            raise TypeError(f'cannot give {name!r} a {type(reading).__name__}: pass a Reading')
-        self._backend.give(name, reading)
-        self._forget_readings()
-
     def _is_entered(self) -> bool:
         return self._backend in backend.overrides
 
@@ -227,3 +222,9 @@ class Daemon:
             self._backend.in_kick = False
         self._given_names.warn(self._backend.ever_watched or (), late_keys=self._backend.late_keys)
         return state
+
+
+def _checked(name: str, reading: Reading) -> Reading:
+    if not isinstance(reading, Reading):
+        raise TypeError(f'cannot give {name!r} a {type(reading).__name__}: pass a Reading')
+    return reading

@@ -1,8 +1,10 @@
 """Watches as plain JSON, to be stored and sent to the daemon.
 
-A spec is ``kind`` and the arguments of that kind's constructor. Released versions have stored
-specs on disk, so keys are only ever added, with defaults. A spec may hold credentials: to show a
-watch, use its ``repr``.
+A spec is ``kind`` and the options that differ from their defaults. Baselines are kept by its
+digest, so a new option drops none. Nor does a new default, for a watch that does not name the
+option. A watch that names the old default or the new one gets another spec, and starts anew.
+
+A spec may hold credentials: to show a watch, use its ``repr``.
 """
 
 from __future__ import annotations
@@ -14,13 +16,6 @@ from typing import Any
 
 from .._kinds import KINDS, definition_module
 from .base import Watch
-
-# Options that format 1 began without. They are stored only when set, so that a watch without them
-# keeps its spec, and its reading, across a refresh from an older release or back to one.
-_ADDED_OPTIONS = frozenset(
-    {'stable', 'wake_on', 'user', 'env', 'cwd', 'ignore', 'connect'}
-    | {'expect', 'contains', 'follow_redirects', 'server_name', 'glob', 'by_containers'}
-)
 
 
 def kind_class(kind: str) -> type[Watch]:
@@ -34,9 +29,17 @@ def to_spec(watch: Watch) -> dict[str, Any]:
     options = {
         name: value
         for name, value in vars(watch).items()
-        if name not in _ADDED_OPTIONS or value != defaults.get(name)
+        if name not in defaults or value != defaults[name]
     }
     return json.loads(json.dumps({'kind': watch._kind, **options}, sort_keys=True))
+
+
+def normalised(spec: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a stored spec as `to_spec` gives it. One that is not valid stays as it is."""
+    try:
+        return to_spec(from_spec(spec))
+    except ValueError:
+        return spec
 
 
 def from_spec(spec: Mapping[str, Any]) -> Watch:

@@ -172,7 +172,7 @@ def state_cut_short(unit: KickerUnit) -> FaultGenerator:
 
 @fault
 def state_from_newer_format(unit: KickerUnit) -> FaultGenerator:
-    yield from _with_stored_files(unit, """sed -i -E 's/^([{]"format": )?1/\\199/'""")
+    yield from _with_stored_files(unit, """sed -i -E 's/^([{]"format": )?[12]/\\199/'""")
 
 
 @fault
@@ -310,20 +310,12 @@ def rebooted_with_late_agent(unit: KickerUnit) -> FaultGenerator:
 
 
 @fault
-def client_renamed(unit: KickerUnit, name: str) -> FaultGenerator:
-    unit.sh('mv /usr/bin/juju-exec "/usr/bin/$1"', name)
+def no_client(unit: KickerUnit) -> FaultGenerator:
+    unit.sh('mv /usr/bin/juju-exec /usr/bin/hidden-client')
     try:
         yield
     finally:
-        unit.sh('mv "/usr/bin/$1" /usr/bin/juju-exec', name)
-
-
-def only_juju_run(unit: KickerUnit) -> contextlib.AbstractContextManager[None]:
-    return client_renamed(unit, 'juju-run')
-
-
-def no_client(unit: KickerUnit) -> contextlib.AbstractContextManager[None]:
-    return client_renamed(unit, 'hidden-client')
+        unit.sh('mv /usr/bin/hidden-client /usr/bin/juju-exec')
 
 
 @fault

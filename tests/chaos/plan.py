@@ -73,7 +73,6 @@ _INNER: tuple[Fault, ...] = (
     faults.handler_raising,
     faults.hook_comes,
     faults.no_client,
-    faults.only_juju_run,
     faults.service_disabled,
     faults.service_stopped,
     faults.state_cut_short,
@@ -82,7 +81,6 @@ _INNER: tuple[Fault, ...] = (
 )
 _CLASHES: tuple[set[Fault], ...] = (
     {faults.daemon_frozen, faults.daemon_frozen_for_good},  # One would thaw the other.
-    {faults.no_client, faults.only_juju_run},
     # A hook cannot reinstall the service on a full disk, so the repair would need another hook.
     *({faults.disk_full, fault} for fault in _NEED_DISK_SPACE),
 )

@@ -21,13 +21,13 @@ ALLOWED = {
     '_watchfile': {'shared', '_watches'},
     '_probes': {'shared', '_watches'},
     '_monitor': {'shared', '_watches', '_probes'},
-    '_delivery': {'shared', '_protocol', '_watches'},
+    '_delivery': {'shared', '_protocol'},
     '_cos': {'shared', '_protocol'},
     '_daemon': {'shared', '_protocol', '_watches', '_probes', '_monitor', '_delivery'},
     '_service': {'shared', '_daemon'},
     '_cli': {'shared', '_protocol', '_watches', '_watchfile', '_monitor'},
     '_charm': {'shared', '_protocol', '_watches', '_service', '_cos'},
-    '_testing': {'shared', '_protocol', '_watches', '_delivery', '_charm'},
+    '_testing': {'shared', '_protocol', '_watches', '_delivery', '_daemon', '_charm'},
     'public': {'shared', '_watches', '_watchfile', '_charm', '_testing'},
 }
 

@@ -161,16 +161,8 @@ def test_kicks_run_while_the_unit_is_in_hook_error(unit):
     unit.juju.cli('resolved', unit.name)
 
 
-def test_juju_run_is_used_where_there_is_no_juju_exec(unit):
-    with faults.only_juju_run(unit):
-        unit.change()
-        unit.settle()
-
-    assert len(unit.kicks()) == 1
-
-
-def test_it_is_reported_when_both_juju_exec_and_juju_run_are_missing(unit):
-    reason = 'cannot find juju-exec or juju-run'
+def test_it_is_reported_when_juju_exec_is_missing(unit):
+    reason = 'cannot find juju-exec'
     with faults.no_client(unit):
         unit.change()
         unit.await_summary(reason)

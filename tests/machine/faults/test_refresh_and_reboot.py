@@ -113,4 +113,6 @@ def test_timers_and_notices_survive_a_kill_a_refresh_and_a_reboot(unit):
 
     others = [note for note in unit.notes() if note != 'timer tick']
     assert others == ['timer due', "notice failover x3 {'role': 'last'}"]
-    assert list(json.loads(unit.sh('cat $1/state.json', unit.state_folder))['timers']) == ['far']
+    with faults.daemon_killed(unit):
+        unit.settle()
+    assert list(json.loads(unit.sh('kicker status --format json || true'))['timers']) == ['far']

@@ -7,7 +7,6 @@ from ops.testing import State
 
 import kicker.testing
 from kicker import File, Kicker, Reading
-from kicker._protocol.kick_output import NO_HOOK
 from kicker._testing.backend import SimulatedBackend
 from kicker.subordinate import PrincipalKicker
 
@@ -59,22 +58,6 @@ def test_only_delivery_and_keyed_watches_kick_the_subordinate():
         assert daemon.kick_owed
         with ctx(ctx.on.start(), State()) as manager:
             assert (manager.charm.k.principal, manager.charm.k.delivery) == ('pg/0', held)
-
-
-@pytest.mark.parametrize(
-    ('kind', 'reason', 'cause'),
-    [
-        ('held', 'not started', 'held'),
-        ('held', NO_HOOK, 'no-hook'),
-        ('handler-failing', 'exit 4', 'handler-failing'),
-    ],
-)
-def test_delivery_names_the_cause_of_what_the_daemon_sends(kind, reason, cause):
-    ctx = subordinate()
-    with kicker.testing.Daemon(ctx, principal='pg/0') as daemon:
-        daemon.set_delivery(Reading('not-ready', reason, {'trouble': kind}))
-        with ctx(ctx.on.start(), State()) as manager:
-            assert manager.charm.k.delivery == Reading('not-ready', reason, {'cause': cause})
 
 
 def test_readiness_is_given_only_on_request_and_then_kicks_the_subordinate():

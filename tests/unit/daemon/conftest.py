@@ -3,9 +3,17 @@ from pathlib import Path
 import pytest
 
 from kicker import _files, _phase
+from kicker._paths import Paths
 from kicker._service.receipt import Needs, Receipt, fingerprint
 
 from .rig import Rig
+
+
+@pytest.fixture
+def paths(tmp_path):
+    paths = Paths('app/0', tmp_path)
+    paths.state_folder.mkdir(parents=True)
+    return paths
 
 
 @pytest.fixture

@@ -1,70 +1,32 @@
-"""What is stored for transitions and jitter, and what a rollback makes of it."""
+"""What is stored for transitions and jitter."""
 
-import json
 import random
-import stat
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
 
 import pytest
 
 import kicker
-from kicker import Reading, _clock, _files
-from kicker._daemon.store import Store
-from kicker._daemon.user_notices import UserNotices
+from kicker import Reading
+from kicker._daemon.state_file import StateFile
 from kicker._delivery.ledger import Ledger
 from kicker._monitor.debounce import Debouncer
-from kicker._paths import Paths
-from kicker._protocol import inbox
+from kicker._protocol import state
 from kicker._protocol.settings import Settings, digest
 from kicker._watches.specs import to_spec
 
 from .rig import until
+from .stored import Stored
 
 A, B = Reading('ready', data={'address': 'a'}), Reading('ready', data={'address': 'b'})
 DOWN = Reading('not-ready', 'no address')
 WARMING_UP, UNKNOWN = Reading('not-ready', 'not yet stable'), Reading('unknown')
 
 SINCE = '2026-12-29T13:00:00.000+00:00'
-FIRST_RELEASE = 'dc9b1e2'
-# Opens the state, saves it in its own way, and prints what it holds.
-OLD_DAEMON = """
-import json, pathlib, random, sys
-from kicker import _clock
-from kicker._daemon.ledger import Ledger
-from kicker._daemon.store import Store
-from kicker._paths import Paths
-ledger = Ledger(_clock.uptime, random.Random(0))
-store = Store(Paths('app/0', pathlib.Path(sys.argv[1])), ledger)
-ledger.notify('from-the-old', {})
-store.save()
-assert not hasattr(ledger, 'baselines')
-print(json.dumps([list(ledger.timers), list(ledger.notices)]))
-"""
 
 
-class Daemon:
+class Daemon(Stored):
     def __init__(self, paths, definition=7):
-        self.ledger = Ledger(_clock.uptime, random.Random())
-        self.store = Store(paths, self.ledger)
-        self.users = UserNotices(paths, self.ledger, _clock.uptime)
+        super().__init__(paths)
         self.ledger.define('ip', definition=definition)
-
-    def deliver(self, reading, **options):
-        self.ledger.record('ip', reading, **options)
-        shown = self.ledger.show_transitions()
-        self.ledger.acknowledge(self.ledger.generation, {})
-        self.store.save()
-        return shown
-
-
-@pytest.fixture
-def paths(tmp_path):
-    paths = Paths('app/0', tmp_path)
-    paths.state_folder.mkdir(parents=True)
-    return paths
 
 
 @pytest.mark.parametrize(
@@ -75,11 +37,10 @@ def test_a_new_daemon_compares_with_what_the_last_delivered(paths, definition, r
     assert Daemon(paths, definition).deliver(reading)['transitions'] == expected
 
 
-def test_the_file_is_roots_and_is_written_only_when_a_baseline_changes(paths):
+def test_the_file_is_written_only_when_a_baseline_changes(paths):
     Daemon(paths).deliver(A)
-    assert stat.S_IMODE(paths.baselines.stat().st_mode) == 0o600
     daemon = Daemon(paths)
-    paths.baselines.unlink()
+    paths.state.unlink()
     for reading in A, UNKNOWN, Reading('ready', 'another reason', A.data):
         daemon.deliver(reading)
     daemon.ledger.record('ip', B)
@@ -87,27 +48,12 @@ def test_the_file_is_roots_and_is_written_only_when_a_baseline_changes(paths):
     assert list(paths.state_folder.iterdir()) == []
 
 
-def test_format_1_opens_whole(paths):
-    ready = {'state': 'ready', 'reason': '', 'data': {'address': 'a'}, 'since': SINCE}
-    down = {'state': 'not-ready', 'reason': 'no address', 'data': {}, 'since': SINCE}
-    watches = {'ip': {'definition': 7, 'reading': down, 'earlier_ready': ready}}
-    paths.baselines.write_text(json.dumps({'format': 1, 'watches': watches}))
-    assert Daemon(paths).deliver(B) == {
-        'previous': {'ip': down},
-        'last_ready': {'ip': ready},
-        'transitions': ['ip'],
-    }
-
-
-def test_damaged_baselines_are_kept_aside_and_cost_no_timer(paths):
-    daemon = Daemon(paths)
-    daemon.ledger.schedule('retry', after=500)
-    daemon.deliver(A)
-    paths.baselines.write_text('{"format": 1, "wat')
-    daemon = Daemon(paths)
-    assert daemon.deliver(B)['transitions'] == []
-    assert list(daemon.ledger.timers) == ['retry']
-    assert (paths.state_folder / 'unreadable-baselines.json').exists()
+def test_the_last_ready_reading_outlives_the_daemon(paths):
+    Daemon(paths).deliver(A)
+    Daemon(paths).deliver(DOWN)
+    shown = Daemon(paths).deliver(B)
+    assert shown['previous']['ip']['reason'] == DOWN.reason
+    assert shown['last_ready']['ip']['data'] == A.data
 
 
 def test_counting_for_stable_after_a_restart_is_no_transition(paths):
@@ -166,7 +112,7 @@ def test_a_definition_that_is_changed_back_starts_anew_too(paths):
 def test_a_stored_reading_that_cannot_be_taken_is_no_baseline(paths):
     reading = {'state': 'degraded', 'reason': '', 'data': {}, 'since': SINCE}
     watches = {'ip': {'definition': 7, 'reading': reading, 'earlier_ready': None}}
-    paths.baselines.write_text(json.dumps({'format': 1, 'watches': watches}))
+    StateFile(paths).save({'baselines': watches})
     assert Daemon(paths).deliver(A) == {'previous': {}, 'last_ready': {}, 'transitions': []}
 
 
@@ -177,7 +123,7 @@ def test_the_baseline_of_a_watch_that_was_dropped_goes_with_it(paths):
     daemon.ledger.show_transitions()
     daemon.ledger.acknowledge(daemon.ledger.generation, {})
     daemon.store.save()
-    assert json.loads(paths.baselines.read_text())['watches'] == {}
+    assert state.load(paths).sections['baselines'] == {}
 
 
 def test_jitter_spreads_units_and_is_drawn_once():
@@ -200,40 +146,6 @@ def test_a_timer_with_jitter_keeps_its_phase_through_a_restart(paths):
     assert again.timers['poll'].due == pytest.approx(daemon.ledger.timers['poll'].due, abs=1)
 
 
-@pytest.fixture
-def first_release(tmp_path):
-    checkout, archive = Path(kicker.__file__).parent.parent, tmp_path / 'old.tar'
-    git = ['git', '-C', checkout, 'archive', '--output', archive, FIRST_RELEASE, 'kicker']
-    if subprocess.run(git, capture_output=True).returncode:
-        pytest.skip(f'this clone lacks {FIRST_RELEASE}')
-    with tarfile.open(archive) as files:
-        for name in files.getnames():
-            if name.endswith('.py'):
-                (path := tmp_path / 'old' / name).parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(files.extractfile(name).read())
-    return tmp_path / 'old'
-
-
-def test_a_rollback_to_the_first_release_and_back_loses_nothing(paths, first_release):
-    daemon = Daemon(paths)
-    daemon.deliver(A)
-    schedule = {'do': 'schedule', 'name': 'poll', 'after': 60, 'every': 60, 'handling': False}
-    daemon.store.apply(inbox.batch([{**schedule, 'jitter': 5}]))
-    daemon.ledger.notify('vip', {})
-    daemon.users.senders = {'': ['postgres']}
-    daemon.users.take('postgres', {'do': 'notify', 'key': 'promoted'})
-    daemon.store.save()
-
-    argv = [sys.executable, '-S', '-c', OLD_DAEMON, paths.root]
-    held = json.loads(subprocess.check_output(argv, cwd=first_release))
-    assert held == [['poll'], ['vip', 'from-the-old']]
-
-    daemon = Daemon(paths)
-    assert list(daemon.ledger.timers) == ['poll']
-    assert list(daemon.ledger.notices) == ['vip', 'from-the-old', 'promoted from postgres']
-    assert daemon.deliver(B)['transitions'] == ['ip']
-
-
 def test_a_new_watch_that_counts_out_stable_has_no_transition(rig):
     def readings():
         return rig.ask({'do': 'snapshot'})['readings']
@@ -244,7 +156,7 @@ def test_a_new_watch_that_counts_out_stable_has_no_transition(rig):
     until(readings)
     rig.await_status('up-to-date')
     assert readings()['switch']['state'] == 'not-ready'
-    assert not rig.paths.baselines.exists()
+    assert not rig.paths.state.exists()
 
 
 def test_a_real_watch_with_stable_has_a_transition_only_once_it_has_failed(rig):
@@ -260,7 +172,7 @@ def test_a_real_watch_with_stable_has_a_transition_only_once_it_has_failed(rig):
         rig.settings = lambda: Settings({'switch': to_spec(watch)})
         ready = {'state': 'ready', 'reason': '', 'data': {}, 'since': SINCE}
         baseline = {'definition': digest(to_spec(watch)), 'reading': ready, 'earlier_ready': None}
-        _files.save(rig.paths.baselines, {'watches': {'switch': baseline}})
+        StateFile(rig.paths).save({'baselines': {'switch': baseline}})
         rig.start()
 
     rig.dispatch('exit 1')  # Nothing is acknowledged, so the baseline stays.

@@ -163,12 +163,12 @@ def test_a_kick_that_waited_for_the_lock_checks_the_phase_again(rig, file, text)
     assert _phase.hold(rig.charm)
 
 
-def test_juju_run_will_do_and_neither_is_said(rig):
+def test_a_missing_juju_exec_is_said_and_kicks_follow_once_it_is_back(rig):
     client = rig.root / 'usr/bin/juju-exec'
     hidden = client.rename(rig.root / 'hidden')
     rig.start()
-    assert 'juju-exec or juju-run' in rig.await_status('no-client')['reason']
-    hidden.rename(client.with_name('juju-run'))
+    assert 'cannot find juju-exec' in rig.await_status('no-client')['reason']
+    hidden.rename(client)
     rig.send(do='kick')
     rig.await_status('up-to-date')
 

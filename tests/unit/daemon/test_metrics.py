@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import kicker
 from kicker._charm.definitions import NOT_CONFIGURED, Undefined, spec_of
+from kicker._daemon.state_file import StateFile
 from kicker._protocol import metrics
 from kicker._protocol.settings import Settings
 
@@ -25,10 +26,14 @@ def _quick(monkeypatch):
     monkeypatch.setattr('kicker._daemon.daemon.HEARTBEAT', 0.05)
 
 
+def remember_port(paths, port):
+    StateFile(paths).save({'metrics': {'port': port}})
+
+
 @pytest.fixture
 def rig(rig):
     """Every rig's unit has the same name, so tests that run side by side would share a port."""
-    metrics.remember_port(rig.paths, random.SystemRandom().choice(metrics.PORTS))
+    remember_port(rig.paths, random.SystemRandom().choice(metrics.PORTS))
     return rig
 
 
@@ -189,7 +194,7 @@ def test_it_listens_on_loopback_alone(serving):
 
 def test_a_second_daemon_takes_another_port_and_keeps_it(serving, tmp_path_factory):
     with Rig(tmp_path_factory.mktemp('m')) as second:
-        metrics.remember_port(second.paths, first_port := port_of(serving))
+        remember_port(second.paths, first_port := port_of(serving))
         second.start(metrics=True)
         port = port_of(second)
         assert port not in (None, first_port)
@@ -221,9 +226,9 @@ def test_without_the_extra_it_says_so_and_delivers(rig, monkeypatch, caplog):
     assert caplog.text.count('charm-kicker[metrics]') == 1
 
 
-@pytest.mark.parametrize('content', ['junk', '{"format": 1, "port": 22}', '{"format": 1}'])
-def test_a_damaged_record_of_the_port_is_ignored(rig, content):
-    (rig.paths.state_folder / 'metrics.json').write_text(content)
+@pytest.mark.parametrize('port', ['junk', 22])
+def test_a_damaged_record_of_the_port_is_ignored(rig, port):
+    remember_port(rig.paths, port)
     assert metrics.usual_port(rig.paths) in metrics.PORTS
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from kicker._clock import uptime
 from kicker._daemon.juju_exec import running_kick
-from kicker._names import DELIVERY, READINESS
 from kicker._protocol.kick_output import NO_HOOK
 from kicker._protocol.settings import Settings
 
@@ -70,14 +69,14 @@ class Principal:
         until(lambda: self.rig.report()['principal']['verdict']['state'] == state)
 
     def reading(self, name):
-        return self.rig.ask({'do': 'snapshot'})['readings'].get(name, {})
+        return self.rig.ask({'do': 'snapshot'}).get('principal', {}).get(name, {})
 
     def await_not_ready(self, *names):
         wanted = {'not-ready': [*names], 'backed-off': []}
-        until(lambda: self.reading(READINESS)['data'] == wanted)
+        until(lambda: self.reading('readiness').get('data') == wanted)
 
     def await_delivery(self, state):
-        return until(lambda: (found := self.reading(DELIVERY)).get('state') == state and found)
+        return until(lambda: (found := self.reading('delivery')).get('state') == state and found)
 
 
 @pytest.fixture
@@ -106,7 +105,7 @@ def test_a_principal_without_a_hook_is_not_kicked_until_it_has_one(rig, principa
     (principal.charm / 'dispatch').unlink()
     principal.start()
     delivery = principal.await_delivery('not-ready')
-    assert (delivery['reason'], delivery['data']) == (NO_HOOK, {'trouble': 'held'})
+    assert (delivery['reason'], delivery['data']) == (NO_HOOK, {'cause': 'no-hook'})
     assert 'web/3' not in rig.lines('commands')
     principal.hook('hooks/update-status')
     principal.await_delivery('ready')
@@ -124,7 +123,8 @@ def test_a_principal_without_a_hook_is_not_kicked_until_it_has_one(rig, principa
 def test_kicks_are_held_when_juju_would_not_send_update_status(rig, principal, state, reason):
     principal.agent_says(**state)
     principal.start()
-    assert principal.await_delivery('not-ready')['reason'] == reason
+    delivery = principal.await_delivery('not-ready')
+    assert (delivery['reason'], delivery['data']) == (reason, {'cause': 'held'})
     assert principal.ran() == []
     principal.agent_says()
     principal.await_delivery('ready')
@@ -155,7 +155,9 @@ def test_a_report_that_cannot_be_read_holds_nothing_and_is_said(rig, principal):
 def test_a_failing_hook_is_reported_without_its_words_and_retried(rig, principal, said):
     principal.hook('dispatch', f'echo {said}; exit 4')
     principal.start()
-    assert principal.await_delivery('not-ready')['reason'] == 'the charm exited with status 4'
+    delivery = principal.await_delivery('not-ready')
+    assert delivery['reason'] == 'the charm exited with status 4'
+    assert delivery['data'] == {'cause': 'handler-failing'}
     assert 'hunter2' not in json.dumps(rig.report())
     principal.hook('dispatch')
     principal.await_delivery('ready')
@@ -219,9 +221,22 @@ def test_units_with_the_same_period_do_not_tick_together(rig, principal):
 def test_a_subordinate_that_asks_is_told_what_is_not_ready(rig, principal):
     principal.start(readiness=True)
     principal.await_not_ready('switch')
-    assert principal.reading(READINESS)['reason'].startswith('switch (')
+    assert principal.reading('readiness')['reason'].startswith('switch (')
     rig.switch.touch()
     principal.await_not_ready()
+
+
+def test_a_change_of_readiness_kicks_the_subordinate_and_is_no_watch_of_its(rig, principal):
+    def last_causes():
+        kicks = (each for each in rig.report()['history'] if each['event'] == 'kick')
+        return [each['causes'] for each in kicks if each['unit'] == 'app/0'][-1]
+
+    principal.start(readiness=True)
+    principal.await_not_ready('switch')
+    rig.await_status('up-to-date')
+    rig.switch.touch()
+    until(lambda: last_causes() == ["the principal's readiness"])
+    assert rig.ask({'do': 'snapshot'})['readings'] == {}
 
 
 def test_in_report_mode_the_hook_never_runs_and_readiness_still_follows(rig, principal):
@@ -282,7 +297,7 @@ def test_a_refusal_is_reported_until_the_unit_has_run_something_else(rig, princi
     assert principal.await_delivery('ready')['data'] == {'refused': 'restart web'}
     assert rig.lines('statuses') == ['maintenance restarting', '--application=False active -- ']
     (principal.charm.parent / 'agent.socket').touch()
-    until(lambda: not principal.reading(DELIVERY)['data'])
+    until(lambda: not principal.reading('delivery')['data'])
     assert len(principal.ran()) == 1
 
 

@@ -1,42 +1,33 @@
-import json
 import math
-import random
 import time
 
 import pytest
 
 from kicker import _clock
-from kicker._daemon.store import Store
-from kicker._delivery.ledger import Ledger
-from kicker._paths import Paths
 from kicker._protocol import inbox
+
+from .stored import Stored
 
 NOTIFY = {'do': 'notify', 'key': 'vip', 'data': {'state': 'MASTER'}}
 
-# As the first release writes it. Every later one must open it whole.
-FORMAT_1 = {
-    'format': 1,
-    'saved': {'boot': 'an earlier boot', 'uptime': 1e9, 'wall': None},
-    'timers': {'retry': {'after': 500.0, 'every': None}, 'db/backup': {'after': 40, 'every': 60}},
-    'fired': ['renew'],
-    'notices': {'vip': {'times': 3, 'data': {'state': 'MASTER'}}},
-    'pause': {'for': None},
-    'obeyed': ['0123456789abcdef'],
-}
-
-
-@pytest.fixture
-def paths(tmp_path):
-    paths = Paths('app/0', tmp_path)
-    paths.state_folder.mkdir(parents=True)
-    return paths
+# Every later release must open it whole.
+FORMAT_2 = """\
+{"format": 2}
+{"schedule": {"saved": {"boot": "an earlier boot", "uptime": 1e9, "wall": 1800000000}, "timers": \
+{"retry": {"after": 500.0, "every": null, "jitter": 0.0}}, "fired": [], "pause": {"for": null}, \
+"kept_down": {"etcd.service": 7200}}}
+{"notices": {"gone": {"times": 1, "data": {}}, "vip": {"times": 3, "data": {"state": "MASTER"}}}}
+{"baselines": {"ip": {"definition": 7, "earlier_ready": null, \
+"reading": {"state": "ready", "reason": "", "data": {}, "since": null}}}}
+{"notices": {"vip from postgres": {"times": 1, "data": {}}}, "notice_ids": {"postgres 1": true}}
+{"batches": {"0123456789abcdef": true}, "metrics": {"port": 61001}}
+{"notices": {"gone": null}, "schedule": {"fired": ["renew"]}}
+"""
 
 
 def start(paths):
-    ledger = Ledger(_clock.uptime, random.Random(0))
-    store = Store(paths, ledger)
-    store.empty_inbox()
-    return store, ledger
+    daemon = Stored(paths)
+    return daemon.store, daemon.ledger
 
 
 def schedule(name, after):
@@ -48,16 +39,31 @@ def remaining(ledger, name):
 
 
 @pytest.mark.parametrize(('down_for', 'left'), [(100, 400), (-86400, 500)])
-def test_format_1_opens_whole_after_a_reboot_even_if_the_clock_went_back(paths, down_for, left):
-    saved = {**FORMAT_1['saved'], 'wall': time.time() - down_for}
-    paths.state.write_text(json.dumps({**FORMAT_1, 'saved': saved}))
-    store, ledger = start(paths)
+def test_format_2_opens_whole_after_a_reboot_even_if_the_clock_went_back(
+    paths, monkeypatch, down_for, left
+):
+    paths.state.write_text(FORMAT_2)
+    monkeypatch.setattr(time, 'time', lambda: 1800000000 + down_for)
+    daemon = Stored(paths)
+    store, ledger = daemon.store, daemon.ledger
     store.apply({**inbox.batch([NOTIFY]), 'id': '0123456789abcdef'})
+    daemon.send('postgres', 'vip', id='1')
     assert remaining(ledger, 'retry') == pytest.approx(left, abs=30)
-    assert ledger.timers['db/backup'].every == 60
     assert list(ledger.pending('timer')) == ['renew']
-    assert ledger.notices == {'vip': (3, {'state': 'MASTER'})}
+    assert ledger.notices == {'vip': (3, {'state': 'MASTER'}), 'vip from postgres': (1, {})}
     assert ledger.paused_until == math.inf
+    assert ledger.baselines.acknowledged['ip'].reading.ready
+    assert (store.kept_down.names(), store.metrics) == ({'etcd.service'}, {'port': 61001})
+    assert paths.state.read_text() == FORMAT_2
+
+
+def test_a_section_that_cannot_be_used_costs_no_other(paths, caplog):
+    paths.state.write_text(text := FORMAT_2.replace('"reading"', '"other"'))
+    start(paths)
+    _, ledger = start(paths)
+    assert (list(ledger.timers), ledger.baselines.acknowledged) == (['retry'], {})
+    assert (paths.state_folder / 'unreadable-state.json').read_text() == text
+    assert caplog.text.count('Going on without') == 1
 
 
 def test_what_the_charm_keeps_down_outlives_the_daemon_but_not_its_time(paths):
@@ -110,9 +116,7 @@ def test_nothing_is_written_while_nothing_changes(paths):
     assert not paths.state.exists()
 
 
-@pytest.mark.parametrize(
-    'text', ['', '{"format": 1, "sav', '{"format": 2}', '{"format": 1, "x": 1}']
-)
+@pytest.mark.parametrize('text', ['', '{"form', '{"format": 3}\n{}\n', '{"format": 2}\n[]\n'])
 def test_state_that_cannot_be_read_is_kept_aside(paths, text, caplog):
     paths.state.write_text(text)
     _, ledger = start(paths)
@@ -124,4 +128,7 @@ def test_state_that_cannot_be_read_is_kept_aside(paths, text, caplog):
 def test_a_damaged_batch_does_not_hold_up_the_rest(paths):
     inbox.leave(paths, inbox.batch([{'do': 'something new'}]))
     inbox.leave(paths, inbox.batch([NOTIFY]))
-    assert 'vip' in start(paths)[1].notices
+    store, ledger = start(paths)
+    store.save()
+    assert 'vip' in ledger.notices
+    assert [path.name[:19] for path in paths.inbox.iterdir()] == ['unreadable-00000000']

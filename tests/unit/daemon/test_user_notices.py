@@ -3,42 +3,26 @@
 import json
 import os
 import pwd
-import random
 import socket
 import stat
 
 import pytest
 
-from kicker._daemon import user_notices
-from kicker._daemon.store import Store
-from kicker._daemon.user_notices import UserNotices
-from kicker._delivery.ledger import Ledger
+from kicker._daemon.state_file import StateFile
+from kicker._delivery import user_notices
 from kicker._names import MAX_KEYS_PER_USER, MAX_PER_UNIT
-from kicker._paths import Paths
-from kicker._protocol import control
+from kicker._protocol import control, state
 
 from .rig import DEADLINE, until
+from .stored import Stored
 
 ME = pwd.getpwuid(os.geteuid()).pw_name
 
 
-class Desk:
+class Desk(Stored):
     def __init__(self, paths):
         self.now = 0.0
-        self.ledger = Ledger(lambda: self.now, random.Random(0))
-        self.store = Store(paths, self.ledger)
-        self.notices = UserNotices(paths, self.ledger, lambda: self.now)
-        self.notices.senders = {'': ['postgres', 'mysql'], 'backup': ['barman']}
-
-    def send(self, user, key='promoted', **more):
-        return self.notices.take(user, {'do': 'notify', 'key': key, **more})
-
-
-@pytest.fixture
-def paths(tmp_path):
-    paths = Paths('app/0', tmp_path)
-    paths.state_folder.mkdir(parents=True)
-    return paths
+        super().__init__(paths, lambda: self.now)
 
 
 @pytest.fixture
@@ -101,19 +85,10 @@ def test_a_notice_outlives_the_daemon_and_counts_once_however_often_it_is_sent(d
     assert Desk(paths).ledger.notices == {}
 
 
-def test_format_1_opens_whole(paths):
-    notices = {'promoted from postgres': {'times': 2, 'data': {'timeline': '3'}}}
-    stored = {'format': 1, 'notices': notices, 'taken': {'postgres': ['0123456789abcdef']}}
-    paths.user_notices.write_text(json.dumps(stored))
-    desk = Desk(paths)
-    desk.send('postgres', id='0123456789abcdef')
-    assert desk.ledger.notices == {'promoted from postgres': (2, {'timeline': '3'})}
-
-
 def test_stored_notices_open_whole_past_the_limit(paths):
     names = [f'key-{n} from postgres' for n in range(2 * MAX_KEYS_PER_USER)]
     notices = {name: {'times': 1, 'data': {}} for name in names}
-    paths.user_notices.write_text(json.dumps({'format': 1, 'notices': notices, 'taken': {}}))
+    StateFile(paths).save({'notices': notices})
     assert list(Desk(paths).ledger.notices) == names
 
 
@@ -156,13 +131,7 @@ def test_a_listed_user_is_known_by_its_credentials_and_not_by_what_it_says(rig):
     started(rig, ['not-made-yet', ME])
     request = {'do': 'notify', 'key': 'promoted', 'user': 'not-made-yet'}
     assert exchange(rig, control.encode(request)) == {'handled': False}
-    assert list(rig.report()['notices']) == [f'promoted from {ME}']
-
-
-def test_a_library_from_before_users_notices_is_shown_none(rig):
-    rig.dispatch('exit 1')
-    control.send_notice(started(rig, [ME]).paths, {'do': 'notify', 'key': 'promoted'})
-    assert rig.ask({'do': 'snapshot'})['notices'] == {}
+    assert list(state.load(rig.paths).sections['notices']) == [f'promoted from {ME}']
 
 
 def test_a_notice_that_the_handler_fails_on_holds_up_nothing_else(rig):

@@ -14,11 +14,11 @@ from typing import NamedTuple
 from unittest import mock
 
 from kicker import TCP, Reading, Workload
-from kicker._daemon.pacer_inputs import PacerInputs
 from kicker._delivery import operations
 from kicker._delivery.courier import Acknowledgement, Courier, Failure
 from kicker._delivery.followed_services import KeptDown
 from kicker._delivery.ledger import Ledger
+from kicker._delivery.pacer_inputs import PacerInputs
 from kicker._probes.systemd.found_service import FoundService, Traits
 from kicker._probes.systemd.unit import Unit
 from kicker._watches.specs import to_spec
@@ -182,8 +182,7 @@ class Machine(contextlib.ExitStack):
         end = self.now + seconds
         while self.now < end:
             self.ledger.advance()
-            self.courier.follow()
-            due = [self.inputs.step(), self.courier.step(self.pacer.wait), self.ledger.next_due()]
+            due = [self.courier.step(self.inputs.step), self.pacer.due_at, self.ledger.next_due()]
             due += [each.found.changes_at for each in self.services.values()]
             assert min(due[:3]) > self.now, 'the daemon spins'
             due = [at for at in due if at > self.now]

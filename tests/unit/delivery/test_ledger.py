@@ -41,6 +41,15 @@ def test_a_new_daemon_waits_for_first_readings_but_not_for_ever(ledger):
     assert ledger.wanted_at() == 0
 
 
+def test_a_subordinates_first_kick_waits_to_hear_of_its_principal(ledger):
+    ledger.has_principal = True
+    assert ledger.wanted_at() == SETTLE
+    ledger.record_principal('delivery', Reading('ready'))
+    assert ledger.wanted_at() == 0
+    assert deliver(ledger)['principal']['delivery']['state'] == 'ready'
+    assert not ledger.record_principal('delivery', Reading('ready'))
+
+
 def test_a_new_definition_drops_the_reading_and_the_same_one_again_is_a_change(ledger):
     ledger.define('db')
     ledger.record('db', Reading('ready'))

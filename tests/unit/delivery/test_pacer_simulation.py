@@ -13,10 +13,10 @@ from hypothesis.stateful import (
     rule,
 )
 
-from kicker._daemon.pacer_inputs import PacerInputs
 from kicker._delivery import pacer
 from kicker._delivery.followed_services import FollowedServices
 from kicker._delivery.pacer import Pacer
+from kicker._delivery.pacer_inputs import PacerInputs
 
 from .paced_machine import MODES, Machine, healing, raising, truthful
 from .state_machines import simulate
@@ -125,7 +125,7 @@ def test_kicks_do_no_harm_and_the_status_comes_true():
         (Machine, 'package_work', lambda *_: None, 'while dpkg worked'),
         (PacerInputs, '_work', lambda self: self._machine.package_work(()), 'was stopping'),
         (FollowedServices, 'note_own_stop', lambda *_: None, 'own doing was news'),
-        (pacer, 'FIRST_RESTART_WAIT', 0, 'keep restarting'),
+        (pacer, 'FIRST_RESTART_BACKOFF', 0, 'keep restarting'),
         (pacer, 'LOCK_SHARE', 0.9, 'lock is hogged'),
         (pacer, 'RECHECK_SPAN', 0, 'is stale'),
         (Pacer, '_has_news', lambda _: False, 'is stale'),

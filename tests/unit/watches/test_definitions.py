@@ -32,7 +32,7 @@ from kicker import (
 )
 from kicker._watches.specs import KINDS, from_spec, kind_class, to_spec
 
-# The least that a stored spec of each kind may hold. Later versions must still read these.
+# A spec of each kind. Later versions must still read these.
 STORED = [
     (Address('eth0'), {'kind': 'address', 'interface': 'eth0'}),
     (Certificate('/a', days=7.0), {'kind': 'certificate', 'path': '/a', 'days': 7}),
@@ -62,8 +62,7 @@ STORED = [
 def test_a_watch_is_a_value_that_survives_storage(watch, stored):
     spec = to_spec(watch)
     assert spec == json.loads(json.dumps(spec))
-    assert spec.items() >= stored.items()
-    assert spec.keys() >= {'timeout', 'jitter'}
+    assert spec == stored
     copies = {from_spec(spec), from_spec(stored), copy.deepcopy(watch)}
     assert copies | {pickle.loads(pickle.dumps(watch))} == {watch}
     assert from_spec(spec | {'threshold': 9}) != watch
@@ -100,8 +99,7 @@ def test_a_table_of_options_agrees_with_its_constructor(kind):
 
 
 @pytest.mark.parametrize('stored', [spec for _, spec in STORED], ids=lambda spec: spec['kind'])
-def test_every_kind_takes_the_common_options_and_stores_them_only_when_set(stored):
-    assert not to_spec(from_spec(stored)).keys() & {'stable', 'wake_on'}
+def test_every_kind_takes_the_common_options(stored):
     times = dict.fromkeys(['period', 'timeout', 'jitter', 'stable'], datetime.timedelta(minutes=1))
     watch = from_spec(stored | times | {'wake_on': ['nginx', pathlib.Path('/run/a')]})
     assert [getattr(watch, name) for name in times] == [60] * 4
@@ -121,6 +119,20 @@ def test_a_stored_argument_of_a_custom_function_may_be_named_like_an_option():
     assert (watch.stable, watch.wake_on, watch.options) == (10, (), arguments)
     assert from_spec(to_spec(watch)) == watch
     assert 'hush' not in repr(watch)
+
+
+def test_a_new_option_or_a_new_default_leaves_a_spec_as_it_was():
+    class LaterFile(File):
+        def __init__(self, path, *, novel=False, period=99.0, **others):
+            self.novel = novel
+            super().__init__(path, period=period, **others)
+
+        @classmethod
+        def _defaults(cls):
+            return File._defaults() | cls.__init__.__kwdefaults__
+
+    assert to_spec(LaterFile('/a', timeout=1)) == to_spec(File('/a', timeout=1, period=30))
+    assert to_spec(LaterFile('/a', novel=True)) == {'kind': 'file', 'path': '/a', 'novel': True}
 
 
 def test_every_kind_has_a_stored_example():

@@ -2,24 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Set
+from typing import Protocol
 
-from .._delivery.followed_services import FollowedServices, KeptDown
-from .._delivery.ledger import Ledger
-from .._delivery.pacer import Pacer
 from .._protocol.settings import Spec
 from .._reading import Reading
 from .._text import listed
 from .._unit_events import UnitEvent
-
-if TYPE_CHECKING:
-    from .._monitor.runner import Runner
-    from .machine_activity import MachineActivity
-    from .real_hooks import Answer
+from .courier import Wait
+from .followed_services import FollowedServices, KeptDown, Units
+from .ledger import Ledger
+from .pacer import Pacer
 
 # Until these are read, it is not known what the charm keeps down.
 _OF_SYSTEMD = ('workload', 'service', 'snap')
+
+Answer = Callable[[], bool | None]
+"""Returns None for as long as it cannot be known."""
+
+
+class RunningWatch(Protocol):
+    on_unit_event: Callable[[UnitEvent], None]
+
+    def units(self) -> Units: ...
+
+
+class Machine(Protocol):
+    """Who is at work on the machine."""
+
+    def wake(self) -> None:
+        """Have `step` called soon."""
+
+    def in_real_hook(self, stopped_at: float, /) -> Answer: ...
+
+    def package_work(self, snaps: Set[str], /) -> str | None: ...
+
+    def running_kick(self) -> str | None:
+        """Return the mode of the kick that runs."""
+
+    def follow_start_calls(self, on_start: Callable[[str, bool], None]) -> None: ...
 
 
 class PacerInputs:
@@ -27,7 +48,7 @@ class PacerInputs:
         self,
         ledger: Ledger,
         kept_down: KeptDown,
-        machine: MachineActivity,
+        machine: Machine,
         clock: Callable[[], float],
         *,
         has_own_events: bool,
@@ -54,7 +75,7 @@ class PacerInputs:
             if (reading := self._ledger.readings.get(name)) is not None:
                 self.note_change(name, reading)
 
-    def attach(self, name: str, runner: Runner) -> None:
+    def attach(self, name: str, runner: RunningWatch) -> None:
         """Call this for each watch that starts. It may be paced only later."""
         self._services.follow(name, lambda: runner.units() if name in self._watches else {})
         runner.on_unit_event = lambda event: self._on_event(name, event)
@@ -69,8 +90,8 @@ class PacerInputs:
             self._sees_start_calls = True
             self._machine.follow_start_calls(self._on_start_call)
 
-    def step(self) -> float:
-        """Call this before the courier steps. Return when to be called again at the latest."""
+    def step(self) -> Wait | None:
+        """Do what is due, and return what holds up a kick."""
         self._take_answers()
         return self.pacer.step()
 

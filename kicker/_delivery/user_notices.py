@@ -1,22 +1,16 @@
-"""Notices from users other than root: who may send which, how often, and what is kept of them.
-
-They have a file of their own. A daemon from before them would take them for root's.
-"""
+"""Notices from users other than root: who may send which, and how often."""
 
 from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from .._delivery.ledger import Ledger, Notice
 from .._json import Json
 from .._names import LimitError
-from .._paths import Paths
 from .._protocol import notices
 from .._protocol.messages import UserNoticeAnswer
-from .._protocol.records import StoredUserNotices
-from .state_file import StateFile
+from .ledger import Ledger
 
 # For each user. Each notice is written to disk before it is answered.
 BURST = 50
@@ -27,7 +21,7 @@ _MAX_ID_LENGTH = 64
 
 
 class UserNotices:
-    def __init__(self, paths: Paths, ledger: Ledger, clock: Callable[[], float]) -> None:
+    def __init__(self, ledger: Ledger, clock: Callable[[], float]) -> None:
         self._ledger = ledger
         self._clock = clock
         self._rested_at = collections.defaultdict[str, float](lambda: -math.inf)
@@ -35,13 +29,6 @@ class UserNotices:
         self._taken = collections.defaultdict[str, dict[str, int]](dict)
         self.senders: Mapping[str, Sequence[str]] = {}
         """The users that each Kicker takes notices from."""
-        self._file = StateFile(
-            paths.user_notices,
-            "users' notices",
-            restore=self._restore,
-            content=self._content,
-            version=lambda: ledger.user_notice_edits,
-        )
 
     def take(self, user: str, request: Json) -> UserNoticeAnswer:
         """Record a notice. One with an id that is known is only asked about."""
@@ -58,11 +45,16 @@ class UserNotices:
         except LimitError as error:
             return {'refused': str(error)}
         generation = self._remember(user, identifier)
-        self.save()
         return {'handled': self._ledger.acknowledged_for_users >= generation}
 
-    def save(self) -> None:
-        self._file.save()
+    def ids(self) -> list[str]:
+        """Return each user's latest ids, oldest first, as the user, a space and the id."""
+        return [f'{user} {each}' for user, taken in self._taken.items() for each in taken]
+
+    def restore_ids(self, ids: Iterable[str]) -> None:
+        """Call this once the ledger has the stored notices."""
+        for user, _, identifier in (each.partition(' ') for each in ids):
+            self._taken[user][identifier] = self._ledger.generation
 
     def _delay(self, user: str) -> float:
         """Use up one of the user's tokens, or return how long it is until there is one."""
@@ -80,22 +72,6 @@ class UserNotices:
         if len(taken) > _REMEMBERED_IDS:
             del taken[next(iter(taken))]
         return generation
-
-    def _content(self) -> StoredUserNotices:
-        return {
-            'notices': {
-                name: notice.to_json()
-                for name, notice in self._ledger.notices.items()
-                if notices.sender_of(name)
-            },
-            'taken': {user: list(taken) for user, taken in self._taken.items()},
-        }
-
-    def _restore(self, stored: StoredUserNotices) -> None:
-        for name, notice in stored['notices'].items():
-            self._ledger.restore_notice(name, Notice(notice['times'], notice['data']))
-        for user, identifiers in stored['taken'].items():
-            self._taken[user] = dict.fromkeys(identifiers, self._ledger.generation)
 
 
 def _parse(request: Json) -> tuple[str, Mapping[str, str], str]:

@@ -12,12 +12,12 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 
+from .._delivery.ledger import Ledger
 from .._protocol.settings import Spec, as_text, digest
 from .._reading import UNREAD, Reading
 from .._text import describe
 from .._watches.base import Watch
-from .._watches.specs import from_spec
-from .ledger import Ledger
+from .._watches.specs import from_spec, normalised
 
 
 class Running(Protocol):
@@ -53,7 +53,7 @@ class Entry:
 
     @functools.cached_property
     def digest(self) -> int:
-        return digest(self.spec)
+        return digest(normalised(self.spec))
 
     @property
     def details(self) -> str:
