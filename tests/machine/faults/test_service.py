@@ -187,6 +187,8 @@ def test_delivery_goes_on_when_the_disk_is_full(unit):
         unit.settle()
         unit.hook("charm.kicker.schedule('soon', after=0.5)")
         unit.await_note('timer soon')
+        for key in 'first', 'second':  # More than fits in the state file's last block.
+            unit.sh('kicker notify --wait $1 text=$2', key, 'x' * 4000)
         wait_for('the new watch', lambda: 'new=ready' in unit.status())
 
         # The next hook will try to reinstall the service, and find no disk space.
