@@ -25,6 +25,7 @@ _NEEDED = {
     'prometheus-client': 'prometheus_client',
     'pyyaml': 'yaml',
     'systemd-python': 'systemd',
+    'watchdog': 'watchdog',
 }
 
 _PACKAGE = Path(__file__).parent.parent

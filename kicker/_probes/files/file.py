@@ -14,9 +14,9 @@ from .inotify import PathWatcher
 def create(watch: File, host: Host) -> Probe:
     if not watch.glob:
         return FileProbe(watch, host)
-    from .glob import GlobProbe
+    from .pattern import PatternProbe  # Loads watchdog.
 
-    return GlobProbe(watch, host)
+    return PatternProbe(watch, host)
 
 
 class FileProbe(Probe):

@@ -17,18 +17,18 @@ from typing import TypeVar
 
 from inotify_simple import INotify, flags
 
-from ..base import Host, ProbeError
+from ..base import Host
 from .mounts import Mounts
-from .sandbox import Sandbox
+from .sandbox import HiddenError, Sandbox
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar('T')
 
 # How long a writer gets to close the file, so that half a write is not taken for its content.
-_WRITE_GRACE = 0.1
+WRITE_GRACE = 0.1
 # How often to look at a path that inotify cannot follow.
-_POLL_INTERVAL = 1.0
+POLL_INTERVAL = 1.0
 # The kernel's own limit on links in one path.
 _MAX_LINKS = 40
 
@@ -47,8 +47,7 @@ class PathWatcher:
 
     Await `follow` before each look at the path. Any change after that calls `hint`, with the
     seconds that the next look should wait. With `content` a write to the file is a change, and
-    with `entries` so is one to the list of a folder. If `entries` is a function, it picks the
-    entries that count, by name and by whether they are folders, and `content` is about those.
+    with `entries` so is one to the list of a folder.
 
     A writer that has changed the file gets `write_grace` seconds to close it.
 
@@ -62,9 +61,9 @@ class PathWatcher:
         hint: Callable[[float], object],
         *,
         content: bool = False,
-        entries: bool | Callable[[str, bool], bool] = False,
+        entries: bool = False,
         part_of: str | None = None,
-        write_grace: float = _WRITE_GRACE,
+        write_grace: float = WRITE_GRACE,
     ) -> None:
         self._host, self._path, self._hint, self._content = host, path, hint, content
         self._inotify, self._mounts = host.shared(Inotify), host.shared(Mounts)
@@ -83,7 +82,7 @@ class PathWatcher:
     @property
     def interval(self) -> float:
         """The most seconds that may pass between two looks at the path."""
-        return _POLL_INTERVAL if self.needs_polling else math.inf
+        return POLL_INTERVAL if self.needs_polling else math.inf
 
     @property
     def is_current(self) -> bool:
@@ -108,7 +107,7 @@ class PathWatcher:
 
     def require_visible(self) -> None:
         if self.hidden:
-            raise ProbeError(f'cannot see {self._watched} until a kick opens the sandbox for it')
+            raise HiddenError(self._watched)
 
     def close(self) -> None:
         self._inotify.remove(self, self._keys)
@@ -118,16 +117,12 @@ class PathWatcher:
         """Make a short system call on the path, in a thread if one of its mounts can hang."""
         return await self._host.in_thread(self._watched, call) if self._can_hang else call()
 
-    def wants_entry(self, name: str, mask: int) -> bool:
-        picks = self._entries
-        return not name or not callable(picks) or picks(name, bool(mask & flags.ISDIR))
-
     def on_event(self, mask: int) -> None:
         self._events += 1
         if self._content and mask & flags.MODIFY:
             self._hint(self._write_grace)
         elif self._content:  # What was created may be a link, which nobody will close.
-            self._hint(_WRITE_GRACE if mask & flags.CREATE and not mask & flags.ISDIR else 0.0)
+            self._hint(WRITE_GRACE if mask & flags.CREATE and not mask & flags.ISDIR else 0.0)
         elif not mask & (flags.MODIFY | flags.CLOSE_WRITE):  # Another watcher asked for those.
             self._hint(0.0)
 
@@ -158,8 +153,7 @@ class PathWatcher:
         if self._content and not ahead:
             await self._watch(keys, folder, '', flags.MODIFY)
         if self._entries and not ahead:
-            writes = flags.CLOSE_WRITE if self._content and callable(self._entries) else 0
-            await self._watch(keys, folder, _ANY_NAME, _ENTRIES | flags.ONLYDIR | writes)
+            await self._watch(keys, folder, _ANY_NAME, _ENTRIES | flags.ONLYDIR)
 
     async def _watch(self, keys: set[_Key], path: str, name: str, mask: int) -> None:
         try:
@@ -225,8 +219,7 @@ class Inotify:
             elif mask & (flags.IGNORED | flags.UNMOUNT):
                 groups = list(names.values())
             else:
-                listing = {w for w in names.get(_ANY_NAME, ()) if w.wants_entry(name, mask)}
-                groups = [names.get(name, set()), listing]
+                groups = [names.get(name, set()), names.get(_ANY_NAME, set())]
             for watcher in set[PathWatcher]().union(*groups):
                 watcher.on_event(mask)
 

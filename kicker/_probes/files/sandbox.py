@@ -5,6 +5,12 @@ from __future__ import annotations
 import os
 
 from ... import _openings
+from ..base import ProbeError
+
+
+class HiddenError(ProbeError):
+    def __init__(self, watched: str) -> None:
+        super().__init__(f'cannot see {watched} until a kick opens the sandbox for it')
 
 
 class Sandbox:

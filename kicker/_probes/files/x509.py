@@ -5,21 +5,17 @@
 
 from __future__ import annotations
 
-import base64
-import codecs
 import contextlib
 import hashlib
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from asn1crypto import cms, parser, x509
+from asn1crypto import cms, parser, pem, x509
 
 from ..._text import one_line
 
-_BEGIN = re.compile(rb'-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE|PKCS7)-----')
-_COMMENT = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[^\r\n]*', re.MULTILINE)
+_LABELS = ('CERTIFICATE', 'TRUSTED CERTIFICATE', 'X509 CERTIFICATE', 'PKCS7')
 # asn1crypto parses lazily, and raises any of these for bytes that are not what it expects.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 # The most that X.509 allows for a common name.
@@ -41,30 +37,28 @@ def parse(content: bytes) -> list[Facts]:
     Raises:
         ValueError: if there is none, or one is damaged.
     """
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell saves.
-        content = content.decode('utf-16', 'replace').encode()
     if not content.strip():
         raise ValueError('it is empty')
-    found = _from_pem(content) if b'-----BEGIN ' in content else _from_der(content)
+    found = _from_pem(content) if pem.detect(content) else _from_der(content)
     if not (facts := list(dict.fromkeys(found))):
         raise ValueError('it holds no certificate')
     return facts
 
 
-def _from_pem(text: bytes) -> Iterator[Facts]:
-    text = _COMMENT.sub(b'', text)
-    _, *parts = _BEGIN.split(text)
-    for number, (label, rest) in enumerate(zip(parts[::2], parts[1::2], strict=True), 1):
-        body, end, _ = rest.partition(b'-----END ' + label)
-        if not end:
-            raise ValueError(f'certificate {number} is cut short')
+def _from_pem(content: bytes) -> Iterator[Facts]:
+    lines = (line.strip() for line in content.decode('ascii', 'ignore').splitlines())
+    text = '\n'.join(line for line in lines if not line.startswith('#')).encode()
+    blocks: list[Any] = []
+    with contextlib.suppress(ValueError):
+        blocks.extend(pem.unarmor(text, multiple=True))
+    # asn1crypto passes over a block that it cannot make out, and half a chain would look whole.
+    if not len(blocks) == text.count(b'-----BEGIN') == text.count(b'-----END'):
+        raise ValueError('a PEM block is cut short or damaged, or lacks its line breaks')
+    for number, der in enumerate((der for label, _, der in blocks if label in _LABELS), 1):
         try:
-            der = base64.b64decode(b''.join(body.split()), validate=True)
             yield from _from_value(der)  # Ignores the trust settings that may follow it.
         except _MALFORMED:
             raise ValueError(f'certificate {number} is damaged') from None
-    if text.count(b'-----BEGIN') != text.count(b'-----END'):  # A certificate may have been missed.
-        raise ValueError('a BEGIN or END line is missing or damaged')
 
 
 def _from_der(der: bytes) -> Iterator[Facts]:
@@ -74,7 +68,8 @@ def _from_der(der: bytes) -> Iterator[Facts]:
             yield from _from_value(der[:size])
             der = der[size:]
     except _MALFORMED:
-        raise ValueError('it is neither PEM nor whole DER certificates') from None
+        problem = 'it is neither PEM in ASCII or UTF-8, nor whole DER certificates'
+        raise ValueError(problem) from None
 
 
 def _from_value(der: bytes) -> list[Facts]:

@@ -90,13 +90,11 @@ FORMS = {
     'key between': LEAF + KEY + ISSUER,
     'crlf': CHAIN.replace(b'\n', b'\r\n'),
     'bom': b'\xef\xbb\xbf' + CHAIN,
-    'utf-16': CHAIN.decode().encode('utf-16'),
+    'two files with a bom': b'\xef\xbb\xbf' + LEAF + b'\xef\xbb\xbf' + ISSUER,
     'text around': b'Bag Attributes\n  name: caf\xe9\n' + LEAF + b'# issuer\n' + ISSUER + b'bye',
     'one commented out': b''.join(b'# ' + x for x in CA.cert_pem.bytes().splitlines(True)) + CHAIN,
     'a marker in a comment': b'# starts with -----BEGIN CERTIFICATE-----\n' + CHAIN,
-    'no newline between': LEAF.strip() + ISSUER.strip(),
     'indented': b'  ' + CHAIN.replace(b'\n', b' \n\t'),
-    'one line': CHAIN.replace(b'\n', b' '),
     'trusted': CHAIN.replace(b' CERTIFICATE', b' TRUSTED CERTIFICATE'),
     'der': der(LEAF) + der(ISSUER),
     'der and a newline': der(LEAF) + der(ISSUER) + b'\n',
@@ -127,18 +125,23 @@ def test_a_chain_that_is_being_rewritten_is_not_read_before_it_is_closed(
     assert len(feed.changes) == 2
 
 
+NEITHER = 'it is neither PEM in ASCII or UTF-8, nor whole DER certificates'
+BAD_BLOCK = 'a PEM block is cut short or damaged, or lacks its line breaks'
 BAD = {
+    'utf-16': (CHAIN.decode().encode('utf-16'), NEITHER),
+    'no newline between': (LEAF.strip() + ISSUER, BAD_BLOCK),
+    'one line': (CHAIN.replace(b'\n', b' '), BAD_BLOCK),
     'empty': (b'\n', 'it is empty'),
     'key': (KEY, 'it holds no certificate'),
     'request': (LEAF.replace(b'CERTIFICATE', b'CERTIFICATE REQUEST'), 'it holds no certificate'),
-    'cut': (CHAIN[:-40], 'certificate 2 is cut short'),
-    'cut in its first line': (LEAF + ISSUER[:20], 'a BEGIN or END line is missing or damaged'),
-    'headless': (LEAF + ISSUER[5:], 'a BEGIN or END line is missing or damaged'),
+    'cut': (CHAIN[:-40], BAD_BLOCK),
+    'cut in its first line': (LEAF + ISSUER[:20], BAD_BLOCK),
+    'headless': (LEAF + ISSUER[5:], BAD_BLOCK),
     'line lost': (LEAF[:93] + LEAF[158:], 'certificate 1 is damaged'),
     'key as one': (KEY.replace(b'EC PRIVATE KEY', b'CERTIFICATE'), 'certificate 1 is damaged'),
-    'der key': (DER_KEY, 'it is neither PEM nor whole DER certificates'),
-    'cut der': (der(LEAF)[:-1], 'it is neither PEM nor whole DER certificates'),
-    'text': (b'hello', 'it is neither PEM nor whole DER certificates'),
+    'der key': (DER_KEY, NEITHER),
+    'cut der': (der(LEAF)[:-1], NEITHER),
+    'text': (b'hello', NEITHER),
     'large': (LEAF.ljust(2 * 2**20 + 1), 'it is over 2 MiB'),
 }
 
@@ -158,7 +161,7 @@ def test_any_damaged_byte_gives_facts_or_a_plain_error():
                 parse(whole[:at] + bytes([whole[at] ^ flip]) + whole[at + 1 :])
             except ValueError as error:
                 problems.add(str(error))
-    assert problems == {'it is neither PEM nor whole DER certificates'}
+    assert problems == {NEITHER}
 
 
 def test_a_pipe_is_not_opened(start, path):
