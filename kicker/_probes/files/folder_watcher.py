@@ -39,7 +39,9 @@ _MAX_EVENTS = 1000
 _FLOOD_TIME = 5.0
 # Seconds of polling before the next try.
 _PAUSE = 30.0
-# Wait this many times as long as a start took before the next, since each walks the whole tree.
+# Folders come and go in bursts, and one that goes during a start makes it fail.
+_SETTLE = 0.1
+# Between starts, wait this many times the CPU time of one, since each walks the whole tree.
 _RESTART_FACTOR = 10
 # When a schedule fails, these versions leave its inotify instance open, with its watches.
 _LEAKS = VERSION_MAJOR < 7
@@ -58,7 +60,7 @@ _ENTRY_EVENTS: list[type[events.FileSystemEvent]] = [
 class FolderWatcher:
     """Gives a hint when an entry that matters comes or goes, or with `content` is written.
 
-    watchdog does not follow the way to a folder, so call `stop` when that changes.
+    watchdog does not follow the way to a folder, so call `restart` when that changes.
     """
 
     def __init__(self, host: Host, pattern: str, *, content: bool) -> None:
@@ -68,13 +70,13 @@ class FolderWatcher:
         self._paused_until = -math.inf
         self._has_logged = False
         self.needs_polling = False
-        host.on_close(self.stop)
+        host.on_close(self._stop)
 
     async def follow(self, folders: set[Folder]) -> None:
         """Follow just these, which must exist."""
         if self._observation and self._observation.folders == folders:
             return
-        self.stop()
+        self._stop()
         self.needs_polling = bool(folders)
         if len(folders) > _MAX_PER_WATCH:
             self._log(f'it lists over {_MAX_PER_WATCH} folders')
@@ -83,7 +85,12 @@ class FolderWatcher:
         elif folders:
             await self._start(folders)
 
-    def stop(self) -> None:
+    def restart(self, pause: float = _SETTLE) -> None:
+        """Stop, and have `follow` start again no sooner than this."""
+        self._stop()
+        self._paused_until = max(self._paused_until, time.monotonic() + pause)
+
+    def _stop(self) -> None:
         if self._observation:
             # In a thread that nothing waits for, since a start may be stuck on a hung mount.
             threading.Thread(target=self._observation.stop, daemon=True).start()
@@ -97,7 +104,10 @@ class FolderWatcher:
         wanted = [*_ENTRY_EVENTS, events.FileClosedEvent] if self._content else _ENTRY_EVENTS
         new = self._observation = _Observation(folders, wanted, self._host.shared(_Quota), notify)
         try:
-            await self._host.in_thread(self._pattern, new.start)
+            cpu_time = await self._host.in_thread(self._pattern, new.start)
+        except (FileNotFoundError, NotADirectoryError):
+            self.restart()
+            self._host.hint()
         except _TooCostlyError as error:
             self._pause(str(error), _PAUSE)
         except OSError as error:
@@ -105,11 +115,11 @@ class FolderWatcher:
             for_good = _LEAKS and error.errno == errno.ENOSPC
             self._pause(cause(error), math.inf if for_good else _PAUSE)
         except BaseException:
-            self.stop()
+            self._stop()
             raise
         else:
             self.needs_polling = False
-            restart_at = time.monotonic() + _RESTART_FACTOR * new.age
+            restart_at = time.monotonic() + _RESTART_FACTOR * cpu_time
             self._paused_until = max(self._paused_until, restart_at)
             self._host.hint()  # They were not followed when they were searched.
 
@@ -119,13 +129,12 @@ class FolderWatcher:
         if event is None and source.age < _FLOOD_TIME and source.is_used_up:
             self._pause('its folders change too often', _PAUSE)
         elif event is None:
-            self.stop()
+            self.restart()
         is_unfinished = self._content and isinstance(event, events.FileCreatedEvent)
         self._host.hint(WRITE_GRACE if is_unfinished else 0.0)
 
     def _pause(self, why: str, seconds: float) -> None:
-        self.stop()
-        self._paused_until = time.monotonic() + seconds
+        self.restart(seconds)
         self._log(why)
 
     def _log(self, why: str) -> None:
@@ -172,10 +181,12 @@ class _Observation:
     def is_used_up(self) -> bool:
         return self._events >= _MAX_EVENTS
 
-    def start(self) -> None:
+    def start(self) -> float:
+        """Return the CPU time that it took."""
+        began = time.thread_time()
         with self._lock:
             if self._stopped:
-                return
+                return 0.0
             self._check_cost()
             observer = Observer()
             observer.start()
@@ -192,6 +203,7 @@ class _Observation:
                     if _LEAKS and error.errno != errno.EMFILE:
                         self._taken -= 1  # It is never given back, which bounds the leak.
                     raise
+        return time.thread_time() - began
 
     def stop(self) -> None:
         with self._lock:

@@ -33,6 +33,7 @@ class PatternProbe(Probe):
         self._folders = FolderWatcher(host, watch.path, content=watch.content)
         self._ways: dict[str, PathWatcher] = {}  # To each of those folders.
         self._paths: dict[str, PathWatcher] = {}
+        self._listed: dict[str, bool] = {}
         host.on_close(self._close)
 
     async def read(self) -> Reading:
@@ -74,7 +75,10 @@ class PatternProbe(Probe):
 
     async def _follow(self, search: Search) -> None:
         if any(not way.is_current and not way.needs_polling for way in self._ways.values()):
-            self._folders.stop()  # Something may have been mounted on one.
+            self._folders.restart(0.0)  # Something may have been mounted on one.
+        if self._listed and self._listed != search.listed:
+            self._folders.restart()
+        self._listed = search.listed
         ways = {folder.path for folder in search.folders}
         await self._follow_each(self._ways, ways, self._on_way_change, content=False)
         await self._follow_each(self._paths, search.paths, self.host.hint, content=self._content)
@@ -111,7 +115,7 @@ class PatternProbe(Probe):
             watchers[path].require_visible()
 
     def _on_way_change(self, delay: float) -> None:
-        self._folders.stop()
+        self._folders.restart()
         self.host.hint(delay)
 
     def _close(self) -> None:

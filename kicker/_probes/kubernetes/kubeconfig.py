@@ -55,7 +55,7 @@ def load(path: str) -> Access:
     cert, key = content(user, 'client-certificate'), content(user, 'client-key')
     authorization = None
     if token := content(user, 'tokenFile') or str(user.get('token') or '').encode():
-        authorization = f'Bearer {token.decode("ascii", "replace").strip()}'
+        authorization = f'Bearer {token.decode("utf-8-sig", "replace").strip()}'
         if not authorization.isascii() or not authorization.isprintable():
             raise ProbeError(f'cannot use {path}: its token is not one line of ASCII')
     elif not cert and any(map(user.get, ('exec', 'auth-provider', 'username'))):
@@ -93,7 +93,7 @@ def _node_name(chain: bytes) -> str | None:
     from asn1crypto import pem, x509
 
     with contextlib.suppress(ValueError, KeyError, TypeError):
-        blocks: Any = pem.unarmor(chain, multiple=True)
+        blocks: Any = pem.unarmor(chain.decode('ascii', 'ignore').encode(), multiple=True)
         der = next(der for kind, _, der in blocks if kind.endswith('CERTIFICATE'))
         name = str(x509.Certificate.load(der).subject.native['common_name'])
         return name.removeprefix('system:node:') if name.startswith('system:node:') else None

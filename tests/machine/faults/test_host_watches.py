@@ -96,6 +96,8 @@ def test_each_kind_sees_the_host_from_the_strict_sandbox(unit):
     unit.sh(RENEW, 90)
     until(unit, 'tls', 'ready', subject='db')
     until(unit, 'crts', 'ready', matches=['/home/ubuntu/own/tls.pem'])
+    assert 'polling' not in unit.journal()  # So watchdog runs, from the daemon's copy of it.
+    unit.sh('test -d /proc/$1/cwd/watchdog', unit.show('MainPID'))
 
     until(unit, 'admin', 'not-ready')
     unit.sh("""

@@ -17,7 +17,7 @@ from tests.unit.probes.feed import Feed
 
 FOLDER = '/opt/watches'
 PINS = CHECKOUT / 'requirements/dev.txt'
-PACKAGES = ['asn1crypto', 'h11', 'inotify-simple', 'jeepney', 'pyyaml']
+PACKAGES = ['asn1crypto', 'h11', 'inotify-simple', 'jeepney', 'pyyaml', 'watchdog']
 # An API server on a busy host can take most of this to start.
 DEADLINE = 90
 

@@ -174,6 +174,9 @@ def test_a_file_made_while_the_inotify_queue_overflows_is_seen(machine, start):
     sh(machine, 'mkdir /run/flood; touch /run/flood/a')
     feed = start(File('/run/flood/ready', period=NEVER))
     feed.until('not-ready')
+    pattern = start(File('/run/flood/read?', glob=True, period=NEVER))
+    pattern.until('not-ready')
+    pattern.check()
     flood = """
 import os
 for _ in range(int(open('/proc/sys/fs/inotify/max_queued_events').read()) // 4 + 1):
@@ -186,6 +189,7 @@ for _ in range(int(open('/proc/sys/fs/inotify/max_queued_events').read()) // 4 +
     finally:
         sh(machine, f'touch /run/flood/ready; kill -CONT {start.pid}')
     feed.until('ready')
+    pattern.until('ready')
 
 
 @pytest.mark.parametrize('limit', ['max_inotify_instances', 'max_inotify_watches'])
@@ -195,9 +199,30 @@ def test_files_are_polled_when_inotify_has_nothing_left(machine, limit):
     remote = Remote(machine, ['unshare', '--map-root-user', 'sh', '-c', script, 'sh'])
     try:
         feed = remote(File(f'/run/{limit}', period=NEVER))
+        pattern = remote(File(f'/run/{limit}*', glob=True, period=NEVER))
         feed.until('not-ready')
+        pattern.until('not-ready')
         sh(machine, f'touch /run/{limit}')
         feed.until('ready')
+        pattern.until('ready')
     finally:
         log = remote.close()
     assert log.count('cannot use inotify') == 1
+
+
+@pytest.mark.parametrize(
+    ('limit', 'room'), [('max_inotify_instances', 1), ('max_inotify_watches', 4)]
+)
+def test_a_pattern_is_polled_when_inotify_has_too_little_left_for_its_tree(machine, limit, room):
+    sh(machine, f'for n in $(seq 9); do mkdir -p /run/tree-{limit}/$n; done')
+    script = f'echo {room} >/proc/sys/user/{limit} && exec "$@"'
+    remote = Remote(machine, ['unshare', '--map-root-user', 'sh', '-c', script, 'sh'])
+    try:
+        feed = remote(File(f'/run/tree-{limit}/**/x', glob=True, period=NEVER))
+        feed.until('not-ready')
+        feed.check()
+        sh(machine, f'touch /run/tree-{limit}/9/x')
+        feed.until('ready')
+    finally:
+        log = remote.close()
+    assert log == ''

@@ -301,7 +301,7 @@ def test_what_costs_too_much_to_follow_is_polled(
 def test_a_busy_folder_is_polled_until_it_is_calm(watch, make, monkeypatch, caplog, polling):
     monkeypatch.setattr(folder_watcher, '_MAX_EVENTS', 10)
     monkeypatch.setattr(folder_watcher, '_FLOOD_TIME', NEVER)
-    monkeypatch.setattr(folder_watcher, '_PAUSE', 1.0)
+    monkeypatch.setattr(folder_watcher, '_PAUSE', NEVER)
     before = open_fds()
     feed = watch('*.crt')
     feed.until('not-ready')
@@ -309,6 +309,7 @@ def test_a_busy_folder_is_polled_until_it_is_calm(watch, make, monkeypatch, capl
     eventually(lambda: 'its folders change too often' in caplog.text)
     eventually(lambda: len(inotify_watches(before)) == 1)
     feed.until('ready', matches=make('a.crt'))
+    feed.runner._probe._folders._paused_until = 0
     eventually(lambda: len(inotify_watches(before)) == 2)
 
 

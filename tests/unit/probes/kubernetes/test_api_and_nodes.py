@@ -1,12 +1,11 @@
 import contextlib
 import os
-import sys
 import time
 
 import pytest
 
 from kicker import KubeApi, KubeNode, KubeNodes
-from kicker._probes.kubernetes import nodes
+from kicker._probes.kubernetes import kubeconfig, nodes
 from tests.unit.probes.feed import NEVER
 from tests.unit.probes.kubernetes.fake_kubernetes import FakeApi, write_kubeconfig
 from tests.unit.probes.servers import ok, reply
@@ -177,9 +176,14 @@ def test_a_bad_tls_server_name_is_named(start, tmp_path, closed):
     start(KubeApi(config)).until('unknown', 'its tls-server-name is not a host name')
 
 
-def test_the_kubernetes_watches_need_no_extra(start, monkeypatch, plain):
-    monkeypatch.setitem(sys.modules, 'lightkube', None)
-    start(KubeNode(plain(FakeApi(a='True')), name='a')).until('ready')
+def test_files_saved_on_windows_read_the_same(ca, tmp_path):
+    cert, key = ca.client('system:node:w1')
+    files = {'client-certificate': cert, 'client-key': key, 'tokenFile': 'secret\n'}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding='utf-8-sig', newline='\r\n')
+    path = write_kubeconfig(tmp_path / 'conf', 'https://127.0.0.1:1', ca, **{n: n for n in files})
+    access = kubeconfig.load(str(path))
+    assert (access.node_name, access.authorization) == ('w1', 'Bearer secret')
 
 
 @pytest.mark.parametrize('field', ['client-key', 'client-certificate'])

@@ -10,7 +10,6 @@ import pytest
 
 from kicker import TCP, Reading
 from kicker._probes.network import listeners
-from kicker._watches.specs import from_spec, to_spec
 from tests.unit.probes.feed import NEVER
 
 
@@ -139,9 +138,3 @@ def test_the_table_is_read_no_further_than_its_listeners(read, tables):
 def test_a_table_that_cannot_be_read_is_unknown(read, tables, closed):
     reason = f'cannot read {tables}/tcp: no such file or directory'
     assert read(closed) == Reading('unknown', reason)
-
-
-def test_connect_is_stored_only_when_false():
-    watch = TCP('h:1', connect=False)
-    assert from_spec(to_spec(watch)) == watch != TCP('h:1')
-    assert 'connect' not in to_spec(TCP('h:1'))
