@@ -46,7 +46,7 @@ _RESTART_FACTOR = 10
 # When a schedule fails, these versions leave its inotify instance open, with its watches.
 _LEAKS = VERSION_MAJOR < 7
 
-# The kernel is asked only for these, so reads, and writes to an open file, cost nothing.
+# The kernel is asked only for these, so reading a file costs nothing.
 _ENTRY_EVENTS: list[type[events.FileSystemEvent]] = [
     events.DirCreatedEvent,
     events.DirDeletedEvent,
@@ -55,6 +55,7 @@ _ENTRY_EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileDeletedEvent,
     events.FileMovedEvent,
 ]
+_WRITE_EVENTS = [events.FileModifiedEvent, events.FileClosedEvent]
 
 
 class FolderWatcher:
@@ -101,7 +102,7 @@ class FolderWatcher:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._on_event, new, event)
 
-        wanted = [*_ENTRY_EVENTS, events.FileClosedEvent] if self._content else _ENTRY_EVENTS
+        wanted = [*_ENTRY_EVENTS, *_WRITE_EVENTS] if self._content else _ENTRY_EVENTS
         new = self._observation = _Observation(folders, wanted, self._host.shared(_Quota), notify)
         try:
             cpu_time = await self._host.in_thread(self._pattern, new.start)
@@ -130,8 +131,8 @@ class FolderWatcher:
             self._pause('its folders change too often', _PAUSE)
         elif event is None:
             self.restart()
-        is_unfinished = self._content and isinstance(event, events.FileCreatedEvent)
-        self._host.hint(WRITE_GRACE if is_unfinished else 0.0)
+        may_be_open = isinstance(event, events.FileCreatedEvent | events.FileModifiedEvent)
+        self._host.hint(WRITE_GRACE if self._content and may_be_open else 0.0)
 
     def _pause(self, why: str, seconds: float) -> None:
         self.restart(seconds)

@@ -245,15 +245,26 @@ def test_a_folder_that_moves_in_or_is_replaced_is_followed(watch, make, settle, 
         feed.until('ready', '2 paths')
 
 
-def test_the_kernel_reports_no_read_and_no_write_to_an_open_file(watch, make):
+def test_a_writer_that_keeps_a_match_open_is_noticed(watch, settle, tmp_path):
+    with (tmp_path / 'a.log').open('wb', buffering=0) as file:
+        feed = watch('*.log', content=True)
+        first = feed.until('ready')
+        settle(feed)
+        file.write(b'more')
+        eventually(lambda: feed.readings[-1] != first)
+
+
+@pytest.mark.parametrize('content', [False, True])
+def test_the_kernel_reports_no_read_and_a_write_only_for_content(watch, make, content):
     access, modify, close_nowrite, opened = 0x1, 0x2, 0x10, 0x20
     before = open_fds()
     make('a/x')
-    watch('**/*', content=True).until('ready')
+    watch('**/*', content=content).until('ready')
     infos = ''.join(Path(f'/proc/self/fdinfo/{fd}').read_text() for fd in open_fds() - before)
     masks = [int(mask, 16) for mask in re.findall(r'inotify wd:.* mask:(\w+)', infos)]
-    assert any(mask & 0x8 for mask in masks)  # A writer's close.
-    assert not any(mask & (access | modify | close_nowrite | opened) for mask in masks)
+    assert masks
+    assert any(mask & modify for mask in masks) == content
+    assert not any(mask & (access | close_nowrite | opened) for mask in masks)
 
 
 def test_a_folder_in_proc_is_polled(start, settle, polling):
