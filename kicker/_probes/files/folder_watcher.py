@@ -36,7 +36,7 @@ _MAX_PER_PROCESS = 16
 # and frees the record that watchdog 6 keeps of every rename.
 _MAX_EVENTS = 1000
 # If they come within this many seconds, polling is cheaper, and watchdog's queues have no bound.
-_FLOOD_TIME = 5.0
+_FLOOD_TIME = 10.0
 # Seconds of polling before the next try.
 _PAUSE = 30.0
 # Folders come and go in bursts, and one that goes during a start makes it fail.
