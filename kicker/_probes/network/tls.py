@@ -61,12 +61,12 @@ def _context(
         except (ssl.SSLError, ValueError, TypeError):
             raise ProbeError('cannot use the CA: it holds no PEM certificate') from None
     if cert is not None:
-        _load_identity(settings, cert + b'\n' + (key or b''))
+        _load_identity(settings, (cert + b'\n' + (key or b'')).decode('ascii', 'ignore'))
     return settings
 
 
-def _load_identity(settings: ssl.SSLContext, pem: bytes) -> None:
-    with memory_files.file_holding(pem) as file:
+def _load_identity(settings: ssl.SSLContext, pem: str) -> None:
+    with memory_files.file_holding(pem.encode()) as file:
         try:
             # Without a password, OpenSSL would ask the terminal for one.
             settings.load_cert_chain(f'/proc/self/fd/{file.fileno()}', password='')
