@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from .._probes.base import Host
 from .._probes.files.inotify import PathWatcher
-from .._probes.systemd.subscription import Subscription
+from .._probes.systemd.named_units import NamedUnits
 
 # Bounds the cost of a file that is written without pause.
 _FOLLOW_GAP = 0.02
@@ -37,7 +37,7 @@ async def _follow_units(host: Host, names: Sequence[str], wake: Callable[[], Non
             elif states != before:
                 wake()
 
-    systemd = Subscription(host, on_change, lambda: systemd.refresh())
+    systemd = NamedUnits(host, on_change, lambda: systemd.refresh())
     await systemd.read(names)
     on_change()
 

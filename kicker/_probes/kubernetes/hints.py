@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..base import Host
 from ..files.inotify import PathWatcher
-from ..systemd.subscription import Subscription
+from ..systemd.named_units import NamedUnits
 
 # systemd says that a unit is stopping before its process has noticed.
 _SECOND_HINT = 0.1
@@ -22,7 +22,7 @@ class Hints:
             asyncio.get_running_loop().call_later(_SECOND_HINT, host.hint)
 
         self._watchers = [PathWatcher(host, path, host.hint, content=content) for path in paths]
-        systemd = Subscription(host, on_unit_change, lambda: None, are_guesses=True)
+        systemd = NamedUnits(host, on_unit_change, lambda: None, are_guesses=True)
         host.spawn(systemd.read(units))
 
     async def follow(self) -> None:

@@ -7,7 +7,7 @@ from ..._text import listed
 from ..._watches.kinds.service import Service
 from ..._watches.unit_names import is_pattern
 from ..base import Host, Probe
-from .subscription import Subscription
+from .named_units import NamedUnits
 from .unit import Unit
 
 _PHRASES = {
@@ -28,7 +28,7 @@ class ServiceProbe(Probe):
         super().__init__(host, 'systemd')
         self._name = watch.unit
         self._states: dict[Unit, str] = {}
-        self._systemd = Subscription(host, self._on_change, host.hint)
+        self._systemd = NamedUnits(host, self._on_change, host.hint)
 
     async def read(self) -> Reading:
         await self._systemd.read([self._name])

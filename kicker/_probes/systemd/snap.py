@@ -10,7 +10,7 @@ from ..base import Host, Probe
 from ..files.inotify import PathWatcher
 from . import snapd
 from .snap_services import SnapServices
-from .subscription import Subscription
+from .named_units import NamedUnits
 
 # Each question makes snapd run systemctl, and a change rewrites its state many times a second.
 _BUSY_SNAPD_GAP = 0.25
@@ -31,7 +31,7 @@ class SnapProbe(Probe):
         self._facts: snapd.Facts | None = None
         self._failure: Reading | None = None  # Set while snapd's last answer may be out of date.
         self._folder = f'{snapd.DATA_FOLDER}/{watch.name}'
-        self._systemd = Subscription(
+        self._systemd = NamedUnits(
             host, self._on_unit_change, self._on_snapd_change, exits=watch.services is None
         )
         self._link = PathWatcher(host, f'{self._folder}/current', self._on_link_change)

@@ -14,7 +14,7 @@ from jeepney.bus_messages import Monitoring
 
 from .bus import connect
 from .unit import name_of
-from .unit_reader import NAME
+from .unit_queries import NAME
 
 _METHODS = ('Start', 'Restart', 'TryRestart', 'ReloadOrRestart', 'ReloadOrTryRestart')
 _RULES = [

@@ -10,8 +10,8 @@ from ..._text import listed
 from ..._watches.kinds.workload import Workload
 from ..._watches.workload_lists import LISTS, PROBLEMS
 from ..base import Host, Probe
-from .all_services import AllServices
-from .service_filter import ServiceFilter
+from .workload_finder import WorkloadFinder
+from .workload_filter import WorkloadFilter
 
 _PHRASES = {'restarting': 'keeps restarting', **PROBLEMS}
 
@@ -22,16 +22,16 @@ class WorkloadProbe(Probe):
 
     def __init__(self, watch: Workload, host: Host) -> None:
         super().__init__(host, 'systemd')
-        self._found = AllServices(
-            host, ServiceFilter(watch.include, watch.ignore), self._on_change
+        self._finder = WorkloadFinder(
+            host, WorkloadFilter(watch.include, watch.ignore), self._on_change
         )
         self._is_read = False  # Until then, some of the services would seem to be all of them.
         self._timer: asyncio.TimerHandle | None = None
         host.on_close(lambda: self._timer and self._timer.cancel())
 
     async def read(self) -> Reading:
-        await self._found.read()
-        self._is_read = not self._found.outage
+        await self._finder.read()
+        self._is_read = not self._finder.outage
         return self._judge()
 
     def _on_change(self) -> None:
@@ -39,10 +39,10 @@ class WorkloadProbe(Probe):
             self.host.push(self._judge())
 
     def _judge(self) -> Reading:
-        if self._found.outage:
-            return Reading('unknown', self._found.outage)
-        services = dict(sorted(self._found.services.items()))
-        judged = ((name, each.judge(self._found.sockets)) for name, each in services.items())
+        if self._finder.outage:
+            return Reading('unknown', self._finder.outage)
+        services = dict(sorted(self._finder.services.items()))
+        judged = ((name, each.judge(self._finder.sockets)) for name, each in services.items())
         states = {name: state for name, state in judged if state}
         self._judge_again_in_time()
         lists: dict[str, list[str]] = {name: [] for name in LISTS}
@@ -65,6 +65,6 @@ class WorkloadProbe(Probe):
         """No signal says that a service has stayed up for long enough, or that a step is slow."""
         if self._timer:
             self._timer.cancel()
-        moment = min((each.changes_at for each in self._found.services.values()), default=math.inf)
+        moment = min((each.changes_at for each in self._finder.services.values()), default=math.inf)
         if moment < math.inf:
             self._timer = asyncio.get_running_loop().call_at(moment, self._on_change)

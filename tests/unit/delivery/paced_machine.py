@@ -19,8 +19,8 @@ from kicker._delivery.courier import Acknowledgement, Courier, Failure
 from kicker._delivery.followed_services import KeptDown
 from kicker._delivery.ledger import Ledger
 from kicker._delivery.pacer_inputs import PacerInputs
-from kicker._probes.systemd.found_service import FoundService, Traits
 from kicker._probes.systemd.unit import Unit
+from kicker._probes.systemd.workload_member import Member, Traits
 from kicker._watches.specs import to_spec
 
 MODES = ('kick', 'repair', 'library')
@@ -50,7 +50,7 @@ class Service:
 
     def find(self):
         """As a new daemon does."""
-        self.found = FoundService(Unit(self.name, '', load_state='loaded'))
+        self.found = Member(Unit(self.name, '', load_state='loaded'))
         self.found.take_traits(Traits(long_running=True, is_daemon=True, enabled=True))
         self.found.update(*self.state, has_job=self.is_stopping)
         self.found.unit.never_started = not self.starts
@@ -138,7 +138,7 @@ class Machine(contextlib.ExitStack):
         super().__init__()
         self.now, self.hook, self.mode, self.status = 0.0, hook, mode, 'active'
         clock = types.SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now)
-        for module in ('found_service', 'unit'):
+        for module in ('workload_member', 'unit'):
             self.enter_context(mock.patch(f'kicker._probes.systemd.{module}.time', clock))
         self.runs, self.restarts_by_kicks, self.refusals = [], [], []
         self.dpkg_works = self.in_hook = False

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from kicker import Service
-from kicker._probes.systemd import manager
+from kicker._probes.systemd import shared_connection
 from tests.unit.probes.feed import DEADLINE, NEVER
 from tests.unit.probes.systemd.fake_systemd import FakeSystemd
 
@@ -26,7 +26,7 @@ def feed(start, bus):
 
 
 def test_a_short_outage_is_no_change_and_hides_none(bus, feed, monkeypatch):
-    monkeypatch.setattr(manager, '_GRACE', NEVER)
+    monkeypatch.setattr(shared_connection, '_GRACE', NEVER)
     bus.hang_up()
     bus.properties['ActiveState'] = 'failed'
     bus.accept()
@@ -35,7 +35,7 @@ def test_a_short_outage_is_no_change_and_hides_none(bus, feed, monkeypatch):
 
 
 def test_a_bus_that_accepts_again_but_says_nothing_is_unknown(bus, feed, monkeypatch):
-    monkeypatch.setattr(manager, '_GRACE', 0.3)
+    monkeypatch.setattr(shared_connection, '_GRACE', 0.3)
     monkeypatch.setattr('kicker._probes.systemd.bus._CALL_TIMEOUT', NEVER)
     bus.hang_up()
     feed.until('unknown', 'cannot ask systemd over D-Bus')
@@ -44,7 +44,7 @@ def test_a_bus_that_accepts_again_but_says_nothing_is_unknown(bus, feed, monkeyp
 
 
 def test_a_bus_that_is_gone_is_unknown(bus, feed, monkeypatch):
-    monkeypatch.setattr(manager, '_GRACE', 0.3)
+    monkeypatch.setattr(shared_connection, '_GRACE', 0.3)
     bus.close()
     feed.until('unknown', 'cannot ask systemd over D-Bus: connection refused')
 

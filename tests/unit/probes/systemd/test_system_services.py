@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from kicker._probes.systemd import service_filter
-from kicker._probes.systemd.service_filter import ServiceFilter
+from kicker._probes.systemd import workload_filter
+from kicker._probes.systemd.workload_filter import WorkloadFilter
 
 # They are on the images, and are somebody's workload. Unused, one is disabled and the other idle
 # behind its socket, so neither makes the watch not ready.
@@ -32,7 +32,7 @@ def rows(path):
 
 def followed(names):
     """Return those that the list lets through. A template stands for an instance of it."""
-    admits = ServiceFilter([], []).admits
+    admits = WorkloadFilter([], []).admits
     return {name for name in names if admits(f'{name}{"0" if name[-1] == "@" else ""}.service')}
 
 
@@ -50,5 +50,5 @@ def test_well_known_workloads_are_followed():
 
 
 def test_each_line_is_one_full_name():
-    for row in rows(service_filter._SYSTEM_SERVICES):
+    for row in rows(workload_filter._SYSTEM_SERVICES):
         assert [word.endswith('.service') for word in row] == [True], row

@@ -5,15 +5,15 @@ from __future__ import annotations
 import asyncio
 
 from .bus import Bus
-from .found_service import SHORT_RUN, FoundService, Traits
+from .workload_member import SHORT_RUN, Member, Traits
 from .unit import Unit, path_of
-from .unit_reader import Row, UnitReader
+from .unit_queries import Row, UnitQueries
 
 # systemd takes a service of these types to have started as soon as its process has.
 _PLAIN_TYPES = ('simple', 'exec', 'idle')
 
 
-class ServiceReader(UnitReader):
+class WorkloadQueries(UnitQueries):
     def __init__(self, bus: Bus) -> None:
         super().__init__(bus, subscribe=lambda _: False)  # One rule brings every unit's signals.
 
@@ -21,7 +21,7 @@ class ServiceReader(UnitReader):
         """Return the services and sockets that run, have failed, or are referred to."""
         return await self._list('ListUnitsByPatterns', 'asas', [], ['*.service', '*.socket'])
 
-    async def traits(self, service: FoundService) -> Traits:
+    async def traits(self, service: Member) -> Traits:
         """Also bring its load state up to date, and at first what it has done so far."""
         unit = service.unit
         names = 'Unit.LoadState Service.Type Service.RemainAfterExit Unit.Id'
@@ -40,7 +40,7 @@ class ServiceReader(UnitReader):
             service.running_since = await self.read_restarts(unit)
         return traits
 
-    async def explain_stop(self, service: FoundService) -> None:
+    async def explain_stop(self, service: Member) -> None:
         """Only for an enabled service: systemd forgets the past of any other that has stopped."""
         unit = service.unit
         names = 'Service.Type Service.Result'

@@ -35,7 +35,7 @@ class Traits(NamedTuple):
         return self.enabled or self.has_enabled_socket
 
 
-class FoundService:
+class Member:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.traits: Traits | None = None

@@ -1,4 +1,4 @@
-"""One D-Bus connection to systemd, which hands its signals to all subscriptions.
+"""One D-Bus connection to systemd, which hands its signals to all subscribers.
 
 If the bus restarts, systemd re-executes or a call fails, it reconnects and reads every unit again.
 """
@@ -18,7 +18,7 @@ from ..._tasks import Tasks
 from ..._watches.unit_names import is_pattern
 from ..base import ProbeError, cause
 from .bus import Bus, Reply, connect
-from .unit_reader import MANAGER, NAME
+from .unit_queries import MANAGER, NAME
 
 _SIGNALS = f"type='signal',sender='{NAME}'"
 ALL_CHANGES_RULE = f"{_SIGNALS},member='PropertiesChanged',arg0='{NAME}.Unit'"
@@ -55,11 +55,11 @@ class Subscriber(Protocol):
     def on_loading(self, name: str, *, loaded: bool) -> None: ...
 
 
-class Systemd:
-    """Stays connected while any probe has a subscription."""
+class SharedConnection:
+    """Stays connected while it has a subscriber."""
 
     def __init__(self) -> None:
-        self._subscriptions: set[Subscriber] = set()
+        self._subscribers: set[Subscriber] = set()
         self._matched: set[str] = set()
         self._tasks = Tasks()
         self._grace: asyncio.TimerHandle | None = None
@@ -67,14 +67,14 @@ class Systemd:
         self.bus: Bus | None = None  # Set while systemd sends its signals to it.
         self.outage = ''
 
-    def add(self, subscription: Subscriber) -> None:
-        if not self._subscriptions:
+    def add(self, subscriber: Subscriber) -> None:
+        if not self._subscribers:
             self._tasks.spawn(self._listen())
-        self._subscriptions.add(subscription)
+        self._subscribers.add(subscriber)
 
-    def remove(self, subscription: Subscriber) -> None:
-        self._subscriptions.discard(subscription)
-        if not self._subscriptions:
+    def remove(self, subscriber: Subscriber) -> None:
+        self._subscribers.discard(subscriber)
+        if not self._subscribers:
             self.close()
         else:
             self.drop_unused_rules()
@@ -95,7 +95,7 @@ class Systemd:
 
     def drop_unused_rules(self) -> None:
         if self.bus:
-            wanted = {rule for each in self._subscriptions for rule in each.rules()}
+            wanted = {rule for each in self._subscribers for rule in each.rules()}
             for rule in self._matched - wanted - {_SIGNALS}:
                 self._matched.remove(rule)
                 self.bus.call(message_bus.RemoveMatch(rule))
@@ -129,8 +129,8 @@ class Systemd:
             bus.call(message_bus.AddMatch(rule))
         await bus.call(new_method_call(MANAGER, 'Subscribe'), tolerate='')
         self._reset(bus)
-        for subscription in self._subscriptions:
-            subscription.refresh()
+        for subscriber in self._subscribers:
+            subscriber.refresh()
 
     def _reset(self, bus: Bus | None) -> None:
         if self._grace:
@@ -141,8 +141,8 @@ class Systemd:
     def _report_outage(self) -> None:
         before, self.outage = self.outage, f'cannot ask systemd over D-Bus: {self._last_error}'
         self._grace = None
-        for subscription in self._subscriptions if self.outage != before else ():
-            subscription.notify()
+        for subscriber in self._subscribers if self.outage != before else ():
+            subscriber.notify()
 
     def _on_match_added(self, reply: Reply) -> None:
         # The bus allows a few hundred rules. Past that, trade one for all units' signals.
@@ -151,18 +151,18 @@ class Systemd:
             self._matched.add(_SIGNALS)
             self.bus.call(message_bus.RemoveMatch(_MANAGER_RULES[-1]))
             self.bus.call(message_bus.AddMatch(_SIGNALS))
-            for subscription in self._subscriptions:
-                subscription.refresh()
+            for subscriber in self._subscribers:
+                subscriber.refresh()
 
     def _on_signal(self, member: str, path: str, body: Any) -> None:
         if member == 'NameOwnerChanged':
             raise ProbeError('systemd left the bus')
         variants: dict[str, Any] = body[1] if member == 'PropertiesChanged' else {}
         properties = {name: value for name, (_, value) in variants.items()}
-        for subscription in self._subscriptions:
+        for subscriber in self._subscribers:
             if member == 'UnitFilesChanged' or (member == 'Reloading' and not body[0]):
-                subscription.on_reload()
+                subscriber.on_reload()
             elif member in ('UnitNew', 'UnitRemoved'):
-                subscription.on_loading(body[0], loaded=member == 'UnitNew')
+                subscriber.on_loading(body[0], loaded=member == 'UnitNew')
             elif 'ActiveState' in properties:
-                subscription.on_properties(path, properties)
+                subscriber.on_properties(path, properties)

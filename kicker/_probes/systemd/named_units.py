@@ -13,15 +13,15 @@ from ..._unit_events import UnitState
 from ..._watches.unit_names import is_pattern
 from ..base import Host
 from .bus import Bus
-from .manager import Systemd, changes_rule, loading_rules
+from .shared_connection import SharedConnection, changes_rule, loading_rules
 from .unit import Unit, has_job, path_of
-from .unit_reader import UnitReader
+from .unit_queries import UnitQueries
 
 # How long after a unit has stopped to read why. By then any automatic restart has shown itself.
 _READ_AFTER_STOP = 0.2
 
 
-class Subscription:
+class NamedUnits:
     """`on_change` is called when a unit's state, or `outage`, may have changed.
 
     `on_reload` is called when unit files may have, and should lead to a `read` or a `refresh`.
@@ -40,7 +40,7 @@ class Subscription:
 
         Units that `are_guesses` may have no part in the watch, so the host is not told of them.
         """
-        self._systemd = host.shared(Systemd)
+        self._connection = host.shared(SharedConnection)
         self._spawn = host.spawn
         self._announce = None if are_guesses else host.announce
         self._exits = exits
@@ -59,7 +59,7 @@ class Subscription:
     @property
     def outage(self) -> str:
         """Why systemd cannot be asked, once that has lasted."""
-        return self._systemd.outage
+        return self._connection.outage
 
     def named(self, name: str) -> list[Unit]:
         """Return the unit of this name, or the instances that match this pattern."""
@@ -81,7 +81,7 @@ class Subscription:
         for name in self._names:
             if not is_pattern(name):
                 self._unit(name)
-        self._systemd.add(self)
+        self._connection.add(self)
         self.refresh()
         if not self.outage:
             self._answered = asyncio.get_running_loop().create_future()
@@ -90,8 +90,8 @@ class Subscription:
     def refresh(self) -> None:
         if self._refresh:  # Its answers may be older than this call.
             self._refresh.cancel()
-        if bus := self._systemd.bus:
-            self._refresh = self._spawn(self._read_all(self._reader(bus)))
+        if bus := self._connection.bus:
+            self._refresh = self._spawn(self._read_all(self._queries(bus)))
 
     def rules(self) -> Iterator[str]:
         """Yield the match rules for all the signals that this needs."""
@@ -131,38 +131,38 @@ class Subscription:
                 self.refresh()
         elif name not in self._names or name.endswith('.service'):
             return
-        if loaded and self._systemd.bus:
-            self._spawn(self._refresh_if_loaded(self._reader(self._systemd.bus), name))
+        if loaded and self._connection.bus:
+            self._spawn(self._refresh_if_loaded(self._queries(self._connection.bus), name))
 
     def _states(self) -> dict[str, UnitState]:
         return {name: unit.state() for name, unit in self.units.items() if unit.active_state}
 
-    def _reader(self, bus: Bus) -> UnitReader:
-        return UnitReader(bus, lambda unit: self._systemd.match([changes_rule(unit.path)]))
+    def _queries(self, bus: Bus) -> UnitQueries:
+        return UnitQueries(bus, lambda unit: self._connection.match([changes_rule(unit.path)]))
 
-    async def _refresh_if_loaded(self, reader: UnitReader, name: str) -> None:
+    async def _refresh_if_loaded(self, queries: UnitQueries, name: str) -> None:
         # Reading a unit loads it for a moment, so reading it at each announcement would not end.
-        if await reader.is_loaded(name):
+        if await queries.is_loaded(name):
             self.refresh()
 
-    async def _read_all(self, reader: UnitReader) -> None:
+    async def _read_all(self, queries: UnitQueries) -> None:
         parts: dict[Unit, tuple[Unit, ...]] = {}
         instances: dict[str, list[Unit]] = {}
 
         async def read_unit(unit: Unit) -> None:
             if unit not in parts:
                 parts[unit] = ()
-                await reader.read_state(unit)
+                await queries.read_state(unit)
                 if self._exits and unit.active_state == 'inactive':
-                    await reader.read_exit(unit)
-                parts[unit] = tuple(map(self._unit, await reader.parts(unit)))
+                    await queries.read_exit(unit)
+                parts[unit] = tuple(map(self._unit, await queries.parts(unit)))
                 await asyncio.gather(*map(read_unit, parts[unit]))
-                await asyncio.gather(*map(reader.read_part, parts[unit]))
+                await asyncio.gather(*map(queries.read_part, parts[unit]))
 
         async def read_name(name: str) -> None:
-            self._systemd.match(loading_rules(name))
+            self._connection.match(loading_rules(name))
             if is_pattern(name):
-                instances[name] = list(map(self._unit, await reader.instances(name)))
+                instances[name] = list(map(self._unit, await queries.instances(name)))
                 await asyncio.gather(*map(read_unit, instances[name]))
             else:
                 await read_unit(self.units[name])
@@ -174,7 +174,7 @@ class Subscription:
             unit.parts = own
         if len(parts) < len(self.units):
             self.units = {name: unit for name, unit in self.units.items() if unit in parts}
-            self._systemd.drop_unused_rules()
+            self._connection.drop_unused_rules()
         self.notify()
 
     def _unit(self, name: str) -> Unit:
@@ -200,4 +200,4 @@ class Subscription:
     def _close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._systemd.remove(self)
+        self._connection.remove(self)

@@ -11,12 +11,12 @@ from typing import Any
 from ..._unit_events import UnitEvent, UnitState
 from ..base import Host
 from .bus import Bus
-from .found_service import FoundService
-from .manager import ALL_CHANGES_RULE, Systemd
-from .service_filter import ServiceFilter
-from .service_reader import ServiceReader
+from .workload_member import Member
+from .shared_connection import ALL_CHANGES_RULE, SharedConnection
+from .workload_filter import WorkloadFilter
+from .workload_queries import WorkloadQueries
 from .unit import Unit, has_job, name_of, path_of
-from .unit_reader import Row
+from .unit_queries import Row
 
 # How long after a service has stopped to read why. By then any automatic restart has shown itself.
 _READ_AFTER_STOP = 0.2
@@ -28,12 +28,12 @@ _READ_AT_ONCE = 8
 _MAX_LIST_AGE = 300.0
 
 
-class AllServices:
+class WorkloadFinder:
     """`on_change` is called when a state has changed. What needs a `read` is a hint."""
 
-    def __init__(self, host: Host, names: ServiceFilter, on_change: Callable[[], object]) -> None:
+    def __init__(self, host: Host, names: WorkloadFilter, on_change: Callable[[], object]) -> None:
         self._host = host
-        self._systemd = host.shared(Systemd)
+        self._connection = host.shared(SharedConnection)
         self._names = names
         self._on_change = on_change
         self._connection_changed = asyncio.Event()
@@ -41,25 +41,25 @@ class AllServices:
         self._stale: set[str] = set()  # Services whose traits may be out of date.
         self._unread: set[str] = set()  # Those that have to be asked about.
         self._listed_at = -math.inf
-        self.services: dict[str, FoundService] = {}
+        self.services: dict[str, Member] = {}
         self.sockets: dict[str, Unit] = {}
         host.follow_units(self._states)
-        host.on_close(lambda: self._systemd.remove(self))
+        host.on_close(lambda: self._connection.remove(self))
 
     @property
     def outage(self) -> str:
-        return self._systemd.outage
+        return self._connection.outage
 
     async def read(self) -> None:
         """Wait until all is fresh, or there is an outage. What a cancelled call learnt is kept."""
-        self._systemd.add(self)
+        self._connection.add(self)
         self._is_reading = True
         try:
             while not self.outage:
                 self._connection_changed.clear()
-                if not self._systemd.bus:
+                if not self._connection.bus:
                     await self._connection_changed.wait()
-                elif await self._read_from(self._systemd.bus):
+                elif await self._read_from(self._connection.bus):
                     return
         finally:
             self._is_reading = False
@@ -104,7 +104,7 @@ class AllServices:
     def _states(self) -> dict[str, UnitState]:
         return {n: each.unit.state(each.state) for n, each in self.services.items() if each.state}
 
-    def _on_service_change(self, service: FoundService) -> None:
+    def _on_service_change(self, service: Member) -> None:
         name = service.unit.name
         if service.unit.load_state != 'loaded' or name in self._stale:
             self._read_soon(name)
@@ -124,30 +124,30 @@ class AllServices:
 
     async def _read_from(self, bus: Bus) -> bool:
         """Return False if the connection was lost, which cancels its calls."""
-        task = self._host.spawn(self._read_all(ServiceReader(bus)))
+        task = self._host.spawn(self._read_all(WorkloadQueries(bus)))
         try:
             await asyncio.wait([task])
             return not task.cancelled() and task.result()
         finally:
             task.cancel()
 
-    async def _read_all(self, reader: ServiceReader) -> bool:
-        self._systemd.match(self.rules())  # Before reading the states, to miss nothing.
+    async def _read_all(self, queries: WorkloadQueries) -> bool:
+        self._connection.match(self.rules())  # Before reading the states, to miss nothing.
         is_due = self._host.checking or time.monotonic() > self._listed_at + _MAX_LIST_AGE
         if is_due or not self._unread:
-            await self._list_all(reader)
+            await self._list_all(queries)
         else:  # Listing hundreds of services for each that changes would cost far more.
             asked = sorted(self._unread)
-            self._take_rows(await reader.named(asked))
+            self._take_rows(await queries.named(asked))
             self._unread -= set(asked) - self.services.keys()
         services = [self.services[name] for name in self._unread & self.services.keys()]
         for start in range(0, len(services), _READ_AT_ONCE):
             batch = services[start : start + _READ_AT_ONCE]
-            await asyncio.gather(*(self._read_service(reader, each) for each in batch))
+            await asyncio.gather(*(self._read_service(queries, each) for each in batch))
         return True
 
-    async def _list_all(self, reader: ServiceReader) -> None:
-        rows = await reader.loaded()
+    async def _list_all(self, queries: WorkloadQueries) -> None:
+        rows = await queries.loaded()
         self._listed_at = time.monotonic()
         self._take_rows(rows)
         for name in (self.services.keys() | self.sockets.keys()) - {row.name for row in rows}:
@@ -161,7 +161,7 @@ class AllServices:
                 self._socket(row.name).update(row.active_state, row.sub_state, has_job=False)
             elif row.name in self.services or self._names.admits(row.name):
                 if not (service := self.services.get(row.name)):
-                    service = self.services[row.name] = FoundService(Unit(row.name, row.path))
+                    service = self.services[row.name] = Member(Unit(row.name, row.path))
                 if not service.traits or service.unit.load_state != row.load_state:
                     self._stale.add(row.name)
                     self._unread.add(row.name)
@@ -182,23 +182,23 @@ class AllServices:
             each.traits and socket in each.traits.sockets for each in self.services.values()
         )
 
-    def _take_answer(self, service: FoundService, state: str, sub: str, *, has_job: bool) -> None:
+    def _take_answer(self, service: Member, state: str, sub: str, *, has_job: bool) -> None:
         if service.update(state, sub, has_job=has_job):
             self._unread.add(service.unit.name)
         # A signal may show a unit at rest on its way to a restart. An answer never does.
         if service.unit.at_rest:
             service.unit.restarts.forget()
 
-    async def _read_service(self, reader: ServiceReader, service: FoundService) -> None:
+    async def _read_service(self, queries: WorkloadQueries, service: Member) -> None:
         name = service.unit.name
         traits = None if name in self._stale else service.traits
         self._stale.discard(name)  # A signal meanwhile adds it again.
         self._unread.discard(name)
         try:
             # Both are read before either counts, or a skipped service would seem to have stopped.
-            traits = traits or await reader.traits(service)
+            traits = traits or await queries.traits(service)
             if traits.enabled and service.unit.active_state == 'inactive':
-                await reader.explain_stop(service)
+                await queries.explain_stop(service)
         except BaseException:
             self._stale.add(name)
             self._unread.add(name)

@@ -35,7 +35,7 @@ class Row(NamedTuple):
     job: int
 
 
-class UnitReader:
+class UnitQueries:
     def __init__(self, bus: Bus, subscribe: Callable[[Unit], bool]) -> None:
         """`subscribe` asks for a unit's signals, and returns whether they were not coming yet."""
         self._bus = bus

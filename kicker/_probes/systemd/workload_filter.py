@@ -13,7 +13,7 @@ _SYSTEM_SERVICES = Path(__file__).with_name('system_services.txt')
 _KICKERS = 'kicker-*-[0-9]*.service'
 
 
-class ServiceFilter:
+class WorkloadFilter:
     def __init__(self, include: Iterable[str], ignore: Iterable[str]) -> None:
         lines = map(str.strip, _SYSTEM_SERVICES.read_text().splitlines())
         self._system = _Patterns(line for line in lines if line and not line.startswith('#'))
