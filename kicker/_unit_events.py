@@ -9,6 +9,9 @@ Job = Literal['start', 'stop']
 
 class UnitState(NamedTuple):
     active_state: str
+    """As systemd has it, but `active` during a reload too."""
+    is_down: bool
+    """Whether it neither runs nor is on its way up, or keeps restarting."""
     label: str = ''
     """Whatever else a reading shows of it."""
     has_stop_job: bool = False
@@ -17,10 +20,6 @@ class UnitState(NamedTuple):
     """Whether it has been anything but inactive while it was followed."""
     never_started: bool = False
     """Whether systemd is known not to have started it since the machine booted."""
-
-    @property
-    def is_down(self) -> bool:
-        return self.keeps_restarting or self.active_state in ('inactive', 'failed', 'deactivating')
 
 
 class UnitEvent(NamedTuple):

@@ -1,6 +1,6 @@
 """The lists of services in a Workload reading's data."""
 
-# Worst first, each with what a reason says of a service in it.
+# Worst first, each with what `kicker discover` says of a service in it.
 PROBLEMS = {
     'failed': 'has failed',
     'stopped': 'is not running',

@@ -14,11 +14,8 @@ from ..._watches.unit_names import is_pattern
 from ..base import Host
 from .bus import Bus
 from .shared_connection import SharedConnection, changes_rule, loading_rules
-from .unit import Unit, has_job, path_of
+from .unit import READ_AFTER_STOP, Unit, has_job, path_of
 from .unit_queries import UnitQueries
-
-# How long after a unit has stopped to read why. By then any automatic restart has shown itself.
-_READ_AFTER_STOP = 0.2
 
 
 class NamedUnits:
@@ -115,7 +112,7 @@ class NamedUnits:
                 self._announce(unit.event(properties))
             if unit.update(*states, has_job=has_job(properties)):
                 if unit.at_rest:
-                    self._refresh_by(time.monotonic() + _READ_AFTER_STOP)
+                    self._refresh_by(time.monotonic() + READ_AFTER_STOP)
                 elif unit.is_umbrella and not was_umbrella:  # Its parts may be new.
                     self._is_read = False
                     self.refresh()
@@ -184,7 +181,7 @@ class NamedUnits:
 
     def _refresh_at_recovery(self) -> None:
         """No signal says that a unit has stayed up for long enough."""
-        times = [unit.restarts.recovers_at for unit in self.units.values() if unit.restarting]
+        times = [u.restarts.recovers_at for u in self.units.values() if u.keeps_restarting]
         self._refresh_by(min(times, default=math.inf))
 
     def _refresh_by(self, moment: float) -> None:

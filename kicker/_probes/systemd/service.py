@@ -1,4 +1,4 @@
-"""Judges a systemd unit, an umbrella's parts, or a template's instances."""
+"""The Service probe: one reading of a unit, an umbrella's parts, or a template's instances."""
 
 from __future__ import annotations
 
@@ -7,16 +7,9 @@ from ..._text import listed
 from ..._watches.kinds.service import Service
 from ..._watches.unit_names import is_pattern
 from ..base import Host, Probe
+from .conditions import Condition, is_failure, judge, phrase
 from .named_units import NamedUnits
 from .unit import Unit
-
-_PHRASES = {
-    'active': 'is running',
-    'inactive': 'is not running',
-    'failed': 'has failed',
-    'not-found': 'is not installed',
-    'masked': 'is masked',
-}
 
 
 class ServiceProbe(Probe):
@@ -27,7 +20,7 @@ class ServiceProbe(Probe):
     def __init__(self, watch: Service, host: Host) -> None:
         super().__init__(host, 'systemd')
         self._name = watch.unit
-        self._states: dict[Unit, str] = {}
+        self._conditions: dict[Unit, Condition] = {}
         self._systemd = NamedUnits(host, self._on_change, host.hint)
 
     async def read(self) -> Reading:
@@ -46,25 +39,20 @@ class ServiceProbe(Probe):
             return Reading('not-ready', f'{self._name} has no instance', data)
         # A part's restarts can take its umbrella and the other parts with them.
         needed = _with_needed_parts(named, looping=True)
-        looping = any(unit.restarting for unit in needed if unit not in named)
+        looping = any(unit.keeps_restarting for unit in needed if unit not in named)
         needed = _with_needed_parts(named, looping)
-        states = self._states = {u: _state(u, self._states.get(u), looping) for u in needed}
-        down = [unit for unit in needed if states[unit] != 'active']
-        data: dict[str, object] = {
-            'state': states[next((u for u in named if u in down), named[0])]
-        }
+        self._conditions = {u: _condition(u, self._conditions.get(u), looping) for u in needed}
+        down = [unit for unit in needed if self._conditions[unit] != 'running']
+        shown = next((unit for unit in named if unit in down), named[0])
+        data: dict[str, object] = {'state': _data_state(self._conditions[shown])}
         if others := [unit for unit in needed if unit.name != self._name]:
             data['running'] = sorted(unit.name for unit in others if unit not in down)
             data['stopped'] = sorted(unit.name for unit in others if unit in down)
         if not down:
-            return Reading('ready', f'{self._name} is running', data)
-        reason = listed([self._describe(unit) for unit in down])
+            return Reading('ready', f'{self._name} {phrase("running")}', data)
+        reason = listed([f'{unit.name} {phrase(self._conditions[unit])}' for unit in down])
         is_part = not is_pattern(self._name) and down != named
         return Reading('not-ready', f'{self._name}: {reason}' if is_part else reason, data)
-
-    def _describe(self, unit: Unit) -> str:
-        phrase = 'keeps restarting' if unit.restarting else _PHRASES[self._states[unit]]
-        return f'{unit.name} {phrase}'
 
 
 def _is_up(unit: Unit, looping: bool) -> bool:
@@ -84,13 +72,13 @@ def _is_needed(part: Unit) -> bool:
     return not idle or part.active_state == 'failed'
 
 
-def _state(unit: Unit, before: str | None, looping: bool) -> str:
-    if unit.restarting:
+def _condition(unit: Unit, before: Condition | None, looping: bool) -> Condition:
+    condition = judge(unit, before, show_absence=True)
+    return 'running' if condition != 'restarting' and _is_up(unit, looping) else condition
+
+
+def _data_state(condition: Condition) -> str:
+    """The data uses systemd's words."""
+    if is_failure(condition):
         return 'failed'
-    if _is_up(unit, looping):
-        return 'active'
-    if unit.is_absent:
-        return unit.load_state
-    # A failed unit stays so while it tries again.
-    failed = unit.active_state == 'failed' or (before == 'failed' and not unit.at_rest)
-    return 'failed' if failed else 'inactive'
+    return {'running': 'active', 'stopped': 'inactive'}.get(condition, condition)

@@ -1,4 +1,4 @@
-"""Follows a snap: snapd says which services there are, and systemd whether they run."""
+"""The Snap probe: snapd says which services there are, and systemd whether they run."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from ..._watches.kinds.snap import Snap
 from ..base import Host, Probe
 from ..files.inotify import PathWatcher
 from . import snapd
-from .snap_services import SnapServices
 from .named_units import NamedUnits
+from .snap_services import SnapServices
 
 # Each question makes snapd run systemctl, and a change rewrites its state many times a second.
 _BUSY_SNAPD_GAP = 0.25

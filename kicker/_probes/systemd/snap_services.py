@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
+from collections.abc import Collection, Mapping
 
+from .conditions import Condition, is_failure, judge, phrase
 from .snapd import App
 from .unit import Unit
 
-_State = Literal['running', 'stopped', 'exited', 'failed', 'restarting']
+_EXITED = 'exited with 0: if that is normal, add to ignore'
 
 
 class SnapServices:
     def __init__(self, snap: str, named: Collection[str] | None, ignored: Collection[str]) -> None:
         self._snap, self._named, self._ignored = snap, named, ignored
-        self._states: dict[str, _State] = {}
+        self._conditions: dict[str, Condition] = {}
 
     def unit_names(self, apps: Mapping[str, App]) -> list[str]:
         return [
@@ -31,18 +31,19 @@ class SnapServices:
         snapd's word counts for a unit that systemd has not reported on.
         """
         apps = self._watched(apps)
-        states = self._states = {name: self._state(name, apps[name], units) for name in apps}
+        self._conditions = {name: self._condition(name, apps[name], units) for name in apps}
+        conditions = self._conditions
         # The others come and go with their work, which is no change.
         daemons = [n for n, app in apps.items() if app.stays_up or self._named is not None]
         wanted = [n for n in daemons if apps[n].enabled] if self._named is None else self._named
         lists = {
-            'running': [name for name in daemons if states[name] == 'running'],
-            'stopped': sorted(name for name in wanted if states.get(name) != 'running'),
-            'failed': [name for name in apps if states[name] in ('failed', 'restarting')],
+            'running': [name for name in daemons if conditions[name] == 'running'],
+            'stopped': sorted(name for name in wanted if conditions.get(name) != 'running'),
+            'failed': [name for name in apps if is_failure(conditions[name])],
         }
         if missing := sorted(set(wanted) - apps.keys()):
             return lists, f'snap {self._snap} has no service {", ".join(missing)}'
-        problem = self._describe(lists['stopped'], lists['failed'])
+        problem = self._describe(lists['failed'], lists['stopped'], units)
         if not problem and daemons and not lists['running']:
             problem = 'no service is running'
         return lists, problem and f'snap {self._snap}: {problem}'
@@ -51,38 +52,34 @@ class SnapServices:
         names = apps.keys() - self._ignored if self._named is None else apps.keys() & self._named
         return {name: apps[name] for name in sorted(names)}
 
-    def _state(self, name: str, app: App, units: Mapping[str, Unit]) -> _State:
+    def _condition(self, name: str, app: App, units: Mapping[str, Unit]) -> Condition:
         def runs(unit_name: str, by_snapd: bool) -> bool:
             unit = units.get(unit_name)
             return unit.running if unit and unit.active_state else by_snapd
 
         unit = units.get(self._unit(name))
-        if unit and unit.restarting:
-            return 'restarting'
-        # A failed service stays so while it tries again.
-        retrying = unit and unit.active_state == 'activating'
-        if (unit and unit.active_state == 'failed') or (
-            retrying and self._states.get(name) == 'failed'
-        ):
-            return 'failed'
+        if unit and unit.active_state:
+            condition = judge(unit, self._conditions.get(name))
+        else:
+            condition = 'running' if app.active else 'stopped'
         listening = [runs(self._unit(name, s), active) for s, active in app.sockets.items()]
-        up = runs(self._unit(name), app.active) or (listening and all(listening))
-        return 'running' if up else 'exited' if unit and unit.exited_cleanly else 'stopped'
+        return 'running' if condition == 'stopped' and listening and all(listening) else condition
 
-    def _describe(self, stopped: list[str], failed: list[str]) -> str:
-        restarting = [name for name in failed if self._states[name] == 'restarting']
-        exited = [name for name in stopped if self._states[name] == 'exited']
+    def _describe(self, failed: list[str], stopped: list[str], units: Mapping[str, Unit]) -> str:
+        def has_exited(name: str) -> bool:
+            unit = units.get(self._unit(name))
+            return bool(unit and unit.exited_cleanly) and name not in failed
+
+        exited = list(filter(has_exited, stopped))
+        down = sorted({*failed, *stopped}.difference(exited))
         clauses = [
-            _clause(restarting, 'keeps', 'keep', 'restarting'),
-            _clause([n for n in failed if n not in restarting], 'has', 'have', 'failed'),
-            _clause([n for n in stopped if n not in failed + exited], 'is', 'are', 'not running'),
-            _clause(exited, 'has', 'have', 'exited with 0: if that is normal, add to ignore'),
+            f'{", ".join(names)} {phrase(condition, len(names))}'
+            for condition in ('restarting', 'failed', 'stopped')
+            if (names := [name for name in down if self._conditions[name] == condition])
         ]
-        return '; '.join(filter(None, clauses))
+        if exited:
+            clauses.append(f'{", ".join(exited)} {"have" if exited[1:] else "has"} {_EXITED}')
+        return '; '.join(clauses)
 
     def _unit(self, service: str, socket: str = '') -> str:
         return f'snap.{self._snap}.{service}.' + (f'{socket}.socket' if socket else 'service')
-
-
-def _clause(names: Sequence[str], singular: str, plural: str, rest: str) -> str:
-    return f'{", ".join(names)} {plural if names[1:] else singular} {rest}' if names else ''

@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import re
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from ..._unit_events import Job, UnitEvent, UnitState
+from . import conditions
+from .conditions import ABSENT, ACTIVE, AT_REST, SLOW_STEP
 from .restarts import Restarts
 
 ROOT = '/org/freedesktop/systemd1'
 
-_RUNNING = ('active', 'reloading', 'refreshing')
-_BETWEEN_RUNS = ('auto-restart', 'auto-restart-queued', 'dead')
+# How long after a unit has stopped to read why. By then any automatic restart has shown itself.
+READ_AFTER_STOP = 0.2
+
+# The sub-states of an automatic restart, after the one in which the unit has ended:
+#
+#   systemd 252     failed or dead, auto-restart, dead with a job, start
+#   254 and later   failed- or dead-before-auto-restart, auto-restart, auto-restart-queued, start
+#
+# `RestartMode=direct` skips the first of those.
+_AWAITS_RESTART = ('auto-restart', 'auto-restart-queued')
+# A stop that is asked for ends in one of these, first with its job and then without.
+_DEAD = ('dead', 'dead-resources-pinned')
 
 
 @dataclasses.dataclass(eq=False)
@@ -39,23 +52,24 @@ class Unit:
     has_job: bool = False
     was_seen_up: bool = False
     never_started: bool = False
+    slow_at: float = math.inf
+    """While it starts or stops, when that counts as slow."""
     restarts: Restarts = dataclasses.field(default_factory=Restarts)
 
     @property
     def running(self) -> bool:
-        return self.active_state in _RUNNING
+        return self.active_state in ACTIVE
 
     @property
     def at_rest(self) -> bool:
-        return self.active_state in ('inactive', 'failed')
+        return self.active_state in AT_REST
 
     @property
     def is_absent(self) -> bool:
-        return self.load_state in ('not-found', 'masked')
+        return self.load_state in ABSENT
 
     @property
-    def restarting(self) -> bool:
-        """Whether it keeps restarting, even if it runs at this moment."""
+    def keeps_restarting(self) -> bool:
         return time.monotonic() < self.restarts.recovers_at
 
     @property
@@ -63,49 +77,70 @@ class Unit:
         return self.running and self.has_no_process
 
     def state(self, label: str = '') -> UnitState:
-        has_stop_job = self.has_job and self.active_state == 'deactivating'
-        facts = has_stop_job, self.restarting, self.was_seen_up, self.never_started
-        return UnitState(self.active_state, label or self.load_state, *facts)
+        return UnitState(
+            'active' if self.running else self.active_state,
+            is_down=conditions.is_down(self),
+            label=label or self.load_state,
+            has_stop_job=self.has_job and self.active_state == 'deactivating',
+            keeps_restarting=self.keeps_restarting,
+            was_seen_up=self.was_seen_up,
+            never_started=self.never_started,
+        )
 
     def event(self, properties: Mapping[str, Any]) -> UnitEvent:
         """Describe a signal. Call this before `update` takes it."""
         active_state, sub_state = properties['ActiveState'], properties['SubState']
-        is_starting = active_state in _RUNNING or sub_state.startswith('start')
+        is_starting = active_state in ACTIVE or sub_state.startswith('start')
         job = self._job(active_state, sub_state, has_job=has_job(properties))
         was_in_use = not self.at_rest and not self.sub_state.startswith('start')  # No one-shot.
         has_ended = was_in_use and active_state == 'inactive' and not has_job(properties)
         stopped_at = properties.get('ActiveExitTimestamp', 0) / 1e6 if self.running else 0
         return UnitEvent(self.name, job, is_starting, has_ended, stopped_at or time.time())
 
-    def update(self, active_state: str, sub_state: str, *, has_job: bool) -> bool:
-        """Take a new state, and return whether it is another."""
+    def update(
+        self, active_state: str, sub_state: str, *, has_job: bool, is_answer: bool = False
+    ) -> bool:
+        """Take the state from a signal or from an answer, and return whether it is another."""
         self.has_job = has_job
         if active_state == 'inactive' and has_job:
             active_state = 'activating'  # A restart passes through inactive.
-        if (active_state, sub_state) == (self.active_state, self.sub_state):
-            return False
-        was_running, known = self.running, bool(self.active_state)
-        restarts = sub_state == 'auto-restart' != self.sub_state
-        if active_state == 'inactive' and self.sub_state in _BETWEEN_RUNS:
-            self.restarts.forget()  # It was stopped while it waited to restart.
+        is_new = (active_state, sub_state) != (self.active_state, self.sub_state)
+        if is_new:
+            self._enter(active_state, sub_state)
+        # A signal may show a unit at rest on its way to a restart. An answer never does.
+        if is_answer and self.at_rest:
+            self.restarts.forget()
+        return is_new
+
+    def _enter(self, active_state: str, sub_state: str) -> None:
+        now, step = time.monotonic(), conditions.step(self)
+        if self.active_state:
+            self._count_restarts(active_state, sub_state, now)
         if active_state != 'inactive':
             self.was_seen_up, self.never_started = True, False
         if active_state == 'active':  # A reload has a sub-state of its own.
             self.has_no_process = sub_state == 'exited' or self.name.endswith('.target')
         self.active_state, self.sub_state, self.exited_cleanly = active_state, sub_state, False
-        if known and self.running != was_running:
-            (self.restarts.start if self.running else self.restarts.stop)(time.monotonic())
-        if known and restarts:
-            self.restarts.restart()
+        if (next_step := conditions.step(self)) != step:
+            self.slow_at = now + SLOW_STEP if next_step else math.inf
         if self.running and self.load_state == 'not-found':
             self.load_state = 'loaded'  # A transient unit comes with no reload.
-        return True
+
+    def _count_restarts(self, active_state: str, sub_state: str, now: float) -> None:
+        """Go by the states, since systemd's count has no times and other starts reset it."""
+        if active_state == 'inactive' and self.sub_state in (*_AWAITS_RESTART, *_DEAD):
+            self.restarts.forget()  # It was stopped.
+        if (active_state in ACTIVE) != self.running:
+            (self.restarts.stop if self.running else self.restarts.start)(now)
+        # After an outage of the bus, the first that is seen of a restart may be its queued job.
+        if sub_state in _AWAITS_RESTART and self.sub_state not in ('auto-restart', sub_state):
+            self.restarts.restart()
 
     def _job(self, active_state: str, sub_state: str, *, has_job: bool) -> Job | None:
         if self.at_rest:
-            leaves_rest = has_job or active_state not in ('inactive', 'failed')
+            leaves_rest = has_job or active_state not in AT_REST
             return 'start' if leaves_rest and not sub_state.startswith('auto-restart') else None
-        return 'stop' if self.running and has_job and active_state not in _RUNNING else None
+        return 'stop' if self.running and has_job and active_state not in ACTIVE else None
 
 
 def has_job(properties: Mapping[str, Any]) -> bool:

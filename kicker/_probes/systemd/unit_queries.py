@@ -96,7 +96,11 @@ class UnitQueries:
         unit.exited_cleanly = clean and unit.active_state == 'inactive'
 
     async def read_restarts(self, unit: Unit) -> float:
-        """For a service that is new to us, go by systemd's count. Return when it last started."""
+        """For a service that is new to us, go by systemd's count. Return when it last started.
+
+        From systemd 257 the count stays 0 if each restart comes back to the service through an
+        umbrella that requires it. Such a loop is known only once enough restarts have been seen.
+        """
         names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
         count, started = await self._get_each(unit, names)
         started = (started or 0) / 1e6
@@ -110,11 +114,8 @@ class UnitQueries:
     async def _apply(self, unit: Unit, row: Row) -> None:
         first = not unit.active_state
         unit.load_state = row.load_state
-        unit.update(row.active_state, row.sub_state, has_job=bool(row.job))
-        # A signal may show a unit at rest on its way to a restart. An answer never does.
-        if unit.at_rest:
-            unit.restarts.forget()
-        elif first and unit.name.endswith('.service'):
+        unit.update(row.active_state, row.sub_state, has_job=bool(row.job), is_answer=True)
+        if first and not unit.at_rest and unit.name.endswith('.service'):
             await self.read_restarts(unit)
 
     async def _list(self, method: str, signature: str, *arguments: list[str]) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Makes one reading of all the services that were found."""
+"""The Workload probe: one reading of all the services that were found."""
 
 from __future__ import annotations
 
@@ -10,10 +10,9 @@ from ..._text import listed
 from ..._watches.kinds.workload import Workload
 from ..._watches.workload_lists import LISTS, PROBLEMS
 from ..base import Host, Probe
-from .workload_finder import WorkloadFinder
+from .conditions import Condition, is_failure, phrase
 from .workload_filter import WorkloadFilter
-
-_PHRASES = {'restarting': 'keeps restarting', **PROBLEMS}
+from .workload_finder import WorkloadFinder
 
 
 class WorkloadProbe(Probe):
@@ -42,19 +41,26 @@ class WorkloadProbe(Probe):
         if self._finder.outage:
             return Reading('unknown', self._finder.outage)
         services = dict(sorted(self._finder.services.items()))
-        judged = ((name, each.judge(self._finder.sockets)) for name, each in services.items())
-        states = {name: state for name, state in judged if state}
+        found: dict[str, Condition] = {
+            name: condition
+            for name, each in services.items()
+            if (condition := each.judge(self._finder.sockets))
+        }
         self._judge_again_in_time()
         lists: dict[str, list[str]] = {name: [] for name in LISTS}
-        for name, state in states.items():
-            lists['failed' if state == 'restarting' else state].append(name)
-        sockets = {name: each for name in states if (each := services[name].on_demand_sockets)}
-        problems = [f'{n} {_PHRASES[s]}' for s in _PHRASES for n in states if states[n] == s]
-        if problems or not states:
+        for name, condition in found.items():
+            lists['failed' if is_failure(condition) else condition].append(name)
+        sockets = {name: each for name in found if (each := services[name].on_demand_sockets)}
+        problems = [
+            f'{name} {phrase(condition)}'
+            for problem in ('restarting', *PROBLEMS)
+            for name, condition in found.items()
+            if condition == problem
+        ]
+        if problems or not found:
             state, reason = 'not-ready', listed(problems) or 'found no long-running service'
         else:
-            verb = 'is' if len(states) == 1 else 'are'
-            state, reason = 'ready', f'{listed(list(states))} {verb} running'
+            state, reason = 'ready', f'{listed(list(found))} {phrase("running", len(found))}'
         try:
             return Reading(state, reason, {**lists, 'sockets': sockets})
         except ValueError:
@@ -65,6 +71,8 @@ class WorkloadProbe(Probe):
         """No signal says that a service has stayed up for long enough, or that a step is slow."""
         if self._timer:
             self._timer.cancel()
-        moment = min((each.changes_at for each in self._finder.services.values()), default=math.inf)
+        moment = min(
+            (each.changes_at for each in self._finder.services.values()), default=math.inf
+        )
         if moment < math.inf:
             self._timer = asyncio.get_running_loop().call_at(moment, self._on_change)

@@ -11,15 +11,13 @@ from typing import Any
 from ..._unit_events import UnitEvent, UnitState
 from ..base import Host
 from .bus import Bus
-from .workload_member import Member
 from .shared_connection import ALL_CHANGES_RULE, SharedConnection
-from .workload_filter import WorkloadFilter
-from .workload_queries import WorkloadQueries
-from .unit import Unit, has_job, name_of, path_of
+from .unit import READ_AFTER_STOP, Unit, has_job, name_of, path_of
 from .unit_queries import Row
+from .workload_filter import WorkloadFilter
+from .workload_member import Member
+from .workload_queries import WorkloadQueries
 
-# How long after a service has stopped to read why. By then any automatic restart has shown itself.
-_READ_AFTER_STOP = 0.2
 # A package's installation reloads systemd several times in a row.
 _READ_AFTER_RELOAD = 0.2
 # Asking about hundreds of services at once would hold megabytes, which Python does not return.
@@ -102,7 +100,8 @@ class WorkloadFinder:
         """A service is loaded before it starts, so its change of state says all."""
 
     def _states(self) -> dict[str, UnitState]:
-        return {n: each.unit.state(each.state) for n, each in self.services.items() if each.state}
+        found = self.services.items()
+        return {name: each.unit.state(each.condition) for name, each in found if each.condition}
 
     def _on_service_change(self, service: Member) -> None:
         name = service.unit.name
@@ -110,7 +109,7 @@ class WorkloadFinder:
             self._read_soon(name)
         if service.traits and service.traits.long_running:
             if service.unit.at_rest:
-                self._read_soon(name, _READ_AFTER_STOP)
+                self._read_soon(name, READ_AFTER_STOP)
             self._on_change()
 
     def _read_soon(self, name: str, delay: float = 0.0) -> None:
@@ -183,11 +182,8 @@ class WorkloadFinder:
         )
 
     def _take_answer(self, service: Member, state: str, sub: str, *, has_job: bool) -> None:
-        if service.update(state, sub, has_job=has_job):
+        if service.update(state, sub, has_job=has_job, is_answer=True):
             self._unread.add(service.unit.name)
-        # A signal may show a unit at rest on its way to a restart. An answer never does.
-        if service.unit.at_rest:
-            service.unit.restarts.forget()
 
     async def _read_service(self, queries: WorkloadQueries, service: Member) -> None:
         name = service.unit.name

@@ -244,7 +244,7 @@ class Machine(contextlib.ExitStack):
 
     def units(self):
         found = (each.found for each in self.services.values())
-        return {each.unit.name: each.unit.state(each.state) for each in found if each.state}
+        return {s.unit.name: s.unit.state(s.condition) for s in found if s.condition}
 
     def probe(self):
         if self.ledger:

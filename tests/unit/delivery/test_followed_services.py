@@ -5,7 +5,8 @@ import pytest
 from kicker._delivery.followed_services import KEPT_DOWN_FOR, FollowedServices, KeptDown
 from kicker._unit_events import UnitState
 
-RUNNING, UNSTARTED = UnitState('active'), UnitState('inactive', was_seen_up=False)
+RUNNING = UnitState('active', is_down=False)
+UNSTARTED = UnitState('inactive', is_down=True, was_seen_up=False)
 
 
 class Watch:

@@ -383,7 +383,7 @@ def test_with_the_option_rechecks_go_on_every_5_minutes(boot):
 @in_every_mode
 def test_a_crash_loop_is_asked_about_while_its_service_is_down(boot, mode):
     def looks_late_at_first(machine):
-        is_looping = machine.app.found.state == 'restarting'
+        is_looping = machine.app.found.condition == 'restarting'
         yield STARTUP if is_looping and len(seen_looping) else 0.6
         seen_looping.extend([machine.app.runs] * is_looping)
         return 'active' if machine.app.runs else 'blocked'
