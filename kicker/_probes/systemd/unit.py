@@ -55,6 +55,7 @@ class Unit:
     slow_at: float = math.inf
     """While it starts or stops, when that counts as slow."""
     restarts: Restarts = dataclasses.field(default_factory=Restarts)
+    _quit_starting: bool = False  # Whether it went straight from starting to dead.
 
     @property
     def running(self) -> bool:
@@ -128,8 +129,11 @@ class Unit:
 
     def _count_restarts(self, active_state: str, sub_state: str, now: float) -> None:
         """Go by the states, since systemd's count has no times and other starts reset it."""
-        if active_state == 'inactive' and self.sub_state in (*_AWAITS_RESTART, *_DEAD):
-            self.restarts.forget()  # It was stopped.
+        # One that exits with 0 as it starts is dead with a job too, though nobody stopped it.
+        was_stopped = self.sub_state in (*_AWAITS_RESTART, *_DEAD) and not self._quit_starting
+        if active_state == 'inactive' and was_stopped:
+            self.restarts.forget()
+        self._quit_starting = conditions.step(self) == 'starting' and sub_state in _DEAD
         if (active_state in ACTIVE) != self.running:
             (self.restarts.stop if self.running else self.restarts.start)(now)
         # After an outage of the bus, the first that is seen of a restart may be its queued job.

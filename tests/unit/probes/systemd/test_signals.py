@@ -16,7 +16,9 @@ from kicker._probes.systemd.workload_member import Member, Traits
 
 RUN = 'active/running+ active/running'
 WAIT, QUEUED = 'activating/auto-restart', 'activating/auto-restart-queued+'
-# From the end of one run to the beginning of the next.
+ENDED = 'inactive/dead-before-auto-restart'
+STOP = 'deactivating/stop-sigterm+'
+# One round of an automatic restart.
 CRASHES = {
     '252': f'failed/failed {WAIT} {WAIT}+ inactive/dead+ {RUN}',
     '257': f'failed/failed-before-auto-restart {WAIT} {QUEUED} {RUN}',
@@ -24,7 +26,11 @@ CRASHES = {
 }
 OTHER_RESTARTS = {
     '252, exit with 0': f'inactive/dead {WAIT} {WAIT}+ inactive/dead+ {RUN}',
-    '257, exit with 0': f'inactive/dead-before-auto-restart {WAIT} {QUEUED} {RUN}',
+    '257, exit with 0': f'{ENDED} {WAIT} {QUEUED} {RUN}',
+    '252, exit with 0 as it starts': (
+        f'activating/start+ inactive/dead+ inactive/dead {WAIT} {WAIT}+ inactive/dead+'
+    ),
+    '257, exit with 0 as it starts': (f'activating/start+ {ENDED}+ {ENDED} {WAIT} {QUEUED}'),
     '257, direct': f'{WAIT} {QUEUED} {RUN}',
     '257, direct, cannot be spawned': f'{WAIT} {QUEUED}',
     '257, seen late': f'{QUEUED} {RUN}',
@@ -90,7 +96,9 @@ def test_at_the_start_limit_a_service_has_failed(crash):
 
 
 @pytest.mark.parametrize('dead', ['inactive/dead', 'inactive/dead-resources-pinned'])
-@pytest.mark.parametrize('last', [WAIT, f'{WAIT} {QUEUED}', 'deactivating/stop-sigterm+'])
+@pytest.mark.parametrize(
+    'last', [WAIT, f'{WAIT} {QUEUED}', STOP, f'{WAIT} {QUEUED} activating/start+ {STOP}']
+)
 def test_a_stop_ends_a_crash_loop_at_once(last, dead):
     follower = Follower(' '.join([RUN, *[CRASHES['257']] * 3, last]))
     assert follower.condition == 'restarting'
