@@ -98,8 +98,8 @@ class UnitQueries:
     async def read_restarts(self, unit: Unit) -> float:
         """For a service that is new to us, go by systemd's count. Return when it last started.
 
-        From systemd 257 the count stays 0 if each restart comes back to the service through an
-        umbrella that requires it. Such a loop is known only once enough restarts have been seen.
+        systemd 257 resets the count at each restart of a part that its umbrella requires. Such a
+        loop is known only once enough restarts have been seen.
         """
         names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
         count, started = await self._get_each(unit, names)
