@@ -1,4 +1,7 @@
-"""The machine agent. It runs in each container, on the distribution's Python."""
+"""The machine agent. It runs in each container, on the distribution's Python.
+
+On a machine this is part of the package `jujud`, so its imports must be relative.
+"""
 
 from pathlib import Path
 

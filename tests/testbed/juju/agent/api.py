@@ -12,8 +12,8 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from tests.testbed.juju.common import JujuError
-from tests.testbed.juju.common.link import MAX_LINE, PING_PERIOD, PORT, SILENCE_LIMIT, Json, Link
+from ..common import JujuError
+from ..common.link import MAX_LINE, PING_PERIOD, PORT, SILENCE_LIMIT, Json, Link
 
 _DIAL_TIMEOUT = 3.0  # The controller is one bridge away, so a slower dial has lost its packets.
 

@@ -6,9 +6,8 @@ import dataclasses
 import os
 from pathlib import Path
 
-from tests.testbed.juju.common import JujuError, UsageError
-from tests.testbed.juju.common.link import Json
-
+from ..common import JujuError, UsageError
+from ..common.link import Json
 from . import AGENTS, TOOLS
 from .api import UnitApi
 from .leadership import Leadership

@@ -7,8 +7,7 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from tests.testbed.juju.common import JujuError
-
+from ..common import JujuError
 from .api import UnitApi
 
 _GUARANTEE = 30.0  # Half of the lease: Juju renews it, and trusts `is-leader`, for this long.

@@ -9,9 +9,8 @@ import sys
 import traceback
 from pathlib import Path
 
-from tests.testbed.juju.common import JujuError
-from tests.testbed.juju.common.link import Json
-
+from ..common import JujuError
+from ..common.link import Json
 from . import AGENTS, TOOLS
 from .api import Connection
 from .lock import MachineLock

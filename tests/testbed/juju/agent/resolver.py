@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 
-from tests.testbed.juju.common.link import Json
-
+from ..common.link import Json
 from .state import Hook, Relation, State
 
 

@@ -7,8 +7,8 @@ import collections
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.testbed.juju.common import JujuError
-from tests.testbed.juju.common.invocation import Invocation, serve
+from ..common import JujuError
+from ..common.invocation import Invocation, serve
 
 
 class RunSocket:

@@ -8,10 +8,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from tests.testbed.juju.common import JujuError
-from tests.testbed.juju.common.invocation import Invocation, serve
-from tests.testbed.juju.common.link import Json
-
+from ..common import JujuError
+from ..common.invocation import Invocation, serve
+from ..common.link import Json
 from . import process
 from .context import Context
 from .tools import TOOLS, ToolCall

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from tests.testbed.juju.common.link import Json
+from ..common.link import Json
 
 
 @dataclasses.dataclass

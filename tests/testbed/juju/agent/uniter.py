@@ -10,10 +10,9 @@ from typing import Any
 
 import yaml
 
-from tests.testbed.juju.common import JujuError, UsageError
-from tests.testbed.juju.common.invocation import Invocation, serve
-from tests.testbed.juju.common.link import Json
-
+from ..common import JujuError, UsageError
+from ..common.invocation import Invocation, serve
+from ..common.link import Json
 from . import CLIENT, TOOLS, charm_folder, runner, tools
 from .api import Connection, UnitApi
 from .context import Context, Unit

@@ -6,10 +6,9 @@ import re
 import time
 from typing import Any
 
-from tests.testbed.juju.common import JujuError, UsageError
-from tests.testbed.juju.common.commands import Null, key_values, set_dotted
-from tests.testbed.juju.common.link import Json
-
+from ...common import JujuError, UsageError
+from ...common.commands import Null, key_values, set_dotted
+from ...common.link import Json
 from .registry import TOOLS, ToolCall
 
 _KEY_PART = re.compile(r'[a-z0-9]([a-z0-9-]*[a-z0-9])?')

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 
 import yaml
 
-from tests.testbed.juju.agent.context import Context
-from tests.testbed.juju.common import JujuError
-from tests.testbed.juju.common.commands import Commands, key_values
-from tests.testbed.juju.common.invocation import Invocation
+from ...common import JujuError
+from ...common.commands import Commands, key_values
+from ...common.invocation import Invocation
+from ..context import Context
 
 TOOLS = Commands()
 

@@ -9,10 +9,9 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from tests.testbed.juju.common import JujuError, UsageError
-from tests.testbed.juju.common.commands import Null
-from tests.testbed.juju.common.link import Json
-
+from ...common import JujuError, UsageError
+from ...common.commands import Null
+from ...common.link import Json
 from .registry import TOOLS, ToolCall
 
 _INTERFACE = 'eth0'

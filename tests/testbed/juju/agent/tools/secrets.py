@@ -10,10 +10,9 @@ import random
 import re
 from typing import Any
 
-from tests.testbed.juju.common import UsageError
-from tests.testbed.juju.common.commands import Null, key_values
-from tests.testbed.juju.common.link import Json
-
+from ...common import UsageError
+from ...common.commands import Null, key_values
+from ...common.link import Json
 from .registry import TOOLS, ToolCall
 
 _ID_LETTERS = '0123456789abcdefghijklmnopqrstuv'

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tests.testbed.juju.common import JujuError, UsageError
-from tests.testbed.juju.common.commands import Null
-from tests.testbed.juju.common.link import Json
-
+from ...common import JujuError, UsageError
+from ...common.commands import Null
+from ...common.link import Json
 from .registry import TOOLS, ToolCall
 
 _STATUSES = ('maintenance', 'blocked', 'waiting', 'active')
