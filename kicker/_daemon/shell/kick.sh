@@ -33,18 +33,31 @@ fail() {
   end_without_commit "kicker-failed: $1"
 }
 
+# The `timeout` of uutils polls every 100 ms for its command to end. Ubuntu has GNU's beside it.
+timeout=timeout
+hash gnutimeout 2>/dev/null && timeout=gnutimeout
+
+# Takes an exit status, and when the command began. 137 is for a command that ignored SIGTERM, and
+# uutils gives 125 for one that did not.
+has_timed_out() {
+  [[ $1 == 12[45] || $1 == 137 ]] && ((SECONDS - $2 >= limit))
+}
+
 # Runs a command in a process group of its own, all of which is ended at the limit. `timeout` alone
 # would spare a child that ignores SIGTERM, and each retry would add another.
 limited() {
-  local began=$SECONDS status tries=20
+  local began=$SECONDS group alive status tries=20
   # Bash has a background command ignore these signals, which a hook does not.
-  (trap - INT QUIT && exec timeout --kill-after=5 "$limit" "$@") </dev/null &
-  wait $!
+  (trap - INT QUIT && exec "$timeout" --kill-after=5 "$limit" "$@") </dev/null &
+  group=$!
+  # The --kill-after of uutils 0.0.30 kills nothing, which would hold the machine lock for good.
+  exec {alive}> >(read -r -t $((limit + 6)) || (($? <= 128)) || kill -KILL -- -$group)
+  wait $group
   status=$?
-  # 137 is for a handler that ignored SIGTERM. The `timeout` of uutils then kills only the handler.
-  if (((status == 124 || status == 137) && SECONDS - began >= limit)); then
-    while ((tries--)) && kill -0 -- -$!; do sleep 0.1; done
-    kill -KILL -- -$!
+  exec {alive}>&-
+  if has_timed_out $status $began; then
+    while ((tries--)) && kill -0 -- -$group; do sleep 0.1; done
+    kill -KILL -- -$group
   fi 2>/dev/null
   return $status
 }
@@ -61,7 +74,7 @@ run() {
   )
   status=${output##* } trouble=
   output=${output%"$end"*}
-  if [[ $status == 124 || $status == 137 ]] && ((SECONDS - began >= limit)); then
+  if has_timed_out "$status" $began; then
     trouble="the handler was ended at its limit of $limit s" output=
   elif [[ $status != 0 ]]; then
     trouble="the charm exited with status $status"

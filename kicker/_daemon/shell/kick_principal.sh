@@ -10,7 +10,7 @@ notes=${ticket%/*}/notes
 hold_reason() {
   local state
   state=$(
-    timeout 2 "$introspect" --agent="$agent" depengine 2>/dev/null |
+    "$timeout" 2 "$introspect" --agent="$agent" depengine 2>/dev/null |
       awk '/^ *local-state:/ { depth = index($0, "l"); next }
         depth { match($0, /^ */); if (RLENGTH < depth) exit; printf " %s%s", $1, $2 }'
   )
