@@ -14,6 +14,17 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 _LIFETIME = datetime.timedelta(days=20 * 365)
 _CLOCK_SKEW = datetime.timedelta(minutes=5)
+_AUTHORITY_USAGE = x509.KeyUsage(
+    digital_signature=True,
+    key_cert_sign=True,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    crl_sign=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 class Pair(NamedTuple):
@@ -54,6 +65,14 @@ def issue(issuer: Pair | None, name: str, *, group: str = '', hosts: Iterable[st
     builder = builder.add_extension(x509.BasicConstraints(issuer is None, None), critical=True)
     usages = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
     builder = builder.add_extension(x509.ExtendedKeyUsage(usages), critical=False)
+    # Python 3.13 refuses a chain without these, and k8sd's certificates have them.
+    if issuer:
+        signing_key = _load_key(issuer.key).public_key()
+        key_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(signing_key)
+    else:
+        key_id = x509.SubjectKeyIdentifier.from_public_key(_load_key(key).public_key())
+        builder = builder.add_extension(_AUTHORITY_USAGE, critical=True)
+    builder = builder.add_extension(key_id, critical=False)
     if names := [_alternative_name(host) for host in hosts]:
         builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
     cert = builder.sign(_load_key(issuer.key if issuer else key), hashes.SHA256())
