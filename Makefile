@@ -6,19 +6,26 @@ FAULTS ?= 500
 
 # A module's tests share their machines, so a module stays in one process. Much of it is waiting.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
+BED_TESTS := pytest $(SIDE_BY_SIDE) --durations=25 tests/machine tests/integration
+
+export KICKER_DEBIAN ?= $(DEBIAN)
 
 # What it takes to make a venv, and to build systemd-python in it.
 VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-config
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: help test lint format types unit versions lifecycle machine integration testbed pack demo picture chaos bench
+.PHONY: help test test-slow lint format types unit versions lifecycle machine integration soak
+.PHONY: testbed pack demo picture chaos bench
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
-test: lint types unit versions ## Lint, check types, and run the unit, machine and integration tests
+test: lint types unit ## Lint, check types, and test every feature
+	$(BED) --skip-if-unable -- $(BED_TESTS) -m 'not slow and not soak'
+
+test-slow: versions ## Run the other tests: long ones, and repeats on other versions and on Debian 13
 	$(BED) --skip-if-unable --no-bed -- pytest tests/bed_lifecycle
-	$(BED) --skip-if-unable -- pytest $(SIDE_BY_SIDE) tests/machine tests/integration
+	$(BED) --skip-if-unable -- $(BED_TESTS) -m 'slow and not soak'
 
 lint: $(VENV) ## Check style
 	$(BIN)/ruff check
@@ -33,7 +40,7 @@ types: $(VENV) ## Check types
 	$(BIN)/mypy
 
 unit: $(VENV) ## Run the tests that need no machine [ARGS='pytest options']
-	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --durations=10 tests/unit $(ARGS)
 
 versions: $(VENV) ## Run the library's unit tests on the oldest and newest Python and ops [ARGS=...]
 	$(BIN)/python -m tests.versions $(ARGS)
@@ -41,17 +48,20 @@ versions: $(VENV) ## Run the library's unit tests on the oldest and newest Pytho
 lifecycle: $(VENV) ## Check that a test bed runs alone and leaves nothing behind [ARGS=...]
 	$(BED) --no-bed -- pytest tests/bed_lifecycle $(ARGS)
 
-machine: $(VENV) ## Run the tests on real systemd, snapd and Kubernetes [ARGS=...]
+machine: $(VENV) ## Run the tests on real systemd, snapd and Kubernetes [ARGS=...] [DEBIAN=13]
 	$(BED) -- pytest $(SIDE_BY_SIDE) tests/machine $(ARGS)
 
-integration: $(VENV) ## Run the tests that deploy charms [ARGS=...] [CONTROLLER=your-own]
+integration: $(VENV) ## Run the tests that deploy charms [ARGS=...] [DEBIAN=13] [CONTROLLER=your-own]
 	$(BED) $(if $(CONTROLLER),--controller $(CONTROLLER)) -- pytest \
 		$(if $(CONTROLLER),,$(SIDE_BY_SIDE)) tests/integration $(ARGS)
+
+soak: $(VENV) ## Run the test that holds the machine lock for 15 minutes
+	$(BED) --only juju -- pytest -m soak tests/machine
 
 # RUN goes through the environment, so that its quotes and dollar signs reach the shell intact.
 unexport RUN
 testbed: export TESTBED_RUN := $(value RUN)
-testbed: $(VENV) ## Open a shell in a test bed [RUN='command'] [ONLY=machines,juju,snap,charms]
+testbed: $(VENV) ## Open a shell in a test bed [RUN='command'] [ONLY=machines,juju,snap,charms] [DEBIAN=13]
 	@$(BED) $(if $(ONLY),--only $(ONLY)) $(if $(value RUN),-- bash -c "$$TESTBED_RUN")
 
 pack: $(VENV) ## Pack every charm under charm/ into dist/

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import zipfile
 from pathlib import Path
 
@@ -10,12 +9,10 @@ from tests.testbed.cache import cached
 from tests.testbed.packing import pack
 
 
-@functools.cache
 def with_library() -> Path:
     return pack('tests/charms/subject')
 
 
-@functools.cache
 def without_library() -> Path:
     """Return the same charm as it was before it adopted the library."""
 

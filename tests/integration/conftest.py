@@ -17,7 +17,10 @@ import pytest
 from tests.integration import subordinate
 from tests.integration.cluster import JUJU_3, MODEL_CONFIG, WAIT_TIMEOUT, Cluster
 from tests.integration.healer import Healer
+from tests.testbed import packing, releases
+from tests.testbed.debian import chosen_release
 
+BEDS_RELEASE = chosen_release()
 LOG_LINES = 300
 BUSY_LIMIT = 5.0  # How long the check for errors waits for a hook. A test may leave one blocked.
 LAST_WATCH = 2.0  # How long it watches after a module's last test, since no later check follows.
@@ -27,15 +30,31 @@ HEAVY_MODULES = [
     'test_k8s_preset.py',
     'test_microk8s_preset.py',
     'test_upgrade.py',
+    'test_cluster_data.py',
+    'test_k8sd_upgrades.py',
 ]
+HEAVY_PART = 0.6  # The end of a run is left to short modules, so that no worker ends alone.
+
+debian, pytest_generate_tests = releases.debian, releases.pytest_generate_tests
 
 
 @pytest.fixture(scope='module')
-def model_config(request):
+def model_config(request, debian):
     if os.environ.get('JUJU_CONTROLLER'):
         return MODEL_CONFIG
     version = getattr(request.module, 'JUJU_VERSION', JUJU_3)
-    return {**MODEL_CONFIG, 'agent-version': os.environ.get('KICKER_JUJU_VERSION', version)}
+    version = os.environ.get('KICKER_JUJU_VERSION', version)
+    return {**MODEL_CONFIG, 'agent-version': version, 'debian-release': debian.name}
+
+
+@pytest.fixture(scope='module', autouse=True)
+def shipped_charms(debian):
+    """A charm holds compiled modules, so on another release than the bed's it is packed again."""
+    with pytest.MonkeyPatch.context() as patch:
+        if debian != BEDS_RELEASE:
+            for variable, pack in packing.shipped_charm_variables().items():
+                patch.setenv(variable, str(pack()))
+        yield
 
 
 @pytest.fixture(scope='module')
@@ -108,14 +127,15 @@ def assert_no_unit_in_error(juju, watch=0.0):
         time.sleep(0.1)
 
 
+@pytest.hookimpl(trylast=True)  # Once `-m` has deselected.
 def pytest_collection_modifyitems(items):
-    """Keep the heaviest modules apart: spread them evenly among the others, from first to last."""
+    """Keep the heaviest modules apart: spread them evenly among the first of the others."""
     modules = list(dict.fromkeys(item.path for item in items))
     others = [path for path in modules if path.name not in HEAVY_MODULES]
     place = {path: index for index, path in enumerate(others)}
     for path in set(modules) - set(others):
         share = HEAVY_MODULES.index(path.name) / (len(HEAVY_MODULES) - 1)
-        place[path] = share * len(others) - 0.5
+        place[path] = share * HEAVY_PART * len(others) - 0.5
     items.sort(key=lambda item: place[item.path])
 
 

@@ -11,7 +11,10 @@ from tests.integration import idle_charm
 from tests.integration.cluster import CP, WORKERS
 from tests.integration.pods import is_cordoned, run_pod
 
-pytestmark = pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the test snap')
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the test snap'),
+]
 
 CP0, CP1, WORKER = f'{CP}/0', f'{CP}/1', f'{WORKERS}/0'
 ALL_ACTIVE = {CP: ('active', '^1/1 workers ready'), WORKERS: ('active', '^Node is Ready')}

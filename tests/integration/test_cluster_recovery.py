@@ -5,9 +5,12 @@ import os
 import time
 
 import jubilant
+import pytest
 
 from tests.integration import idle_charm
 from tests.integration.cluster import CP, FREE_PORT, JUJU_4, TAKE_PORT, WORKERS
+
+pytestmark = pytest.mark.slow
 
 JUJU_VERSION = JUJU_4
 

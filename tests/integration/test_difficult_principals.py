@@ -11,7 +11,11 @@ from tests.integration import subordinate
 from tests.integration.subordinate import DOWN, KICKER, UP, nginx
 from tests.testbed.packing import pack
 
-pytestmark = pytest.mark.usefixtures('accepts_status_kicker')
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.on_debian('12', '13'),
+    pytest.mark.usefixtures('accepts_status_kicker'),
+]
 
 UNIT = 'plain-hooks/0'
 HOOK = '/var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status'

@@ -9,6 +9,8 @@ from tests.integration import idle_charm
 from tests.integration.cluster import CP, JUJU_4, WORKERS
 from tests.integration.control_planes import WORKER, ControlPlanes
 
+pytestmark = pytest.mark.slow
+
 JUJU_VERSION = JUJU_4
 
 PROXY_SERVERS = '/var/snap/k8s/common/args/conf.d/k8s-apiserver-proxy.json'

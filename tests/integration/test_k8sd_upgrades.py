@@ -8,7 +8,10 @@ from tests.integration.cluster import CP, WORKERS
 from tests.integration.pods import is_cordoned, run_pod
 from tests.testbed.k8s import build_snap
 
-pytestmark = pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the test snap')
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the test snap'),
+]
 
 OLD, NEW = '1.34.3', '1.35.0'
 CP0, WORKER = f'{CP}/0', f'{WORKERS}/0'

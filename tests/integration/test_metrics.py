@@ -16,6 +16,8 @@ from tests.testbed.machines import Lxd
 from tests.testbed.packages import install_packages
 from tests.testbed.packing import pack
 
+pytestmark = pytest.mark.slow
+
 AGENT, PRINCIPAL = 'cos-agent', 'plain-hooks/0'
 WATCHER, NODE = f'{KICKER}/0', 'node/0'
 HOOK = '/var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status'

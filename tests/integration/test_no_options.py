@@ -10,7 +10,7 @@ import pytest
 from tests.integration import servers, subordinate
 from tests.integration.noise import Noise
 
-pytestmark = pytest.mark.usefixtures('accepts_status_kicker')
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures('accepts_status_kicker')]
 
 INSTALLED_FIRST, INSTALLED_LATER = ('nginx', 'postgresql'), ('redis', 'snap')
 READY = ('active', 'on a change of workload$')

@@ -9,6 +9,8 @@ import pytest
 from tests.integration.daemon import Daemon
 from tests.testbed.packing import pack
 
+pytestmark = pytest.mark.slow
+
 CONFIGS = {'enabled': {}, 'disabled': {'enable': False}, 'deferring': {'defer-start': True}}
 ENABLED, DISABLED, DEFERRING = (f'{app}/0' for app in CONFIGS)
 NOT_STARTED, STOPPED, UP = ('waiting', 'not started'), ('maintenance', 'stopped'), ('active', 'up')

@@ -8,6 +8,8 @@ import pytest
 import kicker
 from tests.testbed.packing import pack
 
+pytestmark = pytest.mark.slow
+
 UNIT = 'poetry-lamp/0'
 OFF = {UNIT: ('waiting', '/srv/switch')}
 

@@ -7,6 +7,8 @@ import pytest
 from tests.integration import servers
 from tests.integration.healer import ALL_RUN, Healer
 
+pytestmark = pytest.mark.slow
+
 UNTIL_UP = 'until systemctl is-active --quiet $service; do sleep 0.1; done'
 OVER_DBUS = f"""
 busctl call org.freedesktop.systemd1 /org/freedesktop/systemd1 \

@@ -6,6 +6,8 @@ import pytest
 
 from tests.testbed.packing import pack
 
+pytestmark = pytest.mark.slow
+
 OLD_SERVICE = 'juju-moved-0-systemd-notices.service'
 
 

@@ -12,7 +12,10 @@ from tests.integration.control_planes import ControlPlanes
 from tests.testbed.k8s import build_empty_snap, build_snap
 from tests.testbed.packing import pack_from_history
 
-pytestmark = pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the test snap')
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif('K8S_SNAP' not in os.environ, reason='needs the test snap'),
+]
 
 RELEASED = 'dc9b1e2'
 OLD, NEW = '1.34.3', '1.35.0'

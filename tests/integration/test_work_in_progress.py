@@ -5,6 +5,8 @@ import pytest
 from tests.integration import provisioning, servers
 from tests.integration.healer import ALL_RUN
 
+pytestmark = pytest.mark.slow
+
 HOLD = 'while [ -e /run/hold ]; do sleep 0.1; done'
 BUILD = """
 cp -r {folder} /tmp/{version}

@@ -12,6 +12,8 @@ import pytest
 import kicker
 from tests.testbed.host import CHECKOUT
 
+pytestmark = pytest.mark.slow
+
 UV = Path(sys.executable).with_name('uv')
 PINS = CHECKOUT / 'requirements/charm.txt'
 VERSION = kicker.__version__

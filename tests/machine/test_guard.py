@@ -9,6 +9,8 @@ from tests.chaos.unit import wait_for
 from tests.testbed.host import CHECKOUT
 from tests.testbed.machines import Lxd
 
+pytestmark = pytest.mark.on_debian('12', '13', '13-rust')
+
 SCRIPTS = CHECKOUT / 'kicker/_daemon/shell'
 SLEEPER = '[Service]\nExecStart=sleep infinity\n{}\n[Install]\nWantedBy=multi-user.target\n'
 UNITS = {
@@ -57,7 +59,7 @@ class Guarded:
 
 
 @pytest.fixture(scope='module')
-def guarded():
+def guarded(debian):
     machine = Lxd.attach().launch('guard')
     sh = Shell(machine)
     for name in ('guard', 'run_guarded.sh', 'hook_tools/juju-reboot'):
@@ -217,10 +219,11 @@ def test_a_process_that_the_hook_leaves_behind_lives_on_and_stays_guarded(guarde
 @pytest.mark.parametrize(('version', 'hands_over'), [('99.1', True), ('2.9', False)])
 def test_snap_still_hands_over_to_a_newer_snapd_snap(guarded, version, hands_over):
     folder = '/snap/snapd/current/usr'
+    guarded.sh('mount --mkdir -t tmpfs newer /snap/snapd')  # Debian 13 has that snap, read-only.
     guarded.sh.write(f'{folder}/lib/snapd/info', f'VERSION={version}\n')
     guarded.sh.write(f'{folder}/bin/snap', '#!/bin/sh\necho from the snap\n')
     guarded.sh('chmod +x $1/bin/snap', folder)
     try:
         assert ('from the snap' in guarded.run('snap version')[1]) == hands_over
     finally:
-        guarded.sh('rm -r /snap/snapd')
+        guarded.sh('umount /snap/snapd')

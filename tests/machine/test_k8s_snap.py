@@ -12,6 +12,8 @@ from tests.chaos.waiting import wait_for
 from tests.testbed import k8s
 from tests.testbed.machines import Lxd
 
+pytestmark = pytest.mark.slow
+
 LOCK = '/var/snap/k8s/common/lock/post-refresh'
 UPGRADE = 'cluster-upgrade-to-k8s-1.34.3-rev-'
 

@@ -9,6 +9,8 @@ import pytest
 from tests.testbed.host import CHECKOUT
 from tests.testbed.packing import analyse, pack, shipped_charms
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize('oldest', [True, False], ids=['oldest charmcraft', 'newest charmcraft'])
 @pytest.mark.parametrize(

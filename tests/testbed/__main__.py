@@ -5,9 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from types import FrameType
 
@@ -28,7 +26,8 @@ def main() -> int:
         signal.signal(number, _exit_on_signal)
     if options.controller:
         os.environ |= {'JUJU_CONTROLLER': options.controller, packing.FOR_UBUNTU: '1'}
-        return _run(options.command, {name: str(build()) for name, build in _charms().items()})
+        charms = packing.shipped_charm_variables()
+        return _run(options.command, {name: str(pack()) for name, pack in charms.items()})
 
     if reason := why_containers_cannot_run():
         if options.skip_if_unable and os.environ.get('CI') != 'true':
@@ -72,16 +71,9 @@ def _parse_arguments() -> argparse.Namespace:
     return options
 
 
-def _charms() -> dict[str, Callable[[], Path]]:
-    return {
-        f'{name.upper().replace("-", "_")}_CHARM': partial(packing.pack, project)
-        for name, project in packing.shipped_charms().items()
-    }
-
-
 def _start_bed(stack: ExitStack, parts: set[str]) -> dict[str, str]:
     """Start these parts, and return the environment variables that point to them."""
-    builders = _charms() if 'charms' in parts else {}
+    builders = packing.shipped_charm_variables() if 'charms' in parts else {}
     if 'snap' in parts:
         builders['K8S_SNAP'] = build_snap
     builds = {name: in_background(build) for name, build in builders.items()}

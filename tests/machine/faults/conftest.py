@@ -12,8 +12,8 @@ MODEL_CONFIG = {
 
 
 @pytest.fixture(scope='module')
-def juju():
-    with jubilant.temp_model(config=MODEL_CONFIG) as juju:
+def juju(debian):
+    with jubilant.temp_model(config={**MODEL_CONFIG, 'debian-release': debian.name}) as juju:
         yield juju
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.chaos import faults, revisions
 from tests.chaos.unit import wait_for
 
+pytestmark = pytest.mark.slow
+
 TRACES = """
 find /etc /run /tmp /usr/local /var -path /var/lib/juju -prune -o -name '*kicker*' -print || true
 systemctl list-units --all --no-legend 'kicker-*'

@@ -7,6 +7,8 @@ import pytest
 from tests.chaos.unit import wait_for
 from tests.testbed.packages import install_packages
 
+pytestmark = pytest.mark.slow
+
 STRICT = {
     'PrivateDevices': 'yes',
     'ProtectProc': 'invisible',

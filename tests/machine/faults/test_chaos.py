@@ -4,7 +4,11 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.testbed.host import CHECKOUT
+
+pytestmark = pytest.mark.slow
 
 
 def run_chaos(*, seed, faults=0, principal_faults=0):

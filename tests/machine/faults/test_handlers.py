@@ -8,6 +8,8 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.unit import wait_for
 
+pytestmark = pytest.mark.on_debian('12', '13-rust')
+
 WRITE = "charm.model.get_relation('peers').data[charm.unit]['written'] = 'yes'\n"
 
 CHILD_IGNORING_SIGTERM = """

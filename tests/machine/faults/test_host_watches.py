@@ -7,6 +7,8 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.unit import wait_for
 
+pytestmark = pytest.mark.on_debian('12', '13')
+
 # With an hour's period, only a push explains a change. Room on a disk has to be asked for.
 WATCHES = """
 import ops

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import time
 
 import pytest
@@ -10,11 +9,9 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.unit import wait_for
 
-WATCHDOG = 15  # The unit file's WatchdogSec.
+pytestmark = pytest.mark.slow
 
-slow = pytest.mark.skipif(
-    not os.environ.get('KICKER_SLOW_TESTS'), reason='takes minutes; set KICKER_SLOW_TESTS=1'
-)
+WATCHDOG = 15  # The unit file's WatchdogSec.
 
 
 @contextlib.contextmanager
@@ -83,7 +80,7 @@ def test_a_kick_is_delivered_after_the_machine_lock_is_held_past_its_timeout(wai
     wait_for('Juju to have run both', lambda: unit.commands_run() >= commands + 2)
 
 
-@slow
+@pytest.mark.soak
 def test_a_kick_is_delivered_after_the_machine_lock_is_held_for_15_minutes(new_unit, unit):
     with (
         faults.handler_raising(unit),

@@ -8,6 +8,8 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.unit import wait_for
 
+pytestmark = pytest.mark.on_debian('12', '13')
+
 ODD = '\'"$(touch /tmp/ran)`touch /tmp/ran` %n %s\nExecStart=/bin/false\x1b[31m\udcff'
 
 SERVER = """

@@ -1,7 +1,11 @@
 """The kubeadm preset, on a cluster that the real kubeadm makes."""
 
+import pytest
+
 from tests.chaos.unit import wait_for
 from tests.testbed.distributions import kubeadm
+
+pytestmark = pytest.mark.slow
 
 PRESET = 'kubeadm'
 ADMIN = '/etc/kubernetes/admin.conf'

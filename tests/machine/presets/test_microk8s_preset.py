@@ -1,6 +1,10 @@
 """The microk8s preset, on a stand-in snap with a real API server and kubelet."""
 
+import pytest
+
 from tests.testbed.distributions import microk8s
+
+pytestmark = pytest.mark.slow
 
 PRESET = 'microk8s'
 ADMIN = f'{microk8s.DATA}/credentials/client.config'

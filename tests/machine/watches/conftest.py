@@ -4,7 +4,7 @@ from tests.machine.watches.remote import Remote, launch
 
 
 @pytest.fixture(scope='module')
-def machine():
+def machine(debian):
     with launch('watched') as machine:
         yield machine
 

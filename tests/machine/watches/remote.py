@@ -11,6 +11,7 @@ from pathlib import Path
 from kicker._reading import from_json
 from kicker._watches.specs import to_spec
 from tests.testbed.cache import cached
+from tests.testbed.debian import chosen_release
 from tests.testbed.host import CHECKOUT, run
 from tests.testbed.machines import Lxd
 from tests.unit.probes.feed import Feed
@@ -24,9 +25,9 @@ DEADLINE = 90
 
 @contextmanager
 def launch(hostname):
-    machine = Lxd.attach().launch(hostname)
+    machine, python = Lxd.attach().launch(hostname), chosen_release().python
     try:
-        machine.push(cached('watch-dependencies', [PINS, *PACKAGES], _install), FOLDER)
+        machine.push(cached('watch-dependencies', [PINS, python, *PACKAGES], _install), FOLDER)
         machine.push(CHECKOUT / 'kicker', f'{FOLDER}/kicker')
         machine.push(Path(__file__).with_name('reporter.py'), f'{FOLDER}/reporter.py')
         yield machine
@@ -36,7 +37,8 @@ def launch(hostname):
 
 def _install(folder):
     uv = Path(sys.executable).with_name('uv')
-    options = ['--python', sys.executable, '--python-version=3.11', '--constraints', PINS]
+    options = ['--python', sys.executable, '--python-version', chosen_release().python]
+    options += ['--constraints', PINS]
     run([uv if uv.exists() else 'uv', 'pip', 'install', '--target', folder, *options, *PACKAGES])
 
 

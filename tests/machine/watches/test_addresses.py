@@ -6,6 +6,8 @@ from kicker import Address
 from tests.machine.watches.remote import Remote, sh
 from tests.unit.probes.feed import NEVER
 
+pytestmark = pytest.mark.on_debian('12', '13')
+
 # `cable NAME` makes an interface with a carrier. NAME-peer is the other end.
 PRELUDE = """
 cable() { ip link add $1 up type veth peer name $1-peer; ip link set $1-peer up; }

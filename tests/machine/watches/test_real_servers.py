@@ -11,6 +11,8 @@ from tests.testbed.host import CHECKOUT
 from tests.testbed.packages import install_packages
 from tests.unit.probes.feed import NEVER
 
+pytestmark = pytest.mark.slow
+
 UNITS = {
     'postgresql': 'postgresql@15-main.service',
     'nginx': 'nginx.service',

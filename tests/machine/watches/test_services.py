@@ -2,10 +2,14 @@
 
 import time
 
+import pytest
+
 from kicker import TCP, Service
 from tests.chaos.unit import wait_for
 from tests.machine.watches.remote import sh
 from tests.unit.probes.feed import NEVER
+
+pytestmark = pytest.mark.on_debian('12', '13')
 
 ONE_SHOT = '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n'
 DAEMON = '[Service]\nExecStart=/bin/sleep infinity\n'
@@ -15,7 +19,7 @@ CRASHING = """
 StartLimitIntervalSec=0
 [Service]
 Restart=always
-ExecStart=/bin/sh -c 'sleep 0.3; [ -e /run/%N.crash ] || exec sleep infinity; exit 1'
+ExecStart=/bin/sh -c 'echo >>/run/%N.runs; sleep 0.3; [ ! -e /run/%N.crash ] && exec sleep inf'
 """
 
 
@@ -28,12 +32,12 @@ def add_units(machine, reload=True, **texts):
 
 
 def restarts(machine, unit):
-    return int(sh(machine, f'systemctl show --value --property=NRestarts {unit}'))
+    """Not NRestarts, which systemd 257 resets whenever an umbrella passes the restart back."""
+    return int(sh(machine, f'wc -l </run/{unit}.runs')) - 1
 
 
 def await_restarts(machine, unit, count):
-    show = f'systemctl show --value --property=NRestarts {unit}'
-    loop = f'until [ $({show}) -ge {count} ]; do sleep 0.1; done'
+    loop = f'until [ $(wc -l </run/{unit}.runs) -gt {count} ]; do sleep 0.1; done'
     machine.run(['timeout', '90', 'sh', '-c', loop])
 
 

@@ -2,11 +2,14 @@
 
 import contextlib
 
+import pytest
 import yaml
 
 from kicker import Snap
 from tests.machine.watches.remote import sh
 from tests.unit.probes.feed import NEVER
+
+pytestmark = pytest.mark.on_debian('12', '13')
 
 RUN = """#!/bin/sh
 case $1 in

@@ -6,6 +6,8 @@ from kicker import File, Service, Snap
 from tests.machine.watches.remote import Remote, sh
 from tests.unit.probes.feed import NEVER
 
+pytestmark = pytest.mark.on_debian('12', '13')
+
 SNAP_YAML = """
 name: pair
 version: '{version}'

@@ -9,6 +9,8 @@ from tests.machine.watches.remote import sh
 from tests.machine.watches.test_services import CRASHING, DAEMON, ONE_SHOT, await_restarts
 from tests.unit.probes.feed import NEVER
 
+pytestmark = pytest.mark.on_debian('12', '13')
+
 ENABLE = '[Install]\nWantedBy=multi-user.target\n'
 UNITS = '/etc/systemd/system'
 # Answers one connection, and exits as a server does when it is idle.

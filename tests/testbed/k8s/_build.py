@@ -9,7 +9,7 @@ from pathlib import Path
 import rattler
 
 from tests.testbed.cache import cached
-from tests.testbed.debian import RELEASE
+from tests.testbed.debian import DEBIAN_12
 from tests.testbed.host import IN_NAMESPACES, require_packages, run
 
 _HERE = Path(__file__).parent
@@ -32,7 +32,7 @@ def build_snap(version: str = _VERSION) -> Path:
 
     Install it with ``snap install --classic --dangerous``. Every version holds the same programs.
     """
-    inputs = [_HERE, RELEASE, platform.machine()]
+    inputs = [_HERE, DEBIAN_12.codename, platform.machine()]
     return cached(f'k8s-snap-{version}', inputs, lambda folder: _pack(folder, version)) / _SNAP
 
 
@@ -52,7 +52,7 @@ def programs() -> dict[str, Path]:
     """Return the programs of Kubernetes and etcd by name, fetching them if need be."""
     machine = platform.machine()
     kubernetes = cached('kubernetes', [_VERSION, repr(_KUBERNETES), machine], _fetch_kubernetes)
-    etcd = cached('etcd', [RELEASE, repr(_ETCD), machine], _fetch_etcd)
+    etcd = cached('etcd', [DEBIAN_12.codename, repr(_ETCD), machine], _fetch_etcd)
     return {path.name: path for folder in (kubernetes, etcd) for path in folder.iterdir()}
 
 
@@ -82,7 +82,7 @@ def _fetch_etcd(folder: Path) -> None:
     options = ['--mode=root', '--variant=extract', f'--include={",".join(_ETCD)}']
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, 'root')
-        run([*IN_NAMESPACES, 'mmdebstrap', *options, RELEASE, root])
+        run([*IN_NAMESPACES, 'mmdebstrap', *options, DEBIAN_12.codename, root])
         for program in _ETCD.values():
             shutil.copy(root / 'usr/bin' / program, folder)
 

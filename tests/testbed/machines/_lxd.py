@@ -7,15 +7,16 @@ import shlex
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.testbed.background import in_background
-from tests.testbed.debian import root_file_system
+from tests.testbed.debian import DEBIAN_12, Release, chosen_release, root_file_system
 from tests.testbed.host import BedError, locked, require_packages, run
 from tests.testbed.machines import _image, _supervisor
 from tests.testbed.machines._machine import Machine
 
+_LXD_PACKAGES = ('btrfs-progs', 'iproute2', 'lxd', 'lxd-client')
 _NETWORK = ipaddress.ip_network('10.77.0.0/16')
 _START_TIMEOUT = 120.0  # LXD starts in about 2 s on an idle host.
 
@@ -58,9 +59,20 @@ class Lxd:
     @contextmanager
     def start(cls) -> Iterator['Lxd']:
         """Run a new bed. On the way out it is removed with all that is in it."""
-        in_background(_lxd_root_file_system)  # While the image's packages are installed.
-        image = _image.machine_image(cls._start)
-        with cls._start(image) as lxd:
+        release = chosen_release()
+        in_background(lambda: _image.installed_packages(release))
+        require_packages('iproute2')
+        rootfs = root_file_system('lxd', _LXD_PACKAGES, DEBIAN_12)
+        gateway = f'{cls.gateway}/{_NETWORK.prefixlen}'
+        with _supervisor.supervise(rootfs, gateway) as (bed, supervisor):
+            lxd = cls(bed)
+            lxd.folder.mkdir()
+            (bed / 'network').symlink_to(f'/proc/{supervisor.pid}/ns/net')
+            (bed / 'launched').write_text('0')
+            lxd._install_client(rootfs)
+            lxd._await_socket()
+            lxd._configure()
+            lxd.add_image(release)
             yield lxd
 
     @classmethod
@@ -86,8 +98,24 @@ class Lxd:
         enter = ['nsenter', f'--net={self._bed / "network"}']
         return ['env', f'{_supervisor.VARIABLE}={self._bed}', *enter, '--', *map(str, argv)]
 
-    def launch(self, hostname: str) -> Machine:
-        """Boot a new machine. Any thread of any process may call this."""
+    def add_image(self, release: Release) -> None:
+        """Let machines boot this release too. It may download, so not `in_network`."""
+        image = _image.machine_image(release, self._boot_once)
+        with locked(self._bed / 'lxc'):
+            aliases = json.loads(run([*self._lxc, 'image', 'alias', 'list', '--format=json']))
+            if _alias(release) not in [alias['name'] for alias in aliases]:
+                self._import(image, _alias(release))
+
+    def launch(self, hostname: str, release: Release | None = None) -> Machine:
+        """Boot a new machine, by default of the chosen release. Any thread or process may."""
+        return self._launch(hostname, _alias(release or chosen_release()))
+
+    def machine(self, name: str) -> Machine:
+        """Return a machine that was launched elsewhere, such as by its `instance-id` in Juju."""
+        address = subprocess.check_output([*self._lxc, 'config', 'get', name, 'user.address'])
+        return Machine(name, address.decode().partition('/')[0], self._lxc)
+
+    def _launch(self, hostname: str, image: str) -> Machine:
         number = self._next_number()
         # Instance names become cgroup names, which the whole host shares.
         name = f'{self._bed.name}-{number}-{hostname}'[:63].rstrip('-')
@@ -102,32 +130,23 @@ class Lxd:
             'user.gateway': self.gateway,
         }
         options = [f'--config={key}={value}' for key, value in config.items()]
-        run([*self._lxc, 'init', 'machine', name, *options])
+        run([*self._lxc, 'init', image, name, *options])
         machine = Machine(name, str(address), self._lxc)
         machine.power_on()
         return machine
 
-    def machine(self, name: str) -> Machine:
-        """Return a machine that was launched elsewhere, such as by its `instance-id` in Juju."""
-        address = subprocess.check_output([*self._lxc, 'config', 'get', name, 'user.address'])
-        return Machine(name, address.decode().partition('/')[0], self._lxc)
+    def _import(self, image: Path, alias: str) -> None:
+        run([*self._lxc, 'image', 'import', *_image.files(image), f'--alias={alias}'])
 
-    @classmethod
     @contextmanager
-    def _start(cls, image: Path) -> Iterator['Lxd']:
-        require_packages('iproute2')
-        rootfs = _lxd_root_file_system()
-        gateway = f'{cls.gateway}/{_NETWORK.prefixlen}'
-        with _supervisor.supervise(rootfs, gateway) as (bed, supervisor):
-            lxd = cls(bed)
-            lxd.folder.mkdir()
-            (bed / 'network').symlink_to(f'/proc/{supervisor.pid}/ns/net')
-            (bed / 'launched').write_text('0')
-            lxd._install_client(rootfs)
-            lxd._await_socket()
-            lxd._configure()
-            run([*lxd._lxc, 'image', 'import', *_image.files(image), '--alias=machine'])
-            yield lxd
+    def _boot_once(self, image: Path) -> Iterator[Machine]:
+        alias = f'unfinished-{os.urandom(3).hex()}'
+        self._import(image, alias)
+        with ExitStack() as cleanup:
+            cleanup.callback(run, [*self._lxc, 'image', 'delete', alias])
+            machine = self._launch('image', alias)
+            cleanup.callback(machine.delete)
+            yield machine
 
     def _install_client(self, rootfs: Path) -> None:
         settings = [f'{key}={self.environ[key]}' for key in ('LXD_DIR', 'LXD_CONF')]
@@ -158,5 +177,5 @@ class Lxd:
         return number
 
 
-def _lxd_root_file_system() -> Path:
-    return root_file_system('lxd', ['btrfs-progs', 'iproute2', 'lxd', 'lxd-client'])
+def _alias(release: Release) -> str:
+    return f'debian-{release.name}'

@@ -6,6 +6,7 @@ from tests.testbed.packing._pack import (
     pack,
     pack_for_ubuntu,
     pack_from_history,
+    shipped_charm_variables,
     shipped_charms,
 )
 
@@ -15,5 +16,6 @@ __all__ = [
     'pack',
     'pack_for_ubuntu',
     'pack_from_history',
+    'shipped_charm_variables',
     'shipped_charms',
 ]

@@ -18,7 +18,7 @@ def main() -> None:
             print(*pack_for_ubuntu(project, output), sep='\n')
         return
     become_root()
-    say('charmcraft is not installed, so these charms are built on Debian 12, for the test bed.')
+    say('charmcraft is not installed, so these charms are built on Debian, for the test bed.')
     say('For Ubuntu machines, run `sudo snap install charmcraft --classic` and pack again.')
     for name, project in shipped_charms().items():
         print(shutil.copy(pack(project), output / f'{name}_testbed.charm'))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tests.testbed.cache import cache_folder, cached
-from tests.testbed.debian import root_file_system
+from tests.testbed.debian import chosen_release, root_file_system
 from tests.testbed.host import CHECKOUT, IN_NAMESPACES, run
 
 NEWEST = CHECKOUT / 'requirements/charmcraft.txt'
@@ -27,8 +27,10 @@ python3 -m pip install --target /tmp/uv --constraint "$0" uv
 /tmp/uv/bin/uv pip install --python "$PWD/venv" --compile-bytecode --requirement "$0"
 """
 
-INPUTS = (_SCRIPT, _PACKAGES)
-"""The files that decide what a packed charm holds, besides its own and charmcraft's pins."""
+
+def inputs() -> list[Path | str]:
+    """Return what a packed charm depends on, besides its own files and charmcraft's pins."""
+    return [_SCRIPT, _PACKAGES, chosen_release().codename]
 
 
 def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> str:
@@ -38,7 +40,7 @@ def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> str:
         (folder / pins.name).write_bytes(pins.read_bytes())
         _run_in_builder(['sh', '-c', _INSTALL, pins.name], folder)
 
-    tools = cached(pins.stem, [pins, *INPUTS], install) / 'venv/bin'
+    tools = cached(pins.stem, [pins, *inputs()], install) / 'venv/bin'
     # Last, so that charms are built with the system's python3 and not with charmcraft's.
     return _run_in_builder(
         [f'PATH=/usr/local/bin:/usr/sbin:/usr/bin:{tools}', 'charmcraft', *arguments], project
@@ -46,7 +48,7 @@ def charmcraft(arguments: Sequence[str], *, project: Path, pins: Path) -> str:
 
 
 def _run_in_builder(argv: Sequence[str], folder: Path) -> str:
-    rootfs = root_file_system('builder-packages', _PACKAGES.read_text().split())
+    rootfs = root_file_system('builder-packages', _PACKAGES.read_text().split(), chosen_release())
     environ = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
         'PATH': '/usr/sbin:/usr/bin:/sbin:/bin',
         'HOME': '/root',

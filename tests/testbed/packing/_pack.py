@@ -9,8 +9,9 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -31,6 +32,14 @@ def shipped_charms() -> dict[str, Path]:
     """Return the project folder of each charm under charm/, by name."""
     others = sorted(CHECKOUT.glob('charm/*/charmcraft.yaml'))
     return {'cluster-kicker': CHECKOUT} | {file.parent.name: file.parent for file in others}
+
+
+def shipped_charm_variables() -> dict[str, Callable[[], Path]]:
+    """Return the variables that name the packed charms, each with the call that packs it."""
+    return {
+        f'{name.upper().replace("-", "_")}_CHARM': partial(pack, project)
+        for name, project in shipped_charms().items()
+    }
 
 
 def pack(project_dir: Path | str, *, oldest_charmcraft: bool = False) -> Path:
@@ -88,7 +97,7 @@ def _pack_copy(copy: Path, pins: Path, label: str = '') -> Path:
         shutil.move(next(project.glob('*.charm')), folder / name)
         shutil.rmtree(project)
 
-    inputs = [copy, Path(__file__), pins, *_builder.INPUTS, f'{for_ubuntu=}']
+    inputs = [copy, Path(__file__), pins, *_builder.inputs(), f'{for_ubuntu=}']
     return cached(name, inputs, build) / name
 
 

@@ -98,7 +98,9 @@ class Model:
     def add_machine(self, base: str) -> Machine:
         number = str(self.next_number('machine'))
         machine = self.machines[number] = Machine(number, f'juju-{self.uuid[-6:]}-{number}', base)
-        machine.provisioning = asyncio.create_task(self._provisioner.provision(machine, self.uuid))
+        machine.provisioning = asyncio.create_task(
+            self._provisioner.provision(machine, self.uuid, self.config['debian-release'])
+        )
         return machine
 
     def remove_machine(self, machine: Machine) -> None:

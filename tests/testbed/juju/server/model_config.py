@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from tests.testbed import debian
 from tests.testbed.juju.common import VERSIONS, JujuError, UsageError
 from tests.testbed.juju.common.link import Json
 
@@ -13,6 +14,7 @@ from .log import parse_levels
 DEFAULTS: Json = {
     'agent-version': VERSIONS[0],
     'automatically-retry-hooks': True,
+    'debian-release': debian.chosen_release().name,  # Juju has no such setting.
     'juju-http-proxy': '',
     'juju-https-proxy': '',
     'juju-no-proxy': '127.0.0.1,localhost,::1',
@@ -36,6 +38,8 @@ def parse(settings: Mapping[str, str]) -> Json:
             parse_levels(text)
         elif key == 'agent-version' and text not in VERSIONS:
             raise UsageError(f'the test bed has only the versions {", ".join(VERSIONS)}')
+        elif key == 'debian-release' and text not in debian.RELEASES:
+            raise UsageError(f'the test bed has only Debian {", ".join(debian.RELEASES)}')
         # Juju means to refuse these, and lets them through only by a bug.
         elif key == 'update-status-hook-interval' and not 60 <= seconds(text) <= 3600:
             raise JujuError(f'{key} must be from 1m to 60m')

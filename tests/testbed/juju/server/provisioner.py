@@ -9,6 +9,7 @@ import tarfile
 import traceback
 from pathlib import Path
 
+from tests.testbed.debian import RELEASES, Release
 from tests.testbed.juju.agent import CLIENT, TOOLS
 from tests.testbed.machines import Lxd
 
@@ -52,10 +53,10 @@ class Provisioner:
         self._lxd = lxd
         self._tools = _archive_tools(client)
 
-    async def provision(self, machine: Machine, model_uuid: str) -> None:
+    async def provision(self, machine: Machine, model_uuid: str, release: str) -> None:
         machine.instance_status.set('allocating', 'Creating container')
         try:
-            await asyncio.to_thread(self._launch, machine, model_uuid)
+            await asyncio.to_thread(self._launch, machine, model_uuid, RELEASES[release])
         except Exception as error:
             traceback.print_exc()
             machine.instance_status.set('provisioning error', str(error))
@@ -71,8 +72,8 @@ class Provisioner:
         if machine.link:
             machine.link.close()
 
-    def _launch(self, machine: Machine, model_uuid: str) -> None:
-        machine.instance = self._lxd.launch(machine.hostname)
+    def _launch(self, machine: Machine, model_uuid: str, release: Release) -> None:
+        machine.instance = self._lxd.launch(machine.hostname, release)
         service = _SERVICE.format(
             library=_LIBRARY, controller=self._lxd.gateway, model=model_uuid, machine=machine.id
         )

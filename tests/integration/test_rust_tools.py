@@ -1,0 +1,108 @@
+"""Kicks with uutils and sudo-rs, as on Ubuntu 26.04. `test_guard.py` runs with them too."""
+
+import itertools
+import os
+
+import pytest
+
+from tests.integration.subordinate import KICKER
+
+pytestmark = [
+    pytest.mark.on_debian('13-rust'),
+    pytest.mark.skipif(bool(os.environ.get('JUJU_CONTROLLER')), reason='needs the test bed'),
+]
+
+# Those that the kick's shell and the guard call. Ubuntu keeps GNU's `rm`.
+COREUTILS = ('mkfifo', 'realpath', 'sleep', 'sort', 'tail', 'timeout')
+NUMBERS = itertools.count()
+FIND_OWNERS = """
+for name; do dpkg-query --search "$(realpath "$(which $name)")"; done | cut -d: -f1
+"""
+FIND_PARENT_TIMEOUT = """
+pid=$$
+until ps -o comm= -p $pid | grep -q timeout; do pid=$(ps -o ppid= -p $pid); done
+readlink /proc/$((pid))/exe
+"""
+HANG_ONCE = """
+if rm /run/hang 2>/dev/null; then
+  trap '' TERM
+  sleep 7001 &
+  sudo sleep 7002
+fi
+"""
+
+
+@pytest.fixture(autouse=True)
+def rust_tools(debian):
+    if debian.name != '13-rust':
+        pytest.skip(f'Debian {debian.name} was chosen')
+
+
+@pytest.fixture(params=['gnutimeout', 'timeout'])
+def timeout(request, healer):
+    """The program that must limit a kick: GNU's, or that of uutils where there is no other."""
+    if request.param == 'timeout':
+        healer.sh('mv /usr/bin/gnutimeout /root')
+    yield healer.sh(f'realpath /usr/bin/{request.param}')
+    if request.param == 'timeout':
+        healer.sh('mv /root/gnutimeout /usr/bin')
+
+
+@pytest.fixture
+def service(healer):
+    """Each test has its own, since `look_after` must change the healer's config."""
+    name = f'web{next(NUMBERS)}'
+    healer.add_service(name)
+    return name
+
+
+def seen_by_a_kick(healer, service, script):
+    """Return what a script prints in the hook. A recheck may be running it again."""
+    first = f'({script}) >/run/draft; mv /run/draft /run/seen'
+    healer.look_after(service, first=first, restart='')
+    healer.sh('rm -f /run/seen')
+    healer.crash()
+    healer.expect_down()
+    return healer.sh('cat /run/seen').splitlines()
+
+
+def test_a_kick_finds_the_rust_tools(healer, service):
+    packages = seen_by_a_kick(healer, service, f'set -- sudo {" ".join(COREUTILS)}{FIND_OWNERS}')
+
+    assert packages == ['sudo-rs'] + ['rust-coreutils'] * len(COREUTILS)
+
+
+def test_a_kick_prefers_the_timeout_that_does_not_poll(healer, service, timeout):
+    assert seen_by_a_kick(healer, service, FIND_PARENT_TIMEOUT) == [timeout]
+
+
+def test_a_hook_is_ended_before_it_restarts_a_service_with_sudo(healer, service, timeout):
+    healer.look_after(service, restart='sudo systemctl restart $service')
+
+    healer.crash()
+
+    healer.expect_kicker(f'the charm wants to restart {service}$')
+    healer.daemon.expect_rest(f'{service}.service has failed')
+    assert (healer.state(), healer.starts()) == ('failed', 1)
+    assert set(healer.notes()) == {'began'}
+    assert healer.sh('pgrep -af "[s]ystemctl restart|[r]un_guarded" || true') == ''
+    healer.expect_up()  # The status that it had set is taken back.
+
+
+@pytest.mark.parametrize('mode', ['kick', 'repair'])
+def test_a_hook_that_ignores_sigterm_is_ended_with_its_children(
+    cluster, healer, service, timeout, mode
+):
+    ended = 'ended at its limit of 5 s'
+    cluster.juju.config(KICKER, {'hook-timeout': '5s'})
+    healer.look_after(service, mode=mode, first=HANG_ONCE, restart='')
+    cluster.settle()
+    before = cluster.count_in_log(healer.unit, ended)
+
+    healer.sh('touch /run/hang')
+    healer.crash()
+
+    cluster.eventually('the log', lambda: cluster.count_in_log(healer.unit, ended) > before)
+    assert healer.sh('pgrep -af "sleep [7]00[12]$" || true') == ''
+    cluster.juju.exec('true', unit=healer.unit)  # So the machine lock is free.
+    cluster.juju.config(KICKER, reset='hook-timeout')
