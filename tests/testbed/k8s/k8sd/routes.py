@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import api_membership, api_peers, api_status
+from .api import membership, peers, status
 from .daemon import Daemon
 from .errors import Error
 from .server import Request
@@ -11,20 +11,20 @@ from .server import Request
 _Routes = dict[str, dict[str, Callable[[Daemon, Request], Any]]]
 
 _TRUSTED: _Routes = {
-    '/core/1.0': {'GET': api_status.server},
-    '/core/1.0/ready': {'GET': api_status.ready},
-    '/1.0/k8sd/node': {'GET': api_status.node},
-    '/1.0/k8sd/kubeconfig': {'GET': api_status.kubeconfig},
-    '/1.0/k8sd/cluster': {'GET': api_status.cluster, 'POST': api_membership.bootstrap},
-    '/1.0/k8sd/cluster/tokens': {'POST': api_membership.token},
-    '/1.0/k8sd/cluster/join': {'POST': api_membership.join},
-    '/1.0/k8sd/cluster/remove': {'POST': api_membership.remove},
-    '/core/internal/ping': {'POST': api_peers.ping},
-    '/core/internal/reset': {'POST': api_peers.reset},
+    '/core/1.0': {'GET': status.server},
+    '/core/1.0/ready': {'GET': status.ready},
+    '/1.0/k8sd/node': {'GET': status.node},
+    '/1.0/k8sd/kubeconfig': {'GET': status.kubeconfig},
+    '/1.0/k8sd/cluster': {'GET': status.cluster, 'POST': membership.bootstrap},
+    '/1.0/k8sd/cluster/tokens': {'POST': membership.token},
+    '/1.0/k8sd/cluster/join': {'POST': membership.join},
+    '/1.0/k8sd/cluster/remove': {'POST': membership.remove},
+    '/core/internal/ping': {'POST': peers.ping},
+    '/core/internal/reset': {'POST': peers.reset},
 }
 _BY_TOKEN: _Routes = {
-    '/1.0/k8sd/worker/info': {'POST': api_peers.admit_worker},
-    '/core/internal/cluster': {'POST': api_peers.admit_control_plane},
+    '/1.0/k8sd/worker/info': {'POST': peers.admit_worker},
+    '/core/internal/cluster': {'POST': peers.admit_control_plane},
 }
 
 

@@ -3,12 +3,12 @@
 import dataclasses
 from typing import Any
 
-from . import credentials, files, lifecycle, members, schema, tokens
-from .daemon import Daemon
-from .errors import Error
-from .kube import Kube
-from .node import Cluster, Member
-from .server import Request
+from .. import credentials, files, lifecycle, members, schema, tokens
+from ..daemon import Daemon
+from ..errors import Error
+from ..kube import Kube
+from ..node import Cluster, Member
+from ..server import Request
 
 
 def admit_worker(daemon: Daemon, request: Request) -> dict[str, Any]:

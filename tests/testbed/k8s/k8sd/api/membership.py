@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from . import features, lifecycle, members, schema, tokens
-from .daemon import Daemon, Database
-from .errors import Deadline, Error, failing_as
-from .kube import LONG_TIMEOUT, Kube
-from .node import Member, clean_hostname
-from .server import Request
+from .. import features, lifecycle, members, schema, tokens
+from ..daemon import Daemon, Database
+from ..errors import Deadline, Error, failing_as
+from ..kube import LONG_TIMEOUT, Kube
+from ..node import Member, clean_hostname
+from ..server import Request
 
 _NANOSECONDS = 10**9
 # k8sd's defaults, in seconds.

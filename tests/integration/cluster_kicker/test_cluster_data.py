@@ -24,7 +24,7 @@ HELD_BY_POD = {WORKER: ('blocked', '^cannot leave the cluster while pods remain:
 VOLUME = 'rawfile-storage/pvc-1/disk.img'
 COMMON, KEPT = '/var/snap/k8s/common', '/var/snap/k8s.volumes'
 POD_PROCESS = 'pgrep -fx "/bin/sleep infinity"'
-HOW_TO = pathlib.Path(__file__).parents[2] / 'docs/how-to/recover-cluster-data.md'
+HOW_TO = pathlib.Path(__file__).parents[3] / 'docs/how-to/recover-cluster-data.md'
 
 
 def volume(cluster, target, folder=COMMON):

@@ -3,12 +3,12 @@
 import socket
 from typing import Any
 
-from . import arguments, credentials, features, members, schema, services
-from .daemon import Daemon, Database
-from .errors import Error, failing_as
-from .kube import LONG_TIMEOUT, Kube
-from .node import Cluster, Member, is_worker
-from .server import Request
+from .. import arguments, credentials, features, members, schema, services
+from ..daemon import Daemon, Database
+from ..errors import Error, failing_as
+from ..kube import LONG_TIMEOUT, Kube
+from ..node import Cluster, Member, is_worker
+from ..server import Request
 
 
 def ready(daemon: Daemon, request: Request) -> dict[str, Any]:
