@@ -5,8 +5,6 @@ import pytest
 from tests.integration import subordinate
 from tests.integration.healer import ALL_RUN
 
-pytestmark = pytest.mark.slow
-
 # One kick of this length uses up the kicks' share of the lock for most of a minute.
 SLOW_HOOK = 7
 HELD_START = "ExecStartPre=sh -c 'while [ -e /run/hold ]; do sleep 0.1; done'"

@@ -1,10 +1,6 @@
 """The k8s preset, on the test snap."""
 
-import pytest
-
 from tests.testbed import k8s
-
-pytestmark = pytest.mark.slow
 
 PRESET = 'k8s'
 ADMIN = '/etc/kubernetes/admin.conf'
