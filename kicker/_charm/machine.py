@@ -20,6 +20,7 @@ from .._protocol import kick_output
 from .._protocol.control import NoAnswerError, NotRunningError
 from .._protocol.settings import Settings
 from .._service.receipt import Needs
+from .._watches.specs import normalised
 from .backend import DesiredState, UnavailableError
 from .client import Client
 from .definitions import Resolved, Undefined, spec_of
@@ -132,10 +133,15 @@ class MachineBackend:
     def _sync(self, settings: Settings, needs: Needs, request: SyncRequest) -> SyncAnswer:
         # A new daemon kicks. If every kick installed changed code, a handler that writes under
         # src/ would restart the daemon in a loop.
-        any_code = self.in_kick and settings.watches == Settings.load(self._paths).watches
+        stored = Settings.load(self._paths).watches
+        any_code = self.in_kick and settings.watches == stored
         with _logged('store the watches'):  # They also go by socket, so a full disk loses nothing.
             settings.save(self._paths)
         self._installer.update(needs, any_code=any_code)
+        if self._installer.error:
+            # A daemon of format 1 would take shorter specs for new watches, and drop baselines.
+            same = {n: s for n, s in stored.items() if normalised(s) == settings.watches.get(n)}
+            settings = settings._replace(watches={**settings.watches, **same})
         request = {**request, 'settings': settings.to_json()}
         try:
             return self._client.sync(request)

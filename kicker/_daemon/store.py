@@ -144,14 +144,15 @@ class Store:
 
     def _restore_schedule(self, stored: StoredSchedule) -> None:
         age = _clock.elapsed_since(stored['saved'])
-        for name, timer in stored['timers'].items():
+        # The line that held one of these may have been damaged.
+        for name, timer in stored.get('timers', {}).items():
             self._ledger.schedule(name, after=timer['after'] - age, every=timer['every'])
             self._ledger.timers[name].jitter = timer['jitter']  # `after` includes it.
-        for name in stored['fired']:
+        for name in stored.get('fired', ()):
             self._ledger.fire(name)
-        if pause := stored['pause']:
+        if pause := stored.get('pause'):
             operations.apply(self._ledger, {'do': 'pause', 'for': pause['for']}, age=age)
-        for name, duration in stored['kept_down'].items():
+        for name, duration in stored.get('kept_down', {}).items():
             self.kept_down.add(name, duration - age)
 
     def _notices(self) -> dict[str, NoticeJson]:

@@ -50,7 +50,8 @@ def is_digest_of(definition: int, spec: Spec) -> bool:
         return False
     period, timeout, own = _DEFAULTS[spec['kind']]
     common = {'period': period, 'timeout': timeout, 'threshold': 1, 'jitter': 0.0}
-    return ~definition == digest({**common, **own, **spec})
+    # A daemon that a refresh failed to replace may have been sent the short form.
+    return ~definition in (digest({**common, **own, **spec}), digest(spec))
 
 
 def _state(stored: Mapping[str, Any]) -> Sections:

@@ -7,7 +7,7 @@ format, and then changes, which apply in order and in which `null` deletes an en
     {"notices": {"vip": {"times": 1, "data": {}}}, "batches": {"0123456789abcdef": true}}
     {"notices": {"vip": null}}
 
-So a change costs its own size to store, however large the rest is. `records.py` has the sections.
+So a change costs the size of its entries, however large the rest is. See `records.py` for them.
 """
 
 from __future__ import annotations
@@ -41,7 +41,11 @@ def load(
     found, lines = None, list[bytes]()
     with contextlib.suppress(OSError, *DAMAGE):  # Reading it as format 1 then names the fault.
         first, _, rest = paths.state.read_bytes().partition(b'\n')
-        found, lines = json.loads(first)['format'], rest.splitlines(keepends=True)
+        lines = rest.splitlines(keepends=True)
+        found = json.loads(first)['format']
+    if found is None and lines and lines[0].startswith(b'{'):  # Format 1 is a single object.
+        on_damage(paths.state, UnreadableError('line 1 is damaged'))
+        found = FORMAT
     if found not in (None, 1, FORMAT):
         on_damage(paths.state, UnreadableError(f'its format is {found!r}, not {FORMAT}'))
     if found != FORMAT:

@@ -6,9 +6,12 @@ import pytest
 
 from kicker import File, _phase
 from kicker._charm.backend import DesiredState
+from kicker._charm.client import Client
 from kicker._charm.machine import MachineBackend
 from kicker._protocol import kick_output
+from kicker._protocol.settings import Settings
 from kicker._service.receipt import Receipt
+from kicker._service.systemctl import ServiceError
 
 
 def dispatch(rig, watched='switch', **environ):
@@ -45,3 +48,16 @@ def test_a_stop_on_a_full_disk_removes_the_service(installed, fill_disk, mocker)
     fill_disk()
     dispatch(installed, JUJU_HOOK_NAME='stop')
     remove.assert_called_once()
+
+
+def test_a_daemon_that_cannot_be_replaced_is_sent_the_specs_that_it_has(
+    installed, fill_disk, mocker
+):
+    spelt_out = {'kind': 'file', 'path': str(installed.root / 'switch'), 'period': 30.0}
+    Settings({'switch': spelt_out}).save(installed.paths)
+    Receipt.load(installed.paths)._replace(code=0).save(installed.paths)
+    mocker.patch('kicker._service.installation.install', side_effect=ServiceError('It is full'))
+    sync = mocker.spy(Client, 'sync')
+    fill_disk()
+    dispatch(installed, JUJU_HOOK_NAME='upgrade-charm')
+    assert sync.call_args.args[1]['settings']['watches'] == {'switch': spelt_out}

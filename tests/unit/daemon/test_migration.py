@@ -114,6 +114,7 @@ def test_the_digest_of_every_kind_is_recognised(stored):
     spec = normalised(stored['spec'])
     assert spec != stored['spec']
     assert format_1.is_digest_of(~stored['digest'], spec)
+    assert format_1.is_digest_of(~digest(spec), spec)
     assert not format_1.is_digest_of(~stored['digest'], {**spec, 'threshold': 9})
 
 

@@ -132,3 +132,20 @@ def test_a_damaged_batch_does_not_hold_up_the_rest(paths):
     store.save()
     assert 'vip' in ledger.notices
     assert [path.name[:19] for path in paths.inbox.iterdir()] == ['unreadable-00000000']
+
+
+def test_a_damaged_first_line_loses_nothing_else(paths, caplog):
+    paths.state.write_text(FORMAT_2.replace('"format"', '"format', 1))
+    _, ledger = start(paths)
+    assert (set(ledger.timers), set(ledger.baselines.acknowledged)) == ({'retry'}, {'ip'})
+    assert 'line 1 is damaged' in caplog.text
+
+
+def test_a_pause_outlasts_damage_to_an_earlier_line_of_the_schedule(paths):
+    store, ledger = start(paths)
+    for operation in schedule('retry', 500), {'do': 'pause', 'for': None}:
+        store.apply(inbox.batch([operation]))
+        store.save()
+    paths.state.write_text(paths.state.read_text().replace('"fired"', '"fired', 1))
+    _, ledger = start(paths)
+    assert ledger.paused_until == math.inf

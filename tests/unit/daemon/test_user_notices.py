@@ -134,6 +134,12 @@ def test_a_listed_user_is_known_by_its_credentials_and_not_by_what_it_says(rig):
     assert list(state.load(rig.paths).sections['notices']) == [f'promoted from {ME}']
 
 
+def test_a_hook_that_is_not_a_kick_is_shown_no_notice_from_a_user(rig):
+    rig.dispatch('exit 1')
+    control.send_notice(started(rig, [ME]).paths, {'do': 'notify', 'key': 'promoted'})
+    assert rig.ask({'do': 'snapshot'})['notices'] == {}
+
+
 def test_a_notice_that_the_handler_fails_on_holds_up_nothing_else(rig):
     def is_handled():
         request = {'do': 'notify', 'key': 'bad', 'id': '1'}
