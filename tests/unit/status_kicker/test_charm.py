@@ -136,11 +136,13 @@ def test_the_options_that_an_earlier_release_stored_still_serve(unit):
 
 
 def test_stored_watches_that_are_refused_after_a_refresh_block_and_fail_no_hook(unit):
-    refused = 'db: {no-such-kind: x}'
+    refused = 'x-base: &base {http: "http://h/"}'
     content = {'good_options': {'watches': refused, 'ignore': 'cups'}}
     stored = testing.StoredState(owner_path='StatusKicker', content=content)
     unit.state = testing.State(stored_states=[stored])
-    assert unit.configure(watches=refused).message.startswith('bad watches, line 1')
+    message = unit.configure(watches=refused).message
+    assert message.startswith('bad watches, line 1')
+    assert message.endswith('; none of them runs')
     assert unit.daemon.watches == {'workload': kicker.Workload(ignore=['cups'])}
 
 

@@ -24,6 +24,7 @@ class StatusKicker(ops.CharmBase):
         super().__init__(framework)
         self._stored.set_default(good_options={})
         self._migrate_stored_options()
+        self._refused_stored_watches = False
         self._kicker = PrincipalKicker(
             self,
             self._watches,
@@ -73,6 +74,7 @@ class StatusKicker(ops.CharmBase):
         try:
             return Config.parse(options)
         except ConfigError:  # After a refresh, the stored watches may be the very ones refused.
+            self._refused_stored_watches = True
             return Config.parse({**options, 'watches': ''})
 
     @property
@@ -91,6 +93,8 @@ class StatusKicker(ops.CharmBase):
     def _status(self) -> tuple[str, str]:
         config, error = self._checked
         names, principal = list(self._watches()), self._kicker.principal
+        if error and self._refused_stored_watches:
+            return 'blocked', f'{error}; none of them runs'
         if error:
             return 'blocked', f'{error}{"; the last good watches still run" if names else ""}'
         if not (health := self._kicker.health):
