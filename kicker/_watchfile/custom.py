@@ -38,8 +38,9 @@ def separate(name: str, given: Entries) -> tuple[Entries, dict[str, Any]]:
 
 
 def _misspelt(word: str, value: Node, known: list[str]) -> str | None:
-    """Return the option that was meant. The value must fit it too: ``table: users`` is no typo."""
-    close = difflib.get_close_matches(word, known, cutoff=0.8)
+    """Return the option that was meant. The value must fit it too: ``periods: [a]`` is no typo."""
+    # Ordinary words are as close to `stable` as its typos are: stale, table.
+    close = difflib.get_close_matches(word, set(known) - {'stable'}, cutoff=0.8)
     return next((option for option in close if not _misfit(word, option, value)), None)
 
 

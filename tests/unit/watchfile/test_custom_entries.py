@@ -24,7 +24,15 @@ def test_custom_takes_the_options_of_every_watch(text):
 
 
 def test_other_keys_reach_the_function_as_they_are_spelt():
-    arguments = {'table': 'users', 'Max-Lag': 1, 'function': 2, 'level': 3, 'interval': 4}
+    arguments = {
+        'table': 5,
+        'stale': 300,
+        'periods': ['a'],
+        'Max-Lag': 1,
+        'function': 2,
+        'level': 3,
+        'interval': 4,
+    }
     assert parse_watches(f'w: { ({"custom": "a:b"} | arguments) }')['w'].options == arguments
 
 
@@ -38,7 +46,6 @@ def test_any_name_reaches_the_function_under_options():
     ('text', 'message'),
     [
         ('custom: a:b,\n timout: 2', f'did you mean timeout? If not, {CURE}'),
-        ('custom: a:b,\n stabel: 10s', 'did you mean stable?'),
         ('custom: a:b,\n wakeon: [nginx]', 'did you mean wake_on?'),
         ('custom: a:b,\n stable: true', f'500ms or 1m30s, or {CURE}'),
         ('custom: a:b,\n stable: 9d', 'w: stable must be between'),
