@@ -19,7 +19,7 @@ import time
 from collections.abc import Callable
 
 from watchdog import events
-from watchdog.observers import Observer
+from watchdog.observers.inotify import InotifyObserver
 from watchdog.version import VERSION_MAJOR
 
 from ..base import Host, cause
@@ -189,14 +189,17 @@ class _Observation:
             if self._stopped:
                 return 0.0
             self._check_cost()
-            observer = Observer()
+            # Otherwise a file that is moved in would pass for one that is still being written.
+            observer = InotifyObserver(generate_full_events=True)
             observer.start()
             self._cleanup.callback(observer.stop)
             for folder in self.folders:
+                # Strict, so that a folder that has gone since the search fails before any leak.
+                path = os.path.realpath(folder.path, strict=True)
                 try:
                     observer.schedule(
-                        _Handler(folder, self._on_event),
-                        os.path.realpath(folder.path),
+                        _Handler(folder._replace(path=path), self._on_event),
+                        path,
                         recursive=folder.recursive,
                         event_filter=self._wanted,
                     )
@@ -227,12 +230,21 @@ class _Observation:
         if self.is_used_up:
             return
         self._events += 1
-        names = [os.path.basename(os.fsdecode(p)) for p in (event.src_path, event.dest_path) if p]
+        paths = [os.fsdecode(path) for path in (event.src_path, event.dest_path) if path]
+        if not self.is_used_up and all(_is_left_out(path, folder) for path in paths):
+            return
+        names = [os.path.basename(path) for path in paths]
         # A tree that has changed is counted again, and watchdog 6 misses a folder that moves in.
         if self.is_used_up or (folder.recursive and event.is_directory):
             self._notify(None)
         elif any(fnmatch.filter(names, pattern) for pattern in folder.patterns):
             self._notify(event)
+
+
+def _is_left_out(path: str, folder: Folder) -> bool:
+    """Whether it is hidden, as all under .git is, and the pattern names nothing hidden."""
+    is_hidden = '/.' in path.removeprefix(folder.path.rstrip('/'))
+    return is_hidden and not any(pattern.startswith('.') for pattern in folder.patterns)
 
 
 class _Handler(events.FileSystemEventHandler):

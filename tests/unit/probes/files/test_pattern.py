@@ -364,6 +364,19 @@ asyncio.run(main())
 """
 
 
+def test_a_hidden_folder_does_not_have_the_tree_walked_again(
+    watch, make, settle, tmp_path, mocker
+):
+    first = make('a/first.c')
+    feed = watch('**/*.c')
+    settle(feed)
+    restart = mocker.spy(folder_watcher.FolderWatcher, 'restart')
+    make('.git/objects/x.c')
+    second = make('a/second.c')
+    eventually(lambda: feed.readings[-1].data['matches'] == first + second)
+    restart.assert_not_called()
+
+
 def test_only_a_pattern_loads_watchdog():
     output = subprocess.check_output([sys.executable, '-c', ONE_WATCH], text=True)
     assert output.split() == ['False', 'True']
