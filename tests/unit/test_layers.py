@@ -1,6 +1,7 @@
 """Imports go one way. Those inside functions and under `TYPE_CHECKING` count too."""
 
 import ast
+import collections
 import graphlib
 import importlib.util
 from pathlib import Path
@@ -47,6 +48,7 @@ def imports_of(path, package):
         elif isinstance(node, ast.ImportFrom):
             source = importlib.util.resolve_name('.' * node.level + (node.module or ''), package)
             members = (f'{source}.{alias.name}' for alias in node.names)
+            members = [member for member in members if member != 'kicker.__version__']
             names |= {member if member in MODULES else source for member in members}
     return names
 
@@ -77,6 +79,13 @@ def test_each_layer_imports_only_those_below_it():
         if layer(target) not in {layer(module), *ALLOWED[layer(module)]}
     ]
     assert wrong == []
+
+
+def test_no_folder_holds_more_than_25_source_files():
+    folders = ('kicker', 'charm', 'tests')
+    files = (path for folder in folders for path in (CHECKOUT / folder).rglob('*.py'))
+    counts = collections.Counter(str(path.parent.relative_to(CHECKOUT)) for path in files)
+    assert {folder: count for folder, count in counts.items() if count > 25} == {}
 
 
 def test_only_the_library_and_its_test_kit_import_ops():

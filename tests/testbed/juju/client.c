@@ -148,8 +148,7 @@ static const char *required(const char *variable) {
 
 int main(int argc, char **argv) {
     const char *name = basename(argv[0]);
-    if (strcmp(name, "juju-exec") == 0 || strcmp(name, "juju-run") == 0)
-        juju_exec(name, argc - 1, argv + 1);
+    if (strcmp(name, "juju-exec") == 0) juju_exec(name, argc - 1, argv + 1);
     if (strcmp(name, "juju-introspect") == 0) juju_introspect(name, argc - 1, argv + 1);
     if (strcmp(name, "juju") == 0) {
         dial("cannot reach the test bed's controller", required("TESTBED_JUJU_SOCKET"));
