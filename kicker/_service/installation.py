@@ -41,8 +41,11 @@ def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
 def revive(paths: Paths, charm_folder: Path, needs: Needs) -> None:
     """Start a service that looks whole. If it is not, install it again."""
     with contextlib.suppress(ServiceError):
-        return systemctl('restart', paths.service)
-    return install(paths, charm_folder, needs)
+        systemctl('start', paths.service)  # A restart would end one that has just come up.
+        if not paths.socket.is_socket():
+            systemctl('restart', paths.service)
+        return
+    install(paths, charm_folder, needs)
 
 
 def _enable(paths: Paths, charm_folder: Path, needs: Needs) -> str:

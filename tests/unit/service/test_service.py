@@ -154,6 +154,18 @@ def test_the_command_gives_its_version_to_a_user_who_can_read_no_unit(paths):
     assert printed == f'kicker {kicker.__version__}\n'
 
 
+@pytest.mark.parametrize(
+    ('has_socket', 'verbs'), [(True, ['start']), (False, ['start', 'restart'])]
+)
+def test_reviving_restarts_only_a_daemon_that_has_lost_its_socket(
+    paths, charm, mocker, has_socket, verbs
+):
+    systemctl = mocker.patch.object(installation, 'systemctl')
+    mocker.patch.object(Path, 'is_socket', return_value=has_socket)
+    installation.revive(paths, charm, Needs())
+    assert [call.args[0] for call in systemctl.call_args_list] == verbs
+
+
 def test_another_program_named_kicker_is_left_alone(paths, charm):
     paths.command.parent.mkdir(parents=True)
     paths.command.write_text('theirs')
