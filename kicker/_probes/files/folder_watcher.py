@@ -27,6 +27,8 @@ from .inotify import WRITE_GRACE
 from .pattern_search import MAX_PLACES, Folder
 
 logger = logging.getLogger(__name__)
+# It warns of lost events, which `_MAX_EVENTS` makes up for.
+logging.getLogger('watchdog').setLevel(logging.ERROR)
 
 # Each folder or tree takes a thread. Before watchdog 7 it takes two, and one of the 128 inotify
 # instances that all of root's processes share.
