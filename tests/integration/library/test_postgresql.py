@@ -12,6 +12,8 @@ from tests.testbed.machines import Lxd
 from tests.testbed.packages import install_packages
 from tests.testbed.packing import pack
 
+pytestmark = pytest.mark.slow
+
 APP, CLIENT = 'postgresql', 'database-client'
 FIRST, SECOND = 'postgresql/0', 'postgresql/1'
 SERVICE = 'kicker-postgresql-1.service'
