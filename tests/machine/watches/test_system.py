@@ -129,8 +129,9 @@ def test_more_units_than_the_bus_allows_calls_or_rules_share_one_connection(mach
 
 
 def test_a_snap_from_install_to_removal(machine, start):
-    feed = start(Snap('pair', period=NEVER))
-    named = start(Snap('pair', services=['spare', 'absent'], period=NEVER))
+    # On a busy host, snapd 2.68 can answer nothing for over 10 s of an install.
+    feed = start(Snap('pair', period=NEVER, timeout=60))
+    named = start(Snap('pair', services=['spare', 'absent'], period=NEVER, timeout=60))
     feed.until('not-ready', 'snap pair is not installed', installed=False)
     install_snap(machine, '1.0')
     feed.until('ready', installed=True, revision='x1', version='1.0', stopped=[])
