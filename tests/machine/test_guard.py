@@ -9,7 +9,7 @@ from tests.chaos.unit import wait_for
 from tests.testbed.host import CHECKOUT
 from tests.testbed.machines import Lxd
 
-pytestmark = pytest.mark.on_debian('12', '13', '13-rust')
+pytestmark = pytest.mark.on_debian('12', '13-rust')
 
 SCRIPTS = CHECKOUT / 'kicker/_daemon/shell'
 SLEEPER = '[Service]\nExecStart=sleep infinity\n{}\n[Install]\nWantedBy=multi-user.target\n'

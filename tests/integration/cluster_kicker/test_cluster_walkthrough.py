@@ -11,8 +11,6 @@ import pytest
 from tests.integration import idle_charm
 from tests.integration.cluster import CP, WORKERS
 
-pytestmark = pytest.mark.on_debian('12', '13')
-
 CP0, WORKER0, WORKER1 = f'{CP}/0', f'{WORKERS}/0', f'{WORKERS}/1'
 
 BOTH_BLOCKED = {
