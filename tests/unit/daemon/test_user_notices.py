@@ -122,7 +122,7 @@ def exchange(rig, line):
 
 def started(rig, users):
     rig.start(notices_from={'': users})
-    until(rig.paths.notice_socket.exists)
+    rig.report()  # The notice socket's file is there before it listens. An answer comes after.
     return rig
 
 
