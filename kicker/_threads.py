@@ -6,6 +6,7 @@ import asyncio
 import collections
 import concurrent.futures
 import contextlib
+import socket
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -48,5 +49,14 @@ class Threads:
         except BaseException:
             held.close()
             raise
-        await returned.wait()
+        try:
+            await returned.wait()
+        except asyncio.CancelledError:
+            result.add_done_callback(_close_unclaimed_socket)
+            raise
         return result.result()
+
+
+def _close_unclaimed_socket(result: concurrent.futures.Future[T]) -> None:
+    if not result.exception() and isinstance(value := result.result(), socket.socket):
+        value.close()

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import queue
+import socket
 import threading
 import time
 from typing import NamedTuple
@@ -222,6 +223,22 @@ def test_a_watch_has_three_threads_at_most_however_many_of_its_calls_hang(start)
     assert all(thread.daemon for thread in threads)  # So none holds up exit.
     release.set()
     feed.until('ready')
+
+
+def test_a_socket_that_a_thread_opens_after_the_timeout_is_closed(start):
+    late, entered, release = socket.socket(), threading.Event(), threading.Event()
+
+    def connect():
+        entered.set()
+        release.wait(DEADLINE)
+        return late
+
+    feed = start(Scripted(lambda host: host.in_thread('/s', connect), period=NEVER, timeout=0.05))
+    assert entered.wait(DEADLINE)
+    feed.until('unknown', 'did not answer')
+    feed.check()  # It begins only once the first probe has ended.
+    release.set()
+    eventually(lambda: late.fileno() == -1)
 
 
 def test_a_probe_that_raises_reads_unknown_and_is_logged_once(start, caplog):
