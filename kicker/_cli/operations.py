@@ -15,7 +15,7 @@ from .output import Output, print_error
 from .reports import Outage
 
 if TYPE_CHECKING:
-    from .._protocol.messages import Operation
+    from .._protocol.messages import Batch, Operation
     from .._protocol.reports import Report
 
 _LONGEST_PAUSE = 365 * 86400
@@ -95,16 +95,24 @@ def send(
 ) -> control.NoAnswerError | None:
     """Send an operation. If it had to be left in the inbox, return why."""
     batch = inbox.batch([operation])
+    if not (outage := _ask(paths, batch, timeout)):
+        return None
+    try:
+        inbox.leave(paths, batch)
+    except LimitError as error:
+        raise CommandError(str(error), Exit.NO) from None
+    except OSError as error:
+        # A daemon that was only slow will act on the batch, which is no failure.
+        if outage := _ask(paths, batch, control.ANSWER_TIMEOUT):
+            message = f'cannot store the request: {error.strerror}; and {outage}'
+            raise CommandError(message, Exit.DAEMON_DOWN) from None
+    return outage
+
+
+def _ask(paths: Paths, batch: Batch, timeout: float) -> control.NoAnswerError | None:
     try:
         answer = control.ask(paths, {'do': 'sync', 'letter': batch}, timeout=timeout)
     except control.NoAnswerError as outage:
-        try:
-            inbox.leave(paths, batch)
-        except LimitError as error:
-            raise CommandError(str(error), Exit.NO) from None
-        except OSError as error:
-            message = f'cannot store the request: {error.strerror}; and {outage}'
-            raise CommandError(message, Exit.DAEMON_DOWN) from None
         return outage
     if answer['refused']:
         raise CommandError(answer['refused'][0], Exit.NO)

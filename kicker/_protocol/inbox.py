@@ -70,7 +70,8 @@ def _room_for(paths: Paths, keys: set[str]) -> Generator[None]:
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         # Only the command sends notices, one to a batch, so a short inbox need not be read.
-        if len(_saved_keys(paths)) + len(waiting(paths)) + len(keys) > MAX_PER_UNIT:
+        # The inbox goes first: the daemon saves a key before it deletes the batch.
+        if len(waiting(paths)) + len(_saved_keys(paths)) + len(keys) > MAX_PER_UNIT:
             undelivered = _inbox_keys(paths) | _saved_keys(paths)
             if (new := keys - undelivered) and len(undelivered | new) > MAX_PER_UNIT:
                 raise LimitError(notices.refusal(min(new)))

@@ -1,6 +1,7 @@
 """Each command against the real daemon."""
 
 import datetime
+import errno
 import socket
 import threading
 
@@ -9,7 +10,7 @@ import pytest
 import kicker
 from kicker._names import MAX_PER_UNIT
 from kicker._protocol import inbox
-from tests.unit.daemon.rig import until
+from tests.unit.daemon.rig import DEADLINE, until
 
 
 def test_status_of_a_charm_that_is_up_to_date(up):
@@ -180,6 +181,43 @@ def test_one_notice_key_too_many_is_refused_with_the_daemon_down_too(
     down.start()
     assert down.kicker('notify', 'more') == (1, '', refusal)
     assert down.report()['notices'] == {f'key-{n}': 1 + (n == 7) for n in range(MAX_PER_UNIT)}
+
+
+def test_a_daemon_that_empties_the_inbox_meanwhile_hides_no_key_from_the_limit(down, monkeypatch):
+    def then_start(paths, real=inbox._saved_keys):
+        keys = real(paths)
+        if not down.paths.socket.exists():
+            down.start()
+            until(lambda: not inbox.waiting(paths))
+        return keys
+
+    monkeypatch.setattr('os.fsync', lambda _: None)
+    down.kicker('pause')
+    for n in range(MAX_PER_UNIT):
+        inbox.leave(down.paths, inbox.batch([{'do': 'notify', 'key': f'key-{n}', 'data': {}}]))
+    monkeypatch.setattr(inbox, '_saved_keys', then_start)
+
+    refusal = "kicker: cannot take notice 'more': 256 others are undelivered\n"
+    assert down.kicker('notify', 'more') == (1, '', refusal)
+
+
+def test_a_slow_daemon_gets_the_notice_that_the_inbox_cannot_take(down, monkeypatch):
+    def find_the_disk_full(paths, batch):
+        thaw.set()
+        raise OSError(errno.ENOSPC, 'No space left on device')
+
+    thaw = threading.Event()
+    down.kicker('pause')
+    down.start()
+    down.report()
+    down._loop.call_soon_threadsafe(thaw.wait, DEADLINE)
+    monkeypatch.setattr(inbox, 'leave', find_the_disk_full)
+
+    result = down.kicker('notify', 'failover', '--format', 'json')
+
+    assert (result.status, result.err) == (0, '')
+    assert result.json == {'unit': 'app/0', 'queued': False}
+    assert down.report()['notices'] == {'failover': 1}
 
 
 def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
