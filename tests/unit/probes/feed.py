@@ -1,6 +1,7 @@
 """Collects a watch's readings, for tests to wait on."""
 
 import itertools
+import queue
 import threading
 import time
 
@@ -44,12 +45,10 @@ class Feed:
 
     def check(self):
         """Return a fresh reading, and pass over all earlier ones."""
-        done = threading.Event()
-        self.request_check(done.set)
-        assert done.wait(self._deadline)
-        with self._arrived:
-            self._seen = len(self.readings)
-            return self.readings[-1]
+        counts = queue.Queue()  # Counted at once, since more may come before this thread wakes.
+        self.request_check(lambda: counts.put(len(self.readings)))
+        self._seen = counts.get(timeout=self._deadline)
+        return self.readings[self._seen - 1]
 
 
 def eventually(condition):

@@ -2,14 +2,37 @@
 
 import asyncio
 import threading
+import time
 
 from kicker._monitor.monitor import Monitor
 from tests.unit.probes.feed import DEADLINE, Feed
 
+_TICK = 0.01
+
+
+class StallProofLoop(asyncio.SelectorEventLoop):
+    """Its clock stops while the process does, as on a busy host or in a garbage collection.
+
+    So a short timeout ends a probe where the test makes it hang, and not somewhere on its way.
+    """
+
+    def __init__(self):
+        self._now = self._read_at = time.monotonic()
+        super().__init__()
+        self._tick()
+
+    def time(self):
+        before, self._read_at = self._read_at, time.monotonic()
+        self._now += min(self._read_at - before, 2 * _TICK)
+        return self._now
+
+    def _tick(self):
+        self.call_later(_TICK, self._tick)
+
 
 class MonitorThread:
     def __init__(self):
-        self._loop = asyncio.new_event_loop()
+        self._loop = StallProofLoop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._monitor = self.call(Monitor)
