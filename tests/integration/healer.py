@@ -84,8 +84,9 @@ class Healer:
         self.cluster.eventually(f'mode {mode}', is_set)
 
     def clear(self) -> None:
-        """Remove the services that were added. The daemon stays stopped until `look_after`."""
-        self.sh(f'systemctl stop {self.daemon.service}')
+        """Stop the daemon, and remove the services that were added."""
+        # Under the machine lock, since a hook that starts the daemon would cancel the stop.
+        self.cluster.juju.exec(f'systemctl stop {self.daemon.service}', unit=self.kicker)
         if names := ' '.join(self._added):
             self.sh(f'systemctl disable --now {names}; systemctl reset-failed')
         self._added.clear()

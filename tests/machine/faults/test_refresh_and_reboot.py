@@ -93,6 +93,10 @@ def test_timers_and_notices_survive_a_kill_a_refresh_and_a_reboot(unit):
     def notify():
         unit.sh('kicker notify failover role=$1', len(unit.dispatches()))
 
+    def live_status():
+        status = json.loads(unit.sh('kicker status --format json || true'))
+        return status['verdict']['state'] != 'daemon-down' and status
+
     with faults.no_client(unit):  # Hooks run, and nothing is delivered.
         unit.hook(
             "charm.kicker.schedule('due', after=0); charm.kicker.schedule('far', after=3600);"
@@ -113,6 +117,7 @@ def test_timers_and_notices_survive_a_kill_a_refresh_and_a_reboot(unit):
 
     others = [note for note in unit.notes() if note != 'timer tick']
     assert others == ['timer due', "notice failover x3 {'role': 'last'}"]
+    old = unit.daemons()
     with faults.daemon_killed(unit):
-        unit.settle()
-    assert list(json.loads(unit.sh('kicker status --format json || true'))['timers']) == ['far']
+        wait_for('another daemon', lambda: unit.daemons() not in ([], old))
+    assert list(wait_for('its answer', live_status)['timers']) == ['far']

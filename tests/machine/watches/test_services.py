@@ -94,10 +94,11 @@ def test_a_crash_loop_is_one_steady_reading_until_the_service_stays_up(machine, 
     assert start(Service('looping', period=NEVER)).until() == looping
     assert len(feed.changes) == changes
 
-    repaired_at = time.monotonic()
     sh(machine, 'rm /run/looping.crash')
     feed.until('ready')
-    assert time.monotonic() - repaired_at > 9
+    ready_at = time.monotonic()
+    started = sh(machine, 'systemctl show --value -p ActiveEnterTimestampMonotonic looping')
+    assert ready_at - int(started) / 1e6 > 9
     assert len(feed.changes) == changes + 1
 
 

@@ -8,6 +8,7 @@ import stat
 
 import pytest
 
+from kicker import _files
 from kicker._daemon.state_file import StateFile
 from kicker._delivery import user_notices
 from kicker._names import MAX_KEYS_PER_USER, MAX_PER_UNIT
@@ -206,8 +207,12 @@ def test_the_socket_and_its_folder_are_open_only_while_a_user_is_listed(rig):
     def modes():
         return {p.name: stat.S_IMODE(p.stat().st_mode) for p in [folder, *folder.iterdir()]}
 
+    def is_saved():
+        report = _files.load(rig.paths.last_report)
+        return report and report['verdict']['state'] == 'up-to-date'
+
     folder = started(rig, [ME]).paths.run_folder
-    rig.await_status('up-to-date')
+    until(is_saved)  # No draft of the report comes and goes after that.
     open_to_others = {name: mode for name, mode in modes().items() if mode & 0o077}
     assert open_to_others == {'app-0': 0o711, 'notices.socket': 0o666}
 

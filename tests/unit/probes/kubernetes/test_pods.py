@@ -261,10 +261,11 @@ def test_5000_pods_with_the_longest_names_fit_and_a_burst_is_not_judged_pod_by_p
     assert list(reading.data['not_ready']) == names[:100]
     assert reading.reason.endswith('0 cannot create its container (and 4999 more)')
     stream = api.next_stream()
+    began, before = time.monotonic(), len(feed.readings)
     for name in names:
         stream.send('MODIFIED', api.change(name, READY))
     feed.until('ready')
-    assert len(feed.readings) < len(names) / 5
+    assert len(feed.readings) - before <= 2 + 10 * (time.monotonic() - began)  # Ten a second.
 
 
 def test_too_many_pods_or_too_slow_a_list_is_not_tried_again_before_the_period(

@@ -26,13 +26,20 @@ needs_ipv6 = pytest.mark.skipif(not has_ipv6(), reason='the loopback interface h
 def listen():
     with contextlib.ExitStack() as cleanup:
 
+        def reserve_port():
+            """On every address, or another process could be listening on one of the others."""
+            holder = socket.socket(socket.AF_INET6 if has_ipv6() else socket.AF_INET)
+            cleanup.enter_context(holder).bind(('', 0))
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            return holder.getsockname()[1]
+
         def listen(host, *, v6only=False):
             family = socket.AF_INET6 if ':' in host else socket.AF_INET
             server = cleanup.enter_context(socket.socket(family))
             server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             if family == socket.AF_INET6:
                 server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, v6only)
-            server.bind((host, 0))
+            server.bind((host, reserve_port()))
             server.listen()
             return server, server.getsockname()[1]
 
