@@ -183,12 +183,22 @@ def test_one_bad_certificate_spoils_the_chain(read, dates, validity, words):
     assert words in reading.reason
 
 
-def test_it_wakes_at_each_moment_that_matters(start, path):
-    path.write_bytes(issue(starts=3, ends=5)[0])
-    feed = start(Certificate(path, days=1 / DAY, period=NEVER))
-    for validity in 'not-yet-valid', 'valid', 'expiring', 'expired':
+def test_it_wakes_at_each_moment_that_matters(start, monitor, path, mocker):
+    clock = mocker.patch.object(certificate_probe, 'time').time
+    clock.return_value = time.time()
+    path.write_bytes(issue(starts=DAY, ends=3 * DAY)[0])
+    begin = parse(path.read_bytes())[0].not_before.timestamp()
+    feed = start(Certificate(path, days=1, period=NEVER))
+    for day, validity in enumerate(['valid', 'expiring', 'expired']):
+        moment = begin + day * DAY
+        clock.return_value = moment - 100
+        feed.check()
+        due = monitor.call(lambda: feed.runner._due() - feed.runner._schedule.began)
+        assert due == pytest.approx(100)
+        clock.return_value = moment - 0.05
+        assert feed.check().data['validity'] != validity
+        clock.return_value = moment
         feed.until(validity=validity)
-    assert len(feed.readings) < 20
 
 
 def test_a_renewal_is_a_change_however_it_is_put_in_place(start, path, tmp_path):
