@@ -26,6 +26,11 @@ class StallProofLoop(asyncio.SelectorEventLoop):
         self._now += min(self._read_at - before, 2 * _TICK)
         return self._now
 
+    def call_soon(self, *arguments, **options):
+        # From another thread this would not wake a real loop, but the ticks would hide that.
+        assert not self.is_running() or asyncio.get_running_loop() is self
+        return super().call_soon(*arguments, **options)
+
     def _tick(self):
         self.call_later(_TICK, self._tick)
 
