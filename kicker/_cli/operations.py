@@ -102,7 +102,7 @@ def send(
     except LimitError as error:
         raise CommandError(str(error), Exit.NO) from None
     except OSError as error:
-        # A daemon that was only slow will act on the batch, which is no failure.
+        # A slow daemon may yet act on the first copy, so ask again. The id makes it count once.
         if outage := _ask(paths, batch, control.ANSWER_TIMEOUT):
             message = f'cannot store the request: {error.strerror}; and {outage}'
             raise CommandError(message, Exit.DAEMON_DOWN) from None

@@ -48,6 +48,7 @@ class Store:
         self.kept_down = KeptDown(_clock.uptime)
         self.metrics: dict[str, int] = {}
         self._applied: collections.deque[str] = collections.deque(maxlen=_REMEMBERED_BATCHES)
+        self._refusals: dict[str, list[str]] = {}  # By batch, for a sender that asks again.
         self._opened: set[Path] = set()  # Inbox files, which stay until their effect is saved.
         self._sections = {
             'schedule': _Section(
@@ -79,7 +80,7 @@ class Store:
     def apply(self, batch: Batch) -> list[str]:
         """Apply a batch, once. Return an error for each operation that was refused."""
         if batch['id'] in self._applied:
-            return []
+            return self._refusals.get(batch['id'], [])
         self._applied.append(batch['id'])
         age = _clock.elapsed_since(batch['sent'])
         refusals: list[str] = []
@@ -89,6 +90,9 @@ class Store:
             except LimitError as error:
                 logger.error('%s', error)
                 refusals.append(str(error))
+        if refusals:
+            kept = {each: why for each, why in self._refusals.items() if each in self._applied}
+            self._refusals = {**kept, batch['id']: refusals}
         return refusals
 
     def empty_inbox(self) -> None:

@@ -201,7 +201,16 @@ def test_a_daemon_that_empties_the_inbox_meanwhile_hides_no_key_from_the_limit(d
     assert down.kicker('notify', 'more') == (1, '', refusal)
 
 
-def test_a_slow_daemon_gets_the_notice_that_the_inbox_cannot_take(down, monkeypatch):
+@pytest.mark.parametrize(
+    ('others', 'result', 'times'),
+    [
+        (0, (0, '', ''), 1),
+        (MAX_PER_UNIT, (1, '', "kicker: cannot take notice 'x': 256 others are undelivered\n"), 0),
+    ],
+)
+def test_a_slow_daemon_answers_for_a_notice_that_the_inbox_cannot_take(
+    down, monkeypatch, others, result, times
+):
     def find_the_disk_full(paths, batch):
         thaw.set()
         raise OSError(errno.ENOSPC, 'No space left on device')
@@ -209,15 +218,13 @@ def test_a_slow_daemon_gets_the_notice_that_the_inbox_cannot_take(down, monkeypa
     thaw = threading.Event()
     down.kicker('pause')
     down.start()
-    down.report()
+    notices = [{'do': 'notify', 'key': f'key-{n}', 'data': {}} for n in range(others)]
+    down.ask({'do': 'sync', 'letter': inbox.batch(notices)})
     down._loop.call_soon_threadsafe(thaw.wait, DEADLINE)
     monkeypatch.setattr(inbox, 'leave', find_the_disk_full)
 
-    result = down.kicker('notify', 'failover', '--format', 'json')
-
-    assert (result.status, result.err) == (0, '')
-    assert result.json == {'unit': 'app/0', 'queued': False}
-    assert down.report()['notices'] == {'failover': 1}
+    assert down.kicker('notify', 'x') == result
+    assert down.report()['notices'].get('x', 0) == times
 
 
 def test_a_notice_that_cannot_be_stored_is_an_error(down, monkeypatch):
