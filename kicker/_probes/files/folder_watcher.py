@@ -24,6 +24,7 @@ from watchdog.version import VERSION_MAJOR
 
 from ..base import Host, cause
 from .inotify import WRITE_GRACE
+from .observer_shutdown import stop_observer
 from .pattern_search import MAX_PLACES, Folder
 
 logger = logging.getLogger(__name__)
@@ -194,7 +195,7 @@ class _Observation:
             # Otherwise a file that is moved in would pass for one that is still being written.
             observer = InotifyObserver(generate_full_events=True)
             observer.start()
-            self._cleanup.callback(observer.stop)
+            self._cleanup.callback(stop_observer, observer)
             for folder in self.folders:
                 # Strict, so that a folder that has gone since the search fails before any leak.
                 path = os.path.realpath(folder.path, strict=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from watchdog.observers import Observer
+from watchdog.utils import BaseThread
 
 from kicker import File, _openings
 from kicker._probes.files import folder_watcher, pattern_search
@@ -345,6 +346,22 @@ def test_a_schedule_that_hangs_holds_up_nothing_and_leaves_nothing(
     assert all(thread.daemon for thread in set(threading.enumerate()) - threads)
     thawed.set()
     eventually(lambda: set(threading.enumerate()) <= threads)
+    eventually(lambda: inotify_watches(before) == [0])
+
+
+def test_an_observer_that_is_stopped_before_it_reads_leaves_no_instance(
+    watch, make, settle, monkeypatch
+):
+    def wait_for_stop(thread):
+        return not thread.stopped_event.wait()
+
+    monkeypatch.setattr(BaseThread, 'should_keep_running', wait_for_stop)
+    before = open_fds()
+    make('a/x', 'b/x')
+    feed = watch('*/*')
+    settle(feed)
+    assert len(inotify_watches(before)) > 1
+    feed.stop()
     eventually(lambda: inotify_watches(before) == [0])
 
 
