@@ -1,4 +1,8 @@
-"""Runs a Hypothesis state machine in the same way each time."""
+"""Runs a Hypothesis state machine with a fixed seed.
+
+The steps still vary between runs, since Hypothesis also draws constants from the modules that have
+been imported. So a test must hold for any seed.
+"""
 
 import hypothesis
 from hypothesis.stateful import run_state_machine_as_test

@@ -16,7 +16,6 @@ from hypothesis.stateful import (
 from kicker._delivery import pacer
 from kicker._delivery.followed_services import FollowedServices
 from kicker._delivery.pacer import Pacer
-from kicker._delivery.pacer_inputs import PacerInputs
 
 from .paced_machine import MODES, Machine, healing, raising, truthful
 from .state_machines import simulate
@@ -119,11 +118,15 @@ def test_kicks_do_no_harm_and_the_status_comes_true():
     simulate(Events, steps=12, examples=150)
 
 
+def states_without_stop_jobs(self, real=FollowedServices.states):
+    return {name: state._replace(has_stop_job=False) for name, state in real(self).items()}
+
+
 @pytest.mark.parametrize(
     ('owner', 'name', 'broken', 'message'),
     [
         (Machine, 'package_work', lambda *_: None, 'while dpkg worked'),
-        (PacerInputs, '_work', lambda self: self._machine.package_work(()), 'was stopping'),
+        (FollowedServices, 'states', states_without_stop_jobs, 'was stopping'),
         (FollowedServices, 'note_own_stop', lambda *_: None, 'own doing was news'),
         (pacer, 'FIRST_RESTART_BACKOFF', 0, 'keep restarting'),
         (pacer, 'LOCK_SHARE', 0.9, 'lock is hogged'),
@@ -134,4 +137,4 @@ def test_kicks_do_no_harm_and_the_status_comes_true():
 def test_a_broken_rule_is_caught(monkeypatch, owner, name, broken, message):
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(AssertionError, match=message):
-        simulate(Events, steps=12, examples=150)
+        simulate(Events, steps=12, examples=1000)

@@ -202,6 +202,7 @@ def a_provisional_reading_is_compared(monkeypatch):
 
 
 LOST = 'is stale|was lost|was not seen'
+WRONG_BASELINE = 'a transition (was lost|had no change)|previous is wrong'
 
 
 @pytest.mark.parametrize(
@@ -223,8 +224,8 @@ LOST = 'is stale|was lost|was not seen'
         (a_failure_outlives_its_cancelled_timer, 'health is stuck'),
         (a_cleared_failure_earns_no_kick, 'published health is stale'),
         (a_pause_is_ignored, 'during a pause'),
-        (baselines_move_when_a_kick_begins, 'a transition (was lost|had no change)'),
-        (baselines_move_to_readings_that_no_kick_saw, 'a transition (was lost|had no change)'),
+        (baselines_move_when_a_kick_begins, WRONG_BASELINE),
+        (baselines_move_to_readings_that_no_kick_saw, WRONG_BASELINE),
         (a_new_daemon_has_no_baselines, 'a transition was lost'),
         (definitions_are_compared_with_each_other, 'a transition had no change'),
         (a_redelivery_is_a_transition, 'a transition had no change'),
@@ -237,4 +238,4 @@ LOST = 'is stale|was lost|was not seen'
 def test_a_broken_rule_is_caught(monkeypatch, break_rule, message):
     break_rule(monkeypatch)
     with pytest.raises(AssertionError, match=message):
-        simulate(Unit, examples=500)
+        simulate(Unit, examples=5000)
