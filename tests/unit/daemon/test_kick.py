@@ -103,23 +103,25 @@ def test_megabytes_of_output_do_not_hide_the_acknowledgement(rig):
     assert rig.report()['kicks'] == 1
 
 
-def test_a_handler_that_hangs_is_ended_with_its_children(rig):
-    rig.dispatch('sleep 600 & echo $! >>$ROOT/child; wait')
+def assert_ended_with_its_child(rig):
     rig.start(handler_timeout=1)
+    # On a busy host, a kick can reach its limit before it has a child. Its retry then has one.
+    child = until(lambda: rig.lines('child'))[0]
     status = rig.await_status('handler-failing')
     rig.send(do='pause', **{'for': None})
     assert status['reason'] == 'the handler was ended at its limit of 1 s'
-    until(lambda: not is_alive(rig.lines('child')[0]))
+    until(lambda: not is_alive(child))
+
+
+def test_a_handler_that_hangs_is_ended_with_its_children(rig):
+    rig.dispatch('sleep 600 & echo $! >>$ROOT/child; wait')
+    assert_ended_with_its_child(rig)
 
 
 def test_a_handler_that_ignores_sigterm_is_ended_with_its_children_under_uutils(rig):
     rig.program('usr/bin/timeout', f'exec {sys.executable} -S -c \'{UUTILS_TIMEOUT}\' "$@"')
     rig.dispatch('trap "" TERM; sleep 600 & echo $! >>$ROOT/child; wait')
-    rig.start(handler_timeout=1)
-    status = rig.await_status('handler-failing')
-    rig.send(do='pause', **{'for': None})
-    assert status['reason'] == 'the handler was ended at its limit of 1 s'
-    until(lambda: not is_alive(rig.lines('child')[0]))
+    assert_ended_with_its_child(rig)
 
 
 def test_a_child_that_keeps_the_pipes_does_not_keep_the_kick(rig):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from kicker import KubeApi, KubeNode, KubeNodes
-from kicker._probes.kubernetes import kubeconfig, nodes
+from kicker._probes.kubernetes import api_server, kubeconfig, nodes
 from tests.unit.probes.feed import NEVER
 from tests.unit.probes.kubernetes.fake_kubernetes import FakeApi, write_kubeconfig
 from tests.unit.probes.servers import ok, reply
@@ -138,7 +138,10 @@ def test_certificates_may_rotate_in_the_files_that_a_kubeconfig_names(
     assert len(server.connections) == 2
 
 
-def test_a_kubeconfig_may_come_late_and_be_caught_half_written(start, serve, tmp_path):
+def test_a_kubeconfig_may_come_late_and_be_caught_half_written(
+    start, serve, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(api_server, '_REWRITE_GRACE', 3600)  # The test sets the file's age.
     server, config = serve(ok), tmp_path / 'etc/conf'
     feed = start(KubeApi(config, period=NEVER))
     feed.until('unknown', f'{config} does not exist')
