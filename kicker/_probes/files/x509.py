@@ -46,7 +46,9 @@ def parse(content: bytes) -> list[Facts]:
 
 
 def _from_pem(content: bytes) -> Iterator[Facts]:
-    lines = (line.strip() for line in content.decode('ascii', 'ignore').splitlines())
+    # `cat` joins two markers when the first file has no final newline.
+    parted = content.decode('ascii', 'ignore').replace('----------BEGIN', '-----\n-----BEGIN')
+    lines = (line.strip() for line in parted.splitlines())
     text = '\n'.join(line for line in lines if not line.startswith('#')).encode()
     blocks: list[Any] = []
     with contextlib.suppress(ValueError):

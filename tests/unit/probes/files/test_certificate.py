@@ -88,6 +88,9 @@ FORMS = {
     'repeated': CHAIN + ISSUER,
     'key first': KEY + CHAIN,
     'key between': LEAF + KEY + ISSUER,
+    'no newline between': LEAF.strip() + ISSUER.strip(),
+    'no newline around the key': LEAF.strip() + KEY.strip() + ISSUER,
+    'no newline before a bom': LEAF.strip() + b'\xef\xbb\xbf' + ISSUER,
     'crlf': CHAIN.replace(b'\n', b'\r\n'),
     'bom': b'\xef\xbb\xbf' + CHAIN,
     'two files with a bom': b'\xef\xbb\xbf' + LEAF + b'\xef\xbb\xbf' + ISSUER,
@@ -129,7 +132,6 @@ NEITHER = 'it is neither PEM in ASCII or UTF-8, nor whole DER certificates'
 BAD_BLOCK = 'a PEM block is cut short or damaged, or lacks its line breaks'
 BAD = {
     'utf-16': (CHAIN.decode().encode('utf-16'), NEITHER),
-    'no newline between': (LEAF.strip() + ISSUER, BAD_BLOCK),
     'one line': (CHAIN.replace(b'\n', b' '), BAD_BLOCK),
     'empty': (b'\n', 'it is empty'),
     'key': (KEY, 'it holds no certificate'),
