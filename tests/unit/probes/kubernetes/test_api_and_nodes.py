@@ -141,7 +141,7 @@ def test_certificates_may_rotate_in_the_files_that_a_kubeconfig_names(
 def test_a_kubeconfig_may_come_late_and_be_caught_half_written(
     start, serve, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(api_server, '_REWRITE_GRACE', 3600)  # The test sets the file's age.
+    monkeypatch.setattr(api_server, '_REWRITE_GRACE', NEVER)  # The test sets the file's age.
     server, config = serve(ok), tmp_path / 'etc/conf'
     feed = start(KubeApi(config, period=NEVER))
     feed.until('unknown', f'{config} does not exist')
