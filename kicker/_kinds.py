@@ -20,7 +20,7 @@ KINDS = {
     'snap': ('Snap', 'systemd.snap:SnapProbe'),
     'tcp': ('TCP', 'network.tcp:TCPProbe'),
     'unix-socket': ('UnixSocket', 'network.unix_socket:UnixSocketProbe'),
-    'workload': ('Workload', 'systemd.workload:WorkloadProbe'),
+    'workload': ('Workload', 'workload.probe:WorkloadProbe'),
 }
 
 

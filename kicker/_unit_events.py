@@ -20,6 +20,10 @@ class UnitState(NamedTuple):
     """Whether it has been anything but inactive while it was followed."""
     never_started: bool = False
     """Whether systemd is known not to have started it since the machine booted."""
+    is_changing_on_request: bool = False
+    """Whether it is on its way up or down because somebody asked, and not after a crash."""
+    is_unused: bool = False
+    """Whether it is known never to have run on this machine, as after its package is installed."""
 
 
 class UnitEvent(NamedTuple):

@@ -188,6 +188,8 @@ class Daemon:
         if request['do'] == 'check':
             await self._watches.check(request['watch'])
             return self._snapshot()
+        if request['do'] == 'forget':
+            return {'forgotten': await self._watches.forget(request['name'])}
         if request['do'] == 'report':
             report = self._reporter.report()
             if request.get('figures'):

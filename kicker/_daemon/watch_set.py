@@ -35,6 +35,8 @@ class Running(Protocol):
     def stop(self) -> None:
         """Report nothing more."""
 
+    def forget(self, name: str) -> bool: ...
+
     def check(self) -> Awaitable[None]:
         """Probe now, and be done once the result is reported."""
         ...
@@ -85,6 +87,14 @@ class WatchSet:
         """Probe now, and return once the ledger has the result."""
         if running := self.entries[name].running:
             await running.check()
+
+    async def forget(self, name: str) -> bool:
+        """Say whether any watch expected this, once the ledger has the readings without it."""
+        running = [each.running for each in self.entries.values() if each.running]
+        changed = [each for each in running if each.forget(name)]
+        for each in changed:
+            await each.check()
+        return bool(changed)
 
     def _start(self, name: str, spec: Spec, ledger: Ledger) -> None:
         entry = self.entries[name] = Entry(spec, ledger)

@@ -58,6 +58,7 @@ class Runner:
         self.in_thread = Threads().run
         self._unit_sources: list[Callable[[], Mapping[str, UnitState]]] = []
         self.on_unit_event: Callable[[UnitEvent], None] = lambda event: None
+        self.was_intended: Callable[[float], Callable[[], bool | None]] = lambda _: lambda: False
         self.details = ''
         """What the latest probe left to explain its failure, such as a traceback."""
 
@@ -96,6 +97,13 @@ class Runner:
     def units(self) -> dict[str, UnitState]:
         """Return the systemd units that the watch follows, those of its `wake_on` too."""
         return {name: state for source in self._unit_sources for name, state in source().items()}
+
+    def forget(self, name: str) -> bool:
+        return self._probe is not None and self._probe.forget(name)
+
+    def note_intended_stop(self, service: str) -> None:
+        if self._probe:
+            self._probe.note_intended_stop(service)
 
     @property
     def awaits_stable(self) -> bool:

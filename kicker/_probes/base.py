@@ -47,6 +47,13 @@ class Host(Caller, Protocol):
     def announce(self, event: UnitEvent) -> None:
         """Tell that a unit has changed, before any reading that shows it."""
 
+    def was_intended(self, since: float, /) -> Callable[[], bool | None]:
+        """Ask whether the workload's owner has been changing it since then, by the wall clock.
+
+        The function returns None for as long as that cannot be known.
+        """
+        ...
+
     def shared(self, source: type[T]) -> T:
         """Return the instance that all watches share, such as the D-Bus connection."""
         ...
@@ -108,6 +115,13 @@ class Probe:
     def details(self) -> str:
         """Return a few lines on why the latest read failed, for people. They are no change."""
         return ''
+
+    def forget(self, name: str) -> bool:
+        """Stop expecting what has this name, and say whether anything did."""
+        return False
+
+    def note_intended_stop(self, service: str) -> None:
+        """Learn that the workload's owner has stopped this service, perhaps to restart it."""
 
     def interval(self, ready: bool) -> float:
         """Return the most seconds to wait for the next probe, if that is less than the period."""

@@ -112,6 +112,18 @@ class AdmitAnswer(TypedDict):
     admitted: bool
 
 
+class ForgetRequest(TypedDict):
+    """Says that a service, port, mount or address is gone for good."""
+
+    do: Literal['forget']
+    name: str
+
+
+class ForgetAnswer(TypedDict):
+    forgotten: bool
+    """False if no watch expected anything of that name."""
+
+
 class _WithFigures(TypedDict, total=False):
     figures: bool
     """Whether the report is to hold what the metrics are made from."""
@@ -131,7 +143,9 @@ class SyncRequest(_Sync, total=False):
     letter: Batch
 
 
-Request: TypeAlias = SnapshotRequest | CheckRequest | AdmitRequest | ReportRequest | SyncRequest
+Request: TypeAlias = (
+    SnapshotRequest | CheckRequest | AdmitRequest | ForgetRequest | ReportRequest | SyncRequest
+)
 
 
 class _WithLinks(TypedDict, total=False):

@@ -29,6 +29,11 @@ class Restarts:
             return -math.inf
         return self._started + self._proof()
 
+    @property
+    def is_under_way(self) -> bool:
+        """Whether systemd is starting the service again by itself, or is about to."""
+        return self._restarting
+
     def assume(self, count: int, started: float | None) -> None:
         """Begin with systemd's count, which does not say how far apart the restarts were."""
         self._count, self._restarting = count, started is None

@@ -78,6 +78,7 @@ class Unit:
         return self.running and self.has_no_process
 
     def state(self, label: str = '') -> UnitState:
+        is_changing = not self.running and (self.has_job or not self.at_rest)
         return UnitState(
             'active' if self.running else self.active_state,
             is_down=conditions.is_down(self),
@@ -86,6 +87,7 @@ class Unit:
             keeps_restarting=self.keeps_restarting,
             was_seen_up=self.was_seen_up,
             never_started=self.never_started,
+            is_changing_on_request=is_changing and not self.restarts.is_under_way,
         )
 
     def event(self, properties: Mapping[str, Any]) -> UnitEvent:

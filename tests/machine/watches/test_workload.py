@@ -3,7 +3,7 @@
 import pytest
 
 from kicker import Workload
-from kicker._probes.systemd.workload_member import SHORT_RUN
+from kicker._probes.workload.member import SHORT_RUN
 from tests.chaos.unit import wait_for
 from tests.machine.watches.remote import sh
 from tests.machine.watches.test_services import CRASHING, DAEMON, ONE_SHOT, await_restarts

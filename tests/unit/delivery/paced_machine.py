@@ -20,7 +20,7 @@ from kicker._delivery.followed_services import KeptDown
 from kicker._delivery.ledger import Ledger
 from kicker._delivery.pacer_inputs import PacerInputs
 from kicker._probes.systemd.unit import Unit
-from kicker._probes.systemd.workload_member import Member, Traits
+from kicker._probes.workload.member import Member, Traits
 from kicker._watches.specs import to_spec
 
 MODES = ('kick', 'repair', 'library')
@@ -138,8 +138,8 @@ class Machine(contextlib.ExitStack):
         super().__init__()
         self.now, self.hook, self.mode, self.status = 0.0, hook, mode, 'active'
         clock = types.SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now)
-        for module in ('workload_member', 'unit'):
-            self.enter_context(mock.patch(f'kicker._probes.systemd.{module}.time', clock))
+        for module in ('workload.member', 'systemd.unit'):
+            self.enter_context(mock.patch(f'kicker._probes.{module}.time', clock))
         self.runs, self.restarts_by_kicks, self.refusals = [], [], []
         self.dpkg_works = self.in_hook = False
         self.neighbours_kick = self.ledger = self._command = None

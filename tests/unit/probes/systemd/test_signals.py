@@ -12,7 +12,7 @@ from kicker._probes.systemd.conditions import SLOW_STEP, judge
 from kicker._probes.systemd.snap_services import SnapServices
 from kicker._probes.systemd.snapd import App
 from kicker._probes.systemd.unit import Unit
-from kicker._probes.systemd.workload_member import Member, Traits
+from kicker._probes.workload.member import Member, Traits
 
 RUN = 'active/running+ active/running'
 WAIT, QUEUED = 'activating/auto-restart', 'activating/auto-restart-queued+'
@@ -43,8 +43,8 @@ FAILED_RETRY = 'activating/start+ deactivating/stop-post+ failed/failed+ failed/
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    for module in ('unit', 'workload_member'):
-        monkeypatch.setattr(f'kicker._probes.systemd.{module}.time', clock)
+    for module in ('systemd.unit', 'workload.member'):
+        monkeypatch.setattr(f'kicker._probes.{module}.time', clock)
     return clock
 
 

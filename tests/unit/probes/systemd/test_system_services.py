@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from kicker._probes.systemd import workload_filter
-from kicker._probes.systemd.workload_filter import WorkloadFilter
+from kicker._probes.workload import filter as workload_filter
+from kicker._probes.workload.filter import WorkloadFilter
 
 # They are on the images, and are somebody's workload. Unused, one is disabled and the other idle
 # behind its socket, so neither makes the watch not ready.

@@ -10,13 +10,13 @@ from typing import Any
 
 from ..._unit_events import UnitEvent, UnitState
 from ..base import Host
-from .bus import Bus
-from .shared_connection import ALL_CHANGES_RULE, SharedConnection
-from .unit import READ_AFTER_STOP, Unit, has_job, name_of, path_of
-from .unit_queries import Row
-from .workload_filter import WorkloadFilter
-from .workload_member import Member
-from .workload_queries import WorkloadQueries
+from ..systemd.bus import Bus
+from ..systemd.shared_connection import ALL_CHANGES_RULE, SharedConnection
+from ..systemd.unit import READ_AFTER_STOP, Unit, has_job, name_of, path_of
+from ..systemd.unit_queries import Row
+from .filter import WorkloadFilter
+from .member import Member
+from .queries import WorkloadQueries
 
 # A package's installation reloads systemd several times in a row.
 _READ_AFTER_RELOAD = 0.2

@@ -7,8 +7,8 @@ import time
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from .conditions import Condition, has_process, judge, step
-from .unit import Unit
+from ..systemd.conditions import Condition, has_process, judge, step
+from ..systemd.unit import Unit
 
 # Why it has no process: somebody stopped it, it ended by itself, or it was skipped or had no work.
 Ending = Literal['requested', 'by-itself', 'needless']

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 
-from .bus import Bus
-from .unit import Unit, path_of
-from .unit_queries import Row, UnitQueries
-from .workload_member import SHORT_RUN, Member, Traits
+from ..systemd.bus import Bus
+from ..systemd.unit import Unit, path_of
+from ..systemd.unit_queries import Row, UnitQueries
+from .member import SHORT_RUN, Member, Traits
 
 # systemd takes a service of these types to have started as soon as its process has.
 _PLAIN_TYPES = ('simple', 'exec', 'idle')

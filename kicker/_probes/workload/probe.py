@@ -10,9 +10,9 @@ from ..._text import listed
 from ..._watches.kinds.workload import Workload
 from ..._watches.workload_lists import LISTS, PROBLEMS
 from ..base import Host, Probe
-from .conditions import Condition, is_failure, phrase
-from .workload_filter import WorkloadFilter
-from .workload_finder import WorkloadFinder
+from ..systemd.conditions import Condition, is_failure, phrase
+from .filter import WorkloadFilter
+from .finder import WorkloadFinder
 
 
 class WorkloadProbe(Probe):
