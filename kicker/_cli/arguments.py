@@ -82,6 +82,9 @@ def parser() -> argparse.ArgumentParser:
 
     add('resume', 'operations', 'end a pause, and deliver what has waited')
 
+    forget = add('forget', 'forget', 'say that a service, port, mount or address is gone for good')
+    forget.add_argument('name', metavar='NAME', help='such as old.service, 5672/tcp or /srv/data')
+
     watch = add('watch', 'watch', 'run the watches of a YAML file, without Juju', unit=False)
     watch.add_argument('file', metavar='FILE', help='or - for standard input')
     watch.add_argument('--once', action='store_true', help='exit after the first reading of each')
