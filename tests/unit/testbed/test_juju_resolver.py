@@ -20,6 +20,7 @@ class Unit:
             'keeps_vanished': True,
             'charm': {'version': 1, 'forced': False},
             'config': {},
+            'leader_settings_version': 0,
             'relations': {'0': {'dying': False, 'members': {'db/0': 1}, 'app_version': 0}},
             'outdated_secrets': [],
             'obsolete_secrets': [],
@@ -79,6 +80,27 @@ def unit():
 def test_a_command_sent_during_install_runs_before_start(leader, middle):
     ran = Unit(leader=leader).run(command_during='install')
     assert ran == ['install', 'created', *middle, 'config-changed', 'start', 'joined', 'changed']
+
+
+@pytest.mark.parametrize(('leader', 'hooks'), [(True, []), (False, ['leader-settings-changed'])])
+def test_new_leader_settings_reach_every_unit_but_the_leader(leader, hooks):
+    unit = Unit(leader=leader)
+    unit.run()
+    unit.view['leader_settings_version'] += 1
+    assert unit.run() == hooks
+
+
+def test_a_deposed_leader_gets_no_hook_until_the_settings_change(unit):
+    unit.signals.leader = False
+    assert unit.run() == []
+    unit.view['leader_settings_version'] += 1
+    assert unit.run() == ['leader-settings-changed']
+
+
+def test_juju_4_has_no_hook_for_leader_settings():
+    unit = Unit(leader=False)
+    unit.view['leader_settings_version'] = None
+    assert unit.run() == ['install', 'created', 'config-changed', 'start', 'joined', 'changed']
 
 
 def test_a_command_sent_during_stop_runs_before_remove(unit):

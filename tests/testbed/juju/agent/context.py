@@ -135,10 +135,11 @@ class Context:
         }
         if self.hook:
             environ.update(self._hook_environ(self.hook))
-        if self.task and 'command' not in self.task:
+        if self.task:  # Juju runs a `juju exec` as an action named juju-exec.
             environ['JUJU_ACTION_NAME'] = self.task['name']
             environ['JUJU_ACTION_UUID'] = self.task['id']
             environ['JUJU_ACTION_TAG'] = f'action-{self.task["id"]}'
+        if self.task and 'command' not in self.task:
             environ['JUJU_DISPATCH_PATH'] = f'actions/{self.task["name"]}'
         return environ
 

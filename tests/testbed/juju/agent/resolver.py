@@ -80,8 +80,9 @@ def _outranks_commands(state: State, view: Json, signals: Signals) -> Operation 
             return operation
         if signals.leader and not state.leader:
             return Step.ACCEPT_LEADERSHIP
-        if not state.leader and not state.knows_leader_settings:
-            return Hook('leader-settings-changed')
+        settings = view['leader_settings_version']
+        if not state.leader and settings not in (None, state.leader_settings_version):
+            return Hook('leader-settings-changed', version=settings)
         if state.started and (hook := _secret_hook(state, view)):
             return hook
     return Step.RUN_ACTION if view['tasks'] and state.installed else None

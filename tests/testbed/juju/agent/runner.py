@@ -105,7 +105,8 @@ async def _run(
     async def run_tool(invocation: Invocation) -> None:
         if invocation.scope != context.id:
             raise JujuError(f'bad request: wrong context ID; got "{invocation.scope}"')
-        invocation.write(await TOOLS.parse(invocation.argv).run(ToolCall(context, invocation)))
+        call = TOOLS.parse(invocation.argv)
+        invocation.write(await call.run(ToolCall(context, invocation, call.flags['format'])))
 
     server = await serve(context.socket, run_tool)
     try:

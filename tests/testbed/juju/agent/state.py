@@ -17,7 +17,7 @@ class Hook:
     secret: str = ''
     secret_label: str = ''
     version: int = 0
-    """The version of the relation data, or the revision of the secret, that the hook is about."""
+    """The version of the relation data, leader settings or secret that the hook is about."""
 
 
 @dataclasses.dataclass
@@ -42,7 +42,7 @@ class State:
     stopped: bool = False
     removed: bool = False
     leader: bool = False
-    knows_leader_settings: bool = False
+    leader_settings_version: int = -1
     status_set: bool = False
     config: Json | None = None
     hook: Hook | None = None
@@ -67,6 +67,16 @@ class State:
             return f'{self.relations[hook.relation].endpoint}-{hook.kind}'
         return hook.kind
 
+    def lock_label(self, hook: Hook) -> str:
+        """What machine-lock.log calls the hook."""
+        if not hook.relation:
+            return f'{hook.kind} (secret:{hook.secret})' if hook.secret else hook.kind
+        remote = f'app: {self.relations[hook.relation].remote_app}'
+        if hook.remote_unit:
+            remote = f'unit: {hook.remote_unit}'
+        departee = f', departee: {hook.departing_unit}' if hook.departing_unit else ''
+        return f'{hook.kind} ({hook.relation}; {remote}{departee})'
+
     def forget_relation(self, number: str) -> None:
         self.relations.pop(number, None)
         if self.hook and self.hook.relation == number:
@@ -78,7 +88,8 @@ class State:
         self.charm_version = charm_version
 
     def accept_leadership(self) -> None:
-        self.leader = self.knows_leader_settings = True
+        self.leader = True
+        self.leader_settings_version = max(self.leader_settings_version, 0)
         self.hook = Hook('leader-elected')
 
     def begin(self, hook: Hook) -> None:
@@ -91,7 +102,7 @@ class State:
             case 'install':
                 self.installed = True
             case 'leader-settings-changed':
-                self.knows_leader_settings = True
+                self.leader_settings_version = hook.version
             case 'upgrade-charm':
                 self.hook = Hook('config-changed')
             case 'config-changed':

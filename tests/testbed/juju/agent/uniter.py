@@ -24,6 +24,10 @@ from .state import Hook, Relation, State
 from .timers import FIRST_RETRY, LAST_RETRY, Timer
 
 _BOOT_MARKS = Path('/run/juju')  # Emptied by a reboot, and not by an agent's restart.
+_JUJUD = """#!/bin/sh
+[ "$*" = version ] || {{ echo "ERROR the test bed's jujud has only: version" >&2; exit 2; }}
+echo "{version}-ubuntu-$(dpkg --print-architecture)"
+"""
 _STATUS_BEFORE = {
     'install': ('maintenance', 'installing charm software'),
     'stop': ('maintenance', 'stopping charm software'),
@@ -81,9 +85,15 @@ class Uniter:
         unit_tools = TOOLS / self._unit.view['tag']
         for folder in (self._unit.folder / 'state', unit_tools, _BOOT_MARKS):
             folder.mkdir(parents=True, exist_ok=True)
-        for name in tools.TOOLS.names:
+        for name in tools.leadership.names_for(self._unit.view):
             with contextlib.suppress(FileExistsError):
                 (unit_tools / name).symlink_to(CLIENT)
+        # charmhelpers asks this for Juju's version.
+        jujud = TOOLS / f'machine-{self._unit.view["machine"]}' / 'jujud'
+        if not jujud.exists():
+            jujud.parent.mkdir(exist_ok=True)
+            jujud.write_text(_JUJUD.format(version=self._unit.view['version']))
+            jujud.chmod(0o755)
 
     def _signals(self) -> Signals:
         state, view = self._unit.state, self._unit.view
@@ -150,7 +160,7 @@ class Uniter:
     async def _run_hook(self, hook: Hook) -> None:
         state = self._unit.state
         name = state.name_of(hook)
-        async with self._locked(f'run {name} hook'):
+        async with self._locked(f'run {state.lock_label(hook)} hook'):
             context = Context(self._unit, name, hook=hook)
             self._retry.reset()
             if hook.kind == 'update-status':
@@ -195,7 +205,12 @@ class Uniter:
                 client.exit(output.code)
 
     async def _run_task(self, task: Json) -> None:
-        async with self._locked(f'run action {task["id"]}'):
+        turn = (
+            contextlib.nullcontext()
+            if task['parallel']
+            else self._locked(f'run action {task["id"]}')
+        )
+        async with turn:
             await self._report(agent=('executing', f'running action {task["name"]}'))
             await self.api.call('begin_task', number=task['id'])
             outcome = await runner.run_task(Context(self._unit, task['name'], task=task), task)

@@ -56,6 +56,18 @@ class Machine:
 
 
 @dataclass(eq=False)
+class Bag:
+    data: dict[str, str] = field(default_factory=dict)
+    version: int = 0
+
+    def write(self, changes: dict[str, str]) -> None:
+        data = merged(self.data, changes)
+        if data != self.data:
+            self.data = data
+            self.version += 1
+
+
+@dataclass(eq=False)
 class Application:
     name: str
     charm: Charm
@@ -68,6 +80,7 @@ class Application:
     status: History = field(default_factory=lambda: History('unset'))
     workload_version: str = ''
     leader: str | None = None
+    leader_settings: Bag = field(default_factory=Bag)
     lease: asyncio.TimerHandle | None = None
     dying: bool = False
 
@@ -131,18 +144,6 @@ class Unit:
     @property
     def is_leader(self) -> bool:
         return self.app.leader == self.name
-
-
-@dataclass(eq=False)
-class Bag:
-    data: dict[str, str] = field(default_factory=dict)
-    version: int = 0
-
-    def write(self, changes: dict[str, str]) -> None:
-        data = merged(self.data, changes)
-        if data != self.data:
-            self.data = data
-            self.version += 1
 
 
 def merged(stored: Json, changes: Json) -> Json:

@@ -59,6 +59,16 @@ class UnitFacade:
     def claim_leadership(self) -> bool:
         return not self._unit.dead and self._model.claim_leadership(self._unit)
 
+    def leader_settings(self) -> dict[str, str]:
+        return self._unit.app.leader_settings.data
+
+    def write_leader_settings(self, changes: dict[str, str]) -> None:
+        if not self._unit.is_leader:
+            raise JujuError(
+                'cannot write leadership settings: failed to merge leadership settings'
+            )
+        self._unit.app.leader_settings.write(changes)
+
     def log(self, when: float, level: str, module: str, message: str) -> None:
         record = Record(
             self._unit.tag, when, level if level in LEVELS else 'INFO', module, message

@@ -34,7 +34,9 @@ def view_of(model: Model, unit: Unit) -> Json:
         },
         'bindings': app.charm.bindings,
         'config': app.config,
+        'options': list(app.charm.options),
         'has_leader': app.leader is not None,
+        'leader_settings_version': None if model.is_juju_4 else app.leader_settings.version,
         'relations': {
             each.id: _relation(model, each, unit) for each in model.relations.of_unit(unit)
         },

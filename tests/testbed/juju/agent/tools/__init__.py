@@ -1,6 +1,6 @@
 """The hook tools. Importing a module here registers its tools."""
 
-from . import actions, relations, secrets, unit
+from . import actions, leadership, relations, secrets, unit
 from .registry import TOOLS, ToolCall
 
-__all__ = ['TOOLS', 'ToolCall', 'actions', 'relations', 'secrets', 'unit']
+__all__ = ['TOOLS', 'ToolCall', 'actions', 'leadership', 'relations', 'secrets', 'unit']

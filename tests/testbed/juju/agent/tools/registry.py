@@ -20,6 +20,7 @@ TOOLS = Commands()
 class ToolCall:
     context: Context
     client: Invocation
+    format: str
 
     async def settings(self, file: str, pairs: Iterable[str]) -> dict[str, str]:
         """The map in `--file`, overridden by `key=value` arguments."""

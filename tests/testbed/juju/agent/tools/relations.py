@@ -55,8 +55,15 @@ async def relation_get(
 
 @TOOLS.add('relation-set', r='relation')
 async def relation_set(
-    call: ToolCall, *pairs: str, relation: str = '', app: bool = False, file: str = ''
-) -> None:
+    call: ToolCall,
+    *pairs: str,
+    relation: str = '',
+    app: bool = False,
+    file: str = '',
+    help: bool = False,
+) -> str | None:
+    if help:  # charmhelpers looks for --file in it.
+        return 'Usage: relation-set [-r ID] [--app] [--file FILE] key=value [key=value ...]'
     context = call.context
     number = context.find_relation(relation)
     settings = await call.settings(file, pairs)
@@ -65,6 +72,7 @@ async def relation_set(
     context.require_on_controller(number)
     owner = context.app if app else context.name
     context.bag_writes.setdefault((number, owner), {}).update(settings)
+    return None
 
 
 @TOOLS.add('relation-model-get', r='relation')
@@ -74,18 +82,33 @@ def relation_model_get(call: ToolCall, *, relation: str = '') -> Json:
 
 
 @TOOLS.add('network-get', r='relation')
-def network_get(call: ToolCall, binding: str, *, relation: str = '') -> Json:
+def network_get(
+    call: ToolCall,
+    binding: str,
+    *,
+    relation: str = '',
+    primary_address: bool = False,
+    bind_address: bool = False,
+    ingress_address: bool = False,
+) -> Json | str:
     if relation:
         call.context.find_relation(relation)
     if binding not in call.context.view['bindings']:
         raise JujuError(f'no network config found for binding "{binding}"')
     address = call.context.view['address']
+    if (asked := primary_address + bind_address + ingress_address) > 1:
+        raise UsageError("the test bed's network-get gives one address, or everything")
+    if asked:
+        return address
     network = ipaddress.ip_interface(f'{address}/{_netmask()}').network
-    device = {
+    device: Json = {
         'mac-address': Path(f'/sys/class/net/{_INTERFACE}/address').read_text().strip(),
         'interface-name': _INTERFACE,
         'addresses': [{'hostname': '', 'value': address, 'cidr': str(network)}],
     }
+    if call.format == 'yaml':  # Juju's YAML also has the older names, which charmhelpers reads.
+        device['addresses'][0]['address'] = address
+        device |= {'macaddress': device['mac-address'], 'interfacename': _INTERFACE}
     return {
         'bind-addresses': [device],
         'egress-subnets': [f'{address}/32'],

@@ -22,14 +22,13 @@ def juju_log(call: ToolCall, *words: str, log_level: str = 'INFO', debug: bool =
     context.api.log(level, f'unit.{context.name}.juju-log', message)
 
 
-@TOOLS.add('is-leader')
-async def is_leader(call: ToolCall) -> bool:
-    return await call.context.is_leader()
-
-
-@TOOLS.add('config-get')
-def config_get(call: ToolCall, key: str = '') -> Any:
+@TOOLS.add('config-get', a='all')
+def config_get(call: ToolCall, key: str = '', *, all: bool = False) -> Any:
     config = call.context.view['config']
+    if all and key:
+        raise UsageError(f'cannot use argument --all together with key "{key}"')
+    if all:
+        return {**dict.fromkeys(call.context.view['options']), **config}
     return config.get(key, Null) if key else config
 
 
@@ -119,6 +118,7 @@ def opened_ports(call: ToolCall, *, endpoints: bool = False) -> list[str]:
 
 
 def _port_range(text: str) -> str:
+    text = text.lower()  # charmhelpers writes 80/TCP.
     if not re.fullmatch(r'icmp|\d+(-\d+)?(/tcp|/udp)?', text):
         raise UsageError(f'invalid port range "{text}"')
     return f'{text}/tcp' if text[-1].isdigit() else text

@@ -29,7 +29,11 @@ async def run(
     given = (yaml.safe_load(request.read(params)) if params else None) or {}
     for key, text in key_values(pairs).items():
         set_dotted(given, key, yaml.safe_load(text))
-    what = {'name': action, 'params': unit.app.charm.action_parameters(action, given)}
+    what = {
+        'name': action,
+        'params': unit.app.charm.action_parameters(action, given),
+        'parallel': (unit.app.charm.actions[action] or {}).get('parallel', False),
+    }
     await _gather(request, {unit.name: _on_unit(request, unit, what)}, wait)
 
 
@@ -40,6 +44,7 @@ async def exec_(
     unit: str = '',
     application: str = '',
     machine: str = '',
+    parallel: bool = True,
     wait: str = '5m',
 ) -> None:
     model, command = request.model, ' '.join(words)
@@ -48,7 +53,7 @@ async def exec_(
     machines = [model.machine(number) for number in machine.split(',') if number]
     if not command or not (units or machines):
         raise UsageError('give a command, and one of --unit, --application and --machine')
-    what = {'name': 'juju-exec', 'command': command}
+    what = {'name': 'juju-exec', 'command': command, 'parallel': parallel}
     pending = {each.name: _on_unit(request, each, what) for each in units}
     pending |= {each.id: _on_machine(request, each, command) for each in machines}
     await _gather(request, pending, wait)
@@ -70,7 +75,8 @@ async def _on_unit(request: Request, unit: Unit, what: Json) -> Json:
 
 
 async def _on_machine(request: Request, machine: Machine, command: str) -> Json:
-    argv = argv_on(machine, ['env', '-i', '-C', '/', f'PATH={PATH}', 'bash', '-c', command])
+    shell = ['su', 'ubuntu', '-c', command]
+    argv = argv_on(machine, ['env', '-i', '-C', '/', f'PATH={PATH}', *shell])
     process = await asyncio.create_subprocess_exec(
         *argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
