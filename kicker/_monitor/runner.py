@@ -16,7 +16,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from .._kinds import KINDS
-from .._probes.base import Host, Probe, ProbeError
+from .._probes.base import Host, Probe, ProbeError, TooLargeError
 from .._reading import Reading
 from .._tasks import Tasks, log_bug, wait_until_set
 from .._text import describe
@@ -192,7 +192,7 @@ class Runner:
         if not attempt.done():
             await self.take_turn()
         if attempt.cancel():
-            self._take(self._explain(TimeoutError()))
+            self._take(self._explain(TimeoutError()), TimeoutError())
             await asyncio.wait([attempt])
         self._answer_checks()
 
@@ -201,8 +201,9 @@ class Runner:
             self._probe = self._probe or create_probe(self._watch, self)
             reading = await self._probe.read()
         except Exception as error:
-            reading = self._explain(error)
-        self._take(reading)  # In this task, so that no later push can overtake it.
+            self._take(self._explain(error), error)
+        else:
+            self._take(reading)  # In this task, so that no later push can overtake it.
 
     def _explain(self, error: Exception) -> Reading:
         if not isinstance(error, OSError | ProbeError):
@@ -211,8 +212,12 @@ class Runner:
             return Reading('unknown', f'cannot start the watch: {describe(error)}')
         return self._probe.failed(error)
 
-    def _take(self, reading: Reading) -> None:
+    def _take(self, reading: Reading, error: Exception | None = None) -> None:
         if not self._stopped:
+            # A source that was too busy to answer will not say when it no longer is.
+            is_unanswered = reading.state == 'unknown' or isinstance(error, TimeoutError)
+            retry = is_unanswered and not isinstance(error, TooLargeError)
+            self._schedule.end(time.monotonic(), retry=retry and (self._probe or Probe).pushed)
             self.details = self._probe.details() if self._probe and not reading.ready else ''
             began, debounce = self._schedule.began, (self._probe or Probe).debounce
             self._debouncer.take(reading, at=began, debounce=debounce, forced=self.checking)

@@ -14,13 +14,16 @@ _EAGER_GAP = 0.05
 # fails is probed at least this often.
 _WAKE_TIME = 10.0
 _WAKE_GAP = 0.15
+# After a probe that got no answer, the wait doubles from the first of these to the second.
+_FIRST_RETRY, _LAST_RETRY = 1.0, 30.0
 
 
 class Schedule:
     def __init__(self, period: float) -> None:
         self._period = period
         self._hinted_at = self._woken_at = self._hints_allowed_at = -math.inf
-        self._hint_due = math.inf
+        self._hint_due = self._retry_due = math.inf
+        self._retry_gap = 0.0
         self.began = -math.inf
         """When the latest probe began."""
 
@@ -38,10 +41,15 @@ class Schedule:
         self.hint(now, 0.0)
 
     def begin(self, now: float, min_gap: float) -> None:
-        self.began = now
+        self.began, self._retry_due = now, math.inf
         if self.hinted:
             earliest = max(self._hints_allowed_at, now - _HINT_BURST * min_gap)
             self._hints_allowed_at, self._hint_due = earliest + min_gap, math.inf
+
+    def end(self, now: float, *, retry: bool) -> None:
+        """Note the end of a probe, and whether it is worth trying again before the period."""
+        self._retry_gap = min(max(_FIRST_RETRY, 2 * self._retry_gap), _LAST_RETRY) if retry else 0
+        self._retry_due = now + self._retry_gap if retry else math.inf
 
     def due(self, *, failing: bool, eager: bool, interval: float, min_gap: float) -> float:
         """The arguments but `failing` are those of the `Probe`."""
@@ -50,7 +58,7 @@ class Schedule:
             gaps.append(max(min_gap, _gap_after_wake(self.began - self._woken_at, failing)))
         if eager and failing:
             gaps.append(max(_EAGER_GAP, (self.began - self._hinted_at) * _EAGER_SHARE))
-        return min(self.began + min(gaps), self._hint_due)
+        return min(self.began + min(gaps), self._hint_due, self._retry_due)
 
 
 def _gap_after_wake(elapsed: float, failing: bool) -> float:
