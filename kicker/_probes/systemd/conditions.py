@@ -59,7 +59,6 @@ def judge(
     *,
     show_absence: bool = False,
     show_step: bool = False,
-    needs_process: bool = False,
 ) -> Condition:
     """Return the unit's condition.
 
@@ -68,12 +67,11 @@ def judge(
         before: What the watch last made of it, for rule 5.
         show_absence: Apply rule 3.
         show_step: Apply rule 4. Ask for this once the step has taken `SLOW_STEP`.
-        needs_process: Take a unit that is "active (exited)" for stopped.
     """
     if unit.keeps_restarting:
         return 'restarting'
     if unit.active_state in ACTIVE:
-        return 'stopped' if needs_process and not has_process(unit) else 'running'
+        return 'running'
     if show_absence and unit.load_state in ABSENT:
         return unit.load_state
     if show_step and (under_way := step(unit)):

@@ -131,6 +131,9 @@ class NamedUnits:
         if loaded and self._connection.bus:
             self._spawn(self._refresh_if_loaded(self._queries(self._connection.bus), name))
 
+    def on_job_done(self, name: str) -> None:
+        """A job that changes no state is nothing to these watches."""
+
     def _states(self) -> dict[str, UnitState]:
         return {name: unit.state() for name, unit in self.units.items() if unit.active_state}
 

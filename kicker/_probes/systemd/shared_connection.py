@@ -22,6 +22,7 @@ from .unit_queries import MANAGER, NAME
 
 _SIGNALS = f"type='signal',sender='{NAME}'"
 ALL_CHANGES_RULE = f"{_SIGNALS},member='PropertiesChanged',arg0='{NAME}.Unit'"
+JOBS_RULE = f"{_SIGNALS},member='JobRemoved'"
 _MANAGER_RULES = (
     f"type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',arg0='{NAME}'",
     f"{_SIGNALS},member='Reloading'",
@@ -53,6 +54,7 @@ class Subscriber(Protocol):
     def notify(self) -> None: ...
     def on_properties(self, path: str, properties: dict[str, Any]) -> None: ...
     def on_loading(self, name: str, *, loaded: bool) -> None: ...
+    def on_job_done(self, name: str) -> None: ...
 
 
 class SharedConnection:
@@ -164,5 +166,7 @@ class SharedConnection:
                 subscriber.on_reload()
             elif member in ('UnitNew', 'UnitRemoved'):
                 subscriber.on_loading(body[0], loaded=member == 'UnitNew')
+            elif member == 'JobRemoved' and body[3] == 'done':
+                subscriber.on_job_done(body[2])
             elif 'ActiveState' in properties:
                 subscriber.on_properties(path, properties)

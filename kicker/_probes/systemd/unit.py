@@ -74,11 +74,15 @@ class Unit:
         return time.monotonic() < self.restarts.recovers_at
 
     @property
+    def awaits_restart(self) -> bool:
+        return self.sub_state in _AWAITS_RESTART
+
+    @property
     def is_umbrella(self) -> bool:
         return self.running and self.has_no_process
 
-    def state(self, label: str = '') -> UnitState:
-        is_changing = not self.running and (self.has_job or not self.at_rest)
+    def state(self, label: str = '', *, is_unused: bool = False) -> UnitState:
+        is_changing = self.has_job and not self.running  # The cleanup after a crash has no job.
         return UnitState(
             'active' if self.running else self.active_state,
             is_down=conditions.is_down(self),
@@ -88,6 +92,7 @@ class Unit:
             was_seen_up=self.was_seen_up,
             never_started=self.never_started,
             is_changing_on_request=is_changing and not self.restarts.is_under_way,
+            is_unused=is_unused,
         )
 
     def event(self, properties: Mapping[str, Any]) -> UnitEvent:

@@ -104,7 +104,8 @@ class UnitQueries:
         names = 'Service.NRestarts Unit.ActiveEnterTimestampMonotonic'
         count, started = await self._get_each(unit, names)
         started = (started or 0) / 1e6
-        unit.restarts.assume(count or 0, started if unit.running else None)
+        if count or unit.running or unit.awaits_restart:  # Or else somebody is starting it.
+            unit.restarts.assume(count or 0, started if unit.running else None)
         return started
 
     async def _is_skipped(self, unit: Unit) -> bool:

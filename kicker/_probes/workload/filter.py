@@ -9,20 +9,21 @@ from pathlib import Path
 from ..._watches.unit_names import is_pattern
 
 _SYSTEM_SERVICES = Path(__file__).with_name('system_services.txt')
-# To follow a kicker would be to kick for the restarts that kicks cause.
-_KICKERS = 'kicker-*-[0-9]*.service'
 
 
 class WorkloadFilter:
     def __init__(self, include: Iterable[str], ignore: Iterable[str]) -> None:
         lines = map(str.strip, _SYSTEM_SERVICES.read_text().splitlines())
         self._system = _Patterns(line for line in lines if line and not line.startswith('#'))
-        self._include, self._ignore = _Patterns(include), _Patterns([*ignore, _KICKERS])
+        self._include, self._ignore = _Patterns(include), _Patterns(ignore)
 
     def admits(self, name: str) -> bool:
         if not name.endswith('.service') or name in self._ignore:
             return False
         return name in self._include or name not in self._system
+
+    def includes(self, name: str) -> bool:
+        return name in self._include
 
 
 class _Patterns:

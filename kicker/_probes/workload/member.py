@@ -7,14 +7,19 @@ import time
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from ..._unit_events import UnitState
 from ..systemd.conditions import Condition, has_process, judge, step
 from ..systemd.unit import Unit
+from .memory import Memory
+from .vitals.vitals import RunningService
 
 # Why it has no process: somebody stopped it, it ended by itself, or it was skipped or had no work.
 Ending = Literal['requested', 'by-itself', 'needless']
 
 # A service that exits with 0 sooner than this is a job, or has found that it is not needed.
 SHORT_RUN = 10.0
+# One that has run for this long is remembered, and missed even after a reboot.
+LASTING = 60.0
 
 
 class Traits(NamedTuple):
@@ -26,6 +31,10 @@ class Traits(NamedTuple):
     enabled: bool = False
     sockets: tuple[str, ...] = ()
     has_enabled_socket: bool = False
+    is_one_shot: bool = False
+    """Whether it is at work for as long as it is active, even with no process."""
+    is_setup: bool = False
+    """Whether it is a one-shot with no stop command, which may well leave nothing running."""
 
     @property
     def wanted(self) -> bool:
@@ -35,15 +44,35 @@ class Traits(NamedTuple):
 class Member:
     """A service that the filter admits. It counts only while it has a `condition`."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, memory: Memory | None = None) -> None:
         self.unit = unit
+        self._memory = memory or Memory()
         self.traits: Traits | None = None
         self.condition: Condition | None = None
         self.ending: Ending | None = None
         self.running_since = math.inf
         self.has_run_long = False
+        self.never_ran = False
+        """Whether systemd has started neither it nor its sockets since the machine booted."""
+        self.running: RunningService | None = None
+        """While it is up, where its processes are, once that has been read."""
+        self._has_process = False
         self._judged_at = -math.inf
         self._was_disabled = False
+
+    @property
+    def is_up(self) -> bool:
+        return self.unit.running if self.traits and self.traits.is_one_shot else self._has_process
+
+    @property
+    def has_lasted(self) -> bool:
+        return self.unit.name in self._memory.lasted
+
+    @property
+    def is_retired(self) -> bool:
+        """Whether it is remembered, but has been removed or disabled, or has done its work."""
+        is_known = self.traits and (self.traits.long_running or self.unit.is_absent)
+        return bool(self.has_lasted and is_known and not self.condition and self.unit.at_rest)
 
     @property
     def on_demand_sockets(self) -> tuple[str, ...]:
@@ -57,34 +86,71 @@ class Member:
 
     @property
     def changes_at(self) -> float:
-        """When its condition will be another if no signal comes."""
+        """When its condition will be another, or it will have lasted, if no signal comes."""
         if self.condition == 'restarting':
             return self.unit.restarts.recovers_at
-        return math.inf if self._is_slow else self.unit.slow_at
+        return min(self._lasts_at, math.inf if self._is_slow else self.unit.slow_at)
+
+    def state(self) -> UnitState:
+        is_unused = self.condition == 'stopped' and self.never_ran and not self.has_lasted
+        return self.unit.state(self.condition or '', is_unused=is_unused)
+
+    def forget(self) -> bool:
+        """Do not expect it until it runs again. Return whether it was missed."""
+        if self.condition in (None, 'running'):
+            return False
+        self._memory.lasted.discard(self.unit.name)
+        self._memory.forgotten.add(self.unit.name)
+        self.condition, self.has_run_long = None, False
+        return True
+
+    def note_intended_stop(self) -> None:
+        self._memory.lasted.discard(self.unit.name)
+        if self.running_since == math.inf and self.condition == 'stopped':
+            self.condition = None  # Unless it is enabled, only the memory made it count.
 
     def take_traits(self, traits: Traits) -> None:
         was_wanted = self.traits is not None and self.traits.wanted
         self._was_disabled = not traits.wanted and (was_wanted or self._was_disabled)
         self.traits = traits
+        if self.is_up:  # A one-shot is known for one only now.
+            self.running_since = min(self.running_since, time.monotonic())
 
     def update(
         self, active_state: str, sub_state: str, *, has_job: bool, is_answer: bool = False
     ) -> bool:
         """As `Unit.update`."""
-        had_process, now = has_process(self.unit), time.monotonic()
+        was_up, was_active, now = self.is_up, self.unit.running, time.monotonic()
         if not self.unit.update(active_state, sub_state, has_job=has_job, is_answer=is_answer):
             return False
-        if has_process(self.unit) and not had_process:
+        # A reload says nothing of whether an init script's daemon is there.
+        if not (was_active and self.unit.running and active_state != 'active'):
+            self._has_process = has_process(self.unit)
+        if self.is_up and not was_up:
             self.ending, self.running_since, self._was_disabled = None, now, False
-        elif had_process and not has_process(self.unit):
-            self.ending = 'requested' if has_job else 'by-itself'
+        elif was_up and not self.is_up:
+            self.ending = 'requested' if has_job and not self.unit.running else 'by-itself'
+            self.running = None
             self.has_run_long |= now - self.running_since >= SHORT_RUN
         return True
 
     def judge(self, sockets: Mapping[str, Unit]) -> Condition | None:
         self._judged_at = time.monotonic()
-        self.condition = self._judge(self.traits, sockets) if self.traits else None
+        condition = self._judge(self.traits, sockets) if self.traits else None
+        if condition == 'running':
+            self._memory.forgotten.discard(self.unit.name)
+            self.never_ran = False
+        self.condition = None if self.unit.name in self._memory.forgotten else condition
+        # systemd keeps no sure sign that an init script has had a daemon.
+        has_lost_daemon = self.condition == 'stopped' and self.unit.running and self.ending
+        if self._judged_at >= self._lasts_at or has_lost_daemon:
+            self._memory.lasted.add(self.unit.name)
         return self.condition
+
+    @property
+    def _lasts_at(self) -> float:
+        is_new = self.condition == 'running' and self.is_up and not self.has_lasted
+        return self.running_since + LASTING if is_new else math.inf
 
     @property
     def _is_slow(self) -> bool:
@@ -95,10 +161,15 @@ class Member:
         # One that runs on after its file was deleted is still what it was.
         if not traits.long_running or (unit.is_absent and not unit.running):
             return None
+        # Many a machine has a one-shot that fails at every boot, and is none the worse.
+        if traits.is_setup and self.running_since == math.inf and not self.has_lasted:
+            return None
         listens = traits.sockets and all(sockets[name].running for name in traits.sockets)
         is_idle = listens and (not traits.enabled or self.ending in ('by-itself', 'needless'))
         show_step = self._is_slow and not is_idle
-        condition = judge(unit, self.condition, show_step=show_step, needs_process=True)
+        condition = judge(unit, self.condition, show_step=show_step)
+        if condition == 'running' and not self.is_up:
+            condition = 'stopped'
         if condition != 'stopped':
             return condition
         if is_idle:
@@ -110,13 +181,15 @@ class Member:
         return 'stopped' if unit.load_state == 'loaded' else 'failed'  # Its file is broken.
 
     def _should_run(self, traits: Traits) -> bool:
-        if self.unit.sub_state == 'exited':  # An init script, which may have started no daemon.
-            return self.ending == 'by-itself'
-        if traits.wanted:
-            return self.ending != 'needless'
-        if not self.condition or not self.unit.at_rest:
-            return self.condition is not None
-        if self._was_disabled or '@' in self.unit.name:  # Instances come and go.
+        if self.unit.running:  # An init script, which may have started no daemon.
+            return self.ending == 'by-itself' or self.has_run_long or self.has_lasted
+        if traits.wanted:  # A one-shot may be meant for the first boot alone.
+            return self.ending != 'needless' or (self.has_lasted and not traits.is_one_shot)
+        is_expected = self.condition is not None or (self.has_lasted and not traits.is_setup)
+        if not is_expected or not self.unit.at_rest:
+            return is_expected
+        is_passing = '@' in self.unit.name and not (self.has_lasted or traits.is_one_shot)
+        if self._was_disabled or is_passing:  # Instances come and go.
             return False
         is_job = not traits.sockets and not (traits.is_daemon and self.has_run_long)
         return not (is_job and self.ending == 'by-itself')

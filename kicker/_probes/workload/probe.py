@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import asyncio
+import fnmatch
 import math
+import time
 
-from ..._reading import MAX_DATA_BYTES, Reading
-from ..._text import listed
+from ..._reading import Reading
 from ..._watches.kinds.workload import Workload
-from ..._watches.workload_lists import LISTS, PROBLEMS
 from ..base import Host, Probe
-from ..systemd.conditions import Condition, is_failure, phrase
+from ..systemd.conditions import Condition
 from .filter import WorkloadFilter
 from .finder import WorkloadFinder
+from .memory import Memory
+from .summary import summarise
+from .vitals.vitals import RunningService, Vitals
+
+# A reading takes time for each service. So after a few in a row, readings are spaced out by this
+# many seconds for each, or thousands that stop together would take minutes.
+_GAP_PER_SERVICE = 0.0001
+_BURST = 5
+# Services that were started together come to last one by one.
+_SAVE_GAP = 1.0
 
 
 class WorkloadProbe(Probe):
@@ -21,58 +31,94 @@ class WorkloadProbe(Probe):
 
     def __init__(self, watch: Workload, host: Host) -> None:
         super().__init__(host, 'systemd')
-        self._finder = WorkloadFinder(
-            host, WorkloadFilter(watch.include, watch.ignore), self._on_change
-        )
+        self._memory = host.shared(Memory)
+        self._memory.load(host)
+        names = WorkloadFilter(watch.include, watch.ignore)
+        self._finder = WorkloadFinder(host, names, self._memory, self._on_change)
+        self._vitals = Vitals(host, self._on_change)
+        self._followed: dict[str, RunningService] | None = None
         self._is_read = False  # Until then, some of the services would seem to be all of them.
+        self._looked_at = self._push_allowed_at = -math.inf
         self._timer: asyncio.TimerHandle | None = None
-        host.on_close(lambda: self._timer and self._timer.cancel())
+        self._saving: asyncio.Task[None] | None = None
+        host.on_close(self._cancel_timer)
 
     async def read(self) -> Reading:
         await self._finder.read()
-        self._is_read = not self._finder.outage
+        if not self._finder.obstacle and self._looked_at < self._finder.listed_at:
+            self._judge_services()
+            await self._vitals.read()
+            self._looked_at = time.monotonic()
+            self.host.spawn(self._memory.save())  # It writes only if the last write failed.
+        if self.host.checking:  # What `forget` did is on the disk before it is answered.
+            await self._memory.save()
+        self._is_read = not self._finder.obstacle
         return self._judge()
 
+    def forget(self, name: str) -> bool:
+        services = self._finder.services
+        pattern = name if name.endswith('.service') else f'{name}.service'
+        pattern = pattern.replace('@.service', '@*.service')
+        names = [pattern] if pattern in services else fnmatch.filter(services, pattern)
+        forgotten = [each for each in names if services[each].forget()]
+        return any([self._vitals.forget(each) for each in forgotten or [name]] + forgotten)
+
+    def note_intended_stop(self, service: str) -> None:
+        if member := self._finder.services.get(service):
+            member.note_intended_stop()
+        self._vitals.note_intended_stop(service)
+        self._judge_at(time.monotonic())  # Not now, since the stop may be only half taken in.
+
     def _on_change(self) -> None:
-        if self._is_read:
+        now, gap = time.monotonic(), len(self._finder.services) * _GAP_PER_SERVICE
+        if self._is_read and now < self._push_allowed_at:
+            self._judge_at(self._push_allowed_at)
+        elif self._is_read:
+            self._push_allowed_at = max(self._push_allowed_at, now - _BURST * gap) + gap
             self.host.push(self._judge())
 
     def _judge(self) -> Reading:
-        if self._finder.outage:
-            return Reading('unknown', self._finder.outage)
-        services = dict(sorted(self._finder.services.items()))
-        found: dict[str, Condition] = {
-            name: condition
-            for name, each in services.items()
-            if (condition := each.judge(self._finder.sockets))
-        }
-        self._judge_again_in_time()
-        lists: dict[str, list[str]] = {name: [] for name in LISTS}
-        for name, condition in found.items():
-            lists['failed' if is_failure(condition) else condition].append(name)
-        sockets = {name: each for name in found if (each := services[name].on_demand_sockets)}
-        problems = [
-            f'{name} {phrase(condition)}'
-            for problem in ('restarting', *PROBLEMS)
-            for name, condition in found.items()
-            if condition == problem
-        ]
-        if problems or not found:
-            state, reason = 'not-ready', listed(problems) or 'found no long-running service'
-        else:
-            state, reason = 'ready', f'{listed(list(found))} {phrase("running", len(found))}'
-        try:
-            return Reading(state, reason, {**lists, 'sockets': sockets})
-        except ValueError:
-            limit = f'the names of the services are over {MAX_DATA_BYTES // 1024} KiB'
-            return Reading('unknown', f'{limit}: add a pattern to ignore')
+        if obstacle := self._finder.obstacle:
+            return Reading('unknown', obstacle)
+        self._judge_services()
+        services, vitals = sorted(self._finder.services.items()), self._vitals
+        found: dict[str, Condition] = {n: each.condition for n, each in services if each.condition}
+        sockets = {n: s for n, each in services if n in found and (s := each.on_demand_sockets)}
+        lost_addresses = vitals.lost_addresses()
+        return summarise(found, sockets, vitals.faults(), lost_addresses, vitals.daemons())
 
-    def _judge_again_in_time(self) -> None:
-        """No signal says that a service has stayed up for long enough, or that a step is slow."""
+    def _judge_services(self) -> None:
+        self._finder.judge_all()
+        services = self._finder.services
+        # No signal says that a service has stayed up for long enough, or that a step is slow.
+        self._cancel_timer()
+        self._judge_at(min((each.changes_at for each in services.values()), default=math.inf))
+        if not self._memory.is_saved and (not self._saving or self._saving.done()):
+            self._saving = self.host.spawn(self._save())
+        running = {
+            name: each.running
+            for name, each in services.items()
+            if each.running and each.condition == 'running'
+        }
+        if running != self._followed:
+            self._followed = running
+            self._vitals.follow(running)
+
+    async def _save(self) -> None:
+        while not self._memory.is_saved:
+            await self._memory.save()
+            await asyncio.sleep(_SAVE_GAP)
+
+    def _judge_at(self, moment: float) -> None:
+        def on_time() -> None:
+            self._timer = None
+            self._on_change()
+
+        if moment < (self._timer.when() if self._timer else math.inf):
+            self._cancel_timer()
+            self._timer = asyncio.get_running_loop().call_at(moment, on_time)
+
+    def _cancel_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
-        moment = min(
-            (each.changes_at for each in self._finder.services.values()), default=math.inf
-        )
-        if moment < math.inf:
-            self._timer = asyncio.get_running_loop().call_at(moment, self._on_change)
+        self._timer = None

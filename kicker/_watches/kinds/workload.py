@@ -33,6 +33,7 @@ class Workload(Watch):
 
     _kind = 'workload'
     _options = options(include='texts', ignore='texts')
+    _openings = ('netlink', 'processes', 'tracing')
 
     def __init__(
         self,

@@ -1,11 +1,13 @@
 """Workload on real systemd: what it finds, and what it leaves out."""
 
+import contextlib
+
 import pytest
 
 from kicker import Workload
 from kicker._probes.workload.member import SHORT_RUN
 from tests.chaos.unit import wait_for
-from tests.machine.watches.remote import sh
+from tests.machine.watches.remote import Remote, sh
 from tests.machine.watches.test_services import CRASHING, DAEMON, ONE_SHOT, await_restarts
 from tests.unit.probes.feed import NEVER
 
@@ -13,6 +15,9 @@ pytestmark = pytest.mark.on_debian('12', '13')
 
 ENABLE = '[Install]\nWantedBy=multi-user.target\n'
 UNITS = '/etc/systemd/system'
+KICKER = '[Service]\nExecStart=sh -c "exec sleep infinity" -m kicker._daemon other/0\n'
+TUNNEL = '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=test ! -e /run/%N.broken\n'
+STOP = 'ExecStop=/bin/true\n'
 # Answers one connection, and exits as a server does when it is idle.
 ANSWER_ONCE = (
     '[Service]\nExecStart=python3 -c '
@@ -183,17 +188,20 @@ def test_a_crash_loop_is_one_steady_reading_until_it_ends(machine, feed, add):
 def test_the_machines_own_noise_is_no_change(machine, feed, add):
     add(
         once=ONE_SHOT + ENABLE,
-        remains='[Service]\nRemainAfterExit=yes\nExecStart=/bin/sleep 0.3\n',
+        early=f'[Unit]\nDefaultDependencies=no\n{TUNNEL}{STOP}',
+        hopeless=TUNNEL.replace('! -e', '-e') + ENABLE,
         job='[Service]\nExecStart=/bin/sh -c "sleep 0.3; touch /run/job.ran; false"\n',
         by_bus='[Service]\nType=dbus\nBusName=org.example.Idle\nExecStart=/bin/sleep 0.3\n',
         **{
             'job.timer': '[Timer]\nOnActiveSec=1ms\nAccuracySec=1ms\n',
             'echo.socket': '[Socket]\nListenStream=127.0.0.1:7007\nAccept=yes\n',
             'echo@': '[Service]\nStandardOutput=socket\nExecStart=sh -c "sleep .3;echo hi;false"',
-            'kicker-other-0': DAEMON,
+            'kicker-other-0': KICKER,
         },
     )
-    sh(machine, 'systemctl enable --now once; systemctl start job.timer echo.socket remains')
+    sh(machine, 'systemctl enable --now once; systemctl start job.timer echo.socket early')
+    sh(machine, 'systemctl enable --now hopeless || true; systemctl stop early once')
+    sh(machine, 'systemctl restart systemd-user-sessions snapd.seeded user-runtime-dir@0')
     sh(machine, 'systemctl start by_bus || true; systemctl restart kicker-other-0')
     sh(machine, 'systemd-run --wait --unit=passing sleep 0.3; systemd-run false')
     sh(machine, 'timeout 60 sh -c "until [ -e /run/job.ran ]; do sleep 0.1; done"')
@@ -220,7 +228,7 @@ def test_a_service_that_starts_on_demand_runs_while_its_socket_listens(machine, 
 
 
 def test_ignore_and_include_take_patterns(machine, start, add):
-    add(**{'osd@': DAEMON, 'mon': DAEMON, 'kicker-other-0': DAEMON})
+    add(**{'osd@': DAEMON, 'mon': DAEMON, 'kicker-other-0': KICKER})
     sh(machine, 'systemctl start osd@0 osd@1 mon kicker-other-0')
     watch = Workload(ignore=['osd@', 'mo'], include=['systemd-journal?', 'kicker-*', 'osd@1'])
     assert start(watch).until().data['running'] == ['mon.service', 'systemd-journald.service']
@@ -232,3 +240,66 @@ def test_what_changes_while_the_bus_is_away_is_seen(machine, feed, add):
     feed.until('ready', running=['anchor.service', 'late.service'])
     sh(machine, 'systemctl stop late')
     feed.until('not-ready', stopped=['late.service'])
+
+
+def test_only_kickers_are_left_out_whatever_the_name(machine, start, add):
+    add(**{'kicker-db-1': DAEMON, 'kicker-something': DAEMON, 'kicker-other-0': KICKER})
+    sh(machine, 'systemctl start kicker-db-1 kicker-something kicker-other-0')
+    reading = start(Workload()).until()
+    assert reading.data['running'] == ['kicker-db-1.service', 'kicker-something.service']
+
+
+@pytest.mark.parametrize('stop', [STOP, ''], ids=['with a stop command', 'without'])
+def test_a_one_shot_that_remains_is_missed_when_it_stops_or_fails(machine, start, feed, add, stop):
+    add(**{'tunnel@': TUNNEL + stop})
+    sh(machine, 'rm -f /run/tunnel@0.broken; systemctl start tunnel@0')
+    feed.until('ready', running=['anchor.service', 'tunnel@0.service'])
+    sh(machine, 'systemctl stop tunnel@0')
+    feed.until('not-ready', 'tunnel@0.service is not running')
+    sh(machine, 'systemctl start tunnel@0')
+    feed.until('ready')
+    sh(machine, 'touch /run/tunnel@0.broken; ! systemctl restart tunnel@0')
+    feed.until('not-ready', 'tunnel@0.service has failed')
+    assert start(Workload()).until().data['failed'] == ['tunnel@0.service']
+
+
+def test_a_one_shot_with_a_stop_command_counts_if_it_has_never_worked(machine, start, add):
+    add(tunnel=TUNNEL + STOP, setup=TUNNEL)
+    sh(machine, 'touch /run/tunnel.broken /run/setup.broken; ! systemctl start tunnel setup')
+    assert start(Workload()).until().reason == 'tunnel.service has failed'
+
+
+def test_an_umbrella_is_no_second_problem(machine, feed, add):
+    add(
+        all=f'[Unit]\nWants=part.service\n{ONE_SHOT}', part=f'[Unit]\nPartOf=all.service\n{DAEMON}'
+    )
+    sh(machine, 'systemctl start all')
+    feed.until('ready', running=['anchor.service', 'part.service'])
+    sh(machine, 'systemctl stop all')
+    feed.until('not-ready', stopped=['part.service'])
+    assert feed.check().reason == 'part.service is not running'
+
+
+# What the script starts. The daemon writes down its process id.
+LAUNCHES = {
+    'at once': 'setsid -f sh -c "echo \\$\\$ >/run/legacy.pid; exec sleep inf"',
+    'forks later': 'setsid -f sh -c "sleep 1; sleep inf & echo \\$! >/run/legacy.pid"',
+    'under a shell': 'setsid -f sh -c "sleep inf & echo \\$! >/run/legacy.pid; wait"',
+}
+
+
+@pytest.mark.parametrize('launch', LAUNCHES.values(), ids=LAUNCHES)
+def test_an_init_scripts_daemon_is_missed_by_an_old_watch_and_a_new(machine, start, feed, launch):
+    script = f'#!/bin/sh\n[ $1 != start ] || {launch}\n'
+    machine.run(['tee', '/etc/init.d/legacy'], input=script)
+    try:
+        sh(machine, 'chmod +x /etc/init.d/legacy; systemctl daemon-reload; systemctl start legacy')
+        feed.until('ready', running=['anchor.service', 'legacy.service'])
+        sh(machine, 'timeout 60 sh -c "until [ -s /run/legacy.pid ]; do sleep 0.1; done"')
+        sh(machine, 'kill -KILL $(cat /run/legacy.pid)')
+        feed.until('not-ready', 'legacy.service is not running')
+        sh(machine, 'systemctl is-active legacy; systemctl daemon-reload')
+        with contextlib.closing(Remote(machine)) as new:
+            assert new(Workload()).until().reason == 'legacy.service is not running'
+    finally:
+        sh(machine, 'systemctl stop legacy; rm -f /etc/init.d/legacy /run/legacy.pid')

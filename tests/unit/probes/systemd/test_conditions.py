@@ -55,7 +55,7 @@ def test_each_state_of_systemd(states, plain, after_failure, with_step, down):
 @pytest.mark.parametrize('states', [row[0] for row in ROWS])
 def test_to_keep_restarting_comes_before_all_else(states):
     looping = unit(states, 'masked', keeps_restarting=True)
-    options = {'show_absence': True, 'show_step': True, 'needs_process': True}
+    options = {'show_absence': True, 'show_step': True}
     assert judge(looping, 'running', **options) == 'restarting'
     assert is_down(looping)
 
@@ -85,12 +85,6 @@ def test_a_missing_file_shows_only_when_asked_and_nothing_runs(states, load, sho
 )
 def test_a_step_that_is_shown_comes_before_an_earlier_failure(states, condition):
     assert judge(unit(states), 'failed', show_step=True) == condition
-
-
-@pytest.mark.parametrize('before', [None, 'running', 'failed'])
-def test_a_unit_that_needs_a_process_does_not_run_without_one(before):
-    assert judge(unit('active/exited'), before, needs_process=True) == 'stopped'
-    assert judge(unit('reloading/reload'), before, needs_process=True) == 'running'
 
 
 @pytest.mark.parametrize(

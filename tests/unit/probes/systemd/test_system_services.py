@@ -11,12 +11,13 @@ ALSO_WORKLOADS = {'rsync', 'snap.lxd.daemon'}
 
 JUJU = """
 juju-mysql-0-systemd-notices jujuagentd-machine-0 jujud-machine-12 jujud-machine-0-lxd-3
-jujud-unit-mysql-0 kicker-status-kicker-0
+jujud-unit-mysql-0
 """
 
 WORKLOADS = """
 apache2 ceph-mgr@node1 ceph-mon@node1 ceph-osd@3 ceph-radosgw@rgw.node1 containerd corosync docker
 etcd google-cloud-ops-agent grafana-server haproxy hv-manager jenkins juju-db keepalived kubelet
+kicker-db-1 kicker-something wg-quick@wg0
 libvirtd mariadb memcached mongod mysql named neutron-openvswitch-agent nfs-server nginx
 nova-compute openvpn@server ovn-controller ovs-vswitchd pacemaker postfix@- postgresql@16-main
 prometheus rabbitmq-server redis-server rpcbind slurmd squid sshguard sssd systemd-journal-remote
