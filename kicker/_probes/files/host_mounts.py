@@ -16,8 +16,7 @@ class HostMounts:
     """Gives its followers a hint whenever anything is mounted, unmounted or remounted."""
 
     def __init__(self) -> None:
-        sandboxed = os.environ.get(_openings.SANDBOX_VARIABLE)
-        self._path = _openings.HOST_MOUNTS if sandboxed else OWN_TABLE
+        self._path = _table_path()
         self._followers: set[Host] = set()
         self._table: BinaryIO | None = None
         # The kernel signals with POLLPRI, which asyncio cannot wait for but through another epoll.
@@ -58,6 +57,35 @@ class HostMounts:
         self._changes.poll(0)
         for host in self._followers:
             host.hint()
+
+
+class PolledHostMounts:
+    """The same table, for a caller that looks often and wants no hint."""
+
+    def __init__(self) -> None:
+        self._table = open(_table_path(), 'rb', buffering=0)  # noqa: SIM115
+        self._changes = select.poll()
+        self._changes.register(self._table, select.POLLPRI)
+        self._text = b''
+        self._mounts: list[Mount] = []
+
+    def has_changed(self) -> bool:
+        """A file system that fails, and so turns read-only, gives no such sign."""
+        return bool(self._changes.poll(0))
+
+    def read(self) -> list[Mount]:
+        """Return the same list for as long as the table is the same."""
+        self._table.seek(0)
+        if (text := self._table.readall()) != self._text:
+            self._text, self._mounts = text, parse_table(text)
+        return self._mounts
+
+    def close(self) -> None:
+        self._table.close()
+
+
+def _table_path() -> str:
+    return _openings.HOST_MOUNTS if os.environ.get(_openings.SANDBOX_VARIABLE) else OWN_TABLE
 
 
 def holding(path: str, mounts: list[Mount]) -> Mount | None:

@@ -17,6 +17,7 @@ from ..base import Host, Probe, TooLargeError
 from ..notes import Note
 from . import netlink
 from .netlink import Link
+from .netlink_messages import InterruptedDumpError
 
 # This many IPv6 addresses fit in a reading.
 _MAX_ADDRESSES = 1000
@@ -61,7 +62,7 @@ class AddressProbe(Probe):
         while True:
             try:
                 return await self.host.in_thread('netlink', self._look)
-            except netlink.InterruptedDumpError:
+            except InterruptedDumpError:
                 await asyncio.sleep(_RETRY_GAP)
 
     def _look(self) -> Reading:
@@ -95,7 +96,7 @@ def _default_link(links: list[Link]) -> Link | None:
         least = min((route.metric for route in routes), default=0)
         numbers = [route.link for route in routes if route.metric == least and route.link]
         if not by_number.keys() >= set(numbers):  # A link was added since they were listed.
-            raise netlink.InterruptedDumpError
+            raise InterruptedDumpError
         if best := [by_number[number] for number in numbers]:
             return min(best, key=lambda link: (not link.has_carrier, link.name))
     return None
