@@ -24,12 +24,35 @@ _SECRET_IN_QUERY = (
     rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SECRET_NAME})[^\s=&?]{{0,200}}=)'
     r"""(?:[^&\s'"…]|['"]+[a-z0-9])+"""
 )
-# As in a connection string, a command line, JSON or YAML. `KeyError: x` is none of these.
-_SECRET_SETTING = (
-    rf"""(?i)((?:{_SECRET_NAME})(?:[\w-]{{0,64}}=|(?:word|wd|phrase|s)?['"]?: *))"""
-    r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s&'"]+)"""
+_SETTING_NAME = rf'{_SECRET_NAME}|pwd|psk|community|(?<![a-z])(?:auth|pw|pin|jwt)(?![\w-])'
+# A line that was cut short may lack the closing quote. JSON within JSON has escaped ones.
+_QUOTED = r"""\\".*?(?:\\"|$)|b?'(?:[^'\\]|\\.|'')*'?|"(?:[^"\\]|\\.)*"?"""
+# A quote ends a bare value, unless a letter or digit follows it. So does a query's next setting.
+_VALUE = rf"""(?:{_QUOTED}|\[[^\]]*\]?|(?:(?!&[\w-]+=)[^\s'"]|['"]+[a-z0-9])+)"""
+# In each, the group is what leads up to the secret.
+_SECRETS_IN_LINES = (
+    r"""((?:authorization|cookie)\\?['"]? ?[:=] *).+""",
+    r'(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----).+',
+    # As in a connection string, an environment or a file of settings.
+    rf"""((?:{_SETTING_NAME})[\w.-]{{0,64}}['"\]]{{0,2}}(?: +=>? *|=>? +(?=['"])|=)){_VALUE}""",
+    # As in JSON or YAML. `KeyError: x` is neither.
+    rf"""((?:{_SETTING_NAME})(?:word|wd|phrase|s)?(?:[_-][\w-]{{0,64}})?: *){_VALUE}""",
+    rf"""((?:{_SETTING_NAME})[\w-]{{0,64}}\\?['"] ?: *){_VALUE}""",
+    # As on a command line, which may be printed as a list.
+    rf"""((?<![\w-])--?[\w-]{{0,64}}(?:{_SECRET_NAME})[\w-]{{0,64}}(?:['"],)? +)(?!-){_VALUE}""",
+    rf'(\b(?:mysql|mariadb)\w* (?:\S+ ){{0,20}}?-p|\b(?:redis|valkey)-cli (?:\S+ ){{0,20}}?-a )'
+    rf'{_VALUE}',
+    rf'( (?:-u|--user)[ =][^\s:]+:){_VALUE}',
+    # As in SQL, Redis's settings and XML.
+    rf'((?:pass(?:word|wd|phrase)|secret|identified(?: with \w+)? by)(?: is)? +E?)(?:{_QUOTED})',
+    rf'(\b(?:requirepass|masterauth|auth[_-]pass|bearer) +){_VALUE}',
+    rf'(<[\w-]{{0,64}}(?:{_SECRET_NAME})[\w-]{{0,64}}>)[^<]+(?=</)',
+    # As in Go's name of a MySQL database, and a JSON Web Token.
+    r'((?<![^\s"=])[\w.-]+:)[^\s/]\S*(?=@(?:tcp|unix)\()',
+    r'()\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*',
 )
-_SECRET_HEADER = r'(?i)((?:authorization|cookie)[\'"]?: *).+'
+# The lines of a PEM file are 64 characters long, but for the last.
+_BASE64, _KEY_LINE = r'[A-Za-z0-9+/]+=*', 60
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
@@ -58,8 +81,18 @@ def mask_known(text: str, secrets: Iterable[str]) -> str:
 
 def redact_settings(line: str) -> str:
     """Like `redact`, and also mask whatever is set under a secret's name, and such headers."""
-    line = re.sub(_SECRET_HEADER, rf'\1{MASK}', redact(line))
-    return re.sub(_SECRET_SETTING, rf'\1{MASK}', line)
+    line = redact(line)
+    for pattern in _SECRETS_IN_LINES:
+        line = re.sub(pattern, rf'\1{MASK}', line, flags=re.IGNORECASE)
+    return line
+
+
+def redact_lines(lines: Iterable[str]) -> Iterator[str]:
+    """Like `redact_settings`, and also mask a key that is printed over several lines."""
+    in_key = False
+    for line in lines:
+        in_key = bool(re.fullmatch(_BASE64, line)) and (in_key or len(line) >= _KEY_LINE)
+        yield MASK if in_key else redact_settings(line)
 
 
 def secret_arguments(argv: Sequence[str]) -> Iterator[str]:

@@ -53,7 +53,15 @@ def parser() -> argparse.ArgumentParser:
 
     add('status', 'status', 'say whether the charm is up to date, and what each watch reads')
 
-    log = add('log', 'log', 'list recent changes, and kicks with their latency')
+    summary = 'list past changes, with the exit status and last lines of each failed service'
+    history = add('history', 'history', summary)
+    history.add_argument(
+        '-n', '--count', type=_count, default=20, metavar='N', help='the last N (default: 20)'
+    )
+
+    log = add(
+        'log', 'log', "list the daemon's kicks since boot, among the changes that caused them"
+    )
     log.add_argument('-n', '--lines', type=_count, metavar='N', help='only the last N entries')
 
     add('metrics', 'metrics', 'print the Prometheus metrics, even if they are not served')

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
-from pathlib import Path
 
-from .._paths import Paths
 from .._protocol import control
 from .._protocol.metrics import MISSING_EXTRA
 from . import units
 from .errors import CommandError, Exit
 from .output import Output
-
-_HERE = Path(__file__).resolve()
 
 
 def metrics(options: Namespace, output: Output) -> Exit:
@@ -21,7 +16,7 @@ def metrics(options: Namespace, output: Output) -> Exit:
     try:
         from .._protocol.exposition import Exposition
     except ImportError:
-        _hand_over(paths, options)
+        units.hand_over(paths, 'prometheus_client', options, 'metrics')
         raise CommandError(f'cannot print metrics: {MISSING_EXTRA}') from None
     try:
         report = control.ask(paths, {'do': 'report', 'figures': True})
@@ -38,10 +33,3 @@ def metrics(options: Namespace, output: Output) -> Exit:
     fields = {'unit': paths.unit, 'port': report.get('metrics_port'), 'samples': samples}
     output.write(fields, exposition.text().decode().rstrip('\n'))
     return Exit.OK
-
-
-def _hand_over(paths: Paths, options: Namespace) -> None:
-    """The machine's command may run from the code of another unit, which lacks the extra."""
-    if (paths.code / 'prometheus_client').is_dir() and paths.code.resolve() not in _HERE.parents:
-        arguments = ['metrics', '--unit', paths.unit, '--format', options.format]
-        os.execvp('sh', ['sh', paths.code / 'kicker-command', *arguments])

@@ -39,6 +39,11 @@ class Output:
         if line and self._stream:
             print(line, file=self._stream, flush=True)
 
+    def remark(self, text: str) -> None:
+        """Write a line that is only for people."""
+        if not self._as_json:
+            self.write(None, text)
+
 
 def print_error(message: str) -> None:
     with contextlib.suppress(OSError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from pathlib import Path
 
 from .._paths import Paths
 from .errors import CommandError
@@ -37,6 +38,14 @@ def find(options: Namespace) -> Paths:
 
 def is_readable(paths: Paths) -> bool:
     return os.access(paths.state_folder, os.R_OK | os.X_OK)
+
+
+def hand_over(paths: Paths, package: str, options: Namespace, *arguments: str) -> None:
+    """The machine's command may run from the code of another unit, which lacks this package."""
+    is_own = paths.code.resolve() in Path(__file__).resolve().parents
+    if (paths.code / package).is_dir() and not is_own:
+        shared = ['--unit', paths.unit, '--format', options.format]
+        os.execvp('sh', ['sh', paths.code / 'kicker-command', *arguments, *shared])
 
 
 def refuse_to_wait_in_hook() -> None:

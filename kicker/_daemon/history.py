@@ -1,26 +1,46 @@
-"""Recent changes and kicks, for the journal, `kicker log` and the metrics."""
+"""Recent changes and kicks, for the journal, `kicker log`, `kicker history` and the metrics."""
 
 from __future__ import annotations
 
 import asyncio
 import collections
+import contextlib
+import json
 import logging
+import os
 import textwrap
 import time
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from .. import _files
 from .._clock import uptime
 from .._delivery.courier import Acknowledgement, Failure
 from .._delivery.ledger import Ledger
 from .._paths import Paths
+from .._protocol import change_log
+from .._protocol.change_log import Change
 from .._protocol.reports import HistoryEntry
+from .._protocol.settings import Spec
 from .._reading import Reading
 from .._text import one_line
+from .._watches.service_states import service_states
 from .counters import Counters
+from .watch_set import Entry
 
 logger = logging.getLogger(__name__)
 
 _MAX_ENTRIES = 200
+# Of one change. Hundreds of instances may fail together, and for one reason.
+_MAX_SERVICES = 3
+_MAX_ADDRESSES = 8
+_MAX_DETAILS = 5
+
+
+class _Problems(NamedTuple):
+    services: Mapping[str, str]
+    lost_addresses: list[str]
 
 
 class History:
@@ -28,6 +48,14 @@ class History:
 
     def __init__(self, paths: Paths) -> None:
         self.counters = Counters()
+        self.watches: Mapping[str, Entry] = {}
+        self.unsaved = collections.deque[Change](maxlen=_MAX_ENTRIES)
+        self._paths = paths
+        self._boot = _name_of_boot(paths)
+        self._problems: dict[str, _Problems] = {}
+        self._digests: dict[str, int] = {}
+        with contextlib.suppress(OSError):
+            self._digests = {each['watch']: each['digest'] for each in change_log.read(paths)}
         self._last_failures: dict[str, Failure] = {}
         earlier = (_files.load_if_readable(paths.last_report) or {}).get('history', [])
         self.entries = collections.deque[HistoryEntry](earlier, _MAX_ENTRIES)
@@ -45,7 +73,43 @@ class History:
             }
         )
         # After the kick is sent.
-        asyncio.get_running_loop().call_soon(_log_change, name, reading, details)
+        loop = asyncio.get_running_loop()
+        loop.call_soon(_log_change, name, reading, details)
+        loop.call_soon(self._keep, name, self.watches[name].spec, reading, details, time.time())
+
+    def _keep(self, name: str, spec: Spec, reading: Reading, details: str, moment: float) -> None:
+        """Add a change to the change log, unless that would only repeat its last line."""
+        before, now = self._problems.get(name), _problems(spec, reading)
+        self._problems = {n: p for n, p in self._problems.items() if n in self.watches}
+        self._problems[name] = now
+        # A Workload's other data is what it has learnt, which is no event.
+        data = now if spec['kind'] == 'workload' else reading.data
+        digest = zlib.crc32(json.dumps([self._boot, reading.state, reading.reason, data]).encode())
+        if digest == self._digests.get(name):
+            return
+        self._digests[name] = digest
+        news = _news(before, now) if before else now
+        self.unsaved.append(
+            {
+                'time': moment,
+                'boot': self._boot,
+                'watch': name,
+                'state': reading.state,
+                'reason': reading.reason,
+                'services': dict(list(news.services.items())[:_MAX_SERVICES]),
+                'lost_addresses': news.lost_addresses[:_MAX_ADDRESSES],
+                'details': details.splitlines()[-_MAX_DETAILS:],
+                'digest': digest,
+            }
+        )
+        self.save()
+
+    def save(self) -> None:
+        """Write what the change log lacks. On a full disk, that waits for the next call."""
+        if self.unsaved:
+            with contextlib.suppress(OSError):
+                change_log.append(self._paths, self.unsaved)
+                self.unsaved.clear()
 
     def record_outcome(
         self, ledger: Ledger, outcome: Acknowledgement | Failure, *, unit: str
@@ -91,6 +155,33 @@ class History:
         )
         fields = {'KICKER_TROUBLE': failure.kind}
         logger.warning('Will kick %s again: %s', unit, failure.reason, extra=fields)
+
+
+def _name_of_boot(paths: Paths) -> str:
+    """In a container, the sandbox shows the host's boot ID, which a reboot does not change."""
+    path = paths.run_folder / 'boot.json'
+    if not (name := (_files.load_if_readable(path) or {}).get('name')):
+        name = os.urandom(8).hex()
+        with contextlib.suppress(OSError):
+            _files.save(path, {'name': name})
+    return name
+
+
+def _problems(spec: Spec, reading: Reading) -> _Problems:
+    states = service_states(spec, reading.data)
+    wrong = ('failed', 'stopped', 'faulty')
+    services = {name: state for state in wrong for name in states if states[name] == state}
+    is_workload = spec['kind'] == 'workload'
+    return _Problems(services, reading.data.get('lost-addresses', []) if is_workload else [])
+
+
+def _news(before: _Problems, now: _Problems) -> _Problems:
+    if now == before:  # Only the reason is new, as when a failed service keeps restarting.
+        return _Problems(now.services, [])
+    return _Problems(
+        {n: state for n, state in now.services.items() if before.services.get(n) != state},
+        [address for address in now.lost_addresses if address not in before.lost_addresses],
+    )
 
 
 def _log_change(name: str, reading: Reading, details: str) -> None:

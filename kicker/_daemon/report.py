@@ -33,6 +33,7 @@ class Reporter:
         self._own = own
         self._watches = watches
         self._history = history
+        history.watches = watches.entries
         self.principal: UnitDelivery | None = None
         self._shown: object = None
         self._saved: object = None
@@ -40,6 +41,7 @@ class Reporter:
 
     def publish(self) -> float:
         """Bring the summary and the saved report up to date. Return when to be called again."""
+        self._history.save()
         now = uptime()
         version = [
             self._own.ledger.schedule_edits,
@@ -78,6 +80,8 @@ class Reporter:
         }
         if (due := min(each.pacer.rechecks.due_at for each in deliveries)) < math.inf:
             report['timers'][RECHECK] = {'due': _wall(due), 'every': None}
+        if unsaved := self._history.unsaved:
+            report['unsaved_changes'] = list(unsaved)
         if self.principal:
             report['principal'] = _delivery(self.principal)
         return report

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, TypedDict
 
 from .._json import ReadingJson
 from .._reading import State
+from .change_log import Change
 from .metrics import Figures
 
 FailureKind: TypeAlias = Literal['held', 'no-client', 'agent-unreachable', 'handler-failing']
@@ -87,7 +88,12 @@ class _WithMetrics(TypedDict, total=False):
     metrics_port: int
 
 
-class Report(DeliveryReport, _WithPrincipal, _WithMetrics):
+class _WithUnsaved(TypedDict, total=False):
+    unsaved_changes: list[Change]
+    """Those that the change log still lacks, as when the disk is full."""
+
+
+class Report(DeliveryReport, _WithPrincipal, _WithMetrics, _WithUnsaved):
     pid: int
     time: float
     paused_until: float | None
