@@ -15,6 +15,7 @@ from typing import NamedTuple
 import jubilant
 
 from tests.benchmark import kubernetes, results
+from tests.benchmark.detection import Detection
 from tests.benchmark.hanging import Hanging
 from tests.benchmark.hooks import Hooks, Timers
 from tests.benchmark.idle import Idle
@@ -46,6 +47,7 @@ GROUPS = (
     'hanging',
     'workload',
     'servers',
+    'detection',
 )
 
 # A daemon probes eagerly for a while after a change. That is no part of being idle.
@@ -86,10 +88,16 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
             k8s = kubernetes.Kubernetes(stack.enter_context(Lab.on(cluster, control_plane)), busy)
         workload = None
         if 'workload' in groups:
-            crowded = provisioning.add_machines(cluster, 2)
+            crowded = provisioning.add_machines(cluster, 3)
             workload = Workload(*(stack.enter_context(Lab.on(cluster, m)) for m in crowded))
+        detection = None
+        if 'detection' in groups:
+            [machine] = provisioning.add_machines(cluster, 1)
+            detection = Detection(stack.enter_context(Lab.on(cluster, machine)))
         hooks = Hooks(busy) if 'hooks' in groups else None  # Last, for installs to be undisturbed.
         cluster.settle(quiet=_SETTLE_SECONDS)
+        if workload:
+            workload.await_lasting()
 
         meters = [*(idle.meters if idle else ()), *([k8s.meter] if k8s else ())]
         meters += workload.meters if workload else ()
@@ -133,6 +141,9 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if k8s:
             _say("timing cluster-kicker's kick")
             k8s.run(effort.kubernetes_rounds)
+        if detection:
+            _say('timing status-kicker and Monit at the same faults')
+            detection.run(effort.faults // 2)
         recovery = Recovery(cluster.juju) if 'recovery' in groups else None
         if recovery:
             _say('timing recovery from faults')
@@ -150,8 +161,8 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
             _say('timing a healthy watch beside hanging ones')
             hanging.run(effort.rounds // 3)
 
-        parts = (latency, waking, servers, today, k8s, hooks, timers, idle, workload, scale)
-        parts += (flaps, churn, recovery, hanging)
+        parts = (latency, waking, servers, detection, today, k8s, hooks, timers, idle, workload)
+        parts += (scale, flaps, churn, recovery, hanging)
         return [row for part in parts if part for row in part.rows()]
 
 

@@ -23,6 +23,9 @@ Source = Literal['file', 'service']
 Watch = tuple[str, str, str | list[str]] | tuple[str, str, str, dict[str, Any]]
 """A name, the name of a kind, that kind's argument, and any options."""
 
+# status-kicker counts a port or a file system as lasting after a minute, at its next look.
+LASTING_SECONDS = 75.0
+
 _PROGRAMS = Path(__file__).with_name('machine')
 _PREPARE = """
 tar -xf bench.tar -C /opt --no-same-owner

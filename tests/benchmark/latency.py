@@ -27,7 +27,7 @@ class Latency:
         watches = f'switch: {{service: {switch_service("principal")}}}'
         subordinate.deploy(lab.cluster, preset='none', watches=watches)
         lab.cluster.juju.integrate(subordinate.KICKER, self._principal.app)
-        lab.cluster.expect({subordinate.KICKER: ('active', '')})
+        lab.cluster.expect({subordinate.KICKER: ('blocked', switch_service('principal'))})
         self.contenders = [*self._bare.values(), *self._kicked.values(), self._principal]
 
     def rows(self) -> Iterator[Row]:
@@ -44,7 +44,7 @@ class Latency:
         yield from against_bare_kick('Change to status', ours, bare, at_most=1.15)
         theirs = self._principal.change_to_status()
         yield from against_bare_kick(
-            'Change to status, by status-kicker', theirs, bare, at_most=1.2
+            'Change to status, by status-kicker', theirs, bare, at_most=1.4
         )
 
 

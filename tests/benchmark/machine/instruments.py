@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import json
 import os
+import resource
 import select
 import signal
 import socket
@@ -26,6 +27,7 @@ class Instruments:
         self._stamps = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._stamps.bind('\0kicker-bench')
         self._silent_server = socket.socket()
+        self._clients: list[socket.socket] = []
 
     def sh(self, script: str) -> str:
         return subprocess.check_output(['sh', '-ec', script], text=True, stdin=subprocess.DEVNULL)
@@ -39,6 +41,21 @@ class Instruments:
         self._silent_server.bind(('127.0.0.1', 0))
         self._silent_server.listen()
         return self._silent_server.getsockname()[1]
+
+    def connect(self, port: int, count: int, request: str = '') -> float:
+        """Open connections that stay until `disconnect`. Return the time just before the last."""
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        began = time.time()
+        for _ in range(count):
+            began = time.time()
+            self._clients.append(socket.create_connection(('127.0.0.1', port), TIMEOUT))
+            self._clients[-1].sendall(request.encode())
+        return began
+
+    def disconnect(self) -> None:
+        while self._clients:
+            self._clients.pop().close()
 
     def set_file(self, path: str, on: bool) -> float:
         changed = time.time()
