@@ -3,6 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 BED := $(BIN)/python -m tests.testbed
 FAULTS ?= 500
+MINUTES ?= 60
 
 # A module's tests share their machines, so a module stays in one process. Much of it is waiting.
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile --no-loadscope-reorder
@@ -15,7 +16,7 @@ VENV_PACKAGES := python3-venv python3-dev gcc libc6-dev libsystemd-dev pkg-confi
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: help test test-slow lint format types unit versions lifecycle machine integration soak
-.PHONY: testbed pack demo picture chaos bench
+.PHONY: testbed pack demo picture chaos false-alarms bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -76,6 +77,9 @@ picture: $(VENV) ## Play the demo, and draw docs/demo.svg from it
 chaos: $(VENV) ## Check for harm and stale statuses under random faults [FAULTS=500] [PRINCIPAL_FAULTS=n] [SEED=n]
 	@$(BED) --only juju -- python -m tests.chaos --faults $(FAULTS) $(if $(SEED),--seed $(SEED)) \
 		$(if $(PRINCIPAL_FAULTS),--principal-faults $(PRINCIPAL_FAULTS))
+
+false-alarms: $(VENV) ## Check that Debian's servers, idle and under load, raise no alarm [MINUTES=60]
+	@$(BED) --only juju,charms -- python -m tests.false_alarms --minutes $(MINUTES)
 
 bench: $(VENV) ## Measure latency and cost [ARGS=...]
 	@$(BED) -- python -m tests.benchmark $(ARGS)
