@@ -4,9 +4,11 @@ The first part of a run hits a charm that uses the library. The second hits stat
 principals that restart their services, are slow, and raise.
 
 A burst counts as stale unless, within two minutes of its last fault's end, the status is correct
-and the units are idle. Recovery is the time from that end until the status is correct and stays
-so. A burst counts as harmful if a kick started or stopped a service, left a "restarting" status,
-or took more than its share of the machine lock. A seed repeats the steps, though not their timing.
+and the units are idle. status-kicker's own is correct if it is blocked for what a fault took down,
+and otherwise active. Recovery is the time from that end until the status is correct and stays so.
+
+A burst counts as harmful if a kick started or stopped a service, left a "restarting" status, or
+took more than its share of the machine lock. A seed repeats the steps, though not their timing.
 """
 
 from __future__ import annotations

@@ -6,10 +6,12 @@ import collections
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
-from .services import STORE
+from .services import STORE, Stop
 
 MAX_LOCK_SHARE = 0.25
 LOCK_SPAN = 60.0
+# A stop this close to a hook may be seen during it.
+_HOOK_MARGIN = 1.0
 
 _EFFECTS = {'start': {'start'}, 'stop': {'stop'}, 'restart': {'start', 'stop'}}
 
@@ -60,6 +62,20 @@ def unasked_changes(log: Iterable[str]) -> Iterator[str]:
             expected[service].remove(change)
         elif change:
             yield f'nobody asked for a {change} of {service} (invocation {detail})'
+
+
+def is_fault(state: str, stop: Stop | None, principal: str, hooks: Iterable[Hook]) -> bool | None:
+    """Say whether a service that is down calls for an alarm, or None if either answer is fair.
+
+    Nothing tells an operator's stop during one of the principal's real hooks from the hook's own.
+    """
+    if state != 'inactive' or not stop:
+        return True
+    if stop.by == principal:
+        return False
+    spans = ((hook.began, hook.last_seen) for hook in hooks if hook.name != 'kick')
+    is_in_hook = any(a - _HOOK_MARGIN <= stop.at <= b + _HOOK_MARGIN for a, b in spans)
+    return None if is_in_hook else True
 
 
 def calls_that_returned(kicks: Iterable[Hook]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.chaos.shell import Shell
 
@@ -14,6 +15,12 @@ STORE = 'snap.store.server.service'
 NAMES = (WEB, STORE)
 
 _LOG = f'{HOME}/services.log'
+
+
+class Stop(NamedTuple):
+    at: float
+    by: str
+    """The unit whose hook made it, or `operator`."""
 
 
 class Services:
@@ -43,6 +50,11 @@ class Services:
         """Return systemd's state of each service that is not active."""
         states = self._sh('systemctl is-active "$@" || true', *NAMES).split()
         return {name: at for name, at in zip(NAMES, states, strict=True) if at != 'active'}
+
+    def last_stop(self, service: str) -> Stop | None:
+        """Return the last stop that the run or a real hook made."""
+        fields = self._sh('cat $1/last-stop-$2 2>/dev/null || true', HOME, service).split()
+        return Stop(float(fields[0]), fields[1]) if fields else None
 
     def log(self) -> list[str]:
         return self._sh('cat $1', _LOG).splitlines()

@@ -13,8 +13,8 @@ from tests.chaos.kicker_unit import KickerUnit
 from tests.chaos.shell import Shell
 from tests.testbed.packing import pack
 
-from .evidence import Hook, read_hooks
-from .services import Services
+from .evidence import Hook, is_fault, read_hooks
+from .services import NAMES, Services
 
 _PROBLEM = re.compile(r'([\w.]+\.service) (has failed|keeps restarting|is not running|is \w+ing)')
 _PHRASES = {'failed': 'has failed', 'inactive': 'is not running'}
@@ -59,13 +59,11 @@ class Pair(KickerUnit):
 
     def has_correct_status(self) -> bool:
         (principal, own), down = self._statuses(), self.services.down()
-        problems = {name: _PHRASES.get(state) for name, state in down.items()}
         truth = f'blocked: down: {" ".join(down)}' if down else 'active: all up'
         # The guard ends a healer's hook before it reports, and its status stays as it was.
         is_ended = self.heals and bool(down)
         return (
-            own.startswith('active: ')
-            and dict(_PROBLEM.findall(own)) == problems
+            self._names_the_faults(own, down)
             and ('the charm wants to' in own) == is_ended
             and 'backing off' not in own
             and ('restarting' not in principal if is_ended else principal == truth)
@@ -82,6 +80,7 @@ class Pair(KickerUnit):
         return '\n'.join(
             [
                 f'down:     {self.services.down()}',
+                f'stops:    {[self.services.last_stop(name) for name in NAMES]}',
                 f'{self.principal}/0: {principal}',
                 f'{self.name}: {own}',
                 f'daemon:   {self.summary()}',
@@ -90,6 +89,16 @@ class Pair(KickerUnit):
                 *self.journal('short-unix').splitlines()[-40:],
             ]
         )
+
+    def _names_the_faults(self, own: str, down: dict[str, str]) -> bool:
+        """status-kicker is blocked for each service that a fault took down, and for no other."""
+        named, hooks = dict(_PROBLEM.findall(own)), self.hooks() if down else []
+        expected = {}
+        for name, state in down.items():
+            verdict = is_fault(state, self.services.last_stop(name), f'{self.principal}/0', hooks)
+            if verdict or (verdict is None and name in named):
+                expected[name] = _PHRASES.get(state)
+        return named == expected and own.startswith('blocked: ' if expected else 'active: ')
 
     def _juju_units(self) -> list[jubilant.statustypes.UnitStatus]:
         """Return the principal and status-kicker, once both are there."""

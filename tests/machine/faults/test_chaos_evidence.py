@@ -3,7 +3,7 @@
 import pytest
 
 from tests.chaos.principals import evidence
-from tests.chaos.principals.services import STORE, WEB
+from tests.chaos.principals.services import STORE, WEB, Stop
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,24 @@ def test_a_change_is_harm_unless_it_was_asked_for_or_systemds_own(service, event
     found = evidence.unasked_changes(f'{service} {event}' for event in events.split(', '))
 
     assert [text.split()[4] for text in found] == unasked
+
+
+@pytest.mark.parametrize(
+    ('state', 'stop', 'verdict'),
+    [
+        ('inactive', Stop(12, 'web/0'), False),
+        ('failed', Stop(12, 'web/0'), True),
+        ('inactive', Stop(12, 'operator'), None),
+        ('inactive', Stop(22, 'operator'), True),
+        ('inactive', Stop(30, 'neighbour/0'), True),
+    ],
+)
+def test_a_service_that_is_down_calls_for_an_alarm_unless_its_charm_stopped_it(
+    state, stop, verdict
+):
+    hooks = [evidence.Hook('config-changed', 10, 15), evidence.Hook('kick', 20, 25)]
+
+    assert evidence.is_fault(state, stop, 'web/0', hooks) is verdict
 
 
 def test_a_kick_that_goes_on_after_a_restart_is_harm():
