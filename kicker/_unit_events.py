@@ -25,6 +25,11 @@ class UnitState(NamedTuple):
     is_unused: bool = False
     """Whether it is known never to have run on this machine, as after its package is installed."""
 
+    @property
+    def has_failed(self) -> bool:
+        """It still has while systemd tries again."""
+        return 'failed' in (self.active_state, self.label)
+
 
 class UnitEvent(NamedTuple):
     """A unit has just changed its state, which no reading may show yet."""

@@ -3,10 +3,10 @@ type: charm
 subordinate: true
 summary: Instant status for a machine charm that you cannot change.
 description: |
-  Finds the services on its principal's machine, and runs the principal's update-status hook the
-  moment one of them starts, stops or fails. It can also watch files, ports, endpoints and
-  Kubernetes. Nothing changes in the principal, no option has to be set, and the hook may not
-  start or stop a service.
+  Finds the services on its principal's machine, and is blocked the moment one of them fails,
+  freezes or closes its port. It then runs the principal's update-status hook. It can also watch
+  files, endpoints and Kubernetes. Nothing changes in the principal, no option has to be set, and
+  the hook may not start or stop a service.
 
 # On 4.0 before 4.0.15, relating this to another subordinate, such as a COS agent, creates units
 # without end. `juju < 4` would let in the betas of 4.0, which Juju sorts before 4.0.0.
@@ -62,18 +62,31 @@ config:
           kubeadm   for a node that kubeadm set up
 
         A watch in `watches` replaces a preset's of the same name.
+    include:
+      type: string
+      default: ""
+      description: |
+        Services for "auto" to follow although they are the machine's own, as a comma-separated
+        list of names and patterns, such as "rsyslog, ssh". One that is named after the principal's
+        charm, such as chrony, is followed anyway.
     ignore:
       type: string
       default: ""
       description: |
         More services for "auto" to leave out, as a comma-separated list of names and patterns,
         such as "memcached, snap.grafana-agent.*".
+    also:
+      type: string
+      default: ""
+      description: |
+        Other subordinate applications of the same principal to kick too, in the same mode, as a
+        comma-separated list, such as "hardware-observer, pgbouncer".
     strict:
       type: boolean
-      default: false
+      default: true
       description: |
-        Make this charm's status "waiting" while a watch is not ready, or its message names any
-        other problem. Otherwise it stays active, and only its message says so.
+        Make this charm's status "blocked" while the workload has a fault. With false it stays
+        active, and only its message says so.
     hook-timeout:
       type: string
       default: 5m
@@ -107,6 +120,23 @@ actions:
     additionalProperties: false
   resume:
     description: End a pause, and deliver what has waited.
+  forget:
+    description: Say that a service, port, mount or address is gone for good, which ends its alarm.
+    params:
+      name:
+        type: string
+        description: As the status gives it, such as "nginx.service", "5672/tcp" or "/srv/data".
+    required: [name]
+    additionalProperties: false
+  history:
+    description: Show the latest changes, with the exit status and last journal lines of what failed.
+    params:
+      count:
+        type: integer
+        minimum: 1
+        default: 20
+        description: How many changes to show.
+    additionalProperties: false
 
 platforms:
   ubuntu@22.04:amd64:

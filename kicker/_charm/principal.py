@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import re
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import ops
@@ -14,6 +15,7 @@ from .._names import MODES, Mode
 from .._paths import Paths
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import UNREAD, Reading
+from .._text import one_line
 from .backend import UnavailableError
 from .definitions import Watches
 from .kicker import SHORTEST_PERIOD, Duration, Kicker, to_seconds
@@ -45,10 +47,14 @@ class PrincipalKicker:
         every: Seconds between hooks that run even though nothing changed; at least 1. The first
             comes at a random time within that, so that units do not tick together.
         hook_timeout: Seconds after which the hook is ended, its writes dropped, and tried again.
-        readiness: Whether to keep :attr:`readiness`, each change of which kicks the subordinate.
+        readiness: Whether to keep :attr:`readiness` and :attr:`verdict`, each change of which
+            kicks the subordinate.
+        also: More applications whose units on this machine are kicked as the principal is.
+        active_message: With ``readiness``, lets the daemon set the subordinate's status before
+            it kicks the principal: blocked at a fault, and active with this message at its end.
 
-    ``mode``, ``recheck``, ``every`` and ``hook_timeout`` may be callables, which are called after
-    the handlers. One that fails is logged, and counts as not set.
+    All but ``readiness`` may be callables, which are called after the handlers. One that fails is
+    logged, and counts as not set.
     """
 
     def __init__(
@@ -61,7 +67,13 @@ class PrincipalKicker:
         every: Duration | Callable[[], Duration | None] | None = None,
         hook_timeout: Duration | Callable[[], Duration] = DEFAULT_HANDLER_TIMEOUT,
         readiness: bool = False,
+        also: Iterable[str] | Callable[[], Iterable[str]] = (),
+        active_message: str | Callable[[], str | None] | None = None,
     ) -> None:
+        if active_message is not None and not readiness:
+            raise ValueError('cannot use active_message without readiness=True')
+        self._also = also if callable(also) else _applications(also)
+        self._active_message = active_message
         if not callable(mode):
             _mode(mode)
         if not callable(every):
@@ -91,7 +103,8 @@ class PrincipalKicker:
         It is ``unknown`` until the first kick has ended. When it is not ready, ``data['cause']``
         is ``held``, ``no-hook``, ``handler-failing`` or ``no-client``. If the last hook was
         ended by the guard, it is ready, and ``data['refused']`` is such as ``restart nginx``
-        until the principal runs anything else.
+        until the principal runs anything else. ``data['also']`` maps each other unit that is
+        kicked to why that fails, or to an empty text.
         """
         return self._reading('delivery', Reading('unknown', 'none sent yet'))
 
@@ -106,6 +119,19 @@ class PrincipalKicker:
         if not self._has_readiness:
             raise RuntimeError('cannot give the readiness: pass readiness=True to PrincipalKicker')
         return self._reading('readiness', UNREAD)
+
+    @property
+    def verdict(self) -> Reading:
+        """Not ready while the workload has a fault, which the reason names.
+
+        Unlike :attr:`readiness`, it stays ready through a restart or an upgrade, and for what a
+        charm has stopped, which its reason then names. It is ``unknown`` while a watch cannot
+        tell, or the workload is still coming up. For a fault, ``data['hint']`` says what to
+        forget, and ``data['principal-active']`` that the principal's status is still active.
+        """
+        if not self._has_readiness:
+            raise RuntimeError('cannot give the verdict: pass readiness=True to PrincipalKicker')
+        return self._reading('verdict', UNREAD)
 
     def run_command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Run the ``kicker`` command for this unit, as an action might: ``run_command('kick')``.
@@ -139,7 +165,15 @@ class PrincipalKicker:
             options['handler_timeout'] = timeout
         if self._has_readiness:
             options['readiness'] = True
+        if also := _resolve('also', self._also, _applications):
+            options['also'] = [name for name in also if name not in self._own_applications()]
+        if (message := _resolve('active_message', self._active_message, _message)) is not None:
+            options['active_message'] = message
         return options
+
+    def _own_applications(self) -> tuple[str, str]:
+        """The principal is kicked already, and the subordinate must not kick itself."""
+        return self.principal.partition('/')[0], self._coordinator.model.app.name
 
 
 def _resolve(name: str, option: Any, check: Callable[[Any], T]) -> T | None:
@@ -154,6 +188,19 @@ def _mode(mode: Mode) -> Mode:
     if mode not in MODES:
         raise ValueError(f'cannot use mode={mode!r}: expected "kick", "repair" or "report"')
     return mode
+
+
+def _applications(names: Iterable[str]) -> list[str]:
+    if isinstance(names, str):
+        raise TypeError(f'cannot use also={names!r}: expected a list of applications')
+    for name in (names := sorted(set(names))):
+        if not re.fullmatch(r'[a-z][a-z0-9]*(-[a-z0-9]+)*', name):
+            raise ValueError(f"cannot use {name!r} in also: it is not an application's name")
+    return names
+
+
+def _message(text: str | None) -> str | None:
+    return None if text is None else one_line(text)
 
 
 def _period(every: Duration | None) -> float | None:

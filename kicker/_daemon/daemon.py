@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import logging
 import math
 import random
@@ -24,17 +23,18 @@ from .._protocol.settings import Settings
 from .._reading import Reading
 from .._tasks import wait_until_set
 from .._watches.base import Watch
-from . import juju_exec, orphan, real_hooks, systemd
+from . import juju_exec, orphan, systemd
+from .activity.machine import MachineActivity
+from .activity.real_hooks import RealHooks
 from .history import History
-from .machine_activity import MachineActivity
 from .metrics_endpoint import MetricsEndpoint
 from .notice_server import NoticeServer
-from .principal import PrincipalDelivery
 from .report import Reporter
 from .routes import OwnRoute
 from .server import Server
 from .store import Store
-from .unit_delivery import UnitDelivery
+from .subordinate.principal import PrincipalDelivery
+from .unit_delivery import Past, UnitDelivery
 from .watch_set import WatchSet
 
 logger = logging.getLogger(__name__)
@@ -59,13 +59,16 @@ class Daemon:
         juju_exec.withdraw_all(paths)
         self._user_notices = UserNotices(self._ledger, uptime)
         self._store = Store(paths, self._ledger, self._user_notices)
-        in_real_hook = functools.partial(real_hooks.of_library_charm, paths)
+        # Only a reboot deletes the report of a daemon that stays installed.
+        has_just_booted = paths.receipt.exists() and not paths.last_report.exists()
+        self._past = Past(
+            self._store.kept_down, self._store.own_stops, self._history, has_just_booted
+        )
         self._own = UnitDelivery(
             self._ledger,
             OwnRoute(paths, paths.unit, charm_folder, self._wake.set),
-            MachineActivity(paths, in_real_hook, self._wake.set),
-            self._store.kept_down,
-            self._history,
+            MachineActivity(paths, RealHooks(paths), self._wake.set),
+            self._past,
         )
         self._courier = self._own.courier
         self._principal: PrincipalDelivery | None = None
@@ -90,6 +93,7 @@ class Daemon:
             async with self._server.serving():
                 return await self._work()
         finally:
+            juju_exec.withdraw_all(self._paths)  # At shutdown, what they would say is no news.
             await self._notice_server.close()
             await self._metrics.close()
             self._store.save()
@@ -116,8 +120,9 @@ class Daemon:
         """Do what is due, kicks first, and return when to be called again at the latest."""
         principal_at = self._principal.step() if self._principal else math.inf
         own_at = self._own.step()
+        self._own.alarms.step()
         self._store.save()
-        return min(principal_at, own_at, self._reporter.publish())
+        return min(principal_at, own_at, self._own.alarms.due_at, self._reporter.publish())
 
     def _beat(self) -> None:
         systemd.notify('WATCHDOG=1')
@@ -133,7 +138,7 @@ class Daemon:
 
     def _start_watch(self, name: str, watch: Watch, report: Callable[[Reading], None]) -> Runner:
         runner = self._monitor.start(watch, report)
-        self._delivery_of(name).inputs.attach(name, runner)
+        self._delivery_of(name).attach(name, self._watches.entries[name].spec, runner)
         return runner
 
     def _on_change(self, name: str, reading: Reading) -> None:
@@ -145,15 +150,13 @@ class Daemon:
         self._courier.handler_timeout = settings.handler_timeout
         if options := settings.principal:
             if not self._principal:  # A subordinate unit has one principal for life.
-                agents, wake = self._charm_folder.parent.parent, self._wake.set
                 self._principal = self._reporter.principal = PrincipalDelivery(
                     self._paths,
                     options['unit'],
-                    agents,
+                    self._charm_folder,
                     self._ledger,
-                    self._store.kept_down,
-                    self._history,
-                    wake,
+                    self._past,
+                    self._wake.set,
                 )
             watches = {n: spec for n, spec in settings.watches.items() if not split(n)[0]}
             self._principal.configure(options, watches)
@@ -189,7 +192,9 @@ class Daemon:
             await self._watches.check(request['watch'])
             return self._snapshot()
         if request['do'] == 'forget':
-            return {'forgotten': await self._watches.forget(request['name'])}
+            forgotten = await self._watches.forget(request['name'])
+            self._step()  # The action that asked goes on to set its status.
+            return {'forgotten': forgotten}
         if request['do'] == 'report':
             report = self._reporter.report()
             if request.get('figures'):

@@ -14,18 +14,28 @@ from .._clock import uptime
 from .._delivery.courier import Acknowledgement, Failure
 from .._paths import Paths
 from .._protocol import kick_output
-from .._tasks import Tasks
+from .._tasks import Tasks, within
 from .._text import one_line
 from . import child
 
 # A link that picks its role by its name: never resolve it.
 _CLIENT = 'usr/bin/juju-exec'
+# A hook may hold the machine lock for long, but Juju can also lose a command.
+_STATUS_TIMEOUT = 600.0
 
 
 def withdraw_all(paths: Paths) -> None:
-    """Withdraw the kicks of the previous daemon."""
+    """Withdraw the kicks of this unit that have not begun."""
     for ticket in paths.run_folder.glob('ticket-*'):
         ticket.unlink(missing_ok=True)
+
+
+async def status_of(paths: Paths, unit: str) -> str | None:
+    """Return a unit's status, such as `active`, if its agent gives it."""
+    with contextlib.suppress(OSError):  # A timeout is one too.
+        client = child.start([os.path.join(paths.root, _CLIENT), '-u', unit, 'status-get'])
+        return (await within(_STATUS_TIMEOUT, child.finish(client))).strip()
+    return None
 
 
 class JujuExecKick:

@@ -23,13 +23,14 @@ from .juju_exec import JujuExecKick
 _SCRIPTS = Path(__file__).resolve().with_name('shell')
 
 # Asking a principal's agent starts a large program, so a long hook error is polled slowly.
-_FIRST_ASK_PERIOD = 0.25
-_MAX_ASK_PERIOD = 5.0
+FIRST_ASK_PERIOD = 0.25
+MAX_ASK_PERIOD = 5.0
 _ASK_TIMEOUT = 3.0  # Above the script's own limit.
+NOT_STARTED = 'the unit has not started'  # As the script says it.
 
 
 class JujuRoute(abc.ABC):
-    _shell_file: str
+    _shell_files: tuple[str, ...]
     has_own_events: bool
     """Whether a kick does more than run `update-status`."""
     mode: str
@@ -44,7 +45,7 @@ class JujuRoute(abc.ABC):
         self._tasks = Tasks()  # They outlive a kick that the courier abandons.
         self._agent_socket = charm_folder.parent / 'run.socket'
         self._charm_url_file = charm_folder / '.juju-charm'
-        self._functions = _shell('kick.sh', self._shell_file)
+        self._functions = _shell('kick.sh', *self._shell_files)
         self._kick: JujuExecKick | None = None
 
     @abc.abstractmethod
@@ -78,7 +79,7 @@ class JujuRoute(abc.ABC):
 class OwnRoute(JujuRoute):
     """To the charm that installed this daemon."""
 
-    _shell_file = 'kick_library.sh'
+    _shell_files = ('kick_library.sh',)
     has_own_events = True
     mode = 'library'
 
@@ -92,12 +93,12 @@ class PrincipalRoute(JujuRoute):
     The kick's shell acknowledges for it, with the generation at which the kick was sent.
     """
 
-    _shell_file = 'kick_principal.sh'
+    _shell_files = ('kick_principal.sh',)
     has_own_events = False
     mode = 'kick'
 
     def __init__(
-        self, paths: Paths, unit: str, agents: Path, ledger: Ledger, wake: Callable[[], None]
+        self, paths: Paths, unit: str, agents: Path, wake: Callable[[], None], ledger: Ledger
     ) -> None:
         self._agent_name = f'unit-{Paths(unit).slug}'
         super().__init__(paths, unit, agents / self._agent_name / 'charm', wake)
@@ -113,7 +114,7 @@ class PrincipalRoute(JujuRoute):
             return NO_HOOK
         if self._hold_reason and uptime() >= self._ask_at:
             self._ask_at = math.inf  # Until this answer is in.
-            self._tasks.spawn(self._ask_agent())
+            self._tasks.spawn(self._renew_hold())
         return self._hold_reason
 
     def activity(self) -> Hashable:
@@ -126,15 +127,19 @@ class PrincipalRoute(JujuRoute):
         Polling with kicks would take the machine lock, and hide a hook error in `juju status`.
         """
         self._hold_reason = reason
-        self._ask_at, self._ask_period = 0.0, _FIRST_ASK_PERIOD
+        self._ask_at, self._ask_period = 0.0, FIRST_ASK_PERIOD
 
-    async def _ask_agent(self) -> None:
+    async def ask_agent(self) -> str | None:
+        """Say why Juju itself would not send `update-status` now, if that can be known."""
         try:
             shell = child.start(['/bin/bash', '-c', self._script('hold_reason 2>/dev/null')])
-            self._hold_reason = one_line(await within(_ASK_TIMEOUT, child.finish(shell))) or None
+            return one_line(await within(_ASK_TIMEOUT, child.finish(shell))) or None
         except OSError:  # A timeout is one too. The kick's shell asks again.
-            self._hold_reason = None
-        self._ask_period = min(_MAX_ASK_PERIOD, self._ask_period * 1.5)
+            return None
+
+    async def _renew_hold(self) -> None:
+        self._hold_reason = await self.ask_agent()
+        self._ask_period = min(MAX_ASK_PERIOD, self._ask_period * 1.5)
         self._ask_at = uptime() + self._ask_period
         self._wake()
 

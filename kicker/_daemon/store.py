@@ -46,6 +46,7 @@ class Store:
         self._paths = paths
         self._ledger = ledger
         self.kept_down = KeptDown(_clock.uptime)
+        self.own_stops: dict[str, bool] = {}
         self.metrics: dict[str, int] = {}
         self._applied: collections.deque[str] = collections.deque(maxlen=_REMEMBERED_BATCHES)
         self._refusals: dict[str, list[str]] = {}  # By batch, for a sender that asks again.
@@ -70,6 +71,7 @@ class Store:
             'baselines': _Section(
                 lambda: ledger.baselines.edits, self._baselines, self._restore_baselines
             ),
+            'own_stops': _Section(self.own_stops.copy, self.own_stops.copy, self.own_stops.update),
             'metrics': _Section(self.metrics.copy, self.metrics.copy, self.metrics.update),
         }
         self._file = StateFile(paths)

@@ -174,6 +174,11 @@ class Courier:
         """Try again soon, as after a real hook: it may have fixed what made the handler fail."""
         self._backoff_ends = -math.inf
 
+    def withdraw(self) -> None:
+        """Take back a kick that has not begun, since this courier will not be used again."""
+        if self._active and self._active.kick.withdraw():
+            self._active.kick.abandon()
+
     def status(self) -> DeliveryStatus:
         if self._ledger.paused_until is not None:
             return DeliveryStatus('paused', 'kicks are paused')

@@ -6,7 +6,7 @@ There is no I/O here and the clock is injected, so that it can be simulated.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Literal
 
 from .._unit_events import UnitEvent, UnitState
@@ -20,6 +20,10 @@ KEPT_DOWN_FOR = 2 * 3600.0
 STILL_AT_WORK = 10.0
 # Services leave a watch when they are removed or disabled, and instances come and go.
 _MAX_REMEMBERED = 1024
+
+
+def snaps_of(services: Iterable[str]) -> set[str]:
+    return {name.split('.')[1] for name in services if name.startswith('snap.')}
 
 
 class KeptDown:

@@ -120,14 +120,22 @@ class Ledger:
 
     def record_principal(self, field: PrincipalField, reading: Reading | None) -> bool:
         """Set or clear what a subordinate is told of its principal. Say if that is a change."""
+        if is_new := self.show_principal(field, reading):
+            self.mark_principal(field)
+        return is_new
+
+    def show_principal(self, field: PrincipalField, reading: Reading | None) -> bool:
+        """As `record_principal`, but only for hooks that run anyway."""
         if reading == self._principal.get(field):
             return False
         if reading is None:
             del self._principal[field]
         else:
             self._principal[field] = reading
-        self._mark_pending('principal', field)
         return True
+
+    def mark_principal(self, field: PrincipalField) -> None:
+        self._mark_pending('principal', field)
 
     def mark_all_changed(self) -> None:
         """Count every watch as changed, because the charm may have published anything."""

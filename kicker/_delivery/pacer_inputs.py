@@ -10,7 +10,7 @@ from .._reading import Reading
 from .._text import listed
 from .._unit_events import UnitEvent
 from .courier import Wait
-from .followed_services import FollowedServices, KeptDown, Units
+from .followed_services import FollowedServices, KeptDown, Units, snaps_of
 from .ledger import Ledger
 from .pacer import Pacer
 
@@ -21,17 +21,8 @@ Answer = Callable[[], bool | None]
 """Returns None for as long as it cannot be known."""
 
 
-class RunningWatch(Protocol):
-    on_unit_event: Callable[[UnitEvent], None]
-
-    def units(self) -> Units: ...
-
-
 class Machine(Protocol):
     """Who is at work on the machine."""
-
-    def wake(self) -> None:
-        """Have `step` called soon."""
 
     def in_real_hook(self, stopped_at: float, /) -> Answer: ...
 
@@ -75,10 +66,9 @@ class PacerInputs:
             if (reading := self._ledger.readings.get(name)) is not None:
                 self.note_change(name, reading)
 
-    def attach(self, name: str, runner: RunningWatch) -> None:
+    def attach(self, name: str, units: Callable[[], Units]) -> None:
         """Call this for each watch that starts. It may be paced only later."""
-        self._services.follow(name, lambda: runner.units() if name in self._watches else {})
-        runner.on_unit_event = lambda event: self._on_event(name, event)
+        self._services.follow(name, lambda: units() if name in self._watches else {})
 
     def note_change(self, name: str, reading: Reading) -> None:
         if name not in self._watches:
@@ -95,10 +85,9 @@ class PacerInputs:
         self._take_answers()
         return self.pacer.step()
 
-    def _on_event(self, watch: str, event: UnitEvent) -> None:
+    def note_event(self, watch: str, event: UnitEvent) -> None:
         if watch not in self._watches:
             return
-        self._machine.wake()
         # A hook can also stop a server by telling it to exit, or while it waits to be restarted.
         if event.job == 'stop' or (event.has_ended and not self._services.has_stop(event.unit)):
             self._stops[event.unit] = self._machine.in_real_hook(event.stopped_at)
@@ -140,7 +129,6 @@ class PacerInputs:
         if stopping := sorted(name for name, each in states.items() if each.has_stop_job):
             return f'{listed(stopping)} to stop'
         # A refresh takes a snap's services away for a while, so go by those that it had.
-        names = self._services.remembered
-        snaps = {name.split('.')[1] for name in names if name.startswith('snap.')}
+        snaps = snaps_of(self._services.remembered)
         snaps |= {spec['name'] for spec in self._watches.values() if spec['kind'] == 'snap'}
         return self._machine.package_work(snaps)

@@ -66,6 +66,10 @@ class _UnlessDefault(TypedDict, total=False):
     handler_timeout: float
     readiness: bool
     """Whether the subordinate wants to know how these watches are."""
+    active_message: str
+    """If there is one, the daemon sets the subordinate's status at each alarm and at its end."""
+    also: list[str]
+    """More applications to kick."""
 
 
 class PrincipalOptions(_UnlessDefault):
@@ -174,13 +178,13 @@ class NoticeJson(TypedDict):
     data: Mapping[str, str]
 
 
-PrincipalField: TypeAlias = Literal['delivery', 'readiness']
+PrincipalField: TypeAlias = Literal['delivery', 'readiness', 'verdict']
 
 
 class _WithPrincipal(TypedDict, total=False):
     principal: dict[PrincipalField, ReadingJson]
-    """For a subordinate, each once it is known: whether kicks reach its principal, and how the
-    principal's watches are."""
+    """For a subordinate, each once it is known: whether kicks reach its principal, how the
+    principal's watches are, and whether that is a fault."""
 
 
 class LedgerSnapshot(_WithPrincipal):

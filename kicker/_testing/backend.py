@@ -14,7 +14,9 @@ from .._charm.definitions import Resolved, Undefined
 from .._daemon.watch_set import Entry, WatchSet
 from .._delivery import operations
 from .._delivery.ledger import Ledger
+from .._delivery.problems import Problem, problems_of
 from .._delivery.readiness import readiness
+from .._delivery.verdict import verdict
 from .._names import split
 from .._protocol.messages import Snapshot
 from .._protocol.metrics import PORTS
@@ -80,6 +82,16 @@ class SimulatedBackend:
         if (self._settings.principal or {}).get('readiness'):
             reading = readiness(self._principal_ledger.readings, sorted(self.backed_off))
             self.ledger.record_principal('readiness', reading)
+            self.ledger.record_principal('verdict', self._verdict())
+
+    def _verdict(self) -> Reading:
+        """No charm has stopped anything here, so whatever is not ready is a fault."""
+        found: dict[str, list[Problem]] = {'not-ready': [], 'unknown': []}
+        for name, reading in self._principal_ledger.readings.items():
+            if reading is not None and not reading.ready:
+                kind = self._settings.watches.get(name, {}).get('kind', '')
+                found[reading.state] += problems_of(name, kind, reading, {})
+        return verdict(found['not-ready'], found['unknown'])
 
     def snapshot(self) -> Snapshot:
         health = self._health()

@@ -3,8 +3,8 @@
 # The daemon also sets `introspect`, `agent`, `generation`, `causes`, `changed_at`, `python` and
 # `scripts`, which is this folder.
 
-# The hook's wrappers and guard leave files of this name. Kicks run one at a time.
-notes=${ticket%/*}/notes
+# The hook's wrappers and guard leave files of this name. A unit's kicks run one at a time.
+notes=${ticket%/*}/notes-$agent
 
 # Prints why Juju itself would not send update-status now. Fails if the report cannot be read.
 hold_reason() {

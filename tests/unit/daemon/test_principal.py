@@ -81,9 +81,9 @@ class Principal:
 
 @pytest.fixture
 def principal(rig, monkeypatch):
-    monkeypatch.setattr('kicker._daemon.principal._REPORT_HOLD_AFTER', 0.0)
+    monkeypatch.setattr('kicker._daemon.subordinate.hook_delivery._REPORT_HOLD_AFTER', 0.0)
     monkeypatch.setattr('kicker._delivery.pacer.FIRST_RECHECK', 0.01)
-    monkeypatch.setattr('kicker._daemon.principal._REPORT_READINESS_AFTER', 0.0)
+    monkeypatch.setattr('kicker._daemon.subordinate.principal._REPORT_READINESS_AFTER', 0.0)
     monkeypatch.setattr('kicker._delivery.gaps.FIRST_BACKOFF', 0.01)
     return Principal(rig)
 

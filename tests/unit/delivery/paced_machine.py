@@ -167,7 +167,8 @@ class Machine(contextlib.ExitStack):
         self.ledger.define('workload')
         self.ledger.define('port')
         self.set_port(Reading('ready'))
-        self.inputs.attach('workload', self)
+        self.inputs.attach('workload', self.units)
+        self.on_unit_event = lambda event: self.inputs.note_event('workload', event)
         for service in self.services.values():
             service.find()
         self.probe()
@@ -254,9 +255,6 @@ class Machine(contextlib.ExitStack):
                 self.inputs.note_change('workload', reading)
 
     # Who is at work.
-
-    def wake(self):
-        """`run` steps after every event."""
 
     def running_kick(self):
         is_running = self._command and self._command.begun and not self._command.result

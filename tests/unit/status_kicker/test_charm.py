@@ -15,10 +15,10 @@ DB = 'db: {service: postgresql.service}'
 
 
 class Unit:
-    def __init__(self):
+    def __init__(self, **options):
         meta = yaml.safe_load(RECIPE.read_text())
         parts = {part: meta.pop(part) for part in ('config', 'actions')}
-        self.ctx = testing.Context(StatusKicker, meta=meta, **parts)
+        self.ctx = testing.Context(StatusKicker, meta=meta, **parts, **options)
         self.daemon = kicker.testing.Daemon(self.ctx, principal='pg/0')
         self.state = testing.State()
 
@@ -27,7 +27,7 @@ class Unit:
         self.state = self.ctx.run(self.ctx.on.config_changed(), state)
         return self.state.unit_status
 
-    def act(self, name, **params):
+    def act(self, name, /, **params):
         self.state = self.ctx.run(self.ctx.on.action(name, params=params), self.state)
 
     def kick(self):
@@ -85,31 +85,78 @@ def test_ignore_is_a_list_as_people_type_it(unit, text):
     assert unit.daemon.watches == {'workload': kicker.Workload(ignore=['a', 'snap.b.*'])}
 
 
-@pytest.mark.parametrize(
-    ('strict', 'status', 'opening'),
-    [(False, 'active', 'kicking pg/0 on a change of workload, db; '), (True, 'waiting', '')],
-)
-def test_the_message_names_what_is_not_ready_or_backed_off(unit, strict, status, opening):
-    def shown():
-        now = unit.kick()
-        return now.name, now.message.removeprefix(opening)
+def workload_with(**data):
+    return Reading('not-ready', 'something is wrong', data)
 
-    unit.configure(preset='auto', watches=DB, strict=strict)
+
+@pytest.mark.parametrize(('config', 'status'), [({}, 'blocked'), ({'strict': False}, 'active')])
+def test_a_fault_comes_first_and_names_what_to_forget(unit, config, status):
+    unit.configure(**config)
+    unit.daemon['workload'] = workload_with(failed=['nginx.service'])
+    assert (unit.kick().name, unit.state.unit_status.message) == (
+        status,
+        'nginx.service has failed; if it is gone for good, run forget name=nginx.service',
+    )
+    unit.daemon['workload'] = Reading('ready')
+    assert unit.kick() == ops.ActiveStatus('kicking pg/0 on a change of workload')
+
+
+@pytest.mark.parametrize('cause', ['held', 'handler-failing', 'no-hook'])
+def test_a_fault_is_not_hidden_by_kicks_that_do_not_get_through(unit, cause):
+    unit.configure()
+    fault = {'kind': 'freeze', 'service': 'a.service', 'subject': '', 'reason': 'a is frozen'}
+    unit.daemon['workload'] = workload_with(faults=[fault])
+    unit.daemon.set_delivery(Reading('not-ready', 'why', {'cause': cause}))
+    assert unit.kick() == ops.BlockedStatus('a is frozen')
+
+
+def test_the_status_is_not_green_while_a_watch_cannot_tell_or_kicks_back_off(unit):
+    unit.configure()
     unit.daemon['workload'] = Reading('unknown', 'no bus')
-    unit.daemon['db'] = Reading('not-ready', 'it has failed')
-    assert shown() == (status, 'not ready: db (it has failed), workload')
-    unit.daemon['workload'] = unit.daemon['db'] = Reading('ready')
+    assert unit.kick() == ops.WaitingStatus('no bus')
+    unit.daemon['workload'] = Reading('ready')
     unit.daemon.set_backed_off('cache.service')
-    assert shown() == (status, 'backing off: kicks keep restarting cache.service')
-    unit.daemon.set_backed_off()
-    assert unit.kick() == ops.ActiveStatus('kicking pg/0 on a change of workload, db')
+    assert unit.kick() == ops.WaitingStatus('backing off: kicks keep restarting cache.service')
 
 
-def test_many_watches_leave_room_for_those_that_are_not_ready(unit):
+@pytest.mark.parametrize(
+    ('config', 'is_allowed'), [({}, True), ({'strict': False}, False), ({'every': 'x'}, False)]
+)
+def test_the_daemon_sets_the_status_only_with_strict_and_good_options(unit, config, is_allowed):
+    unit.configure(**config)
+    assert ('active_message' in unit.daemon._backend.last_settings().principal) is is_allowed
+
+
+def test_also_reaches_the_daemon_and_the_status_says_how_each_is_kicked(unit):
+    unit.configure(also='NRPE, exporter\r\ntypo,pg,status-kicker')
+    assert unit.daemon._backend.last_settings().principal['also'] == ['exporter', 'nrpe', 'typo']
+    unit.configure(also='nrpe, exporter, typo')
+    unit.daemon['workload'] = Reading('ready')
+    unit.daemon.set_delivery(Reading('ready', data={'also': {'exporter/2': '', 'nrpe/0': 'why'}}))
+    assert unit.kick().message.endswith(
+        '; also kicking exporter/2; cannot kick nrpe/0: why; typo has no unit here'
+    )
+
+
+def test_the_service_that_the_principals_charm_is_named_after_is_followed(tmp_path):
+    own, metadata = tmp_path / 'unit-sk-0/charm', tmp_path / 'unit-pg-0/charm/metadata.yaml'
+    own.mkdir(parents=True)
+    metadata.parent.mkdir(parents=True)
+    metadata.write_text('# Its metadata.\nsummary: |\n  name: other\nname: chrony\n')
+    unit, expected = Unit(charm_root=own), kicker.Workload(include=['chrony', 'ssh'])
+    with unit.daemon:
+        unit.configure(include='ssh')
+        assert unit.daemon.watches == {'workload': expected}
+        metadata.unlink()  # As during a refresh.
+        unit.configure(include='ssh')
+        assert unit.daemon.watches == {'workload': expected}
+
+
+def test_among_many_watches_the_status_names_the_one_that_is_not_ready(unit):
     unit.configure(watches='\n'.join(f'watch-{n}: {{file: /{n}}}' for n in range(252)))
     for name in unit.daemon.watches:
         unit.daemon[name] = Reading('not-ready' if name == 'watch-99' else 'ready')
-    assert unit.kick().message.endswith('; not ready: watch-99')
+    assert unit.kick() == ops.BlockedStatus('watch-99: not ready')
 
 
 def test_a_preset_takes_the_room_that_the_watches_leave(unit):
@@ -147,8 +194,8 @@ def test_stored_watches_that_are_refused_after_a_refresh_block_and_fail_no_hook(
 
 
 def test_the_status_says_when_an_option_has_left_nothing_to_watch(unit):
-    status = unit.configure(preset='none', every='1m')
-    assert status == ops.ActiveStatus('kicking pg/0 (watching nothing) every 60 s')
+    unit.configure(preset='none', every='1m')
+    assert unit.kick() == ops.ActiveStatus('kicking pg/0 (watching nothing) every 60 s')
 
 
 @pytest.mark.parametrize(
@@ -168,8 +215,9 @@ def test_a_good_mode_holds_although_another_option_is_bad(unit):
 def test_in_report_mode_the_status_says_what_it_sees_and_the_kick_action_fails(unit):
     unit.configure(mode='report')
     unit.daemon['workload'] = Reading('not-ready', 'a.service has failed')
-    message = 'only reporting on workload; not ready: workload (a.service has failed)'
-    assert unit.kick() == ops.ActiveStatus(message)
+    assert unit.kick() == ops.BlockedStatus('a.service has failed')
+    unit.daemon['workload'] = Reading('ready')
+    assert unit.kick() == ops.ActiveStatus('only reporting on workload')
     with pytest.raises(testing.ActionFailed, match='mode is "report"'):
         unit.act('kick')
 
@@ -178,8 +226,8 @@ def test_the_status_says_what_is_down_and_what_the_charm_wants(unit):
     unit.configure(strict=True)
     unit.daemon['workload'] = Reading('not-ready', 'nginx.service is not running')
     unit.daemon.set_delivery(Reading('ready', data={'refused': 'restart nginx'}))
-    assert unit.kick() == ops.WaitingStatus(
-        'not ready: workload (nginx.service is not running); the charm wants to restart nginx'
+    assert unit.kick() == ops.BlockedStatus(
+        'nginx.service is not running; the charm wants to restart nginx'
     )
 
 
@@ -189,9 +237,10 @@ def test_the_status_says_what_is_down_and_what_the_charm_wants(unit):
         ('pause', {}, ['pause']),
         ('pause', {'duration': ' 1h 30m '}, ['pause', '--for=5400.000000']),
         ('resume', {}, ['resume']),
+        ('forget', {'name': ' -x.service '}, ['forget', '--', '-x.service']),
     ],
 )
-def test_pause_and_resume_run_the_command(unit, mocker, action, params, command):
+def test_actions_run_the_command(unit, mocker, action, params, command):
     run = mocker.patch('subprocess.run')
     run.return_value.configure_mock(returncode=0, stdout='Paused until "kicker resume".\n')
     unit.act(action, **params)
@@ -221,6 +270,8 @@ def test_the_hook_timeout_reaches_the_daemon(unit):
         ({'ignore': 'apt.timer'}, ['bad ignore', "'apt.timer' is a timer"]),
         ({'ignore': 'a', 'preset': 'none'}, ['bad ignore', 'preset=none']),
         ({'preset': 'auto,none'}, ['bad preset', 'keep one']),
+        ({'include': 'apt.timer'}, ['bad include', "'apt.timer' is a timer"]),
+        ({'also': 'nrpe/0'}, ["bad also 'nrpe/0'", 'name an application']),
         ({'mode': 'heal'}, ["bad mode 'heal'", '"repair"']),
     ],
 )
@@ -248,7 +299,11 @@ def test_a_watch_takes_the_place_of_a_presets_watch_of_the_same_name(unit):
     ('cause', 'reason', 'status'),
     [
         ('held', 'not started', ops.WaitingStatus('kicks of pg/0 are held: not started')),
-        ('no-hook', 'no dispatch', ops.BlockedStatus('cannot kick pg/0: no dispatch')),
+        (
+            'no-hook',
+            'no dispatch',
+            ops.ActiveStatus('only reporting, since pg/0 has no update-status hook'),
+        ),
         ('handler-failing', '4', ops.BlockedStatus('cannot kick pg/0: 4; see juju debug-log')),
     ],
 )

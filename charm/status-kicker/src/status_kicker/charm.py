@@ -1,4 +1,4 @@
-"""Passes the options to the library, and sets the status from its delivery."""
+"""Passes the options to the library, and sets the status from what it reports."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ import ops
 import kicker
 from kicker.subordinate import MAX_WATCHES, PrincipalKicker, one_line, parse_duration
 
+from . import status
 from .config import DEFAULTS, Config, ConfigError, parse_mode
 from .presets import KubernetesPreset
+from .principal_charm import PrincipalCharm
 
 
 class StatusKicker(ops.CharmBase):
@@ -33,14 +35,19 @@ class StatusKicker(ops.CharmBase):
             every=lambda: self._config.every,
             hook_timeout=lambda: self._config.hook_timeout,
             readiness=True,
+            also=lambda: self._config.also,
+            active_message=self._active_message,
         )
         kicker.cos.CosAgent(self)
         self._kubernetes = KubernetesPreset(self, lambda: self._config.presets)
+        self._principal_charm = PrincipalCharm(self, self._kicker.principal)
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
         framework.observe(self.on['status'].action, self._on_status_action)
         framework.observe(self.on['kick'].action, self._on_kick_action)
         framework.observe(self.on['pause'].action, self._on_pause_action)
         framework.observe(self.on['resume'].action, self._on_resume_action)
+        framework.observe(self.on['forget'].action, self._on_forget_action)
+        framework.observe(self.on['history'].action, self._on_history_action)
 
     def _migrate_stored_options(self) -> None:
         """Move what release 0.2 stored. ops has no way to delete a key."""
@@ -82,9 +89,18 @@ class StatusKicker(ops.CharmBase):
         return self._checked[0]
 
     def _watches(self) -> dict[str, kicker.Watch]:
-        found = {'workload': workload} if (workload := self._config.workload) else {}
+        workload = self._config.workload
+        found = {'workload': self._principal_charm.included_in(workload)} if workload else {}
         room = MAX_WATCHES - len(found) - len(self._config.given)
         return {**found, **self._kubernetes.watches(room), **self._config.given}
+
+    def _active_message(self) -> str | None:
+        """The daemon may set the status, unless that is to stay active or show a bad option."""
+        config, error = self._checked
+        return self._purpose() if config.strict and not error else None
+
+    def _purpose(self) -> str:
+        return status.purpose(self._config, self._kicker.principal, list(self._watches()))
 
     def _on_collect_status(self, event: ops.CollectStatusEvent) -> None:
         kind, message = self._status()
@@ -92,34 +108,14 @@ class StatusKicker(ops.CharmBase):
 
     def _status(self) -> tuple[str, str]:
         config, error = self._checked
-        names, principal = list(self._watches()), self._kicker.principal
         if error and self._refused_stored_watches:
             return 'blocked', f'{error}; none of them runs'
         if error:
-            return 'blocked', f'{error}{"; the last good watches still run" if names else ""}'
+            rest = '; the last good watches still run' if self._watches() else ''
+            return 'blocked', f'{error}{rest}'
         if not (health := self._kicker.health):
             return 'waiting', _for_actions(health.reason)
-        delivery = self._kicker.delivery
-        if delivery.state == 'unknown':
-            return 'waiting', f'no kick has reached {principal} yet'
-        if delivery.data.get('cause') == 'held':
-            return 'waiting', f'kicks of {principal} are held: {delivery.reason}'
-        if not delivery:
-            is_logged = delivery.data.get('cause') == 'handler-failing'
-            hint = '; see juju debug-log' if is_logged else ''
-            return 'blocked', f'cannot kick {principal}: {delivery.reason}{hint}'
-        readiness = self._kicker.readiness
-        problems = _problems(readiness)
-        if refused := delivery.data.get('refused'):
-            problems.append(f'the charm wants to {refused}')
-        if config.strict and (problems or not readiness):
-            return 'waiting', '; '.join(problems) or 'the watches have not been read yet'
-        caveat = f' ({delivery.reason})' if delivery.reason else ''
-        caveat += '' if names else ' (watching nothing)'
-        kicking = f'kicking {principal}{caveat} {_triggers(config, names)}'
-        if config.mode == 'report':
-            kicking = f'only reporting on {", ".join(names) or "nothing"}'
-        return 'active', '; '.join([one_line(kicking, 100) if problems else kicking, *problems])
+        return status.of_workload(self._kicker, config, self._purpose())
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:
         done = self._kicker.run_command('status')
@@ -146,29 +142,19 @@ class StatusKicker(ops.CharmBase):
     def _on_resume_action(self, event: ops.ActionEvent) -> None:
         self._run(event, 'resume')
 
-    def _run(self, event: ops.ActionEvent, *arguments: str) -> None:
+    def _on_forget_action(self, event: ops.ActionEvent) -> None:
+        self._run(event, 'forget', '--', str(event.params['name']).strip())
+
+    def _on_history_action(self, event: ops.ActionEvent) -> None:
+        self._run(event, 'history', f'--count={event.params.get("count", 20)}', result='history')
+
+    def _run(self, event: ops.ActionEvent, *arguments: str, result: str = 'result') -> None:
         done = self._kicker.run_command(*arguments)
         if done.returncode:
             event.fail(_for_actions(one_line(done.stderr)))
         else:
-            event.set_results({'result': _for_actions(done.stdout.strip())})
+            event.set_results({result: _for_actions(done.stdout.strip())})
 
 
 def _for_actions(text: str) -> str:
     return text.replace('"kicker resume"', 'the resume action').replace('--for', 'duration')
-
-
-def _triggers(config: Config, names: list[str]) -> str:
-    triggers = [f'every {config.every:g} s'] if config.every else []
-    triggers += ['while it is not active'] if config.recheck else []
-    triggers += [f'on a change of {", ".join(names)}'] if names else []
-    return '; '.join(triggers)
-
-
-def _problems(readiness: kicker.Reading) -> list[str]:
-    problems = [f'not ready: {readiness.reason}'] if readiness.state == 'not-ready' else []
-    if restarted := readiness.data.get('backed-off'):
-        problems.insert(
-            0, f'backing off: kicks keep restarting {one_line(", ".join(restarted), 80)}'
-        )
-    return problems

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import kicker
@@ -23,15 +23,18 @@ DEFAULTS = {
     'mode': 'kick',
     'watches': '',
     'preset': '',
+    'include': '',
     'ignore': '',
+    'also': '',
     'recheck': False,
     'every': '',
-    'strict': False,
+    'strict': True,
     'hook-timeout': '5m',
 }
 
 _HOOK_TIMEOUT = 300.0
 _ROOM_FOR_PRESETS = 4
+_MAX_ALSO = 16
 _AUTO, _NONE = 'auto', 'none'
 _PRESETS = (_AUTO, _NONE, *presets.NAMES)
 
@@ -50,18 +53,20 @@ class Config:
     workload: kicker.Workload | None
     strict: bool
     hook_timeout: float
+    also: tuple[str, ...]
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Config:
         chosen, watches = _presets(options['preset']), _watches(options['watches'])
         recheck, every = options['recheck'], _duration('every', options['every'])
-        workload = _workload(options['ignore'])
-        if workload.ignore and _NONE in chosen:
-            raise ConfigError(f'bad ignore: it has no use with preset={_NONE}; unset one of them')
+        workload = kicker.Workload(
+            include=_services('include', options['include'], chosen),
+            ignore=_services('ignore', options['ignore'], chosen),
+        )
         timeout = _duration('hook-timeout', options['hook-timeout']) or _HOOK_TIMEOUT
         found = None if _NONE in chosen else workload
-        mode = parse_mode(options['mode'])
-        return cls(mode, watches, chosen, recheck, every, found, options['strict'], timeout)
+        mode, also = parse_mode(options['mode']), _applications(options['also'])
+        return cls(mode, watches, chosen, recheck, every, found, options['strict'], timeout, also)
 
 
 def parse_mode(text: str) -> Mode:
@@ -95,11 +100,28 @@ def _watches(text: str) -> dict[str, kicker.Watch]:
     return watches
 
 
-def _workload(ignore: str) -> kicker.Workload:
+def _services(option: str, text: str, chosen: Collection[str]) -> tuple[str, ...]:
     try:
-        return kicker.Workload(ignore=re.findall(r'[^\s,\ufeff]+', ignore))
+        patterns = kicker.Workload(ignore=_words(text)).ignore
     except ValueError as error:
-        raise ConfigError(f'bad ignore: {str(error).rpartition(": ")[2]}') from None
+        raise ConfigError(f'bad {option}: {str(error).rpartition(": ")[2]}') from None
+    if patterns and _NONE in chosen:
+        raise ConfigError(f'bad {option}: it has no use with preset={_NONE}; unset one of them')
+    return patterns
+
+
+def _applications(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(_words(text.lower())))
+    if len(names) > _MAX_ALSO:
+        raise ConfigError(f'bad also: there are more than {_MAX_ALSO}; remove some')
+    for name in names:
+        if not re.fullmatch(r'[a-z][a-z0-9]*(-[a-z0-9]+)*', name):
+            raise ConfigError(f'bad also {name!r}: name an application, such as "nrpe"')
+    return names
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r'[^\s,\ufeff]+', text)
 
 
 def _duration(name: str, text: str) -> float | None:

@@ -1,30 +1,28 @@
-"""Who is at work on the machine: a kick, a unit's real hook, or a package manager."""
+"""All that the pacer and the alarms ask about the machine."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._delivery.pacer_inputs import Answer
-from .._paths import Paths
-from .._tasks import Tasks
-from . import juju_exec
+from ..._paths import Paths
+from ..._tasks import Tasks
+from .. import juju_exec
 from .package_managers import PackageManagers
+from .real_hooks import RealHooks
 
 
 class MachineActivity:
-    def __init__(
-        self, paths: Paths, in_real_hook: Callable[[float], Answer], wake: Callable[[], None]
-    ) -> None:
+    def __init__(self, paths: Paths, hooks: RealHooks, wake: Callable[[], None]) -> None:
         self._paths = paths
         self._tasks = Tasks()
         self.wake = wake
-        self.in_real_hook = in_real_hook
+        self.in_real_hook, self.real_hook_since = hooks.at, hooks.since
         self.package_work = PackageManagers(paths, wake).work
 
     def running_kick(self) -> str | None:
         return juju_exec.running_kick(self._paths)
 
     def follow_start_calls(self, on_start: Callable[[str, bool], None]) -> None:
-        from .._probes.systemd import start_calls  # Only a guarded principal needs this.
+        from ..._probes.systemd import start_calls  # Only a guarded principal needs this.
 
         self._tasks.spawn(start_calls.follow(on_start))

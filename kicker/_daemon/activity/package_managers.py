@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Set
 
-from .. import _files
-from .._clock import uptime
-from .._locks import is_locked
-from .._paths import Paths
-from .._probes.base import ProbeError
-from .._tasks import Tasks, within
-from .._threads import Threads
+from ... import _files
+from ..._clock import uptime
+from ..._locks import is_locked
+from ..._paths import Paths
+from ..._probes.base import ProbeError
+from ..._tasks import Tasks, within
+from ..._threads import Threads
 
 # apt holds the first from one run of dpkg to the next.
 _DPKG_LOCKS = ('var/lib/dpkg/lock-frontend', 'var/lib/dpkg/lock')
@@ -49,7 +49,7 @@ class PackageManagers:
         return None if is_answered else 'an answer from snapd'
 
     async def _ask_snapd(self, snaps: list[str]) -> None:
-        from .._probes.systemd import snapd  # Most daemons never need HTTP.
+        from ..._probes.systemd import snapd  # Most daemons never need HTTP.
 
         try:
             self._changing = await within(self.timeout, snapd.first_changing(self, snaps))

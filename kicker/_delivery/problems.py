@@ -1,0 +1,51 @@
+"""Splits a reading that is not ready into the things that are wrong."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .._reading import Reading
+from .._unit_events import UnitState
+from .followed_services import Units
+
+_LISTS = ('failed', 'stopped', 'stopping', 'starting')
+
+
+class Problem(NamedTuple):
+    watch: str
+    reason: str
+    """Such as `nginx.service has failed`."""
+    subject: str = ''
+    """What `forget` takes, if that would end it."""
+    service: str = ''
+    """The service, if the problem is that it does not run."""
+    part: str = ''
+    """Tells apart a watch's problems with services that run."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same for as long as the problem lasts, though its reason may change."""
+        return self.watch, self.service or self.part
+
+
+def problems_of(watch: str, kind: str, reading: Reading, units: Units) -> list[Problem]:
+    if kind != 'workload' or reading.state == 'unknown':
+        reason = reading.reason or reading.state.replace('-', ' ')
+        is_named = kind in ('service', 'snap', 'workload') and reading.reason
+        return [Problem(watch, reason if is_named else f'{watch}: {reason}')]
+    data = reading.data
+    found = [
+        Problem(watch, f'{name} {_phrase(listed_as, units.get(name))}', name, name)
+        for listed_as in _LISTS
+        for name in data.get(listed_as, ())
+    ]
+    for fault in data.get('faults', ()):
+        found.append(Problem(watch, fault['reason'], fault['subject'], part=fault['reason']))
+    return found or [Problem(watch, reading.reason)]
+
+
+def _phrase(listed_as: str, state: UnitState | None) -> str:
+    """A step of a start or a stop is no reason to change a status."""
+    if state and state.keeps_restarting:
+        return 'keeps restarting'
+    return 'has failed' if listed_as == 'failed' else 'is not running'
