@@ -79,7 +79,7 @@ class Ports:
             self._learn(name, group)
         self._drop_handed_over(by_name)
         for key, port in self._ports.items():
-            if any(_unit(each) not in port.shared_with for each in by_name.get(key[1], ())):
+            if self._is_open(key, port, by_name.get(key[1], [])):
                 self._see(key, port)
             elif port.lost:
                 self._missing.setdefault(key, Absence(now, unintended))
@@ -170,6 +170,12 @@ class Ports:
             owners = {owner_of(each, self._services) for each in heirs}
             if heirs and owner not in owners and all(each.has_lasted for each in heirs):
                 self._drop((owner, name))
+
+    def _is_open(self, key: _Key, port: _Port, sockets: list[Socket]) -> bool:
+        units = set(map(_unit, sockets)).difference(port.shared_with)
+        if port.shared_with and (port.lost or key in self._unseen_since_boot):
+            units.discard(None)  # A socket with no holder yet may be the other unit's.
+        return bool(units)
 
     def _see(self, key: _Key, port: _Port) -> None:
         self._missing.pop(key, None)
