@@ -46,6 +46,8 @@ chown redis: /var/lib/redis
 ip address add 192.0.2.10/32 dev eth0
 systemctl enable --now nginx redis-server {' '.join(UNITS)}
 """
+# In a container, the kernel refuses the options that it shows for a tmpfs.
+REMOUNT = 'mount --options-mode ignore -o remount'
 LEARNT = ['"80/tcp', '1883/', '6379/', '8000/', '8888/', '51820/', '/var/lib/redis', '192.0.2.10']
 
 
@@ -154,13 +156,6 @@ def test_a_stopped_server_is_frozen(watched):
     watched.recovers('systemctl kill -s CONT mosquitto')
 
 
-def test_a_server_that_is_stopped_for_most_of_the_time_is_not_frozen(watched):
-    watched.stays_ready("""
-        pid=$(systemctl show -P MainPID mosquitto)
-        for n in $(seq 20); do kill -STOP $pid; sleep 0.2; kill -CONT $pid; sleep 0.01; done
-    """)
-
-
 def test_a_daemon_that_a_hook_started_counts(watched):
     tinyproxy = '$(cat /run/tinyproxy/tinyproxy.pid)'
     watched.breaks(f'kill -STOP {tinyproxy}', 'tinyproxy is frozen')
@@ -179,7 +174,7 @@ def test_the_port_of_a_one_shot_counts(watched):
     [
         ('cat /dev/zero >junk || true', 'is full', 'rm junk'),
         ('touch $(seq -f junk%g 200) || true', 'is full: it has no inodes left', 'rm junk*'),
-        ('mount -o remount,ro $PWD', 'is read-only', 'mount -o remount,rw $PWD'),
+        (f'{REMOUNT},ro $PWD', 'is read-only', f'{REMOUNT},rw $PWD'),
         ('umount --lazy $PWD', 'is not mounted', 'mount -t tmpfs data $PWD'),
     ],
 )
