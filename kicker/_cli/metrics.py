@@ -22,7 +22,8 @@ def metrics(options: Namespace, output: Output) -> Exit:
         report = control.ask(paths, {'do': 'report', 'figures': True})
     except control.NoAnswerError as error:
         raise CommandError(str(error), Exit.DAEMON_DOWN) from None
-    if 'figures' not in report:
+    if 'figures' not in report or 'services' not in report['figures']:
+        units.hand_over(paths, 'prometheus_client', options, 'metrics')
         raise CommandError(f'cannot print metrics: the charm of {paths.unit} is too old for them')
     exposition = Exposition(report['figures'])
     samples = [

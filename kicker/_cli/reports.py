@@ -12,7 +12,7 @@ from .._protocol import control
 
 if TYPE_CHECKING:
     from .._json import ReadingJson
-    from .._protocol.reports import HistoryEntry, Report, WatchReport
+    from .._protocol.reports import AlarmReport, HistoryEntry, Report, WatchReport
 
 # Below what a person notices. A report costs the daemon about a millisecond.
 POLL_PERIOD = 0.1
@@ -49,6 +49,11 @@ def poll(paths: Paths, timeout: float) -> Iterator[Report | Outage]:
 def history(report: Report | Outage) -> list[HistoryEntry]:
     latest = report.last_report if isinstance(report, Outage) else report
     return latest['history'] if latest else []
+
+
+def alarms(report: Report) -> list[AlarmReport]:
+    deliveries = [report['principal'], report] if 'principal' in report else [report]
+    return [alarm for each in deliveries for alarm in each.get('alarms', ())]
 
 
 def watches(report: Report | Outage) -> dict[str, WatchReport]:

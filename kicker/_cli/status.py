@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import textwrap
 import time
 from argparse import Namespace
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._paths import Paths
-from .._protocol.reports import Report, WatchReport
+from .._protocol.reports import AlarmReport, Report, WatchReport
 from .._watches.workload_lists import LISTS
 from . import delivery, reports, times, units
 from .errors import Exit
@@ -51,6 +52,7 @@ def to_json(paths: Paths, report: Report | Outage) -> dict[str, Any]:
         'principal': next((d.to_json() for d in deliveries if d.unit != paths.unit), None),
         'paused_until': times.to_iso(live['paused_until']) if live else None,
         'undelivered': live['owed'] if live else [],
+        'alarms': reports.alarms(live) if live else [],
         'watches': {
             name: _watch_to_json(watch, report) for name, watch in reports.watches(report).items()
         },
@@ -76,7 +78,7 @@ def _opening(paths: Paths, report: Report | Outage, now: float) -> str:
     if not isinstance(report, Outage) and (pending := report['owed']):
         details.insert(0, f'Not delivered yet: {", ".join(pending)}')
     if not isinstance(report, Outage):
-        details += _unknown_watches(report)
+        details += [*map(_describe_alarm, reports.alarms(report)), *_unknown_watches(report)]
     return '\n'.join(
         [
             delivery.headline(worst, paths, report, now),
@@ -84,6 +86,12 @@ def _opening(paths: Paths, report: Report | Outage, now: float) -> str:
             *(delivery.headline(other, paths, report, now) for other in others),
         ]
     )
+
+
+def _describe_alarm(alarm: AlarmReport) -> str:
+    command = f'kicker forget {shlex.quote(alarm["subject"])}'
+    advice = f' (if it is gone for good: {command})' if alarm['subject'] else ''
+    return f'{paint("Alarm", "bad")}: {alarm["reason"]}{advice}'
 
 
 def _unknown_watches(report: Report) -> list[str]:

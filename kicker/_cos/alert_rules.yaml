@@ -8,6 +8,17 @@
     summary: The kicker daemon of {{ $labels.juju_unit }} does not answer.
     description: Changes on its machine do not reach Juju. Run "sudo kicker status" there.
 
+# Whoever pauses kicks is at work on the machine.
+- alert: KickerWorkloadDown
+  expr: >-
+    kicker_workload_down{%%juju_topology%%} == 1
+    unless ignoring (target) kicker_paused{%%juju_topology%%} == 1
+  for: 2m
+  labels: {severity: critical}
+  annotations:
+    summary: The workload of {{ $labels.target }} is down.
+    description: On its machine, "sudo kicker status" names the fault, and "sudo kicker history" says why.
+
 - alert: KickerKicksFailing
   expr: kicker_kicks_failing{%%juju_topology%%} == 1
   for: 2m

@@ -18,11 +18,11 @@ from .. import _files
 from .._clock import uptime
 from .._delivery.courier import Acknowledgement, Failure
 from .._delivery.ledger import Ledger
+from .._monitor.runner import Runner
 from .._paths import Paths
 from .._protocol import change_log
 from .._protocol.change_log import Change
 from .._protocol.reports import HistoryEntry
-from .._protocol.settings import Spec
 from .._reading import Reading
 from .._text import one_line
 from .._watches.service_states import service_states
@@ -50,12 +50,17 @@ class History:
         self.counters = Counters()
         self.watches: Mapping[str, Entry] = {}
         self.unsaved = collections.deque[Change](maxlen=_MAX_ENTRIES)
+        self.once_ready: set[str] = set()
+        """The watches that have been ready, as far back as the change log goes."""
         self._paths = paths
         self._boot = _name_of_boot(paths)
         self._problems: dict[str, _Problems] = {}
         self._digests: dict[str, int] = {}
         with contextlib.suppress(OSError):
-            self._digests = {each['watch']: each['digest'] for each in change_log.read(paths)}
+            for change in change_log.read(paths):
+                self._digests[change['watch']] = change['digest']
+                if change['state'] == 'ready':
+                    self.once_ready.add(change['watch'])
         self._last_failures: dict[str, Failure] = {}
         earlier = (_files.load_if_readable(paths.last_report) or {}).get('history', [])
         self.entries = collections.deque[HistoryEntry](earlier, _MAX_ENTRIES)
@@ -63,6 +68,8 @@ class History:
 
     def record_change(self, name: str, reading: Reading, details: str) -> None:
         self.counters.changes[name] += 1
+        if reading.ready:
+            self.once_ready.add(name)
         self.entries.append(
             {
                 'time': time.time(),
@@ -75,15 +82,17 @@ class History:
         # After the kick is sent.
         loop = asyncio.get_running_loop()
         loop.call_soon(_log_change, name, reading, details)
-        loop.call_soon(self._keep, name, self.watches[name].spec, reading, details, time.time())
+        loop.call_soon(self._keep, name, self.watches[name], reading, details, time.time())
 
-    def _keep(self, name: str, spec: Spec, reading: Reading, details: str, moment: float) -> None:
+    def _keep(
+        self, name: str, entry: Entry, reading: Reading, details: str, moment: float
+    ) -> None:
         """Add a change to the change log, unless that would only repeat its last line."""
-        before, now = self._problems.get(name), _problems(spec, reading)
+        before, now = self._problems.get(name), _problems(entry, reading)
         self._problems = {n: p for n, p in self._problems.items() if n in self.watches}
         self._problems[name] = now
         # A Workload's other data is what it has learnt, which is no event.
-        data = now if spec['kind'] == 'workload' else reading.data
+        data = now if entry.spec['kind'] == 'workload' else reading.data
         digest = zlib.crc32(json.dumps([self._boot, reading.state, reading.reason, data]).encode())
         if digest == self._digests.get(name):
             return
@@ -167,11 +176,17 @@ def _name_of_boot(paths: Paths) -> str:
     return name
 
 
-def _problems(spec: Spec, reading: Reading) -> _Problems:
-    states = service_states(spec, reading.data)
+def states_in(entry: Entry, reading: Reading) -> dict[str, str]:
+    """Return the state of each service in a watch's reading."""
+    units = entry.running.units() if isinstance(entry.running, Runner) else {}
+    return service_states(entry.spec, reading.data, units)
+
+
+def _problems(entry: Entry, reading: Reading) -> _Problems:
+    states = {} if reading.ready else states_in(entry, reading)
     wrong = ('failed', 'stopped', 'faulty')
     services = {name: state for state in wrong for name in states if states[name] == state}
-    is_workload = spec['kind'] == 'workload'
+    is_workload = entry.spec['kind'] == 'workload'
     return _Problems(services, reading.data.get('lost-addresses', []) if is_workload else [])
 
 

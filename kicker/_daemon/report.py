@@ -9,20 +9,23 @@ import time
 
 from .. import _files, _reading
 from .._clock import uptime
+from .._delivery.problems import Problem
 from .._names import RECHECK
 from .._paths import Paths
 from .._protocol.metrics import DeliveryFigures, Figures, WatchFigures
 from .._protocol.reports import DeliveryReport, Report, WatchReport
 from .._protocol.settings import NOT_CONFIGURED, undefined
 from .._text import one_line
+from .._watches import service_states
 from . import systemd
-from .counters import KickCounters
-from .history import History
+from .counters import KickCounters, count_services
+from .history import History, states_in
 from .unit_delivery import UnitDelivery
 from .watch_set import Entry, WatchSet
 
 # The copy that outlives the daemon is rewritten no more often, however fast things change.
 _SAVE_PERIOD = 1.0
+_MAX_ALARMS = 20
 
 
 class Reporter:
@@ -64,7 +67,7 @@ class Reporter:
         ledger, deliveries = self._own.ledger, self._deliveries()
         ledgers = [each.ledger for each in deliveries]
         report: Report = {
-            **_delivery(self._own),
+            **_delivery(self._own, self._alarms(self._own)),
             'pid': os.getpid(),
             'time': time.time(),
             'paused_until': _wall_or_none(ledger.paused_until),
@@ -83,7 +86,7 @@ class Reporter:
         if unsaved := self._history.unsaved:
             report['unsaved_changes'] = list(unsaved)
         if self.principal:
-            report['principal'] = _delivery(self.principal)
+            report['principal'] = _delivery(self.principal, self._alarms(self.principal))
         return report
 
     def figures(self) -> Figures:
@@ -96,11 +99,40 @@ class Reporter:
                 name: _watch_figures(entry, counters.changes[name])
                 for name, entry in self._watches.entries.items()
             },
+            'services': count_services(self._service_states()),
             'deliveries': {
-                each.unit: _delivery_figures(each, counters.kicks[each.unit])
+                each.unit: _delivery_figures(each, counters.kicks[each.unit], self._is_down(each))
                 for each in self._deliveries()
             },
         }
+
+    def _alarms(self, delivery: UnitDelivery) -> list[Problem]:
+        """A charm's own watches may be not ready by design, as while it waits for a relation.
+
+        So of those, only services that have run count. A file or a peer is not its workload.
+        """
+        entries = self._watches.entries
+        raised = [each for each in delivery.alarms.raised if each.watch in entries]
+        if delivery is self.principal:
+            return raised
+        return [
+            each
+            for each in raised
+            if entries[each.watch].spec['kind'] in service_states.KINDS
+            and each.watch in self._history.once_ready
+        ]
+
+    def _is_down(self, delivery: UnitDelivery) -> bool:
+        """A watch that is unknown says nothing of the workload, and has an alert of its own."""
+        readings = (self._watches.entries[each.watch].reading for each in self._alarms(delivery))
+        return any(reading.state != 'unknown' for reading in readings)
+
+    def _service_states(self) -> dict[str, str]:
+        states: dict[str, str] = {}
+        for entry in self._watches.entries.values():
+            for name, state in states_in(entry, entry.reading).items():
+                states[name] = min(state, states.get(name, state), key=service_states.STATES.index)
+        return states
 
     def _deliveries(self) -> list[UnitDelivery]:
         return [self._own, self.principal] if self.principal else [self._own]
@@ -117,7 +149,7 @@ class Reporter:
         return one_line(f'{prefix}{status.reason}; {count}{names}', 400)
 
 
-def _delivery(delivery: UnitDelivery) -> DeliveryReport:
+def _delivery(delivery: UnitDelivery, alarms: list[Problem]) -> DeliveryReport:
     courier = delivery.courier
     state, reason, since = courier.status()
     return {
@@ -125,6 +157,10 @@ def _delivery(delivery: UnitDelivery) -> DeliveryReport:
         'verdict': {'state': state, 'reason': reason, 'since': _wall_or_none(since)},
         'kicks': courier.kicks,
         'failures': courier.failures,
+        'alarms': [
+            {'watch': each.watch, 'reason': each.reason, 'subject': each.subject}
+            for each in alarms[:_MAX_ALARMS]
+        ],
     }
 
 
@@ -143,7 +179,9 @@ def _watch_figures(entry: Entry, changes: int) -> WatchFigures:
     return {'kind': kind, 'state': entry.reading.state, 'changes': changes}
 
 
-def _delivery_figures(delivery: UnitDelivery, kicks: KickCounters) -> DeliveryFigures:
+def _delivery_figures(
+    delivery: UnitDelivery, kicks: KickCounters, is_down: bool
+) -> DeliveryFigures:
     ledger, courier, now = delivery.ledger, delivery.courier, uptime()
     return {
         'kicks': dict(kicks.results),
@@ -151,6 +189,7 @@ def _delivery_figures(delivery: UnitDelivery, kicks: KickCounters) -> DeliveryFi
         'latency_sum': kicks.latency_sum,
         'failing': bool(courier.failure and courier.failure.needs_attention),
         'oldest_undelivered': now - min(ledger.causes(ledger.generation).values(), default=now),
+        'workload_down': is_down,
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 import prometheus_client
@@ -34,6 +34,7 @@ class Exposition(Collector):
         )
         yield GaugeMetricFamily('kicker_paused', 'Whether kicks are paused.', figures['paused'])
         yield from _of_watches(figures['watches'])
+        yield _of_services(figures['services'])
         yield from _of_deliveries(figures['deliveries'])
 
 
@@ -51,6 +52,17 @@ def _of_watches(watches: Mapping[str, WatchFigures]) -> list[Metric]:
             states.add_metric([name, watch['kind'], state], watch['state'] == state)
         changes.add_metric([name, watch['kind']], watch['changes'])
     return [states, changes]
+
+
+def _of_services(services: Iterable[tuple[str, str, int]]) -> Metric:
+    states = GaugeMetricFamily(
+        'kicker_service_state',
+        'How many services of this name are in this state.',
+        labels=['service', 'state'],
+    )
+    for name, state, count in services:
+        states.add_metric([name, state], count)
+    return states
 
 
 def _of_deliveries(deliveries: Mapping[str, DeliveryFigures]) -> list[Metric]:
@@ -72,6 +84,11 @@ def _of_deliveries(deliveries: Mapping[str, DeliveryFigures]) -> list[Metric]:
         'Age of the oldest undelivered change, or 0 if there is none.',
         labels=['target'],
     )
+    down = GaugeMetricFamily(
+        'kicker_workload_down',
+        'Whether the workload has a fault that its charm did not intend.',
+        labels=['target'],
+    )
     for unit, delivery in deliveries.items():
         for result, count in delivery['kicks'].items():
             kicks.add_metric([unit, result], count)
@@ -79,4 +96,5 @@ def _of_deliveries(deliveries: Mapping[str, DeliveryFigures]) -> list[Metric]:
         buckets = list(delivery['latency_buckets'].items())
         latency.add_metric([unit], buckets, delivery['latency_sum'])
         age.add_metric([unit], delivery['oldest_undelivered'])
-    return [kicks, failing, latency, age]
+        down.add_metric([unit], delivery['workload_down'])
+    return [kicks, failing, latency, age, down]

@@ -31,12 +31,15 @@ class DeliveryFigures(TypedDict):
     latency_sum: float
     failing: bool
     oldest_undelivered: float
+    workload_down: bool
 
 
 class Figures(TypedDict):
     started: float
     paused: bool
     watches: dict[str, WatchFigures]
+    services: list[tuple[str, str, int]]
+    """Each a name or a pattern, a state, and how many such services are in it."""
     deliveries: dict[str, DeliveryFigures]
     """By the unit that is kicked."""
 

@@ -56,7 +56,17 @@ class StatusJson(TypedDict):
     since: float | None
 
 
-class DeliveryReport(TypedDict):
+class AlarmReport(TypedDict):
+    watch: str
+    reason: str
+    subject: str
+
+
+class _WithAlarms(TypedDict, total=False):
+    alarms: list[AlarmReport]
+
+
+class DeliveryReport(_WithAlarms):
     """How kicks of one unit are going."""
 
     unit: str

@@ -25,6 +25,7 @@ TARGET = {'target': 'db/3'}
 WATCH = {'watch': 'site', 'kind': 'http'}
 UNKNOWN = {**WATCH, 'state': 'unknown'}
 AGE, CHANGES = 'kicker_undelivered_age_seconds', 'kicker_watch_changes_total'
+DOWN = 'kicker_workload_down'
 RUNNING, PAUSED = ('kicker_paused', {}, '0x90'), ('kicker_paused', {}, '1x90')
 
 # By alert: the series, the first minute in which it fires, and its summary then.
@@ -33,6 +34,11 @@ FIRING = {
         [('up', {}, '1 0x30')],
         6,
         'The kicker daemon of app/0 does not answer.',
+    ),
+    'KickerWorkloadDown': (
+        [(DOWN, TARGET, '0 1x30'), RUNNING],
+        3,
+        'The workload of db/3 is down.',
     ),
     'KickerKicksFailing': (
         [('kicker_kicks_failing', TARGET, '0 1x30')],
@@ -60,6 +66,13 @@ FIRING = {
 QUIET = {
     'a reboot': [('up', {}, '1 0 0 0 1x40')],
     "another job of the charm's is down": [('up', {'exporter': '', 'job': 'app_0'}, '0x40')],
+    'outages of under two minutes': [(DOWN, TARGET, '0 1 1 ' * 14), RUNNING],
+    'an outage in a pause': [(DOWN, TARGET, '1x40'), PAUSED],
+    'a service that its charm has stopped': [
+        ('kicker_service_state', {'service': 'db.service', 'state': 'stopped'}, '1x40'),
+        (DOWN, TARGET, '0x40'),
+        RUNNING,
+    ],
     'a kick that fails once': [('kicker_kicks_failing', TARGET, '0 1 0x40')],
     'changes that each wait two minutes': [(AGE, TARGET, '0 60 120 ' * 14), RUNNING],
     'a change that waits in a pause': [(AGE, TARGET, '0+60x40'), PAUSED],

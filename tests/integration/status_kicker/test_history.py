@@ -18,6 +18,11 @@ ExecStart=bash -c 'printf "\\e[2Jlogin --password hunter2\\a\\n\\xff\\n"; sleep 
 [Install]
 WantedBy=multi-user.target
 """
+STUBBORN = """
+[Service]
+TimeoutStopSec=3
+ExecStart=sh -c 'trap "" TERM; echo serving; exec sleep infinity'
+"""
 
 
 @pytest.fixture(scope='module')
@@ -78,7 +83,7 @@ def test_a_bad_config_has_its_exit_code_and_its_error_without_the_password(clust
     assert 'unknown directive "password=***" in /etc/nginx/conf.d/bad.conf:1' in text_of(failure)
     assert 'KILL' not in text_of(failure)
     assert 'hunter2' in cluster.sh('0', 'journalctl --unit nginx')
-    shown = cluster.juju.exec('kicker history', unit=WATCHER).stdout
+    shown = cluster.juju.run(WATCHER, 'history', {'count': 5}).results['history']
     assert 'password=***' in shown
     assert 'hunter2' not in shown + history(cluster, '--format json')
     cluster.sh('0', 'rm /etc/nginx/conf.d/bad.conf')
@@ -108,6 +113,34 @@ def test_a_crash_loop_has_the_services_own_lines_as_plain_text(cluster, nginx):
     assert lines.count('login --password ***') == 1
     assert '\N{REPLACEMENT CHARACTER}' in lines
     cluster.sh('0', 'systemctl disable --now looping; systemctl reset-failed')
+
+
+def test_a_frozen_server_has_its_lines_and_no_exit_status(cluster, nginx):
+    cluster.sh('0', 'systemctl kill --signal=STOP nginx')
+
+    [frozen, *_] = cluster.eventually(
+        'the fault', lambda: [each for each in failures(cluster) if each['state'] == 'faulty']
+    )
+
+    assert frozen['exit'] is None
+    assert 'Started' in text_of(frozen)
+    assert f'  {NGINX}: still running' in history(cluster)
+    cluster.sh('0', 'systemctl kill --signal=CONT nginx')
+
+
+def test_a_stop_that_is_reported_as_it_begins_has_its_later_result(cluster, nginx):
+    cluster.sh('0', f'cat >/etc/systemd/system/stubborn.service <<"END"{STUBBORN}END')
+    cluster.sh('0', 'systemctl start stubborn')
+    cluster.juju.config(subordinate.KICKER, {'watches': 'one: {service: stubborn.service}'})
+    cluster.eventually('the watch', lambda: 'one is ready' in history(cluster))
+
+    cluster.sh('0', 'systemctl stop stubborn')
+
+    status = {**KILLED, 'result': 'timeout'}
+    await_failure(cluster, status, 'stubborn.service')
+    first = failures(cluster, 'stubborn.service')[0]
+    assert first['exit'] == status
+    assert 'serving' in text_of(first)
 
 
 def test_a_reboot_keeps_each_failure_with_the_lines_of_its_time(cluster, nginx):

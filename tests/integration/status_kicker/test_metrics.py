@@ -83,6 +83,7 @@ def test_each_unit_of_the_machine_is_scraped_on_its_own_port(cluster):
         )
         cluster.sh('0', f"cd /tmp; python3 -c '{fetch}'; promtool check metrics <text")
     await_series(cluster, 'kicker_watch_state{watch="nginx",state="ready"} == 1')
+    await_series(cluster, 'kicker_service_state{service="nginx.service",state="running"} == 1')
     cluster.eventually('no alert, not even a pending one', lambda: not query(cluster, 'ALERTS'))
 
 
@@ -105,6 +106,8 @@ def test_a_change_shows_and_a_failing_handler_is_counted(cluster):
     nginx(cluster, PRINCIPAL, 'stop')
     cluster.expect({PRINCIPAL: DOWN})
     await_series(cluster, 'kicker_watch_state{watch="nginx",state="not-ready"} == 1')
+    await_series(cluster, 'kicker_service_state{service="nginx.service",state="stopped"} == 1')
+    await_series(cluster, f'kicker_workload_down{{target="{PRINCIPAL}"}} == 1')
 
     cluster.sh('0', f'sed -i "2i exit 1" {HOOK}; kicker kick -u {WATCHER}')
 
@@ -136,6 +139,16 @@ def test_the_failing_handler_fires_its_alert_until_it_is_mended(cluster):
     assert alert['severity'] == 'critical'
 
     cluster.sh('0', f'sed -i 2d {HOOK}; kicker kick -u {WATCHER}')
+
+    cluster.eventually('the end of the alert', lambda: not query(cluster, firing))
+
+
+def test_the_stopped_server_fires_its_alert_until_it_runs(cluster):
+    firing = 'ALERTS{alertname="KickerWorkloadDown",alertstate="firing"}'
+    ((alert, _),) = await_series(cluster, firing)
+    assert (alert['target'], alert['juju_unit']) == (PRINCIPAL, WATCHER)
+
+    nginx(cluster, PRINCIPAL, 'start')
 
     cluster.eventually('the end of the alert', lambda: not query(cluster, firing))
 

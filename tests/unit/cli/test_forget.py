@@ -20,7 +20,10 @@ class Missing(Probe):
         }
 
     async def read(self):
-        faults = [{'subject': '5672/tcp'}, {'subject': ''}]
+        faults = [
+            {'kind': 'port', 'service': 'mq.service', 'subject': '5672/tcp', 'reason': 'closed'},
+            {'kind': 'freeze', 'service': 'db.service', 'subject': '', 'reason': 'frozen'},
+        ]
         return kicker.Reading('not-ready', 'down', {**self._data, 'faults': faults})
 
     def forget(self, name):

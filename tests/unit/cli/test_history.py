@@ -126,7 +126,7 @@ def test_a_change_names_the_services_that_went_wrong_with_it(workload):
     assert services('2', stopped=['a'], failed=['b']) == {'b': 'failed'}
     assert services('3', failed=['b'], running=['a']) == {}
     assert services('b keeps restarting', failed=['b'], running=['a']) == {'b': 'failed'}
-    faults = [{'service': 'a'}, {'service': ''}]
+    faults = [{'kind': 'freeze', 'service': s, 'subject': '', 'reason': s} for s in ('a', '')]
     assert services('5', running=['a'], faults=faults) == {'a': 'faulty'}
     assert len(services('6', failed=[f'osd@{n}' for n in range(2400)])) == 3
 

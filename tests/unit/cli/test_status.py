@@ -68,6 +68,17 @@ def test_a_failing_handler():
     )
 
 
+def test_an_alarm_is_under_the_first_line_with_the_way_to_forget_it():
+    alarm = {'watch': 'workload', 'reason': '/srv/a b is not mounted', 'subject': '/srv/a b'}
+    principal = {**delivery('db/0', 'up-to-date'), 'alarms': [alarm]}
+    fields = report(delivery('app/0', 'up-to-date'), principal=principal)
+
+    assert status.render(PATHS, fields, now=NOW).splitlines()[1] == (
+        "  Alarm: /srv/a b is not mounted (if it is gone for good: kicker forget '/srv/a b')"
+    )
+    assert status.to_json(PATHS, fields)['alarms'] == [alarm]
+
+
 def test_a_watch_that_cannot_run_is_named_under_the_first_line():
     lag = {'kind': 'custom', 'state': 'unknown', 'reason': 'it raised', 'data': {}, 'since': None}
     watches = {'lag': lag | {'probed': NOW, 'details': 'Traceback\n  File "probes.py"'}}
