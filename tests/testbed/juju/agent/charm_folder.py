@@ -23,6 +23,7 @@ def unpack(archive: Path, folder: Path, url: str) -> None:
             _remove(folder / path)
         for entry in charm.infolist():
             _extract(charm, entry, folder / entry.filename)
+    (folder / 'revision').write_text(url.rpartition('-')[2])  # Juju adds it to a local charm.
     manifest.write_text(json.dumps(sorted(paths)))
     deploying.rename(folder / '.juju-charm')
 
