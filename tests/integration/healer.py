@@ -36,6 +36,7 @@ class Healer:
         self.cluster, self.app, self.unit = cluster, app, f'{app}/0'
         self.service = 'nginx'
         self._added: list[str] = []
+        self._earlier_alarms = 0
         cluster.juju.deploy(pack('tests/charms/healer'), app, to=to)
         self.kicker = subordinate.integrate_without_options(cluster, self.unit)
         self.daemon = Daemon(cluster, self.kicker)
@@ -52,14 +53,13 @@ class Healer:
 
     def add_service(self, name: str, settings: str = '', command: str = 'sleep infinity') -> None:
         """Start a service that lasts until `clear`. It may be an instance, such as `worker@1`."""
-        template = ''.join(name.partition('@')[:2])
         text = _SERVICE.format(command=command, settings=settings)
-        self.write(f'/etc/systemd/system/{template}.service', text)
+        self.write(_unit_file(name), text)
         self.sh(f'systemctl enable --now {name}')
         self._added.append(name)
 
     def look_after(self, service: str, mode: str = 'kick', **options: str) -> None:
-        """Configure both charms, and start with a new daemon and no run of the hook counted."""
+        """Configure both charms, and start with a new daemon, and no run or alarm counted."""
         self.service = service
         token = f'/run/{self.app}.configured'
         self.sh(f'rm -f {token}')
@@ -71,6 +71,8 @@ class Healer:
         self.daemon.restart()
         self.daemon.expect_rest(ALL_RUN)
         self.sh(f': >/run/{self.app}.log')
+        self.expect_kicker('')
+        self._earlier_alarms = len(subordinate.alarms(self.cluster, self.kicker))
 
     def set_mode(self, mode: str) -> None:
         self.cluster.juju.config(KICKER, {'mode': mode})
@@ -86,9 +88,13 @@ class Healer:
     def clear(self) -> None:
         """Stop the daemon, and remove the services that were added."""
         # Under the machine lock, since a hook that starts the daemon would cancel the stop.
-        self.cluster.juju.exec(f'systemctl stop {self.daemon.service}', unit=self.kicker)
+        stop = f'systemctl stop {self.daemon.service}'
+        subordinate.run_under_lock(self.cluster, self.kicker, stop)
         if names := ' '.join(self._added):
-            self.sh(f'systemctl disable --now {names}; systemctl reset-failed')
+            # One that has lasted would be missed for as long as its file is there.
+            files = ' '.join({_unit_file(name) for name in self._added})
+            self.sh(f'systemctl disable --now {names}; rm {files}')
+            self.sh('systemctl daemon-reload; systemctl reset-failed')
         self._added.clear()
 
     def crash(self, service: str = '') -> None:
@@ -108,6 +114,10 @@ class Healer:
         """Return `began` for each update-status, and `ended` for each that reached its end."""
         return self.sh(f'cat /run/{self.app}.log').split()
 
+    def alarms(self) -> list[str]:
+        """Return the message of each time that status-kicker was set to blocked."""
+        return subordinate.alarms(self.cluster, self.kicker)[self._earlier_alarms :]
+
     def expect_up(self) -> None:
         self.cluster.expect({self.unit: ('active', f'^{self.service} is up$')})
 
@@ -116,3 +126,15 @@ class Healer:
 
     def expect_kicker(self, pattern: str, status: str = 'active') -> None:
         self.cluster.expect({self.kicker: (status, pattern)})
+
+    def expect_alarm(self, problem: str, *notes: str, service: str = '') -> None:
+        status = subordinate.alarm(service or self.service, problem, *notes)
+        self.cluster.expect({self.kicker: status})
+
+    def expect_no_false_alarm(self) -> None:
+        self.expect_kicker(CALM)
+        assert self.alarms() == []
+
+
+def _unit_file(name: str) -> str:
+    return f'/etc/systemd/system/{"".join(name.partition("@")[:2])}.service'

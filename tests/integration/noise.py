@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tests.integration import provisioning
+from tests.integration import provisioning, subordinate
 from tests.integration.cluster import Cluster
 
 # Ubuntu's server images have these, and the bed's image does not.
@@ -30,6 +30,7 @@ class Noise:
         """Log in, use apt, and more: see `machine/noise/round`. Then use `juju exec`."""
         self._cluster.sh(self._machine, f'{self._folder}/round')
         self._cluster.juju.exec('true', unit=self._unit)
+        subordinate.run_under_lock(self._cluster, self._unit, 'true')
         self._cluster.juju.exec('true', machine=int(self._machine))
 
     def timer_runs(self) -> int:

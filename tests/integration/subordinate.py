@@ -50,6 +50,24 @@ def integrate_without_options(cluster: Cluster, principal: str, app: str = KICKE
     return unit
 
 
+def alarm(service: str, problem: str, *notes: str) -> tuple[str, str]:
+    """Return the status, with a pattern for its whole message, while one service is at fault."""
+    name = f'{service.removesuffix(".service")}.service'
+    cause = re.escape(f'{name} {problem}')
+    rest = re.escape('; '.join([*notes, f'if it is gone for good, run forget name={name}']))
+    return 'blocked', rf'^{cause}(; \S+ still says active)?; {rest}$'
+
+
+def alarms(cluster: Cluster, unit: str) -> list[str]:
+    """Return the message of each time that a unit was set to blocked, oldest first."""
+    return [entry.message for entry in cluster.history(unit) if entry.status == 'blocked']
+
+
+def run_under_lock(cluster: Cluster, unit: str, command: str) -> str:
+    """`juju exec` takes the machine lock only on request. Return what the command prints."""
+    return cluster.juju.cli('exec', '--parallel=false', '--unit', unit, '--', command)
+
+
 def found(cluster: Cluster, unit: str) -> dict[str, Any]:
     """Return the data of the watch that a unit of status-kicker runs when no option is set."""
     [status] = _ask(cluster, unit, 'status')

@@ -3,12 +3,13 @@
 from tests.demo.stage import Stage
 from tests.integration import subordinate
 from tests.integration.daemon import Daemon
-from tests.integration.subordinate import DOWN, KICKER, UP, nginx
+from tests.integration.subordinate import DOWN, KICKER, UP, alarm, nginx
 from tests.testbed.packing import pack
 
 PRINCIPALS = ('plain-ops', 'plain-hooks')
 UNITS = tuple(f'{app}/0' for app in PRINCIPALS)
 HEALER = 'healer/0'
+CALM, STOPPED = ('active', 'on a change of workload$'), alarm('nginx', 'is not running')
 
 
 def play(stage: Stage) -> None:
@@ -29,20 +30,20 @@ def play(stage: Stage) -> None:
     cluster.expect(dict.fromkeys(UNITS, UP))
     stage.say('    Both still say "nginx is up", and would for up to an hour.')
 
-    stage.title('3. With status-kicker they show that it is down')
+    stage.title('3. With status-kicker they show that it is down, and so does status-kicker')
     stage.cause(f'juju deploy {KICKER}, with no option, and integrate it')
     subordinate.deploy(cluster)
     for app in PRINCIPALS:
         stage.juju.integrate(KICKER, app)
     kickers = [subordinate.unit_on(cluster, unit) for unit in UNITS]
-    cluster.expect(dict.fromkeys(UNITS, DOWN) | dict.fromkeys(kickers, ('active', '')))
+    cluster.expect(dict.fromkeys(UNITS, DOWN) | dict.fromkeys(kickers, STOPPED))
     cluster.settle()
 
     stage.title('4. The status follows each start and stop')
-    for unit in UNITS:
-        for verb, status in (('start', UP), ('stop', DOWN)):
+    for unit, kicker in zip(UNITS, kickers, strict=True):
+        for verb, status, own in (('start', UP, CALM), ('stop', DOWN, STOPPED)):
             stage.cause(f'{verb} nginx on {unit}', nginx(cluster, unit, verb))
-            cluster.expect({unit: status})
+            cluster.expect({unit: status, kicker: own})
             cluster.settle()
 
     stage.title(f'$ juju run {kickers[0]} status')
@@ -55,8 +56,9 @@ def play(stage: Stage) -> None:
     daemon = Daemon(cluster, kicker)
     daemon.expect_rest('nginx.service is running')
     stage.cause(f'stop nginx on {HEALER}', nginx(cluster, HEALER, 'stop'))
-    cluster.expect({kicker: ('active', r'is not running\); the charm wants to restart nginx$')})
+    cluster.expect({kicker: alarm('nginx', 'is not running', 'the charm wants to restart nginx')})
     daemon.expect_rest('nginx.service is not running')
     state = cluster.sh(HEALER, 'systemctl is-active nginx || true')
     stage.say(f'    nginx is {state}. The hook was ended, and the status that it set taken back.')
+    stage.say(f'    So {HEALER} still says active, and only {kicker} shows the fault.')
     stage.say("    The charm will restart nginx in Juju's own update-status.")

@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 from tests.integration import subordinate
-from tests.integration.subordinate import DOWN, KICKER, UP, nginx
+from tests.integration.subordinate import DOWN, KICKER, UP, alarm, nginx
 from tests.testbed.packing import pack
 
 pytestmark = [
@@ -48,13 +48,15 @@ def test_the_status_action_lists_what_was_found(cluster):
 def test_a_failure_that_the_principal_does_not_look_at_shows_in_our_status(cluster):
     write(cluster, '/etc/systemd/system/aside.service', '[Service]\nExecStart=false\n')
     cluster.sh(UNIT, 'systemctl start aside')
-    expect(cluster, ('active', r'; not ready: workload \(aside.service has failed\)$'))
-    cluster.juju.config(KICKER, {'strict': True})
-    expect(cluster, ('waiting', r'^not ready: workload \(aside.service has failed\)$'))
+    expect(cluster, alarm('aside', 'has failed'))
+    expect(cluster, ('blocked', f'^aside.service has failed; {UNIT} still says active; '))
+    cluster.juju.config(KICKER, {'strict': False})
+    expect(cluster, ('active', alarm('aside', 'has failed')[1]))
+    cluster.juju.config(KICKER, reset='strict')
+    expect(cluster, alarm('aside', 'has failed'))
     cluster.expect({UNIT: UP})
     cluster.juju.config(KICKER, {'ignore': 'asi*'})
     expect(cluster, CALM)
-    cluster.juju.config(KICKER, reset='strict')
 
 
 def test_a_hook_is_ended_at_the_time_that_the_option_sets(cluster):
@@ -63,6 +65,7 @@ def test_a_hook_is_ended_at_the_time_that_the_option_sets(cluster):
     cluster.settle()
     cluster.sh(UNIT, 'touch /run/slow; systemctl stop nginx')
     cluster.expect({UNIT: DOWN})
+    expect(cluster, alarm('nginx', 'is not running'))
     cluster.eventually('the log', lambda: cluster.count_in_log(UNIT, 'ended at its limit of 2 s'))
     cluster.juju.config(KICKER, reset='hook-timeout')
     nginx(cluster, UNIT, 'start')
@@ -73,11 +76,13 @@ def test_a_hook_is_ended_at_the_time_that_the_option_sets(cluster):
 def test_a_hook_cannot_drive_a_loop_unless_in_repair_mode_where_it_is_backed_off(cluster):
     write(cluster, '/etc/systemd/system/dying.service', DYING)
     cluster.sh(UNIT, f"systemctl start dying; sed -i '2i {START_DYING}' {HOOK}; kicker kick")
-    expect(cluster, ('active', r'has failed\); the charm wants to start dying$'))
+    expect(cluster, alarm('dying', 'has failed', 'the charm wants to start dying'))
 
     before = runs(cluster)
     cluster.juju.config(KICKER, {'mode': 'repair'})
-    expect(cluster, ('active', 'backing off: kicks keep restarting dying.service'))
+    expect(
+        cluster, alarm('dying', 'has failed', 'backing off: kicks keep restarting dying.service')
+    )
     assert runs(cluster) - before <= 10
 
     # An operator who works on that service ends the wait, and other changes come through.

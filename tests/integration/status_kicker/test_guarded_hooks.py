@@ -6,6 +6,7 @@ import pytest
 from tests.integration import subordinate
 from tests.integration.cluster import MODEL_CONFIG
 from tests.integration.healer import ALL_RUN, CALM
+from tests.integration.subordinate import KICKER
 
 INTERVAL = 'update-status-hook-interval'
 PASSWORD = 'hunter2'
@@ -26,7 +27,7 @@ THREE_TRIES = 'for try in 1 2 3; do [ ! -e /run/db/serving ] || exit 0; sleep 0.
 
 
 def writes(healer):
-    return healer.cluster.juju.exec(READ_WRITES, unit=healer.unit).stdout.split()
+    return subordinate.run_under_lock(healer.cluster, healer.unit, READ_WRITES).split()
 
 
 def test_a_stopped_server_stays_stopped_until_jujus_own_update_status(cluster, healer):
@@ -34,7 +35,7 @@ def test_a_stopped_server_stays_stopped_until_jujus_own_update_status(cluster, h
     healer.look_after('web', restart=WRITE_AND_RESTART)
 
     healer.sh('systemctl stop web')
-    healer.expect_kicker(r'\(web.service is not running\); the charm wants to restart web$')
+    healer.expect_alarm('is not running', 'the charm wants to restart web')
     healer.daemon.expect_rest('web.service is not running')
     assert healer.state() == 'inactive'
     assert set(healer.notes()) == {'began'}
@@ -80,7 +81,12 @@ def test_no_status_holds_the_last_line_of_a_hook_that_raises(cluster, healer):
     healer.look_after('secretive', restart=f"python3 -c '{call}'")
 
     healer.crash()
-    healer.expect_kicker('the charm exited with status 1; see juju debug-log$', 'blocked')
+    healer.expect_alarm('has failed')
+    cluster.juju.config(KICKER, {'strict': False})  # Or the fault is all that it shows.
+    try:
+        healer.expect_kicker('the charm exited with status 1; see juju debug-log$', 'blocked')
+    finally:
+        cluster.juju.config(KICKER, reset='strict')
     assert cluster.count_in_log(healer.unit, 'CalledProcessError')
     service = healer.sh(f'systemctl status --full --lines 100 {healer.daemon.service}')
     assert 'the charm exited with status 1' in service
@@ -98,15 +104,16 @@ def test_in_report_mode_the_hook_never_runs(cluster, healer):
     healer.add_service('watched')
     healer.look_after('watched', mode='report')
 
+    healer.expect_kicker('^only reporting on workload$')
     healer.crash()
-    healer.expect_kicker(r'^only reporting on workload; .*\(watched.service has failed\)$')
+    healer.expect_alarm('has failed')
     with pytest.raises(jubilant.TaskError, match='cannot kick while mode is'):
         cluster.juju.run(healer.kicker, 'kick')
     healer.daemon.expect_rest('watched.service has failed')
     assert healer.runs() == 0
 
     healer.set_mode('kick')
-    healer.expect_kicker('the charm wants to restart watched$')
+    healer.expect_alarm('has failed', 'the charm wants to restart watched')
 
 
 def test_a_pause_holds_kicks_until_the_resume_action(cluster, healer):
@@ -120,10 +127,11 @@ def test_a_pause_holds_kicks_until_the_resume_action(cluster, healer):
     healer.daemon.expect_wait('paused until resumed')
     assert 'workload' in healer.daemon.status()['undelivered']
     assert healer.runs() == 0
+    assert healer.alarms() == []
 
     cluster.juju.run(healer.kicker, 'resume')
     healer.expect_down()
-    healer.expect_kicker(r'^kicking .*\(maintained.service is not running\)$')
+    healer.expect_alarm('is not running')
 
 
 def test_a_pause_with_a_duration_ends_by_itself(cluster, healer):
@@ -141,4 +149,4 @@ def test_a_pause_with_a_duration_ends_by_itself(cluster, healer):
 
     cluster.juju.run(healer.kicker, 'pause', {'duration': '2s'})
     healer.expect_down()
-    healer.expect_kicker(r'^kicking .*\(brief.service is not running\)$')
+    healer.expect_alarm('is not running')

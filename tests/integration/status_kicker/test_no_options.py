@@ -56,7 +56,11 @@ def expect_up(server):
 
 def expect_down(server, why):
     server.expect_down()
-    server.cluster.expect({kicker_of(server): ('active', f'not ready: .*{why}')})
+    server.cluster.expect({kicker_of(server): subordinate.alarm(server.service, why)})
+
+
+def alarms(server):
+    return subordinate.alarms(server.cluster, kicker_of(server))
 
 
 def kicks(cluster, unit, since, until):
@@ -66,6 +70,7 @@ def kicks(cluster, unit, since, until):
 @with_servers(*INSTALLED_FIRST)
 def test_a_server_that_was_there_first_is_found(server):
     expect_up(server)
+    assert alarms(server) == []
 
 
 @with_servers(*INSTALLED_LATER)
@@ -76,6 +81,7 @@ def test_a_server_that_is_installed_later_is_found_without_a_hook(cluster, serve
     expect_up(server)
     for unit in (server.unit, kicker_of(server)):
         assert [e for e in cluster.history(unit, since=began) if e.starts_hook] == []
+    assert alarms(server) == []
 
 
 @with_servers(*servers.NAMES)
@@ -122,7 +128,7 @@ def test_a_server_that_serves_for_some_time_after_its_stop_shows_as_down(server)
 
 
 @with_servers('nginx')
-def test_the_machines_own_noise_earns_no_kick(cluster, server):
+def test_the_machines_own_noise_earns_no_kick_and_no_alarm(cluster, server):
     units = (server.unit, kicker_of(server))
     cluster.settle()
     before, began = subordinate.changes(cluster, units[1]), time.time()
@@ -139,6 +145,8 @@ def test_the_machines_own_noise_earns_no_kick(cluster, server):
     assert changes in ([STOPPED], [STOPPING, STOPPED])
     for unit in units:
         assert kicks(cluster, unit, began, int(marker)) == []
+    blocked = [e for e in cluster.history(units[1], since=began) if e.status == 'blocked']
+    assert all(e.at >= int(marker) and e.message.startswith(STOPPED) for e in blocked), blocked
 
 
 def test_juju_never_ran_update_status_and_no_hook_failed(cluster, fleet):

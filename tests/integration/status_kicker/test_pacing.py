@@ -3,7 +3,7 @@
 import pytest
 
 from tests.integration import subordinate
-from tests.integration.healer import ALL_RUN
+from tests.integration.healer import ALL_RUN, CALM
 
 # One kick of this length uses up the kicks' share of the lock for most of a minute.
 SLOW_HOOK = 7
@@ -51,7 +51,9 @@ def test_an_outage_after_four_ordinary_restarts_is_not_held_back(healer, mode):
     healer.look_after(f'restarted-{mode}', mode=mode, restart='')
     for _ in range(4):
         expect_without_backoff(healer, 'restart', 'active')
+    assert healer.alarms() == []
     expect_without_backoff(healer, 'kill --signal=KILL', 'blocked')
+    healer.expect_alarm('has failed')
 
 
 def test_outages_that_the_charm_reports_do_not_hold_back_the_next(healer):
@@ -59,6 +61,7 @@ def test_outages_that_the_charm_reports_do_not_hold_back_the_next(healer):
     healer.look_after('unsteady', restart='')
     for verb, status in [('stop', 'blocked'), ('start', 'active')] * 3 + [('stop', 'blocked')]:
         expect_without_backoff(healer, verb, status)
+    healer.expect_alarm('is not running')
 
 
 def test_an_operators_start_is_not_blamed_on_a_kick_of_status_kicker_itself(cluster, healer):
@@ -75,10 +78,11 @@ def test_an_operators_start_is_not_blamed_on_a_kick_of_status_kicker_itself(clus
             healer.daemon.expect_reading(ALL_RUN)
             healer.sh('rm /run/hold')
             healer.expect_up()
-            healer.expect_kicker('workload(; backing off.*)?$')
+            healer.expect_kicker(CALM)
     finally:
         healer.sh(f'rm -f /run/hold; sed -i 2d {dispatch}')
     expect_without_backoff(healer, 'kill --signal=KILL', 'blocked')
+    healer.expect_alarm('has failed')
 
 
 def test_a_crash_loop_whose_kick_finds_the_service_up_is_asked_about_again(cluster, healer):
@@ -99,6 +103,7 @@ def test_a_crash_loop_whose_kick_finds_the_service_up_is_asked_about_again(clust
     healer.expect_down()
     assert healer.runs() >= 2
     assert subordinate.changes(cluster, healer.kicker) == changes
+    healer.expect_alarm('keeps restarting')
 
 
 def test_each_recheck_is_one_command(cluster, healer):
@@ -137,5 +142,5 @@ def test_after_a_slow_hook_the_machine_lock_is_left_to_others(cluster, healer):
     healer.sh('systemctl start slow')
     healer.daemon.expect_reading(ALL_RUN)
     healer.daemon.expect_wait('leaving the machine lock to other hooks')
-    cluster.juju.exec('true', unit=healer.unit)
+    subordinate.run_under_lock(cluster, healer.unit, 'true')
     assert healer.runs() == 1

@@ -30,12 +30,13 @@ def expect_backoff_after_two_repairs(healer, first, second, third):
 
     healer.crash(second)
     names = ', '.join(sorted({f'{first}.service', f'{second}.service'}))
-    healer.expect_kicker(f'; backing off: kicks keep restarting {re.escape(names)}$')
+    backoff = f'backing off: kicks keep restarting {names}'
+    healer.expect_kicker(f'^{re.escape(backoff)}$', 'waiting')
     assert healer.state(second) == 'active'
 
     runs = healer.runs()
     healer.crash(third)
-    healer.expect_kicker(rf'backing off: .*\({third}.service has failed\)$')
+    healer.expect_alarm('has failed', backoff, service=third)
     healer.daemon.expect_wait('backing off, since kicks restarted')
     assert (healer.state(third), healer.runs()) == ('failed', runs)
 
@@ -79,7 +80,7 @@ def test_a_hook_that_restarts_through_snapds_api_is_backed_off(cluster, healer):
     try:
         expect_backoff_after_two_repairs(healer, service, service, service)
     finally:
-        healer.sh(f'systemctl disable --now {service}; systemctl reset-failed')
+        healer.sh('snap remove --purge greeter; systemctl reset-failed')
 
 
 def test_two_principals_that_always_restart_their_services_do_not_wake_each_other(cluster, healer):
@@ -99,5 +100,5 @@ def test_two_principals_that_always_restart_their_services_do_not_wake_each_othe
     # Unguarded they do, but not for long.
     healer.set_mode('repair')
     for each in pair.values():
-        each.expect_kicker('backing off: kicks keep restarting')
+        each.expect_kicker('^backing off: kicks keep restarting', 'waiting')
     assert all(each.starts() <= 1 + 3 for each in pair.values())

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.integration.subordinate import KICKER
+from tests.integration.subordinate import KICKER, run_under_lock
 
 pytestmark = [
     pytest.mark.on_debian('13-rust'),
@@ -81,7 +81,7 @@ def test_a_hook_is_ended_before_it_restarts_a_service_with_sudo(healer, service,
 
     healer.crash()
 
-    healer.expect_kicker(f'the charm wants to restart {service}$')
+    healer.expect_alarm('has failed', f'the charm wants to restart {service}')
     healer.daemon.expect_rest(f'{service}.service has failed')
     assert (healer.state(), healer.starts()) == ('failed', 1)
     assert set(healer.notes()) == {'began'}
@@ -104,5 +104,5 @@ def test_a_hook_that_ignores_sigterm_is_ended_with_its_children(
 
     cluster.eventually('the log', lambda: cluster.count_in_log(healer.unit, ended) > before)
     assert healer.sh('pgrep -af "sleep [7]00[12]$" || true') == ''
-    cluster.juju.exec('true', unit=healer.unit)  # So the machine lock is free.
+    run_under_lock(cluster, healer.unit, 'true')  # So the machine lock is free.
     cluster.juju.config(KICKER, reset='hook-timeout')

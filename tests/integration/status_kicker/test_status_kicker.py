@@ -3,6 +3,8 @@
 The tests run in order, and share two machines.
 """
 
+import re
+
 import jubilant
 import pytest
 
@@ -14,7 +16,8 @@ from tests.testbed.packing import pack
 pytestmark = pytest.mark.usefixtures('accepts_status_kicker')
 
 OPS, HOOKS, LAMP = 'plain-ops/0', 'plain-hooks/0', 'lamp/0'
-KICKING = ('active', 'on a change of workload, nginx')
+KICKING = ('active', 'on a change of workload, nginx$')
+ALARM = subordinate.alarm('nginx', 'is not running')
 
 
 def expect_on(cluster, principal, status, app=KICKER):
@@ -41,6 +44,8 @@ def test_with_status_kicker_the_charm_reports_the_stopped_service(cluster):
     for app in ('plain-ops', 'plain-hooks'):
         cluster.juju.integrate(KICKER, app)
     cluster.expect({OPS: DOWN, HOOKS: DOWN})
+    for unit in (OPS, HOOKS):
+        expect_on(cluster, unit, ALARM)
 
 
 @pytest.mark.parametrize('unit', [OPS, HOOKS])
@@ -48,7 +53,7 @@ def test_the_status_follows_both_ways(cluster, unit):
     for verb, status in (('start', UP), ('stop', DOWN), ('start', UP)):
         nginx(cluster, unit, verb)
         cluster.expect({unit: status})
-    expect_on(cluster, unit, KICKING)
+        expect_on(cluster, unit, KICKING if status == UP else ALARM)
 
 
 def test_the_hook_gets_the_variables_that_juju_would_give_it(cluster):
@@ -85,9 +90,10 @@ def test_preset_none_turns_finding_services_off(cluster):
     expect_on(cluster, OPS, ('active', 'on a change of nginx$'))
     daemon = Daemon(cluster, subordinate.unit_on(cluster, OPS))
     assert 'workload' not in daemon.status()['watches']
-    for verb, status in (('stop', DOWN), ('start', UP)):  # The named watch is enough.
-        nginx(cluster, OPS, verb)
-        cluster.expect({OPS: status})
+    nginx(cluster, OPS, 'stop')  # The named watch is enough.
+    cluster.expect({OPS: DOWN, daemon.unit: ('blocked', '^nginx.service is not running$')})
+    nginx(cluster, OPS, 'start')
+    cluster.expect({OPS: UP, daemon.unit: ('active', 'on a change of nginx$')})
     cluster.juju.config(KICKER, reset='preset')
     expect_on(cluster, OPS, KICKING)
 
@@ -98,7 +104,7 @@ def test_a_bad_value_blocks_and_the_last_good_watches_run_on(cluster):
     nginx(cluster, OPS, 'stop')
     cluster.expect({OPS: DOWN})
     cluster.juju.config(KICKER, {'watches': WATCH_NGINX})
-    expect_on(cluster, OPS, KICKING)
+    expect_on(cluster, OPS, ALARM)
 
 
 def test_kicks_are_held_while_the_principal_is_in_error(cluster):
@@ -110,12 +116,16 @@ def test_kicks_are_held_while_the_principal_is_in_error(cluster):
     cluster.eventually('the error', lambda: shown(HOOKS).current == 'error')
     before = runs(cluster)
     nginx(cluster, HOOKS, 'stop')
+    cluster.eventually('the alarm', lambda: re.search(ALARM[1], shown(unit).message))
+    assert shown(unit).current == 'blocked'
+    cluster.juju.config(KICKER, {'strict': False})  # Or the fault is all that it shows.
     cluster.eventually('the hold', lambda: 'pending or has failed' in shown(unit).message)
+    cluster.juju.config(KICKER, reset='strict')
     assert runs(cluster) == before
     cluster.juju.config('plain-hooks', {'broken': False})
     cluster.juju.cli('resolved', '--no-retry', HOOKS)
     cluster.eventually('the correct status', lambda: shown(HOOKS).message == 'nginx is down')
-    cluster.expect({unit: KICKING})
+    cluster.expect({unit: ALARM})
 
 
 def test_a_second_subordinate_rechecks_what_its_watches_cannot_see(cluster):
@@ -139,7 +149,8 @@ def test_every_is_an_interval_for_one_application(cluster):
 
 def test_a_principal_without_the_hook_gives_a_clear_status(cluster):
     cluster.sh(HOOKS, 'rm /var/lib/juju/agents/unit-plain-hooks-0/charm/hooks/update-status')
-    expect_on(cluster, HOOKS, ('blocked', 'neither dispatch nor hooks/update-status'), 'second')
+    note = f'^only reporting, since {HOOKS} has no update-status hook$'
+    expect_on(cluster, HOOKS, ('active', note), 'second')
     cluster.juju.remove_application('second')
     cluster.wait(lambda status: 'second' not in status.apps)
     assert cluster.traces(cluster.machine(HOOKS)) == ''
@@ -152,6 +163,7 @@ def test_it_coexists_with_a_principal_that_uses_the_library(cluster):
     cluster.sh(LAMP, 'touch /srv/switch')
     nginx(cluster, OPS, 'stop')
     cluster.expect({LAMP: ('active', ''), OPS: DOWN})
+    expect_on(cluster, OPS, ALARM)
 
 
 def test_removal_leaves_nothing_behind(cluster):

@@ -1,9 +1,9 @@
-"""No kick while something is at work on a service, and none for what the charm itself did."""
+"""No kick or alarm while something is at work on a service, or for what the charm itself did."""
 
 import pytest
 
-from tests.integration import provisioning, servers
-from tests.integration.healer import ALL_RUN
+from tests.integration import provisioning, servers, subordinate
+from tests.integration.healer import ALL_RUN, CALM
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +43,7 @@ def test_no_kick_while_dpkg_upgrades_the_server_and_one_afterwards(healer, mode,
     healer.daemon.expect_rest(ALL_RUN)
     assert healer.notes() == ['began', 'ended']
     assert healer.sh('cat /run/packaged.versions').split() == [old, new]
+    healer.expect_no_false_alarm()
 
 
 def test_no_kick_while_a_service_stops_and_one_afterwards(healer):
@@ -51,9 +52,10 @@ def test_no_kick_while_a_service_stops_and_one_afterwards(healer):
 
     healer.sh('touch /run/hold; systemctl stop --no-block draining')
     expect_no_kick(healer, 'draining.service is stopping', 'waiting for draining.service to stop')
+    assert healer.alarms() == []
 
     healer.sh('rm /run/hold')
-    healer.expect_kicker(r'is not running\); the charm wants to restart draining$')
+    healer.expect_alarm('is not running', 'the charm wants to restart draining')
 
 
 def test_a_stop_by_a_real_hook_is_no_news_and_one_by_juju_exec_is(cluster, healer):
@@ -61,14 +63,20 @@ def test_a_stop_by_a_real_hook_is_no_news_and_one_by_juju_exec_is(cluster, heale
     healer.look_after('managed')
 
     cluster.juju.config(healer.app, {'configure': 'systemctl stop $service'})
-    healer.expect_kicker(r'\(managed.service is not running\)$')
+    healer.expect_kicker('on a change of workload; managed.service is not running$')
     healer.daemon.expect_rest('managed.service is not running')
     assert healer.runs() == 0
 
     healer.sh('systemctl start managed')
     healer.daemon.expect_rest(ALL_RUN)
+    healer.expect_no_false_alarm()
     cluster.juju.exec('systemctl stop managed', unit=healer.unit)
-    healer.expect_kicker('the charm wants to restart managed$')
+    healer.expect_alarm('is not running', 'the charm wants to restart managed')
+
+    healer.sh('systemctl start managed')
+    healer.expect_kicker(CALM)
+    subordinate.run_under_lock(cluster, healer.unit, 'systemctl stop managed')
+    healer.expect_alarm('is not running', 'the charm wants to restart managed')
 
 
 def test_no_kick_while_snapd_refreshes_the_server_and_one_afterwards(cluster, healer):
@@ -89,3 +97,4 @@ def test_no_kick_while_snapd_refreshes_the_server_and_one_afterwards(cluster, he
     healer.daemon.expect_rest(f'greeter.*{ALL_RUN}')
     assert set(healer.notes()) == {'began', 'ended'}
     assert not cluster.count_in_log(healer.unit, 'wanted to restart snap.greeter')
+    healer.expect_no_false_alarm()

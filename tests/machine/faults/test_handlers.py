@@ -20,7 +20,7 @@ subprocess.Popen(['sh', '-c', 'trap "" TERM; exec sleep 7001'])
 
 def written(unit):
     command = f'relation-get -r $(relation-ids peers) - {unit.name}'
-    return 'written' in unit.juju.exec(command, unit=unit.name).stdout
+    return 'written' in unit.juju.cli('exec', '--parallel=false', '--unit', unit.name, command)
 
 
 def test_a_handler_that_hangs_is_ended_with_its_children(unit):

@@ -1,8 +1,11 @@
 """A machine with a unit of the kube-node charm, and status-kicker beside it."""
 
 import json
+import re
 
 from tests.chaos.unit import wait_for
+from tests.integration import subordinate
+from tests.integration.cluster import Cluster
 
 PRINCIPAL, KICKER = 'kube-node', 'status-kicker'
 # Starting a control plane on a busy host is the slowest thing that a test waits for.
@@ -20,6 +23,26 @@ class Node:
     def expect(self, *status):
         """Wait for the principal's status. Only a kick can change it."""
         wait_for(f'{self.unit} to be {status}', lambda: self.status() == status, DEADLINE)
+
+    def kicker_status(self):
+        [unit] = self.juju.status().get_units(PRINCIPAL)[self.unit].subordinates.values()
+        return unit.workload_status.current, unit.workload_status.message
+
+    def expect_kicker(self, status, pattern=''):
+        def holds():
+            current, message = self.kicker_status()
+            return current == status and re.search(pattern, message)
+
+        wait_for(f'{KICKER} on {self.unit} to be {status} with {pattern!r}', holds, DEADLINE)
+
+    def alarms(self):
+        cluster = Cluster(self.juju)
+        return subordinate.alarms(cluster, subordinate.unit_on(cluster, self.unit))
+
+    def expect_no_false_alarm(self):
+        """Wait until status-kicker is active, and see that it has never been blocked."""
+        self.expect_kicker('active')
+        assert self.alarms() == []
 
     def ask(self, command):
         """Return the objects that a `kicker` command prints, whatever its exit status."""
@@ -70,4 +93,4 @@ class Node:
 
     def diagnostics(self):
         status = self.sh('set +e; kicker status; kicker log -n 40; journalctl -n 40 --no-pager')
-        return f'{self.status()}\n{status}'
+        return f'{self.status()}\n{self.kicker_status()}\n{self.alarms()}\n{status}'

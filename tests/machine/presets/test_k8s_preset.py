@@ -15,11 +15,13 @@ def test_a_new_control_plane_is_ready_on_every_watch(control_plane):
     k8s.bootstrap(control_plane.machine)
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
+    control_plane.expect_no_false_alarm()
 
 
 def test_a_pending_pod_shows_until_it_has_gone(control_plane):
     control_plane.create_pod(ADMIN, 'kube-system', 'stuck', finalizers=['example.test/hold'])
     control_plane.expect('waiting', 'pods stuck')
+    control_plane.expect_kicker('blocked', '^pods: .*stuck')
     # A terminating pod still counts for the charm, so its end must be a change.
     control_plane.kubectl(ADMIN, 'delete pod -n kube-system stuck --wait=false')
     control_plane.sh('kicker kick --wait')
@@ -28,6 +30,7 @@ def test_a_pending_pod_shows_until_it_has_gone(control_plane):
     release = """patch pod -n kube-system stuck -p '{"metadata": {"finalizers": null}}'"""
     control_plane.kubectl(ADMIN, release)
     control_plane.expect('active', 'control plane')
+    control_plane.expect_kicker('active')
 
 
 def test_a_pod_shows_in_a_namespace_that_is_made_later(control_plane):
@@ -35,6 +38,7 @@ def test_a_pod_shows_in_a_namespace_that_is_made_later(control_plane):
     control_plane.kubectl(ADMIN, 'wait --for=create -n metallb-system serviceaccount/default')
     control_plane.create_pod(ADMIN, 'metallb-system', 'speaker')
     control_plane.expect('waiting', 'pods speaker')
+    control_plane.expect_kicker('blocked', '^pods: .*speaker')
     control_plane.kubectl(ADMIN, 'delete pod -n metallb-system speaker')
     control_plane.expect('active', 'control plane')
 
@@ -43,6 +47,7 @@ def test_a_failed_feature_shows_both_ways(control_plane):
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
     with k8s.failing_feature(control_plane.machine, 'metrics-server'):
         control_plane.expect('blocked', 'feature metrics-server')
+        control_plane.expect_kicker('blocked', '^features: .*metrics-server')
     control_plane.expect('active', 'control plane')
 
 
@@ -63,9 +68,11 @@ def test_the_api_server_shows_both_ways(control_plane):
     control_plane.sh('snap stop k8s.kube-apiserver')
     control_plane.expect('waiting', 'no answer')
     control_plane.expect_reading('api', 'not-ready')  # `workload` alone would have kicked too.
+    control_plane.expect_kicker('blocked', '^snap.k8s.kube-apiserver.service is not running')
     control_plane.sh('snap start k8s.kube-apiserver')
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
+    control_plane.expect_kicker('active')
 
 
 def test_a_new_worker_is_ready_on_every_watch(control_plane, worker):
@@ -73,12 +80,14 @@ def test_a_new_worker_is_ready_on_every_watch(control_plane, worker):
     k8s.join(worker.machine, k8s.join_token(control_plane.machine, worker.sh('hostname')))
     worker.expect('active', 'worker')
     worker.expect_watches(ON_A_WORKER)
+    worker.expect_no_false_alarm()
 
 
 def test_a_worker_needs_its_own_services_even_if_they_are_disabled(worker):
     worker.sh('snap stop --disable k8s.kube-proxy k8s.k8s-apiserver-proxy')
     worker.expect('waiting', 'no answer')
     worker.expect_reading('services', 'not-ready', 'k8s-apiserver-proxy, kube-proxy are not')
+    worker.expect_kicker('blocked', 'k8s-apiserver-proxy')
     worker.sh('snap start --enable k8s.kube-proxy k8s.k8s-apiserver-proxy')
     worker.expect('active', 'worker')
 

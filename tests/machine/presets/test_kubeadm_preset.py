@@ -26,13 +26,16 @@ def test_a_new_control_plane_is_ready_on_every_watch(control_plane, worker):
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
     control_plane.expect('active', 'control plane')
     assert control_plane.machine.address in control_plane.readings()['api']['reason']
+    control_plane.expect_no_false_alarm()
 
 
 def test_a_pending_pod_shows_both_ways(control_plane):
     control_plane.create_pod(ADMIN, 'kube-system', 'stuck')
     control_plane.expect('waiting', 'pods stuck')
+    control_plane.expect_kicker('blocked', '^pods: .*stuck')
     control_plane.kubectl(ADMIN, 'delete pod -n kube-system stuck')
     control_plane.expect('active', 'control plane')
+    control_plane.expect_kicker('active')
 
 
 def test_a_new_worker_is_ready_on_every_watch(control_plane, worker):
@@ -40,6 +43,7 @@ def test_a_new_worker_is_ready_on_every_watch(control_plane, worker):
     kubeadm.join(worker.machine, control_plane.machine)
     worker.expect('active', 'worker')
     worker.expect_watches(ON_A_WORKER)
+    worker.expect_no_false_alarm()
 
 
 def test_the_node_is_followed_through_a_rotated_certificate(control_plane, worker):
@@ -56,6 +60,7 @@ def test_the_node_is_followed_through_a_rotated_certificate(control_plane, worke
     assert worker.readings()['node']['state'] == 'ready'
     control_plane.kubectl(ADMIN, f'delete node {name}')
     worker.expect_reading('node', 'not-ready', 'is not registered')
+    worker.expect_kicker('blocked', '^node: .*is not registered')
     worker.expect('waiting', 'no answer')
 
 
@@ -72,5 +77,6 @@ def test_an_api_server_whose_manifest_is_moved_away_is_still_watched(control_pla
     before = control_plane.definitions()
     control_plane.sh('mv $1 /root', MANIFEST)
     control_plane.expect_reading('api', 'not-ready', 'is not serving')
+    control_plane.expect_kicker('blocked', 'api: .*is not serving')
     control_plane.expect('waiting', 'no answer')
     assert control_plane.definitions() == before

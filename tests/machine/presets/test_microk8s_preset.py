@@ -19,22 +19,27 @@ def test_a_new_node_is_ready_on_every_watch_though_some_services_exit(control_pl
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
     assert not control_plane.sh.succeeds('systemctl is-active snap.microk8s.daemon-flanneld')
+    control_plane.expect_no_false_alarm()
 
 
 def test_a_pending_pod_shows_both_ways(control_plane):
     control_plane.create_pod(ADMIN, 'kube-system', 'stuck')
     control_plane.expect('waiting', 'pods stuck')
+    control_plane.expect_kicker('blocked', '^pods: .*stuck')
     control_plane.kubectl(ADMIN, 'delete pod -n kube-system stuck')
     control_plane.expect('active', 'control plane')
+    control_plane.expect_kicker('active')
 
 
 def test_microk8s_stop_shows_both_ways(control_plane):
     control_plane.sh('snap stop --disable microk8s')
     control_plane.expect('waiting', 'no answer')
     control_plane.expect_reading('snap', 'not-ready', 'daemon-kubelite')
+    control_plane.expect_kicker('blocked', r'^snap\.microk8s\.\S+ is not running')
     control_plane.sh('snap start --enable microk8s')
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
+    control_plane.expect_kicker('active')
 
 
 def test_a_node_that_joins_as_a_worker_drops_the_control_planes_watches(control_plane, worker):
