@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from ...base import Host
@@ -28,7 +29,8 @@ class PortCheck:
             return math.inf
         if sockets.take_change() or self._is_stale or now >= ports.compare_at:
             self._is_stale, since = False, sockets.previous_look
-            ports.compare(sockets.by_inode.values(), now, lambda: self._host.was_intended(since))
+            ask = functools.cache(lambda: self._host.was_intended(since))
+            ports.compare(sockets.by_inode.values(), now, ask)
         if ports.holder_wanted:
             sockets.find_holders(ports.holder_wanted, now)
         return ports.advance(now)

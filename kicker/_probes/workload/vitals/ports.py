@@ -64,7 +64,7 @@ class Ports:
 
     def restore(self, saved: list[list[Any]], *, rebooted: bool) -> None:
         for service, program, name, pid, indirect, shared_with, lost in saved:
-            if pid is None or not rebooted:
+            if _number(name) and (pid is None or not rebooted):
                 port = _Port(pid and int(pid), bool(indirect), list(shared_with), bool(lost))
                 self._ports[Owner(str(service), str(program)), str(name)] = port
         self._unseen_since_boot = set(self._ports) if rebooted else set()

@@ -28,16 +28,20 @@ class Queue:
         self.length = 0
         self._clients: Clients | None = None
         self._still_since = math.inf
+        self._was_still = False
 
     def take(self, clients: Clients, now: float) -> None:
         before, self._clients, self.list_at = self._clients, clients, now + _RECHECK
         if before is None or _has_moved(before, clients):
             self.is_stuck = self.is_stuck and before is None
-            self._still_since = now
+            self._still_since, self._was_still = now, False
             return
         is_serving = before.is_serving or clients.is_serving
         is_proven = bool(before.waiting & clients.waiting) and not is_serving
-        self.is_stuck |= now - self._still_since >= (STUCK_AFTER if is_proven else SLOW_REQUEST)
+        patience = STUCK_AFTER if is_proven else SLOW_REQUEST
+        # Between just two lists, the whole machine may have been paused.
+        self.is_stuck |= self._was_still and now - self._still_since >= patience
+        self._was_still = True
 
 
 def _has_moved(before: Clients, after: Clients) -> bool:

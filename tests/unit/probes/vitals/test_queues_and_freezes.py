@@ -116,3 +116,8 @@ def test_a_real_process_is_frozen_among_many_until_it_continues(role):
             process.send_signal(signal.SIGCONT)
         assert reasons(FROZEN_AFTER) == []
     check.close()
+
+
+def test_a_pause_of_the_whole_machine_leaves_no_queue_stuck():
+    queue = Queue(0)
+    assert not any(queue.take(clients([1]), t) or queue.is_stuck for t in (0, 60))
