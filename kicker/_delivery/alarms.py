@@ -14,6 +14,7 @@ There is no I/O here and the clock is injected.
 from __future__ import annotations
 
 import enum
+import functools
 import math
 from collections.abc import Callable, Set
 from typing import Protocol
@@ -66,7 +67,7 @@ class Alarms:
         after_reboot: bool,
     ) -> None:
         self._ledger = ledger
-        self._machine = machine
+        self._package_work = functools.cache(machine.package_work)  # For one step.
         self._clock = clock
         self._stops = OwnStops(own_stops, machine.in_real_hook)
         self._boot_ends = clock() + LASTING if after_reboot else -math.inf
@@ -115,15 +116,16 @@ class Alarms:
             return
         if self._ledger.readings[watch]:
             self._was_ready.add(watch)
-        is_booting, undecided = self._clock() < self._boot_ends, self._stops.undecided
+        is_booting = self._clock() < self._boot_ends
         for name, state in self._watches[watch][1].units().items():
             # It may have been started, and at boot have crashed too, before the daemon ran.
             has_run = state.active_state == 'active' or (is_booting and state.has_failed)
-            if has_run and name not in self._stops.told_to_stop | undecided:
+            if has_run and name not in self._stops.told_to_stop:
                 self._stops.note_start(name)
 
     def step(self) -> None:
         now = self._clock()
+        self._package_work.cache_clear()
         self._own_stop_at = {n: at for n, at in self._own_stop_at.items() if n in self._stops}
         self._own_stop_at |= dict.fromkeys(self._stops.take_answers(), now)
         undecided, levels = self._stops.undecided, dict[Problem, Level]()
@@ -200,7 +202,7 @@ class Alarms:
         if name in undecided:
             return Level.UNDECIDED
         has_crashed = state.has_failed and name not in self._stops.told_to_stop
-        if not has_crashed and self._machine.package_work(snaps_of([name])):
+        if not has_crashed and self._package_work(frozenset(snaps_of([name]))):
             return Level.IN_PROGRESS
         is_coming_back = state.active_state not in ('inactive', 'failed', 'active')
         if is_coming_back and now < self.began(problem) + QUICK_RESTART:
@@ -223,4 +225,4 @@ class Alarms:
             return Level.WAITING
         if problem.key in self._follows_job and now < began + LASTING:
             return Level.UNDECIDED if undecided else Level.IN_PROGRESS
-        return Level.IN_PROGRESS if self._machine.package_work(self._snaps) else Level.ALARM
+        return Level.IN_PROGRESS if self._package_work(frozenset(self._snaps)) else Level.ALARM

@@ -37,11 +37,21 @@ def problems_of(watch: str, kind: str, reading: Reading, units: Units) -> list[P
     found = [
         Problem(watch, f'{name} {_phrase(listed_as, units.get(name))}', name, name)
         for listed_as in _LISTS
-        for name in data.get(listed_as, ())
+        for item in data.get(listed_as, ())
+        for name in _unfolded(item, listed_as, units)
     ]
     for fault in data.get('faults', ()):
         found.append(Problem(watch, fault['reason'], fault['subject'], part=fault['reason']))
     return found or [Problem(watch, reading.reason)]
+
+
+def _unfolded(item: str, listed_as: str, units: Units) -> list[str]:
+    """A pattern stands for the instances of a template when there are thousands."""
+    if not item.endswith('@*.service'):
+        return [item]
+    labels = (listed_as, 'restarting') if listed_as == 'failed' else (listed_as,)
+    template = item.removesuffix('*.service')
+    return [name for name in units if name.startswith(template) and units[name].label in labels]
 
 
 def _phrase(listed_as: str, state: UnitState | None) -> str:

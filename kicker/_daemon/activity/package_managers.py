@@ -29,8 +29,10 @@ class PackageManagers:
         self._wake = wake
         self._tasks = Tasks()
         self._asked_about: object = None
+        self._answered_about: object = None
         self._ask_at = -math.inf  # Infinite while a question is open.
-        self._changing: str | None = None
+        self._snaps: frozenset[str] = frozenset()  # Of all callers, so that one answer serves.
+        self._changing: set[str] = set()
         self.in_thread = Threads().run
 
     def work(self, snaps: Set[str]) -> str | None:
@@ -39,22 +41,23 @@ class PackageManagers:
             return 'dpkg to finish'
         if not snaps:
             return None
-        subject = _files.identity(self._snapd_state), snaps
+        self._snaps = self._snaps.union(snaps)
+        subject = _files.identity(self._snapd_state), self._snaps
         if (subject != self._asked_about or self._changing) and uptime() >= self._ask_at:
             self._asked_about, self._ask_at = subject, math.inf
-            self._tasks.spawn(self._ask_snapd(sorted(snaps)))
-        if self._changing:
-            return f'snapd to finish with {self._changing}'
-        is_answered = subject == self._asked_about and self._ask_at < math.inf
-        return None if is_answered else 'an answer from snapd'
+            self._tasks.spawn(self._ask_snapd(self._snaps))
+        if changing := self._changing.intersection(snaps):
+            return f'snapd to finish with {min(changing)}'
+        return None if subject == self._answered_about else 'an answer from snapd'
 
-    async def _ask_snapd(self, snaps: list[str]) -> None:
+    async def _ask_snapd(self, snaps: Set[str]) -> None:
         from ..._probes.systemd import snapd  # Most daemons never need HTTP.
 
         try:
-            self._changing = await within(self.timeout, snapd.first_changing(self, snaps))
+            self._changing = await within(self.timeout, snapd.changing(self, snaps))
         except (OSError, ProbeError):  # A snapd that is broken must not hold kicks for good.
-            self._changing = None
+            self._changing = set()
         finally:
+            self._answered_about = self._asked_about
             self._ask_at = uptime() + (_ASK_GAP if self._changing else 0.0)
             self._wake()

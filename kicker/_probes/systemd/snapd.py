@@ -53,13 +53,10 @@ async def ask(host: Host, name: str, *, before: Facts | None) -> Facts:
             await asyncio.sleep(_RETRY)
 
 
-async def first_changing(caller: Caller, names: Iterable[str]) -> str | None:
-    """Return the first of these snaps for which a change is under way."""
+async def changing(caller: Caller, names: Iterable[str]) -> set[str]:
+    """Return those of these snaps for which a change is under way."""
     with Client(caller, 'http://localhost', 'snapd', unix=SOCKET) as client, expected_of('snapd'):
-        for name in names:
-            if await _changes(client, name):
-                return name
-    return None
+        return {name for name in names if await _changes(client, name)}
 
 
 async def _changes(client: Client, name: str) -> Any:

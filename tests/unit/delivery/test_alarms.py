@@ -245,6 +245,13 @@ def test_a_snaps_spare_service_does_not_make_the_charms_stop_an_alarm():
     assert machine.stop() is Level.ON_PURPOSE
 
 
+def test_each_of_many_instances_is_judged_by_itself():
+    machine = Machine({'w@1.service': True})
+    machine.watch.states = {'w@1.service': STOPPED, 'w@2.service': STOPPED, 'w@3.service': UP}
+    machine.read('main', Reading('not-ready', data={'stopped': ['w@*.service']}))
+    assert [each.service for each in machine.alarms.raised] == ['w@2.service']
+
+
 def test_the_verdict_is_short_and_names_each_cause_once():
     problems = [Problem(watch, f'{DB} has failed') for watch in ('a', 'b')]
     assert verdict(problems).reason == f'{DB} has failed'
