@@ -19,11 +19,13 @@ class Workload(Watch):
         kicker.Kicker(self, {'workload': kicker.Workload()}, update_status=True)
 
     It finds the services by itself, also those of snaps and those that are installed later. It
-    leaves out one-shots, transient units, what a timer or D-Bus starts, and the services of Juju
-    and of Ubuntu itself. ``kicker discover`` shows what it finds on a machine.
+    leaves out jobs, transient units, what a timer or D-Bus starts, and the services of Juju and
+    of Ubuntu itself. ``kicker discover`` shows what it finds on a machine. What has run for a
+    minute is remembered over reboots, and a closed port, a freeze or a full disk is a fault too.
 
     The data's ``starting``, ``running``, ``stopping``, ``stopped`` and ``failed`` list the
     services. ``sockets`` maps each that starts on demand to the sockets that stand for it.
+    ``faults`` and ``lost-addresses`` hold what the kernel shows, and are absent when empty.
 
     Args:
         include: Names or patterns of services to follow even though they are the machine's own,

@@ -1,6 +1,6 @@
 """Runs on a machine as a service: one Workload watch, which tests ask about over a socket.
 
-With arguments it is the client, and prints the answer to that request.
+Without `--serve` it is the client: it has a method called, and prints what a check then finds.
 """
 
 import asyncio
@@ -9,13 +9,13 @@ import signal
 import socket
 import sys
 
-from kicker import Workload
-from kicker._monitor.monitor import Monitor
-
 SOCKET = '/run/resident.sock'
 
 
 async def serve():
+    from kicker import Workload
+    from kicker._monitor.monitor import Monitor
+
     readings, stops, history = [], [], []
     monitor, done = Monitor(), asyncio.Event()
 
@@ -28,8 +28,8 @@ async def serve():
         asyncio.get_running_loop().call_soon(note_units)
 
     async def answer(reader, writer):
-        method, *arguments = json.loads(await reader.readline())
-        result = getattr(runner, method)(*arguments) if arguments else None
+        request = json.loads(await reader.readline())
+        result = getattr(runner, request[0])(*request[1:]) if request else None
         await runner.check()
         note_units()
         reading = {'reason': readings[-1].reason, **readings[-1].data}
@@ -39,7 +39,7 @@ async def serve():
         stops.clear()
         history.clear()
 
-    runner = monitor.start(Workload(), readings.append)
+    runner = monitor.start(Workload(ignore=['resident']), readings.append)
     runner.on_unit_event = on_event
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, done.set)
     async with await asyncio.start_unix_server(answer, SOCKET):
@@ -55,4 +55,4 @@ def ask(request):
 
 
 if __name__ == '__main__':
-    ask(sys.argv[1:]) if sys.argv[1:] else asyncio.run(serve())
+    asyncio.run(serve()) if sys.argv[1:] == ['--serve'] else ask(sys.argv[1:])

@@ -303,3 +303,15 @@ def test_an_init_scripts_daemon_is_missed_by_an_old_watch_and_a_new(machine, sta
             assert new(Workload()).until().reason == 'legacy.service is not running'
     finally:
         sh(machine, 'systemctl stop legacy; rm -f /etc/init.d/legacy /run/legacy.pid')
+
+
+def test_a_probe_that_times_out_is_tried_again_soon(machine, start, feed):
+    new = start(Workload(period=NEVER, timeout=1))
+    new.until('ready')
+    bus = sh(machine, 'systemctl show --value --property=MainPID dbus')
+    sh(machine, f'kill -STOP {bus}')  # Nothing can stop systemd itself from inside its machine.
+    try:
+        assert new.check().reason == 'systemd did not answer within 1 s'
+    finally:
+        sh(machine, f'kill -CONT {bus}')
+    new.until('ready')

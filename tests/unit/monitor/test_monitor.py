@@ -292,3 +292,21 @@ def test_a_closed_monitor_starts_nothing(start, monitor):
     monitor.close()
     with pytest.raises(RuntimeError, match='the monitor is closed'):
         start(Scripted(in_turn(UP)))
+
+
+@pytest.mark.parametrize('trouble', ['hangs', 'raises', 'is unknown'])
+def test_a_pushed_watch_that_gets_no_answer_tries_again_before_its_period(start, trouble):
+    attempts = itertools.count()
+
+    async def read(host):
+        if next(attempts):
+            return UP
+        if trouble == 'hangs':
+            await asyncio.Event().wait()
+        if trouble == 'raises':
+            raise ConnectionResetError
+        return Reading('unknown', 'busy')
+
+    feed = start(Scripted(read, timeout=0.1, pushed=True))
+    feed.until('unknown')
+    feed.until('ready')

@@ -43,3 +43,13 @@ def test_a_stream_of_hints_is_spaced_out(min_gap):
     schedule = Schedule(5)
     times = probe_times(schedule, 10, failing=True, min_gap=min_gap, each=schedule.wake)
     assert set(gaps(times)[25:]) == {min_gap}
+
+
+def test_a_probe_with_no_answer_is_retried_with_backoff_until_one_comes():
+    schedule = Schedule(300)
+
+    def retry(now):
+        schedule.end(now, retry=not 100 < now < 400)
+
+    times = probe_times(schedule, 423, failing=True, each=retry)
+    assert gaps(times) == [1, 2, 4, 8, 16, 30, 30, 30, 300, 1, 2]
