@@ -44,6 +44,7 @@ class WorkloadFinder:
         self._is_reading = False
         self._stale: set[str] = set()  # Services whose traits may be out of date.
         self._unread: set[str] = set()  # Those that have to be asked about.
+        self._released: set[str] = set()  # Those that were stopped while a hook ran.
         self._unit_states: dict[str, UnitState] | None = None
         self._list_at = self.listed_at = -math.inf
         self.services: dict[str, Member] = {}
@@ -62,6 +63,11 @@ class WorkloadFinder:
         self._unit_states = None
         for service in self.services.values():
             service.judge(self.sockets)
+
+    def note_intended_stop(self, name: str) -> None:
+        if name in self.services:
+            self._released.add(name)
+            self._read_soon(name)
 
     async def read(self) -> None:
         """Wait until all is fresh, or there is an outage. What a cancelled call learnt is kept."""
@@ -184,11 +190,14 @@ class WorkloadFinder:
         return True
 
     async def _drop_retired(self, queries: WorkloadQueries) -> None:
-        """What stops because the machine does is expected back."""
+        """What stops because the machine does is expected back, even if a hook was running."""
         down = [each for each in self.services.values() if each.has_lasted and not each.is_up]
         retired = [each for each in down if not each.judge(self.sockets) and each.is_retired]
-        if retired and not await queries.is_shutting_down():
+        if (retired or self._released) and not await queries.is_shutting_down():
             self._memory.lasted -= {each.unit.name for each in retired if each.is_retired}
+            for name in self._released & self.services.keys():
+                self.services[name].note_intended_stop()
+            self._released.clear()
 
     async def _list_all(self, queries: WorkloadQueries) -> None:
         rows = await queries.loaded()

@@ -181,8 +181,9 @@ class Member:
         return 'stopped' if unit.load_state == 'loaded' else 'failed'  # Its file is broken.
 
     def _should_run(self, traits: Traits) -> bool:
+        has_served = self.has_run_long or self.has_lasted
         if self.unit.running:  # An init script, which may have started no daemon.
-            return self.ending == 'by-itself' or self.has_run_long or self.has_lasted
+            return self.ending == 'by-itself' or has_served
         if traits.wanted:  # A one-shot may be meant for the first boot alone.
             return self.ending != 'needless' or (self.has_lasted and not traits.is_one_shot)
         is_expected = self.condition is not None or (self.has_lasted and not traits.is_setup)
@@ -191,5 +192,5 @@ class Member:
         is_passing = '@' in self.unit.name and not (self.has_lasted or traits.is_one_shot)
         if self._was_disabled or is_passing:  # Instances come and go.
             return False
-        is_job = not traits.sockets and not (traits.is_daemon and self.has_run_long)
+        is_job = not traits.sockets and not (traits.is_daemon and has_served)
         return not (is_job and self.ending == 'by-itself')

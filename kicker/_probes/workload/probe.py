@@ -64,10 +64,8 @@ class WorkloadProbe(Probe):
         return any([self._vitals.forget(each) for each in forgotten or [name]] + forgotten)
 
     def note_intended_stop(self, service: str) -> None:
-        if member := self._finder.services.get(service):
-            member.note_intended_stop()
+        self._finder.note_intended_stop(service)
         self._vitals.note_intended_stop(service)
-        self._judge_at(time.monotonic())  # Not now, since the stop may be only half taken in.
 
     def _on_change(self) -> None:
         now, gap = time.monotonic(), len(self._finder.services) * _GAP_PER_SERVICE

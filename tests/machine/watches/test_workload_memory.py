@@ -25,11 +25,13 @@ After=dbus.service
 Before={' '.join(f'{name}.service' for name in LASTING.split())}
 [Service]
 ExecStart={WATCH} --serve
-ExecStop=-{WATCH}
+StandardOutput=null
+ExecStop=-{WATCH} $AT_STOP
+EnvironmentFile=-/run/resident.env
 StateDirectory=resident
 {ENABLE}"""
 QUITTER = '[Service]\nExecStart=sh -c "[ -e /etc/%N.quit ] || exec sleep inf"\n'
-SCRIPT = '#!/bin/sh\n# Usage: {start|stop|reload}\n[ $1 != start ] || setsid -f sleep inf\n'
+SCRIPT = '#!/bin/sh\nusage="{start|stop|reload}"\n[ $1 != start ] || setsid -f sleep inf\n'
 WAIT = 'sh -c "until rm /run/go-on; do sleep 0.1; done"'
 
 
@@ -50,7 +52,7 @@ def until(machine, **lists):
     try:
         return wait_for(str(lists), is_so)
     except TimeoutError as error:
-        raise AssertionError(ask(machine)) from error
+        raise AssertionError({key: ask(machine)[key] for key in lists}) from error
 
 
 def reboot(machine):
@@ -151,6 +153,8 @@ def test_what_is_retired_or_stopped_by_the_charm_is_no_longer_remembered(machine
 
 def test_what_ran_before_a_reboot_is_missed_after_it(machine):
     sh(machine, 'systemctl disable disabled; touch /etc/quitter.quit')
+    # A hook that happens to run as the machine goes down has not stopped anything.
+    sh(machine, 'echo AT_STOP=note_intended_stop manual.service >/run/resident.env')
     reboot(machine)
     missed = 'disabled gone late-stop legacy manual quitter tunnel worker@1'
     answer = until(machine, stopped=missed, running='')
