@@ -125,7 +125,7 @@ class WorkloadFinder:
     def on_job_done(self, name: str) -> None:
         """No change of state shows that a service was told to stop when it had already."""
         service = self.services.get(name)
-        if service and service.has_lasted and service.unit.active_state == 'inactive':
+        if service and service.has_lasted and service.stays_inactive:
             self._host.announce(UnitEvent(name, 'stop', stopped_at=time.time()))
 
     def _states(self) -> dict[str, UnitState]:

@@ -56,6 +56,8 @@ class Member:
         """Whether systemd has started neither it nor its sockets since the machine booted."""
         self.running: RunningService | None = None
         """While it is up, where its processes are, once that has been read."""
+        self.stays_inactive = False
+        """Whether it is inactive, or has only been given a job since it was."""
         self._has_process = False
         self._judged_at = -math.inf
         self._was_disabled = False
@@ -123,6 +125,7 @@ class Member:
         was_up, was_active, now = self.is_up, self.unit.running, time.monotonic()
         if not self.unit.update(active_state, sub_state, has_job=has_job, is_answer=is_answer):
             return False
+        self.stays_inactive = active_state == 'inactive' and (self.stays_inactive or not has_job)
         # A reload says nothing of whether an init script's daemon is there.
         if not (was_active and self.unit.running and active_state != 'active'):
             self._has_process = has_process(self.unit)

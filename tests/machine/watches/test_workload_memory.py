@@ -19,10 +19,11 @@ NOTES = '/var/lib/resident/watch-notes'
 MANUAL = 'manual worker@1 tunnel setup gone released late-stop retired'
 LASTING = f'{MANUAL} disabled quitter legacy'
 # It is the first to start and the last to stop, so it sees all of a boot and of a shutdown.
+# systemd keeps the units that it names loaded, and so signals differently for the instance.
 RESIDENT = f"""
 [Unit]
 After=dbus.service
-Before={' '.join(f'{name}.service' for name in LASTING.split())}
+Before={' '.join(f'{name}.service' for name in LASTING.split() if '@' not in name)}
 [Service]
 ExecStart={WATCH} --serve
 StandardOutput=null
@@ -164,8 +165,8 @@ def test_what_ran_before_a_reboot_is_missed_after_it(machine):
 def test_it_is_missed_until_it_runs_or_the_charm_stops_it_or_it_is_forgotten(machine):
     sh(machine, 'systemctl start disabled legacy manual tunnel')
     until(machine, stopped='gone late-stop quitter worker@1')
-    sh(machine, 'systemctl stop late-stop')
-    assert ask(machine)['stops'] == ['late-stop.service']
+    sh(machine, 'systemctl stop late-stop; systemctl stop worker@1')
+    assert ask(machine)['stops'] == services('late-stop worker@1')
     ask(machine, 'note_intended_stop', 'late-stop.service')
     names = ['gone', 'quitter.service', 'worker@', 'manual', 'gone', 'unheard-of']
     assert [ask(machine, 'forget', name)['result'] for name in names] == [True] * 3 + [False] * 3
