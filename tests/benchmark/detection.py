@@ -26,7 +26,8 @@ from tests.integration import idle_charm, provisioning, subordinate
 from tests.testbed.host import BedError
 
 _KICKER = 'detection-kicker'
-_MISSED_AFTER = 20.0
+# Just over gunicorn's own timeout, after which it replaces a worker that hangs.
+_MISSED_AFTER = 35.0
 # For the hooks that follow a repair to be over, and for the faults not to count as flapping.
 _REST = 2.5
 # A random wait of up to this comes before each fault. It is a whole number of either one's polls.
