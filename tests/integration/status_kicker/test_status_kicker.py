@@ -89,7 +89,8 @@ def test_preset_none_turns_finding_services_off(cluster):
     cluster.juju.config(KICKER, {'preset': 'none'})
     expect_on(cluster, OPS, ('active', 'on a change of nginx$'))
     daemon = Daemon(cluster, subordinate.unit_on(cluster, OPS))
-    assert 'workload' not in daemon.status()['watches']
+    # The hook sets its status before it passes on the watches.
+    cluster.eventually('one watch', lambda: list(daemon.status()['watches']) == ['nginx'])
     nginx(cluster, OPS, 'stop')  # The named watch is enough.
     cluster.expect({OPS: DOWN, daemon.unit: ('blocked', '^nginx.service is not running$')})
     nginx(cluster, OPS, 'start')
