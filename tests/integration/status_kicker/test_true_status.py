@@ -82,7 +82,8 @@ def test_a_slow_hook_hides_no_fault_and_the_status_says_whom_to_believe(cluster,
 
 @pytest.mark.parametrize('option', ['--parallel=true', '--parallel=false'])
 def test_an_operators_stop_through_juju_is_an_alarm(cluster, sh, expect, option):
-    cluster.juju.cli('exec', '--unit', WEB, option, '--', 'systemctl stop nginx; sleep 1')
+    wait = 'until kicker status --format json | grep -q \'"alarms": \\[[^]]\'; do sleep 0.1; done'
+    cluster.juju.cli('exec', '--unit', WEB, option, '--', f'systemctl stop nginx; {wait}')
     expect('blocked', '^nginx.service is not running')
     sh('systemctl start nginx')
     expect(*CALM)

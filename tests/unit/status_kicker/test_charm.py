@@ -101,13 +101,20 @@ def test_a_fault_comes_first_and_names_what_to_forget(unit, config, status):
     assert unit.kick() == ops.ActiveStatus('kicking pg/0 on a change of workload')
 
 
-@pytest.mark.parametrize('cause', ['held', 'handler-failing', 'no-hook'])
-def test_a_fault_is_not_hidden_by_kicks_that_do_not_get_through(unit, cause):
+@pytest.mark.parametrize(
+    ('cause', 'rest'),
+    [
+        ('held', '; kicks of pg/0 are held: why'),
+        ('handler-failing', '; cannot kick pg/0: why; see juju debug-log'),
+        ('no-hook', ''),
+    ],
+)
+def test_a_fault_comes_before_kicks_that_do_not_get_through(unit, cause, rest):
     unit.configure()
     fault = {'kind': 'freeze', 'service': 'a.service', 'subject': '', 'reason': 'a is frozen'}
     unit.daemon['workload'] = workload_with(faults=[fault])
     unit.daemon.set_delivery(Reading('not-ready', 'why', {'cause': cause}))
-    assert unit.kick() == ops.BlockedStatus('a is frozen')
+    assert unit.kick() == ops.BlockedStatus(f'a is frozen{rest}')
 
 
 def test_the_status_is_not_green_while_a_watch_cannot_tell_or_kicks_back_off(unit):
@@ -246,6 +253,16 @@ def test_actions_run_the_command(unit, mocker, action, params, command):
     unit.act(action, **params)
     assert run.call_args.args[0][4:] == command
     assert unit.ctx.action_results == {'result': 'Paused until the resume action.'}
+
+
+def test_a_long_history_keeps_its_end_even_if_the_daemon_is_down(unit, mocker):
+    run = mocker.patch('subprocess.run')
+    run.return_value.configure_mock(returncode=3, stdout='é' * 99_999 + 'last\n', stderr='down')
+    unit.act('history', count=500)
+    history = unit.ctx.action_results['history']
+    assert run.call_args.args[0][4:] == ['history', '--count=500']
+    assert history.startswith('This is cut short') and history.endswith('last\ndown')
+    assert len(history.encode()) < 128 * 1024
 
 
 def test_a_pause_of_no_readable_length_fails_with_the_fix(unit):

@@ -18,6 +18,9 @@ from .config import DEFAULTS, Config, ConfigError, parse_mode
 from .presets import KubernetesPreset
 from .principal_charm import PrincipalCharm
 
+# A result is one argument of `action-set`, and Linux allows 128 KiB for that.
+_MAX_RESULT = 100_000
+
 
 class StatusKicker(ops.CharmBase):
     _stored = ops.StoredState()
@@ -118,11 +121,7 @@ class StatusKicker(ops.CharmBase):
         return status.of_workload(self._kicker, config, self._purpose())
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:
-        done = self._kicker.run_command('status')
-        if done.stdout:  # Its exit status describes delivery, and is no failure of the action.
-            event.set_results({'status': done.stdout})
-        else:
-            event.fail(one_line(done.stderr))
+        self._show(event, 'status')
 
     def _on_kick_action(self, event: ops.ActionEvent) -> None:
         if self._config.mode == 'report':
@@ -146,15 +145,31 @@ class StatusKicker(ops.CharmBase):
         self._run(event, 'forget', '--', str(event.params['name']).strip())
 
     def _on_history_action(self, event: ops.ActionEvent) -> None:
-        self._run(event, 'history', f'--count={event.params.get("count", 20)}', result='history')
+        self._show(event, 'history', f'--count={event.params.get("count", 20)}')
 
-    def _run(self, event: ops.ActionEvent, *arguments: str, result: str = 'result') -> None:
+    def _show(self, event: ops.ActionEvent, command: str, *options: str) -> None:
+        done = self._kicker.run_command(command, *options)
+        if done.stdout:  # Its exit status describes the daemon, and is no failure of the action.
+            event.set_results({command: _fitted(done.stdout + done.stderr, command)})
+        else:
+            event.fail(one_line(done.stderr))
+
+    def _run(self, event: ops.ActionEvent, *arguments: str) -> None:
         done = self._kicker.run_command(*arguments)
         if done.returncode:
             event.fail(_for_actions(one_line(done.stderr)))
         else:
-            event.set_results({result: _for_actions(done.stdout.strip())})
+            event.set_results({'result': _for_actions(done.stdout.strip())})
 
 
 def _for_actions(text: str) -> str:
     return text.replace('"kicker resume"', 'the resume action').replace('--for', 'duration')
+
+
+def _fitted(text: str, command: str) -> str:
+    """Keep the top of a status, and the latest of a history."""
+    if len(data := text.encode()) <= _MAX_RESULT:
+        return text
+    kept = data[-_MAX_RESULT:] if command == 'history' else data[:_MAX_RESULT]
+    rest = f'run "kicker {command}" on the machine for the rest'
+    return f'This is cut short: {rest}.\n{kept.decode(errors="ignore")}'

@@ -30,6 +30,7 @@ def of_workload(source: PrincipalKicker, config: Config, purpose: str) -> tuple[
     if verdict.state == 'not-ready' and (config.strict or not obstacle):
         parts = [verdict.reason]
         parts += [f'{principal} still says active'] if verdict.data.get('principal-active') else []
+        parts += [obstacle[1]] if obstacle and delivery.state != 'unknown' else []
         parts += [*harm, verdict.data.get('hint', '')]
         return 'blocked' if config.strict else 'active', _joined(parts)
     if obstacle:
