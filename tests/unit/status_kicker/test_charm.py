@@ -261,7 +261,8 @@ def test_a_long_history_keeps_its_end_even_if_the_daemon_is_down(unit, mocker):
     unit.act('history', count=500)
     history = unit.ctx.action_results['history']
     assert run.call_args.args[0][4:] == ['history', '--count=500']
-    assert history.startswith('This is cut short') and history.endswith('last\ndown')
+    assert history.startswith('This is cut short')
+    assert history.endswith('last\ndown')
     assert len(history.encode()) < 128 * 1024
 
 
