@@ -122,6 +122,8 @@ class FileSystems:
                 self.version += 1
 
     def faults(self, now: float) -> list[Fault]:
+        if not self._mounts:  # They cannot be read, so what was saved may be long past.
+            return []
         found: list[Fault] = []
         for point, known in self._known.items():
             if not (known.lost or known.read_only or known.lacks):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 
+from ...._watches.workload_lists import Fault
 from ...base import Host
 from . import processes
 from .ports import Ports
@@ -34,6 +35,9 @@ class PortCheck:
         if ports.holder_wanted:
             sockets.find_holders(ports.holder_wanted, now)
         return ports.advance(now)
+
+    def faults(self, now: float) -> list[Fault]:
+        return self.ports.faults(now) if self.sockets.is_known else []
 
 
 def _ephemeral_ports() -> range:

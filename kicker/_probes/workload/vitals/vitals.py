@@ -89,7 +89,7 @@ class Vitals:
         """Return the faults, with those first that may be the cause of others."""
         now, freezes, running = time.monotonic(), self._freeze.freezes, self._services.running
         found = [*self._disk.file_systems.faults(now), *freezes.faults()]
-        found += [*self._tcp.ports.faults(now), *self._udp.ports.faults(now)]
+        found += [*self._tcp.faults(now), *self._udp.faults(now)]
         found += [fault for check in self._queues for fault in check.faults(freezes.frozen)]
         found = [each for each in found if not each['service'] or each['service'] in running]
         return found[:_MAX_FAULTS]

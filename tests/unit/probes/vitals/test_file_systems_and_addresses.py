@@ -16,10 +16,14 @@ DATA = Mount('2', '1', '8:2', '/srv', 'ext4', False)
 WRITES = Writes(['/srv/db'], as_root=False)
 
 
-def learnt(mount=DATA, searches=(WRITES, WRITES)):
+def following_db():
     services = Services(booted=0)
     services.follow({'db.service': RunningService('db.service', '/db', 5, 0)}, 0)
-    systems = FileSystems(services)
+    return services
+
+
+def learnt(mount=DATA, searches=(WRITES, WRITES)):
+    systems = FileSystems(following_db())
     mounts(systems, mount)
     for writes in searches:
         systems.take_writes('db.service', writes)
@@ -99,6 +103,17 @@ def test_a_mount_has_a_minute_to_return_after_a_reboot_whatever_hooks_ran():
     mounts(systems, now=0, intended=True)
     assert reasons(systems, LASTING - 1) == []
     assert reasons(systems, LASTING) == ['/srv is not mounted']
+
+
+def test_a_saved_fault_is_not_repeated_while_the_mounts_cannot_be_read():
+    before = learnt()
+    mounts(before)
+    assert reasons(before) == ['/srv is not mounted']
+    systems = FileSystems(following_db())
+    systems.restore(before.saved(), rebooted=False)
+    assert reasons(systems) == []
+    mounts(systems, intended=True)
+    assert reasons(systems) == ['/srv is not mounted']
 
 
 @pytest.mark.parametrize('name', ['/srv', '/srv/', '/srv/db', 'db.service'])
