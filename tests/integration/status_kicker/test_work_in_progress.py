@@ -3,7 +3,7 @@
 import pytest
 
 from tests.integration import provisioning, servers, subordinate
-from tests.integration.healer import ALL_RUN, CALM
+from tests.integration.healer import ALL_RUN
 
 pytestmark = pytest.mark.slow
 
@@ -73,10 +73,13 @@ def test_a_stop_by_a_real_hook_is_no_news_and_one_by_juju_exec_is(cluster, heale
     cluster.juju.exec('systemctl stop managed', unit=healer.unit)
     healer.expect_alarm('is not running', 'the charm wants to restart managed')
 
-    healer.sh('systemctl start managed')
-    healer.expect_kicker(CALM)
-    subordinate.run_under_lock(cluster, healer.unit, 'systemctl stop managed')
-    healer.expect_alarm('is not running', 'the charm wants to restart managed')
+
+def test_a_stop_by_juju_exec_under_the_machine_lock_is_news(cluster, healer):
+    healer.add_service('operated')
+    healer.look_after('operated')
+
+    subordinate.run_under_lock(cluster, healer.unit, 'systemctl stop operated')
+    healer.expect_alarm('is not running', 'the charm wants to restart operated')
 
 
 def test_no_kick_while_snapd_refreshes_the_server_and_one_afterwards(cluster, healer):
