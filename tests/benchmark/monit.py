@@ -37,7 +37,7 @@ class Check(NamedTuple):
             address = f'host 127.0.0.1 port {self.port}'
             tests.append(f'failed {address} protocol {self.protocol} with timeout 1 second')
         rules = ''.join(f'  if {test} then {_ALERT}\n' for test in tests)
-        return f'check process "{self.name}" with pidfile {self.pidfile}\n{rules}'
+        return f'check process "{self.name}" with pidfile "{self.pidfile}"\n{rules}'
 
 
 class Monit:
