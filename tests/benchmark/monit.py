@@ -45,7 +45,8 @@ class Monit:
         """Make it before status-kicker is there, which would miss the package's own service."""
         self._lab = lab
         provisioning.install(lab.cluster, lab.machine, 'monit')
-        lab.call('sh', 'systemctl disable --quiet --now monit')
+        # `--now` does nothing for an init script.
+        lab.call('sh', 'systemctl stop monit; systemctl disable --quiet monit')
 
     @contextlib.contextmanager
     def running(self, checks: Sequence[Check]) -> Iterator[None]:
