@@ -64,14 +64,15 @@ def unasked_changes(log: Iterable[str]) -> Iterator[str]:
             yield f'nobody asked for a {change} of {service} (invocation {detail})'
 
 
-def is_fault(state: str, stop: Stop | None, principal: str, hooks: Iterable[Hook]) -> bool | None:
+def is_fault(state: str, stop: Stop | None, hooks: Iterable[Hook]) -> bool | None:
     """Say whether a service that is down calls for an alarm, or None if either answer is fair.
 
-    Nothing tells an operator's stop during one of the principal's real hooks from the hook's own.
+    Nothing tells an operator's stop during a real hook from the hook's own. Any charm's hook
+    counts, since the machine's services do not say which charm they belong to.
     """
     if state != 'inactive' or not stop:
         return True
-    if stop.by == principal:
+    if stop.by != 'operator':
         return False
     spans = ((hook.began, hook.last_seen) for hook in hooks if hook.name != 'kick')
     is_in_hook = any(a - _HOOK_MARGIN <= stop.at <= b + _HOOK_MARGIN for a, b in spans)

@@ -92,10 +92,12 @@ class Pair(KickerUnit):
 
     def _names_the_faults(self, own: str, down: dict[str, str]) -> bool:
         """status-kicker is blocked for each service that a fault took down, and for no other."""
-        named, hooks = dict(_PROBLEM.findall(own)), self.hooks() if down else []
+        # An active message may also name what a charm has stopped.
+        named = dict(_PROBLEM.findall(own)) if own.startswith('blocked: ') else {}
+        hooks = read_hooks(self.sh('cat /srv/*/hooks.log').splitlines()) if down else []
         expected = {}
         for name, state in down.items():
-            verdict = is_fault(state, self.services.last_stop(name), f'{self.principal}/0', hooks)
+            verdict = is_fault(state, self.services.last_stop(name), hooks)
             if verdict or (verdict is None and name in named):
                 expected[name] = _PHRASES.get(state)
         return named == expected and own.startswith('blocked: ' if expected else 'active: ')

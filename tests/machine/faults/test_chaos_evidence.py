@@ -33,15 +33,13 @@ def test_a_change_is_harm_unless_it_was_asked_for_or_systemds_own(service, event
         ('failed', Stop(12, 'web/0'), True),
         ('inactive', Stop(12, 'operator'), None),
         ('inactive', Stop(22, 'operator'), True),
-        ('inactive', Stop(30, 'neighbour/0'), True),
+        ('inactive', Stop(30, 'operator'), True),
     ],
 )
-def test_a_service_that_is_down_calls_for_an_alarm_unless_its_charm_stopped_it(
-    state, stop, verdict
-):
+def test_a_service_that_is_down_calls_for_an_alarm_unless_a_charm_stopped_it(state, stop, verdict):
     hooks = [evidence.Hook('config-changed', 10, 15), evidence.Hook('kick', 20, 25)]
 
-    assert evidence.is_fault(state, stop, 'web/0', hooks) is verdict
+    assert evidence.is_fault(state, stop, hooks) is verdict
 
 
 def test_a_kick_that_goes_on_after_a_restart_is_harm():
