@@ -6,7 +6,6 @@ import pytest
 from tests.integration import subordinate
 from tests.integration.cluster import MODEL_CONFIG
 from tests.integration.healer import ALL_RUN, CALM
-from tests.integration.subordinate import KICKER
 
 INTERVAL = 'update-status-hook-interval'
 PASSWORD = 'hunter2'
@@ -81,12 +80,10 @@ def test_no_status_holds_the_last_line_of_a_hook_that_raises(cluster, healer):
     healer.look_after('secretive', restart=f"python3 -c '{call}'")
 
     healer.crash()
-    healer.expect_alarm('has failed')
-    cluster.juju.config(KICKER, {'strict': False})  # Or the fault is all that it shows.
-    try:
-        healer.expect_kicker('the charm exited with status 1; see juju debug-log$', 'blocked')
-    finally:
-        cluster.juju.config(KICKER, reset='strict')
+    obstacle = 'the charm exited with status 1; see juju debug-log'
+    healer.expect_kicker(
+        f'^secretive.service has failed; .*cannot kick {healer.unit}: .*{obstacle}; ', 'blocked'
+    )
     assert cluster.count_in_log(healer.unit, 'CalledProcessError')
     service = healer.sh(f'systemctl status --full --lines 100 {healer.daemon.service}')
     assert 'the charm exited with status 1' in service

@@ -3,8 +3,6 @@
 The tests run in order, and share two machines.
 """
 
-import re
-
 import jubilant
 import pytest
 
@@ -117,11 +115,9 @@ def test_kicks_are_held_while_the_principal_is_in_error(cluster):
     cluster.eventually('the error', lambda: shown(HOOKS).current == 'error')
     before = runs(cluster)
     nginx(cluster, HOOKS, 'stop')
-    cluster.eventually('the alarm', lambda: re.search(ALARM[1], shown(unit).message))
-    assert shown(unit).current == 'blocked'
-    cluster.juju.config(KICKER, {'strict': False})  # Or the fault is all that it shows.
     cluster.eventually('the hold', lambda: 'pending or has failed' in shown(unit).message)
-    cluster.juju.config(KICKER, reset='strict')
+    assert shown(unit).current == 'blocked'
+    assert shown(unit).message.startswith(f'nginx.service is not running; kicks of {HOOKS} are')
     assert runs(cluster) == before
     cluster.juju.config('plain-hooks', {'broken': False})
     cluster.juju.cli('resolved', '--no-retry', HOOKS)
@@ -161,6 +157,7 @@ def test_it_coexists_with_a_principal_that_uses_the_library(cluster):
     cluster.juju.deploy(pack('tests/charms/lamp'), to=cluster.machine(OPS))
     cluster.juju.integrate(KICKER, 'lamp')
     expect_on(cluster, LAMP, KICKING)
+    cluster.settle()  # A stop during any unit's hook counts as that charm's.
     cluster.sh(LAMP, 'touch /srv/switch')
     nginx(cluster, OPS, 'stop')
     cluster.expect({LAMP: ('active', ''), OPS: DOWN})

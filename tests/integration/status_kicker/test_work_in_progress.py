@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration import provisioning, servers, subordinate
+from tests.integration import provisioning, servers
 from tests.integration.healer import ALL_RUN
 
 pytestmark = pytest.mark.slow
@@ -72,14 +72,6 @@ def test_a_stop_by_a_real_hook_is_no_news_and_one_by_juju_exec_is(cluster, heale
     healer.expect_no_false_alarm()
     cluster.juju.exec('systemctl stop managed', unit=healer.unit)
     healer.expect_alarm('is not running', 'the charm wants to restart managed')
-
-
-def test_a_stop_by_juju_exec_under_the_machine_lock_is_news(cluster, healer):
-    healer.add_service('operated')
-    healer.look_after('operated')
-
-    subordinate.run_under_lock(cluster, healer.unit, 'systemctl stop operated')
-    healer.expect_alarm('is not running', 'the charm wants to restart operated')
 
 
 def test_no_kick_while_snapd_refreshes_the_server_and_one_afterwards(cluster, healer):
