@@ -21,7 +21,7 @@ class UnitState(NamedTuple):
     never_started: bool = False
     """Whether systemd is known not to have started it since the machine booted."""
     is_changing_on_request: bool = False
-    """Whether it is on its way up or down because somebody asked, and not after a crash."""
+    """Whether it is starting because somebody asked, or is stopping and may be restarted."""
     is_unused: bool = False
     """Whether it is known never to have run on this machine, as after its package is installed."""
 

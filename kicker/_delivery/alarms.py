@@ -3,9 +3,9 @@
 1. A service that a charm has stopped, or that has never run, is down on purpose.
 2. An alarm stands until its problem ends.
 3. While the charm is being set up or the machine boots, or if a watch cannot tell, it waits.
-4. A start, stop or restart that was asked for is in progress, and so is a package manager's
+4. A start or a restart that was asked for is in progress, and so is a package manager's
    work. After a minute of that, it waits. Neither hides a crash.
-5. A service that systemd restarts by itself has half a second to come back.
+5. A service that systemd restarts by itself, or that is stopping, has half a second.
 6. Anything else is an alarm.
 
 There is no I/O here and the clock is injected.
@@ -204,8 +204,8 @@ class Alarms:
         has_crashed = state.has_failed and name not in self._stops.told_to_stop
         if not has_crashed and self._package_work(frozenset(snaps_of([name]))):
             return Level.IN_PROGRESS
-        is_coming_back = state.active_state not in ('inactive', 'failed', 'active')
-        if is_coming_back and now < self.began(problem) + QUICK_RESTART:
+        is_changing = state.active_state not in ('inactive', 'failed', 'active')
+        if is_changing and now < self.began(problem) + QUICK_RESTART:
             return Level.UNDECIDED
         return Level.ALARM
 

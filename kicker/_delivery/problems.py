@@ -55,7 +55,7 @@ def _unfolded(item: str, listed_as: str, units: Units) -> list[str]:
 
 
 def _phrase(listed_as: str, state: UnitState | None) -> str:
-    """A step of a start or a stop is no reason to change a status."""
+    """An alarm stands until a start has ended, so that is no reason to change a status."""
     if state and state.keeps_restarting:
         return 'keeps restarting'
-    return 'has failed' if listed_as == 'failed' else 'is not running'
+    return {'failed': 'has failed', 'stopping': 'is stopping'}.get(listed_as, 'is not running')

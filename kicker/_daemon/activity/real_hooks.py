@@ -64,13 +64,13 @@ class OtherUnitsHooks(RealHooks):
     def __init__(self, paths: Paths, principal_folder: Path) -> None:
         super().__init__(paths)
         self._principal = principal_folder
-        self._own_agent = f'unit-{paths.slug}'
+        self._own_application = f'unit-{paths.slug}'.rpartition('-')[0]
         self._tasks, self._threads = Tasks(), Threads()
         self._searches: dict[Path, tuple[float, asyncio.Task[bool | None]]] = {}
 
     def at(self, moment: float) -> Answer:
-        agents = (each for each in self._principal.parent.glob('unit-*'))
-        answers = [self._ran(each, moment) for each in agents if each.name != self._own_agent]
+        agents = self._principal.parent.glob('unit-*')
+        answers = [self._ran(each, moment) for each in agents if not self._is_own(each.name)]
 
         def answer() -> bool | None:
             known = [each() for each in answers]
@@ -79,7 +79,11 @@ class OtherUnitsHooks(RealHooks):
         return answer
 
     def _may_change(self, release: Release) -> bool:
-        return release.agent != self._own_agent and super()._may_change(release)
+        return not self._is_own(release.agent) and super()._may_change(release)
+
+    def _is_own(self, agent: str) -> bool:
+        """A machine has a unit of the subordinate for each principal, and none stops anything."""
+        return agent.rpartition('-')[0] == self._own_application
 
     def _ran(self, agent: Path, moment: float) -> Answer:
         socket, next_release = agent / 'agent.socket', self._lock.next_release()

@@ -23,7 +23,7 @@ _NUMBER = struct.Struct('=I')
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY = 4, 20
 _ESTABLISHED, _UNCONNECTED, _CLOSE_WAIT, _LISTEN = 1, 7, 8, 10
 _INET_DIAG_INFO = 2
-_UNIX_NAME, _UNIX_PEER, _UNIX_PENDING, _UNIX_QUEUE = 0, 2, 3, 4
+_UNIX_NAME, _UNIX_PENDING, _UNIX_QUEUE = 0, 3, 4
 
 # A response that was last added to this long ago is not being streamed.
 _STREAMING_MS = 2000
@@ -50,8 +50,8 @@ class Clients(NamedTuple):
     """How many more are in it. The kernel no longer lists a client that has reset."""
     accepted: frozenset[int] | None
     """None if there are many."""
-    is_serving: bool
-    """Whether a client that was accepted still awaits its response."""
+    is_streaming: bool = False
+    """Whether the server is sending to a client that it accepted, or reading from one."""
 
 
 class ListenerTable:
@@ -141,7 +141,7 @@ def _tcp_clients(kernel: socket.socket, port: int) -> Clients:
     states, info = _bits(_LISTEN, _ESTABLISHED, _CLOSE_WAIT), _bits(_INET_DIAG_INFO - 1)
     waiting: set[int] = set()
     accepted: set[int] = set()
-    length, is_serving = 0, False
+    length, is_streaming = 0, False
     for entry in _ask(kernel, _inet_requests(socket.IPPROTO_TCP, states, port, info)):
         state, _, cookie, queued, _, inode = _INET.unpack_from(entry)
         if state == _LISTEN:
@@ -150,28 +150,24 @@ def _tcp_clients(kernel: socket.socket, port: int) -> Clients:
             waiting.add(cookie)
         elif len(accepted) <= _MAX_ACCEPTED:
             accepted.add(cookie)
-            is_serving = is_serving or (state == _ESTABLISHED and _awaits_response(entry, queued))
-    return _clients(waiting, length, accepted, is_serving)
+            is_streaming |= state == _ESTABLISHED and _is_streaming(entry, queued)
+    return _clients(waiting, length, accepted, is_streaming)
 
 
-def _awaits_response(entry: bytes, unread: int) -> bool:
+def _is_streaming(entry: bytes, unread: int) -> bool:
     info = dict(attributes(entry[_INET.size :])).get(_INET_DIAG_INFO, b'')
     if len(info) < _TCP_INFO.size:
-        return True
+        return False
     since_sent, since_received, received, sent = _TCP_INFO.unpack_from(info)
-    if sent and since_sent < _STREAMING_MS:
-        return True
-    is_uploading = received > 1 and since_received < _STREAMING_MS
-    is_unanswered = received > 0 and (not sent or since_received < since_sent)
-    return is_unanswered and (not unread or is_uploading)
+    is_reading = received > 1 and since_received < _STREAMING_MS and not unread
+    return is_reading or (sent > 0 and since_sent < _STREAMING_MS)
 
 
 def _unix_clients(kernel: socket.socket, listener: Listener) -> Clients:
-    wanted = _bits(_UNIX_NAME, _UNIX_PEER, _UNIX_PENDING)
+    wanted = _bits(_UNIX_NAME, _UNIX_PENDING)
     request = _UNIX_REQUEST.pack(socket.AF_UNIX, _bits(_LISTEN, _ESTABLISHED), wanted)
     pending: list[int] = []
     accepted: set[int] = set()
-    is_serving = False
     for entry in _ask(kernel, [request]):
         state, inode = _UNIX.unpack_from(entry)
         fields = dict(attributes(entry[_UNIX.size :]))
@@ -179,12 +175,11 @@ def _unix_clients(kernel: socket.socket, listener: Listener) -> Clients:
             pending = [each for (each,) in _NUMBER.iter_unpack(fields.get(_UNIX_PENDING, b''))]
         elif state == _ESTABLISHED and inode and _path(fields) == listener.name:
             accepted.add(inode)
-            is_serving = is_serving or any(fields.get(_UNIX_PEER, b''))
-    return _clients(set(pending) - {0}, len(pending), accepted, is_serving)
+    return _clients(set(pending) - {0}, len(pending), accepted, is_streaming=False)
 
 
-def _clients(waiting: set[int], length: int, accepted: set[int], is_serving: bool) -> Clients:
+def _clients(waiting: set[int], length: int, accepted: set[int], is_streaming: bool) -> Clients:
     departed = max(0, length - len(waiting))
     if len(accepted) > _MAX_ACCEPTED:  # A server that takes so many does not wait for any one.
-        return Clients(frozenset(waiting), departed, None, is_serving=False)
-    return Clients(frozenset(waiting), departed, frozenset(accepted), is_serving)
+        return Clients(frozenset(waiting), departed, None)
+    return Clients(frozenset(waiting), departed, frozenset(accepted), is_streaming)

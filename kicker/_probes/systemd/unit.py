@@ -50,6 +50,8 @@ class Unit:
     exited_cleanly: bool = False
     """Whether it is inactive because it exited with 0, and not because it was stopped."""
     has_job: bool = False
+    will_stay_down: bool = False
+    """Whether it is stopping, and its job is known to be a stop and no restart."""
     was_seen_up: bool = False
     never_started: bool = False
     slow_at: float = math.inf
@@ -82,7 +84,8 @@ class Unit:
         return self.running and self.has_no_process
 
     def state(self, label: str = '', *, is_unused: bool = False) -> UnitState:
-        is_changing = self.has_job and not self.running  # The cleanup after a crash has no job.
+        # The cleanup after a crash has no job.
+        is_changing = self.has_job and not self.running and not self.will_stay_down
         return UnitState(
             'active' if self.running else self.active_state,
             is_down=conditions.is_down(self),
@@ -110,6 +113,7 @@ class Unit:
     ) -> bool:
         """Take the state from a signal or from an answer, and return whether it is another."""
         self.has_job = has_job
+        self.will_stay_down &= has_job and active_state == 'deactivating'
         if active_state == 'inactive' and has_job:
             active_state = 'activating'  # A restart passes through inactive.
         is_new = (active_state, sub_state) != (self.active_state, self.sub_state)

@@ -33,6 +33,7 @@ class Row(NamedTuple):
     following: str
     path: str
     job: int
+    job_type: str = ''
 
 
 class UnitQueries:

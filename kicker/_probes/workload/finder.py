@@ -145,7 +145,7 @@ class WorkloadFinder:
         if service.unit.load_state != 'loaded' or name in self._stale:
             self._read_soon(name)
         if service.traits and service.traits.long_running:
-            if service.unit.at_rest:
+            if service.unit.at_rest or service.unit.active_state == 'deactivating':
                 self._read_soon(name, READ_AFTER_STOP)
             elif service.is_up:  # Its main process may be another.
                 self._read_soon(name)
@@ -223,6 +223,7 @@ class WorkloadFinder:
                 if not service.traits or service.unit.load_state != row.load_state:
                     self._stale.add(row.name)
                     self._unread.add(row.name)
+                service.unit.will_stay_down = row.job_type == 'stop'
                 self._take_answer(service, row.active_state, row.sub_state, has_job=bool(row.job))
 
     def _take_unloaded(self, name: str) -> None:

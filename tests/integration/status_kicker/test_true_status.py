@@ -82,7 +82,7 @@ def test_a_slow_hook_hides_no_fault_and_the_status_says_whom_to_believe(cluster,
 
 @pytest.mark.parametrize('option', ['--parallel=true', '--parallel=false'])
 def test_an_operators_stop_through_juju_is_an_alarm(cluster, sh, expect, option):
-    wait = 'until kicker status --format json | grep -q \'"alarms": \\[[^]]\'; do sleep 0.1; done'
+    wait = f'until kicker --unit {OWN} status | grep -q Alarm; do sleep 0.1; done'
     cluster.juju.cli('exec', '--unit', WEB, option, '--', f'systemctl stop nginx; {wait}')
     expect('blocked', '^nginx.service is not running')
     sh('systemctl start nginx')
@@ -108,6 +108,16 @@ def test_a_reload_a_restart_and_a_service_that_never_ran_are_no_alarm(sh, expect
         sh('systemctl reload nginx; systemctl restart nginx gradual')
         expect('active', '; unused.service is not running$')
     sh('systemctl disable --now unused gradual')
+
+
+def test_a_slow_stop_is_an_alarm_before_it_ends(cluster, sh, expect):
+    add_service(sh, 'draining', "ExecStop=sh -c 'while test -e /run/hold; do sleep 0.1; done'")
+    sh('systemctl enable --now draining')
+    Daemon(cluster, OWN).expect_rest('draining.*are running')
+    sh('touch /run/hold; systemctl stop --no-block draining')
+    expect('blocked', '^draining.service is stopping')
+    sh('rm /run/hold; systemctl disable --now draining')
+    expect(*CALM)
 
 
 def test_a_service_that_is_forgotten_is_no_alarm_until_it_has_run_again(cluster, sh, expect):

@@ -142,10 +142,19 @@ def test_workers_that_die_as_they_boot_leave_the_queue_stuck(watched, service, l
     watched.recovers('rm /run/broken')
 
 
-def test_a_queue_behind_a_slow_request_or_a_busy_worker_is_not_stuck(watched):
+def test_a_worker_that_hangs_in_a_request_leaves_the_queue_stuck(watched):
+    watched.breaks(
+        'for n in 1 2; do systemd-run --collect --unit=client$n curl 127.0.0.1:8000/?25; done',
+        'port 8000 of web.service is not accepting connections',
+    )
+    # The next worker takes the second request, which must not be left to hang either.
+    kill = 'pkill -KILL -P $(systemctl show -P MainPID web)'
+    watched.recovers(f'until curl -s -m 2 127.0.0.1:8000; do {kill}; done')
+
+
+def test_a_queue_behind_a_busy_worker_is_not_stuck(watched):
     watched.stays_ready("""
         for server in '127.0.0.1:8000' '--unix-socket /run/backend.sock localhost'; do
-            curl -s $server/?6 &
             for client in 1 2 3 4 5 6; do curl -s "$server/[1-10]?0.1" & done
         done; wait
     """)

@@ -196,6 +196,7 @@ def test_another_subordinate_may_stop_its_own_service(agent_of, purpose, counts)
         ('web/0', 'run update-status hook', 0.5, False),
         ('web/0', 'run commands', 0.5, False),
         ('kicker/0', 'run action 3', 0.5, False),
+        ('kicker/12', 'run start hook', 0.5, False),
     ],
 )
 def test_a_port_that_closes_is_the_charms_doing_only_around_a_hook(

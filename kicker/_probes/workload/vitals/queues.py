@@ -13,8 +13,8 @@ from ...network.sock_diag import Clients
 # Most clients are accepted before a second look at the length, which costs far less than a list.
 SECOND_LOOK = 0.25
 STUCK_AFTER = 3.0
-# A server with one worker accepts nobody while it serves a request. gunicorn allows it this long.
-SLOW_REQUEST = 30.0
+# For a worker that accepts nobody while it streams, and for clients that cannot be told apart.
+STUCK_UNPROVEN_AFTER = 30.0
 _RECHECK = 1.0
 
 
@@ -36,9 +36,8 @@ class Queue:
             self.is_stuck = self.is_stuck and before is None
             self._still_since, self._was_still = now, False
             return
-        is_serving = before.is_serving or clients.is_serving
-        is_proven = bool(before.waiting & clients.waiting) and not is_serving
-        patience = STUCK_AFTER if is_proven else SLOW_REQUEST
+        is_proven = bool(before.waiting & clients.waiting) and not clients.is_streaming
+        patience = STUCK_AFTER if is_proven else STUCK_UNPROVEN_AFTER
         # Between just two lists, the whole machine may have been paused.
         self.is_stuck |= self._was_still and now - self._still_since >= patience
         self._was_still = True

@@ -35,16 +35,13 @@ _SAVE_RETRY = 30.0
 
 
 class Vitals:
-    """`on_change` is called when a result changes between two calls of `read`.
+    """`on_change` is called when a result changes between two calls of `read`."""
 
-    Watches that must not share what they learn each give a `definition` of their own.
-    """
-
-    def __init__(self, host: Host, on_change: Callable[[], object], *definition: object) -> None:
+    def __init__(self, host: Host, on_change: Callable[[], object]) -> None:
         self._host = host
         self._on_change = on_change
-        self._learnt = Note(host, 'vitals', *definition)
-        self._this_boot = Note(host, 'vitals', *definition, until_reboot=True)
+        self._learnt = Note(host, 'vitals')
+        self._this_boot = Note(host, 'vitals', until_reboot=True)
         booted = self._this_boot.saved.get('booted')
         self._services = services = Services(booted if type(booted) is float else time.monotonic())
         self._wake = asyncio.Event()

@@ -12,13 +12,13 @@ from kicker._probes.network import sock_diag
 from kicker._probes.network.sock_diag import Clients, ListenerTable
 from kicker._probes.workload.vitals.freeze_check import FreezeCheck
 from kicker._probes.workload.vitals.freezes import FROZEN_AFTER, Freezes
-from kicker._probes.workload.vitals.queues import SLOW_REQUEST, STUCK_AFTER, Queue
+from kicker._probes.workload.vitals.queues import STUCK_AFTER, STUCK_UNPROVEN_AFTER, Queue
 from kicker._probes.workload.vitals.services import Owner, RunningService, Services
 from tests.unit.probes.feed import eventually
 
 
-def clients(waiting, departed=0, accepted=(), is_serving=False):
-    return Clients(frozenset(waiting), departed, frozenset(accepted), is_serving)
+def clients(waiting, departed=0, accepted=(), is_streaming=False):
+    return Clients(frozenset(waiting), departed, frozenset(accepted), is_streaming)
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,11 @@ def clients(waiting, departed=0, accepted=(), is_serving=False):
         pytest.param(lambda t: clients([1]), STUCK_AFTER, id='one client'),
         pytest.param(lambda t: clients(range(t + 1)), STUCK_AFTER, id='growing'),
         pytest.param(lambda t: clients(range(t, t + 5), t), STUCK_AFTER, id='clients reset'),
-        pytest.param(lambda t: clients([], t + 1), SLOW_REQUEST, id='clients reset at once'),
-        pytest.param(lambda t: clients([1], 0, [0], True), SLOW_REQUEST, id='slow request'),
+        pytest.param(
+            lambda t: clients([], t + 1), STUCK_UNPROVEN_AFTER, id='clients reset at once'
+        ),
+        pytest.param(lambda t: clients([1], 0, [0], True), STUCK_UNPROVEN_AFTER, id='a download'),
+        pytest.param(lambda t: clients([1], 0, [0]), STUCK_AFTER, id='a request that hangs'),
         pytest.param(lambda t: clients(range(t, t + 4096)), None, id='always full, slow'),
         pytest.param(lambda t: clients(range(t // 2, 99)), None, id='one in two seconds'),
         pytest.param(lambda t: clients([], 128, [t]), None, id='always full of departed'),
@@ -80,9 +83,10 @@ def test_the_kernel_tells_waiting_departed_and_served_clients_apart(server):
         served.recv(3)
         after = sock_diag.clients(listed())
         assert after.waiting < before.waiting
-        assert (len(after.waiting), len(after.accepted), after.is_serving) == (1, 1, True)
-        first.close()
-        eventually(lambda: not sock_diag.clients(listed()).is_serving)
+        assert (len(after.waiting), len(after.accepted)) == (1, 1)
+        eventually(lambda: not sock_diag.clients(listed()).is_streaming)
+        if listener.family == socket.AF_INET:
+            eventually(lambda: served.send(b'.') and sock_diag.clients(listed()).is_streaming)
 
 
 def test_a_process_that_runs_between_its_stops_is_not_frozen():
