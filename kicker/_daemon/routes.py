@@ -17,7 +17,7 @@ from .._paths import Paths
 from .._protocol.kick_output import NO_HOOK
 from .._tasks import Tasks, within
 from .._text import one_line
-from . import child
+from . import child, juju_exec
 from .juju_exec import JujuExecKick
 
 _SCRIPTS = Path(__file__).resolve().with_name('shell')
@@ -106,6 +106,9 @@ class PrincipalRoute(JujuRoute):
         self._ledger = ledger
         self._hold_reason: str | None = None
         self._ask_at = self._ask_period = 0.0
+        self._before_asking: Hashable = None
+        self._after_asking: Hashable = None
+        self._is_asking = False
 
     def hold(self) -> str | None:
         if _phase.is_unpacking(self._charm_folder) or not self._charm_url_file.exists():
@@ -118,8 +121,19 @@ class PrincipalRoute(JujuRoute):
         return self._hold_reason
 
     def activity(self) -> Hashable:
-        """Return a value that changes whenever the unit runs something, and so makes a socket."""
-        return _files.identity(self.agent_folder)
+        """Return a value that changes whenever the unit runs something, and so makes a socket.
+
+        `ask_status` does not count.
+        """
+        now = _files.identity(self.agent_folder)
+        return self._before_asking if self._is_asking or now == self._after_asking else now
+
+    async def ask_status(self) -> str | None:
+        self._before_asking, self._is_asking = self.activity(), True
+        try:
+            return await juju_exec.status_of(self._paths, self.unit)
+        finally:
+            self._after_asking, self._is_asking = _files.identity(self.agent_folder), False
 
     def was_held(self, reason: str) -> None:
         """Poll juju-introspect until the principal can run hooks.

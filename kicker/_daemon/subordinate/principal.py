@@ -64,7 +64,7 @@ class PrincipalDelivery(HookDelivery):
         self.neighbours = Neighbours(
             agents, self, lambda unit: HookDelivery(route_to(unit), own, machine, past)
         )
-        self._state = PrincipalState(paths, self.hook_route, wake)
+        self._state = PrincipalState(self.hook_route, wake)
         self._status = OwnStatus(paths, charm_folder, wake, self._on_status_set)
         self._active_message: str | None = None
         self._wants_readiness = self._owes_verdict = False

@@ -7,9 +7,7 @@ import math
 from collections.abc import Callable, Hashable
 
 from ..._clock import uptime
-from ..._paths import Paths
 from ..._tasks import Tasks
-from .. import juju_exec
 from ..routes import FIRST_ASK_PERIOD, MAX_ASK_PERIOD, NOT_STARTED, PrincipalRoute
 
 # The principal's hook and its first rechecks have this long to notice an alarm.
@@ -17,8 +15,7 @@ STILL_ACTIVE_AFTER = 10.0
 
 
 class PrincipalState:
-    def __init__(self, paths: Paths, route: PrincipalRoute, wake: Callable[[], None]) -> None:
-        self._paths = paths
+    def __init__(self, route: PrincipalRoute, wake: Callable[[], None]) -> None:
         self._route = route
         self._wake = wake
         self._tasks = Tasks()
@@ -57,7 +54,7 @@ class PrincipalState:
     async def _ask_status(self) -> None:
         # A command would hide a hook error in `juju status` for a moment.
         is_free = not await self._route.ask_agent()
-        status = await juju_exec.status_of(self._paths, self._route.unit) if is_free else None
+        status = await self._route.ask_status() if is_free else None
         self.is_active, self._seen_activity = status == 'active', self._route.activity()
         self._ask_at = uptime() + STILL_ACTIVE_AFTER
         self._wake()

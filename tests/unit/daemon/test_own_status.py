@@ -95,6 +95,21 @@ def test_the_verdict_says_for_as_long_as_the_principal_stays_active(rig, web, mo
     until(lambda: web.reading('verdict')['data'] == {})
 
 
+def test_asking_for_the_principals_status_does_not_drop_a_refusal(rig, web, monkeypatch):
+    monkeypatch.setattr('kicker._daemon.subordinate.principal_state.STILL_ACTIVE_AFTER', 0.01)
+    socket = web.charm.parent / 'agent.socket'
+    start(web)
+    web.hook('dispatch', 'echo restart web >"$KICKER_NOTES.refused"; exit 137')
+    after_refusal = 'until [[ $* || -e $ROOT/go ]]; do sleep 0.01; done'
+    rig.program('usr/bin/status-get', f'{after_refusal}; [[ $* ]] || touch {socket}; echo active')
+    rig.switch.unlink()
+    until(lambda: web.reading('delivery')['data'])
+    (rig.root / 'go').touch()
+    until(lambda: web.reading('verdict')['data'])
+    web.await_status('up-to-date')
+    assert web.reading('delivery')['data'] == {'refused': 'restart web'}
+
+
 def test_also_kicks_the_units_of_those_applications_as_they_come(rig, web):
     for unit in ('other/1', 'my-exporter-ui/0'):
         rig.program(rig.add_unit(unit) / 'dispatch', 'true')
