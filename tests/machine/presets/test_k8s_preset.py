@@ -1,5 +1,6 @@
 """The k8s preset, on the test snap."""
 
+from tests.machine.presets.node import DOWN
 from tests.testbed import k8s
 
 PRESET = 'k8s'
@@ -68,7 +69,7 @@ def test_the_api_server_shows_both_ways(control_plane):
     control_plane.sh('snap stop k8s.kube-apiserver')
     control_plane.expect('waiting', 'no answer')
     control_plane.expect_reading('api', 'not-ready')  # `workload` alone would have kicked too.
-    control_plane.expect_kicker('blocked', '^snap.k8s.kube-apiserver.service is not running')
+    control_plane.expect_kicker('blocked', f'^snap.k8s.kube-apiserver.service {DOWN}')
     control_plane.sh('snap start k8s.kube-apiserver')
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
