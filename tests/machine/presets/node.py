@@ -44,7 +44,7 @@ class Node:
     def expect_no_false_alarm(self):
         """Wait until status-kicker is active, and see that it has never been blocked."""
         self.expect_kicker('active')
-        assert self.alarms() == []
+        assert not (alarms := self.alarms()), alarms
 
     def ask(self, command):
         """Return the objects that a `kicker` command prints, whatever its exit status."""
