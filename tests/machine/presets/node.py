@@ -10,8 +10,6 @@ from tests.integration.cluster import Cluster
 PRINCIPAL, KICKER = 'kube-node', 'status-kicker'
 # Starting a control plane on a busy host is the slowest thing that a test waits for.
 DEADLINE = 240.0
-# An API server may outlast its time to stop, and is then killed.
-DOWN = '(is not running|has failed)'
 
 
 class Node:

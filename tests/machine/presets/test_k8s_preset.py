@@ -1,12 +1,13 @@
 """The k8s preset, on the test snap."""
 
-from tests.machine.presets.node import DOWN
 from tests.testbed import k8s
 
 PRESET = 'k8s'
 ADMIN = '/etc/kubernetes/admin.conf'
 ON_A_WORKER = 'snap k8sd services node'
 ON_A_CONTROL_PLANE = f'{ON_A_WORKER} api features pods'
+# The API server may outlast its time to stop, and is then killed.
+DOWN = '(is not running|has failed)'
 
 
 def test_a_new_control_plane_is_ready_on_every_watch(control_plane):

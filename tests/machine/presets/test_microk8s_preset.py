@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.machine.presets.node import DOWN
 from tests.testbed.distributions import microk8s
 
 pytestmark = pytest.mark.slow
@@ -36,7 +35,7 @@ def test_microk8s_stop_shows_both_ways(control_plane):
     control_plane.sh('snap stop --disable microk8s')
     control_plane.expect('waiting', 'no answer')
     control_plane.expect_reading('snap', 'not-ready', 'daemon-kubelite')
-    control_plane.expect_kicker('blocked', rf'^snap\.microk8s\.\S+ {DOWN}')
+    control_plane.expect_kicker('blocked', '^snap microk8s: .*daemon-kubelite')
     control_plane.sh('snap start --enable microk8s')
     control_plane.expect('active', 'control plane')
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
