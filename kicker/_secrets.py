@@ -45,7 +45,12 @@ _SECRETS_IN_LINES = (
     rf'( (?:-u|--user)[ =][^\s:]+:){_VALUE}',
     # As in SQL, Redis's settings and XML.
     rf'((?:pass(?:word|wd|phrase)|secret|identified(?: with \w+)? by)(?: is)? +E?)(?:{_QUOTED})',
-    rf'(\b(?:requirepass|masterauth|auth[_-]pass|bearer) +){_VALUE}',
+    rf'(\b(?:requirepass|masterauth|auth[_-]pass|bearer|(?:bind|root)pw|setcookie) +){_VALUE}',
+    rf'(\bsshpass -p ?){_VALUE}',
+    # As in a sentence that hands one out, and in Erlang's terms.
+    r'(\b(?:password(?: is generated)? for \S+|unseal key \d+|password ): +).+',
+    rf'(\{{\w*(?:{_SECRET_NAME}|cookie)\w*, ?(?:<<)?)(?:{_QUOTED})',
+    r"""(^\s*[\w.-]*pass(?:word|wd|phrase) += +)(?!['"])\S+ .+""",
     rf'(<[\w-]{{0,64}}(?:{_SECRET_NAME})[\w-]{{0,64}}>)[^<]+(?=</)',
     # As in Go's name of a MySQL database, and a JSON Web Token.
     r'((?<![^\s"=])[\w.-]+:)[^\s/]\S*(?=@(?:tcp|unix)\()',

@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 
 Job = Literal['start', 'stop']
 
+# It has a start job for as long as the machine is going down.
+SHUTDOWN = 'shutdown.target'
+
 
 class UnitState(NamedTuple):
     active_state: str

@@ -14,7 +14,6 @@ from .. import _files, _phase
 from .._clock import uptime
 from .._delivery.ledger import Ledger
 from .._paths import Paths
-from .._protocol.kick_output import NO_HOOK
 from .._tasks import Tasks, within
 from .._text import one_line
 from . import child, juju_exec
@@ -111,14 +110,16 @@ class PrincipalRoute(JujuRoute):
         self._is_asking = False
 
     def hold(self) -> str | None:
-        if _phase.is_unpacking(self._charm_folder) or not self._charm_url_file.exists():
+        if self._is_unpacking():
             return 'the charm is being unpacked'
-        if not any((self._charm_folder / h).exists() for h in ('dispatch', 'hooks/update-status')):
-            return NO_HOOK
         if self._hold_reason and uptime() >= self._ask_at:
             self._ask_at = math.inf  # Until this answer is in.
             self._tasks.spawn(self._renew_hold())
         return self._hold_reason
+
+    def lacks_hook(self) -> bool:
+        hooks = (self._charm_folder / name for name in ('dispatch', 'hooks/update-status'))
+        return not any(map(Path.exists, hooks)) and not self._is_unpacking()
 
     def activity(self) -> Hashable:
         """Return a value that changes whenever the unit runs something, and so makes a socket.
@@ -150,6 +151,9 @@ class PrincipalRoute(JujuRoute):
             return one_line(await within(_ASK_TIMEOUT, child.finish(shell))) or None
         except OSError:  # A timeout is one too. The kick's shell asks again.
             return None
+
+    def _is_unpacking(self) -> bool:
+        return _phase.is_unpacking(self._charm_folder) or not self._charm_url_file.exists()
 
     async def _renew_hold(self) -> None:
         self._hold_reason = await self.ask_agent()

@@ -46,7 +46,7 @@ class Store:
         self._paths = paths
         self._ledger = ledger
         self.kept_down = KeptDown(_clock.uptime)
-        self.own_stops: dict[str, bool] = {}
+        self.own_stops: dict[str, list[str]] = {}
         self.metrics: dict[str, int] = {}
         self._applied: collections.deque[str] = collections.deque(maxlen=_REMEMBERED_BATCHES)
         self._refusals: dict[str, list[str]] = {}  # By batch, for a sender that asks again.

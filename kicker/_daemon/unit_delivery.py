@@ -25,7 +25,7 @@ class Past(NamedTuple):
     """What all of a daemon's deliveries remember together."""
 
     kept_down: KeptDown
-    own_stops: dict[str, bool]
+    own_stops: dict[str, list[str]]
     history: History
     has_just_booted: bool
 

@@ -3,8 +3,8 @@
 1. A service that a charm has stopped, or that has never run, is down on purpose.
 2. An alarm stands until its problem ends.
 3. While the charm is being set up or the machine boots, or if a watch cannot tell, it waits.
-4. A start or a restart that was asked for is in progress, and so is a package manager's
-   work. After a minute of that, it waits. Neither hides a crash.
+4. A start or a restart that was asked for is in progress, and so are a shutdown and a package
+   manager's work. After a minute of that, it waits. A package manager hides no crash.
 5. A service that systemd restarts by itself, or that is stopping, has half a second.
 6. Anything else is an alarm.
 
@@ -20,7 +20,7 @@ from collections.abc import Callable, Set
 from typing import Protocol
 
 from .._protocol.settings import Spec
-from .._unit_events import UnitEvent, UnitState
+from .._unit_events import SHUTDOWN, UnitEvent, UnitState
 from .courier import POLL_PERIOD
 from .followed_services import Units, snaps_of
 from .ledger import Ledger
@@ -60,7 +60,7 @@ class Alarms:
     def __init__(
         self,
         ledger: Ledger,
-        own_stops: dict[str, bool],
+        own_stops: dict[str, list[str]],
         machine: Machine,
         clock: Callable[[], float],
         *,
@@ -69,19 +69,21 @@ class Alarms:
         self._ledger = ledger
         self._package_work = functools.cache(machine.package_work)  # For one step.
         self._clock = clock
-        self._stops = OwnStops(own_stops, machine.in_real_hook)
+        self._stops = OwnStops(own_stops, machine.in_real_hook, clock)
         self._boot_ends = clock() + LASTING if after_reboot else -math.inf
         self._watches: dict[str, tuple[str, RunningWatch]] = {}
         self._was_ready: set[str] = set()
         self._snaps: set[str] = set()
         self._job_at = -math.inf
-        self._own_stop_at: dict[str, float] = {}
+        self._is_shutting_down = False
         self._began: dict[tuple[str, str], float] = {}
         self._follows_job: set[tuple[str, str]] = set()
         self._standing: set[tuple[str, str]] = set()
         self._levels: dict[Problem, Level] = {}
         self.is_set_up: bool | None = True
         """Whether the charm has started. None until that is known."""
+        self.awaits_job = False
+        """Whether a start or a restart is about to show whether there is a fault."""
         self.due_at = math.inf
         """When to call `step` again at the latest."""
 
@@ -106,6 +108,9 @@ class Alarms:
         self._snaps |= {spec['name']} if spec['kind'] == 'snap' else set[str]()
 
     def note_event(self, watch: str, event: UnitEvent) -> None:
+        if event.unit == SHUTDOWN:
+            self._is_shutting_down = event.job is not None
+            return
         self._stops.note_event(watch, event, self._watches[watch][1].note_intended_stop)
         self._snaps |= snaps_of([event.unit])
         if event.job:
@@ -116,6 +121,7 @@ class Alarms:
             return
         if self._ledger.readings[watch]:
             self._was_ready.add(watch)
+            self._stops.note_recovery(watch)
         is_booting = self._clock() < self._boot_ends
         for name, state in self._watches[watch][1].units().items():
             # It may have been started, and at boot have crashed too, before the daemon ran.
@@ -126,8 +132,8 @@ class Alarms:
     def step(self) -> None:
         now = self._clock()
         self._package_work.cache_clear()
-        self._own_stop_at = {n: at for n, at in self._own_stop_at.items() if n in self._stops}
-        self._own_stop_at |= dict.fromkeys(self._stops.take_answers(), now)
+        self._stops.take_answers()
+        self.awaits_job = False
         undecided, levels = self._stops.undecided, dict[Problem, Level]()
         for watch, reading in self._ledger.readings.items():
             if reading is None or reading.ready or watch not in self._watches:
@@ -138,13 +144,21 @@ class Alarms:
                 self._note_beginning(problem, now)
                 level = self._judge(problem, kind, units, undecided)
                 is_long = level is Level.IN_PROGRESS and now >= self.began(problem) + LASTING
+                if (state := units.get(problem.service)) and state.is_changing_on_request:
+                    self.awaits_job = now < self._job_at + LASTING
                 levels[problem] = Level.WAITING if is_long else level
         self._levels, keys = levels, {each.key for each in levels}
         self._began = {key: at for key, at in self._began.items() if key in keys}
         self._follows_job &= keys
-        # A crash looks like a stop for a moment before systemd says that it will restart it.
-        self._standing = {p.key for p in self.raised if now >= self.began(p) + QUICK_RESTART}
+        standing = [p for p in self.raised if self._stands(p, now)]
+        self._standing = {p.key for p in standing}
+        self._standing |= {(p.watch, p.fault[1]) for p in standing if p.fault and p.fault[1]}
         self.due_at = self._next_step(now, is_asking=bool(undecided))
+
+    def _stands(self, alarm: Problem, now: float) -> bool:
+        """A crash looks like a stop for a moment before systemd says that it will restart it."""
+        is_old = alarm.key in self._standing or now >= self.began(alarm) + QUICK_RESTART
+        return is_old or alarm.fault is not None
 
     def _is_defined(self, watch: str) -> bool:
         return watch in self._ledger.readings
@@ -152,7 +166,7 @@ class Alarms:
     def _note_beginning(self, problem: Problem, now: float) -> None:
         if problem.key not in self._began:
             self._began[problem.key] = now
-            if not problem.service and not problem.part and self._is_job_at_work(now):
+            if not problem.service and not problem.fault and self._is_job_at_work(now):
                 self._follows_job.add(problem.key)
 
     def _is_job_at_work(self, now: float) -> bool:
@@ -172,7 +186,7 @@ class Alarms:
         reading = self._ledger.readings[problem.watch]
         if reading is not None and reading.state == 'unknown':
             return Level.WAITING
-        if kind == 'workload' and not (problem.service or problem.part):
+        if kind == 'workload' and not (problem.service or problem.fault):
             return Level.ON_PURPOSE  # It has found no service, as before one is installed.
         # A snap has spare services, which say nothing of why its watch is not ready.
         levels = [
@@ -191,6 +205,8 @@ class Alarms:
             return Level.ON_PURPOSE
         if problem.key in self._standing:
             return Level.ALARM
+        if self._is_shutting_down:
+            return Level.IN_PROGRESS
         if not self.is_set_up:
             return Level.UNDECIDED if self.is_set_up is None else Level.WAITING
         if state.keeps_restarting:
@@ -201,7 +217,8 @@ class Alarms:
             return Level.IN_PROGRESS
         if name in undecided:
             return Level.UNDECIDED
-        has_crashed = state.has_failed and name not in self._stops.told_to_stop
+        has_died = state.has_failed or state.active_state == 'active'  # An init script stays so.
+        has_crashed = has_died and name not in self._stops.told_to_stop
         if not has_crashed and self._package_work(frozenset(snaps_of([name]))):
             return Level.IN_PROGRESS
         is_changing = state.active_state not in ('inactive', 'failed', 'active')
@@ -212,12 +229,14 @@ class Alarms:
     def _judge_watch(self, problem: Problem, kind: str, undecided: Set[str]) -> Level:
         """For a problem that is not a service's being down."""
         now, began = self._clock(), self.began(problem)
-        # A polled watch sees the charm's stop late.
-        is_after_stop = any(began - LASTING < at for at in self._own_stop_at.values())
         if problem.key in self._standing:
             return Level.ALARM
-        if is_after_stop and kind != 'workload':
-            return Level.ON_PURPOSE
+        if not problem.fault:
+            self._stops.blame(problem.watch, since=began - LASTING)  # A polled watch is late.
+            if self._stops.explains(problem.watch):
+                return Level.ON_PURPOSE
+        if self._is_shutting_down:
+            return Level.IN_PROGRESS
         if not self.is_set_up:
             return Level.UNDECIDED if self.is_set_up is None else Level.WAITING
         is_starting = now < self._boot_ends or kind.startswith(_SET_UP_LATER)
@@ -225,4 +244,7 @@ class Alarms:
             return Level.WAITING
         if problem.key in self._follows_job and now < began + LASTING:
             return Level.UNDECIDED if undecided else Level.IN_PROGRESS
-        return Level.IN_PROGRESS if self._package_work(frozenset(self._snaps)) else Level.ALARM
+        is_excusable = not problem.fault or problem.fault[0] == 'port'
+        may_be_upgrade = is_excusable and now < began + LASTING
+        is_upgrade = may_be_upgrade and self._package_work(frozenset(self._snaps))
+        return Level.IN_PROGRESS if is_upgrade else Level.ALARM

@@ -19,13 +19,13 @@ class Problem(NamedTuple):
     """What `forget` takes, if that would end it."""
     service: str = ''
     """The service, if the problem is that it does not run."""
-    part: str = ''
-    """Tells apart a watch's problems with services that run."""
+    fault: tuple[str, str] | None = None
+    """The kind and the service, if the problem is with one that runs."""
 
     @property
     def key(self) -> tuple[str, str]:
-        """The same for as long as the problem lasts, though its reason may change."""
-        return self.watch, self.service or self.part
+        """The same for as long as the problem lasts, though a service's reason may change."""
+        return self.watch, self.reason if self.fault else self.service
 
 
 def problems_of(watch: str, kind: str, reading: Reading, units: Units) -> list[Problem]:
@@ -41,7 +41,8 @@ def problems_of(watch: str, kind: str, reading: Reading, units: Units) -> list[P
         for name in _unfolded(item, listed_as, units)
     ]
     for fault in data.get('faults', ()):
-        found.append(Problem(watch, fault['reason'], fault['subject'], part=fault['reason']))
+        about = fault['kind'], fault['service']
+        found.append(Problem(watch, fault['reason'], fault['subject'], fault=about))
     return found or [Problem(watch, reading.reason)]
 
 

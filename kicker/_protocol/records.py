@@ -5,7 +5,7 @@
 - `batches`: `true` for the id of each batch that was applied lately.
 - `notice_ids`: `true` for each of the users' latest notices, as the user, a space and the id.
 - `baselines`: a `StoredBaseline` for each watch that has one.
-- `own_stops`: `true` for each service that a charm has stopped, until it starts.
+- `own_stops`: for each service that a charm has stopped, the other watches that failed with it.
 - `metrics`: the `port`, if the usual one was taken.
 """
 

@@ -15,6 +15,7 @@ class MachineActivity:
     def __init__(self, paths: Paths, hooks: RealHooks, wake: Callable[[], None]) -> None:
         self._paths = paths
         self._tasks = Tasks()
+        self._start_followers: list[Callable[[str, bool], None]] = []
         self.wake = wake
         self.in_real_hook, self.real_hook_since = hooks.at, hooks.since
         self.package_work = PackageManagers(paths, wake).work
@@ -25,4 +26,10 @@ class MachineActivity:
     def follow_start_calls(self, on_start: Callable[[str, bool], None]) -> None:
         from ..._probes.systemd import start_calls  # Only a guarded principal needs this.
 
-        self._tasks.spawn(start_calls.follow(on_start))
+        if not self._start_followers:
+            self._tasks.spawn(start_calls.follow(self._on_start_call))
+        self._start_followers.append(on_start)
+
+    def _on_start_call(self, unit: str, is_restart: bool) -> None:
+        for follower in self._start_followers:
+            follower(unit, is_restart)

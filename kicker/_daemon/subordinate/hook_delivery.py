@@ -36,6 +36,7 @@ class HookDelivery(UnitDelivery):
         self._own = own
         self._resync_generation = own.resync_generation
         self._held_since = math.inf
+        self._lacks_hook = False
         self._seen_activity: object = None
         self.last_kick: Reading | None = None
         """What there is to say of the last kick that got through."""
@@ -46,7 +47,6 @@ class HookDelivery(UnitDelivery):
             self.route.mode = mode
             self.last_kick = self.last_kick and Reading('ready')
             self.ledger.mark_all_changed()
-        self.pacer.is_muted = mode == 'report'
         self.inputs.configure(watches, is_guarded=mode == 'kick', recheck=options['recheck'])
         if every := options['every']:  # The jitter spreads an application's units over the period.
             self.ledger.schedule('every', after=0.0, every=every, jitter=every)
@@ -55,8 +55,10 @@ class HookDelivery(UnitDelivery):
 
     def step(self, first: Callable[[], Wait | None] = lambda: None) -> float:
         self._follow_commands()
+        self._look_for_hook()
         wake_at = super().step(first)
-        if self.last_kick is None and self.ledger.acknowledged:  # There was no news.
+        is_delivered = self.ledger.acknowledged >= self.ledger.resync_generation
+        if self.last_kick is None and is_delivered:  # There was no news.
             self.last_kick = Reading('ready')
         self._drop_old_refusal()
         is_held = self.courier.status().state == 'held'
@@ -66,12 +68,22 @@ class HookDelivery(UnitDelivery):
     def delivery(self) -> Reading | None:
         """Say whether kicks get through."""
         status, failure = self.courier.status(), self.courier.failure
+        if self._lacks_hook:
+            return Reading('not-ready', NO_HOOK, {'cause': 'no-hook'})
         if uptime() - self._held_since > _REPORT_HOLD_AFTER:
-            cause = 'no-hook' if status.reason == NO_HOOK else 'held'
-            return Reading('not-ready', status.reason, {'cause': cause})
+            return Reading('not-ready', status.reason, {'cause': 'held'})
         if failure and failure.needs_attention:
             return Reading('not-ready', failure.reason, {'cause': failure.kind})
         return self.last_kick
+
+    def _look_for_hook(self) -> None:
+        """No kick is owed to a charm without one, until a refresh brings it."""
+        is_reporting, lacked_hook = self.route.mode == 'report', self._lacks_hook
+        self._lacks_hook = not is_reporting and self.hook_route.lacks_hook()
+        self.pacer.is_muted = is_reporting or self._lacks_hook
+        if lacked_hook and not self._lacks_hook:
+            self.last_kick = None
+            self.ledger.mark_all_changed()
 
     def _follow_commands(self) -> None:
         """`kicker pause`, `resume` and `kick` change the subordinate's ledger."""

@@ -40,6 +40,8 @@ _PROMPT_REPORTS = 3
 _REPORT_PERIOD = 10.0
 
 _STATUS_FIRST = Wait(math.inf, 'letting the status of the subordinate go first')
+# A hook that retries while the server is down would hide how the start ends.
+_JOB_FIRST = Wait(math.inf, 'waiting for a service to start')
 
 
 class PrincipalDelivery(HookDelivery):
@@ -70,6 +72,7 @@ class PrincipalDelivery(HookDelivery):
         self._wants_readiness = self._owes_verdict = False
         self._readiness_at, self._reports_paid_at = math.inf, -math.inf
         self._backed_off: list[str] = []
+        self._verdict: Reading | None = None
         self._reported_kick: Reading | None = None
         own.has_principal = True
 
@@ -116,15 +119,18 @@ class PrincipalDelivery(HookDelivery):
 
     def _tell_verdict(self) -> float:
         alarms, raised = self.alarms, self.alarms.raised
-        ask_at = self._state.step(has_alarm=bool(raised))
-        if not raised and any(each is None for each in self.ledger.readings.values()):
-            return ask_at  # The last verdict stands until every watch has been read.
-        waiting, on_purpose = alarms.at_level(Level.WAITING), alarms.at_level(Level.ON_PURPOSE)
-        now = verdict(raised, waiting, on_purpose, is_principal_active=self._state.is_active)
+        is_paused = self._own.paused_until is not None
+        ask_at = self._state.step(has_alarm=bool(raised) and not is_paused)
+        is_read = all(each is not None for each in self.ledger.readings.values())
+        if raised or (is_read and alarms.is_set_up is not None):  # Until then, the last stands.
+            waiting, on_purpose = map(alarms.at_level, (Level.WAITING, Level.ON_PURPOSE))
+            is_active = self._state.is_active
+            self._verdict = verdict(raised, waiting, on_purpose, is_principal_active=is_active)
+        if (now := self._verdict) is None:
+            return ask_at
         if self._own.show_principal('verdict', now):
             self._owes_verdict = True
             self._plan_report(0.0 if self.pacer.is_muted else _REPORT_READINESS_AFTER)
-        is_paused = self._own.paused_until is not None
         delivery = self.delivery()
         has_more_to_say = now.ready and delivery is not None and not delivery.ready
         message = None if is_paused or has_more_to_say else self._active_message
@@ -140,6 +146,8 @@ class PrincipalDelivery(HookDelivery):
     def _status_first(self) -> Wait | None:
         if self._active_message is None or self.ledger.wanted_at() == math.inf:
             return None
+        if self.alarms.awaits_job:
+            return _JOB_FIRST
         # A watch that flaps must not hold kicks for good.
         is_fresh = uptime() < self.ledger.wanted_at() + QUICK_RESTART
         is_undecided = bool(self.alarms.at_level(Level.UNDECIDED))

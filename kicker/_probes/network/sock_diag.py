@@ -50,8 +50,8 @@ class Clients(NamedTuple):
     """How many more are in it. The kernel no longer lists a client that has reset."""
     accepted: frozenset[int] | None
     """None if there are many."""
-    is_streaming: bool = False
-    """Whether the server is sending to a client that it accepted, or reading from one."""
+    is_held_by_client: bool = False
+    """Whether one that was accepted is being sent to or read from, or has yet to say anything."""
 
 
 class ListenerTable:
@@ -141,7 +141,7 @@ def _tcp_clients(kernel: socket.socket, port: int) -> Clients:
     states, info = _bits(_LISTEN, _ESTABLISHED, _CLOSE_WAIT), _bits(_INET_DIAG_INFO - 1)
     waiting: set[int] = set()
     accepted: set[int] = set()
-    length, is_streaming = 0, False
+    length, is_held_by_client = 0, False
     for entry in _ask(kernel, _inet_requests(socket.IPPROTO_TCP, states, port, info)):
         state, _, cookie, queued, _, inode = _INET.unpack_from(entry)
         if state == _LISTEN:
@@ -150,15 +150,17 @@ def _tcp_clients(kernel: socket.socket, port: int) -> Clients:
             waiting.add(cookie)
         elif len(accepted) <= _MAX_ACCEPTED:
             accepted.add(cookie)
-            is_streaming |= state == _ESTABLISHED and _is_streaming(entry, queued)
-    return _clients(waiting, length, accepted, is_streaming)
+            is_held_by_client |= state == _ESTABLISHED and _is_held_by_client(entry, queued)
+    return _clients(waiting, length, accepted, is_held_by_client)
 
 
-def _is_streaming(entry: bytes, unread: int) -> bool:
+def _is_held_by_client(entry: bytes, unread: int) -> bool:
     info = dict(attributes(entry[_INET.size :])).get(_INET_DIAG_INFO, b'')
     if len(info) < _TCP_INFO.size:
         return False
     since_sent, since_received, received, sent = _TCP_INFO.unpack_from(info)
+    if not (sent or received):  # After a full queue, its request may be resent only in seconds.
+        return True
     is_reading = received > 1 and since_received < _STREAMING_MS and not unread
     return is_reading or (sent > 0 and since_sent < _STREAMING_MS)
 
@@ -175,11 +177,13 @@ def _unix_clients(kernel: socket.socket, listener: Listener) -> Clients:
             pending = [each for (each,) in _NUMBER.iter_unpack(fields.get(_UNIX_PENDING, b''))]
         elif state == _ESTABLISHED and inode and _path(fields) == listener.name:
             accepted.add(inode)
-    return _clients(set(pending) - {0}, len(pending), accepted, is_streaming=False)
+    return _clients(set(pending) - {0}, len(pending), accepted, is_held_by_client=False)
 
 
-def _clients(waiting: set[int], length: int, accepted: set[int], is_streaming: bool) -> Clients:
+def _clients(
+    waiting: set[int], length: int, accepted: set[int], is_held_by_client: bool
+) -> Clients:
     departed = max(0, length - len(waiting))
     if len(accepted) > _MAX_ACCEPTED:  # A server that takes so many does not wait for any one.
         return Clients(frozenset(waiting), departed, None)
-    return Clients(frozenset(waiting), departed, frozenset(accepted), is_streaming)
+    return Clients(frozenset(waiting), departed, frozenset(accepted), is_held_by_client)

@@ -131,7 +131,7 @@ class NamedUnits:
         if loaded and self._connection.bus:
             self._spawn(self._refresh_if_loaded(self._queries(self._connection.bus), name))
 
-    def on_job_done(self, name: str) -> None:
+    def on_job_end(self, name: str, result: str) -> None:
         """A job that changes no state is nothing to these watches."""
 
     def _states(self) -> dict[str, UnitState]:

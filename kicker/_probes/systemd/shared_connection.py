@@ -54,7 +54,7 @@ class Subscriber(Protocol):
     def notify(self) -> None: ...
     def on_properties(self, path: str, properties: dict[str, Any]) -> None: ...
     def on_loading(self, name: str, *, loaded: bool) -> None: ...
-    def on_job_done(self, name: str) -> None: ...
+    def on_job_end(self, name: str, result: str) -> None: ...
 
 
 class SharedConnection:
@@ -166,7 +166,7 @@ class SharedConnection:
                 subscriber.on_reload()
             elif member in ('UnitNew', 'UnitRemoved'):
                 subscriber.on_loading(body[0], loaded=member == 'UnitNew')
-            elif member == 'JobRemoved' and body[3] == 'done':
-                subscriber.on_job_done(body[2])
+            elif member == 'JobRemoved':
+                subscriber.on_job_end(body[2], body[3])
             elif 'ActiveState' in properties:
                 subscriber.on_properties(path, properties)

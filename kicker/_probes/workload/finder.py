@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..._unit_events import UnitEvent, UnitState
+from ..._unit_events import SHUTDOWN, UnitEvent, UnitState
 from ..base import Host
 from ..systemd.bus import Bus
 from ..systemd.shared_connection import ALL_CHANGES_RULE, JOBS_RULE, SharedConnection
@@ -27,6 +27,8 @@ _READ_AT_ONCE = 8
 _MAX_LIST_AGE = 300.0
 # Each takes over a dozen questions to systemd, and room in the daemon's memory.
 MAX_SERVICES = 5000
+# Results that no stop job has.
+_START_FAILURES = ('failed', 'dependency', 'assert')
 
 
 class WorkloadFinder:
@@ -110,6 +112,8 @@ class WorkloadFinder:
                 self._on_service_change(service)
             else:  # Its job may have come or gone.
                 self._restate(service)
+        elif name == SHUTDOWN:
+            self._host.announce(UnitEvent(name, 'start' if has_job(properties) else None))
         elif name.endswith('.socket'):
             changed = self._socket(name).update(*states, has_job=has_job(properties))
             if changed and self._is_in_use(name):
@@ -122,10 +126,12 @@ class WorkloadFinder:
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """A service is loaded before it starts, so its change of state says all."""
 
-    def on_job_done(self, name: str) -> None:
-        """No change of state shows that a service was told to stop when it had already."""
+    def on_job_end(self, name: str, result: str) -> None:
+        """No change of state shows a start that was refused, or a stop of what had stopped."""
         service = self.services.get(name)
-        if service and service.has_lasted and service.stays_inactive:
+        if service and result in _START_FAILURES:
+            self._host.announce(UnitEvent(name, is_starting=True))
+        elif service and result == 'done' and service.has_lasted and service.stays_inactive:
             self._host.announce(UnitEvent(name, 'stop', stopped_at=time.time()))
 
     def _states(self) -> dict[str, UnitState]:

@@ -15,6 +15,10 @@ config:
 actions:
   pause:
     description: Stop nginx.
+  restart:
+    description: Restart a service, and succeed even if that fails.
+    params:
+      service: {type: string}
 parts:
   charm:
     plugin: dump

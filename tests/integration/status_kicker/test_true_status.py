@@ -120,6 +120,29 @@ def test_a_slow_stop_is_an_alarm_before_it_ends(cluster, sh, expect):
     expect(*CALM)
 
 
+def test_a_slow_hook_does_not_hide_a_start_that_fails(cluster, sh, expect):
+    wait = 'while test -e /run/hold; do sleep 0.1; done; test ! -e /run/slow'
+    add_service(sh, 'picky', f"ExecStartPre=sh -c '{wait}'")
+    sh('systemctl enable --now picky')
+    Daemon(cluster, OWN).expect_rest('picky.*are running')
+    sh('touch /run/hold /run/slow; systemctl restart --no-block picky')
+    Daemon(cluster, OWN).expect_wait('waiting for a service to start')
+    sh('rm /run/hold')
+    expect('blocked', '^picky.service has failed')
+    sh('rm /run/slow; systemctl disable picky; systemctl reset-failed')
+    expect(*CALM)
+
+
+def test_a_restart_by_the_charm_that_systemd_refuses_is_an_alarm(cluster, sh, expect):
+    add_service(sh, 'limited', '[Unit]\\nStartLimitIntervalSec=1h\\nStartLimitBurst=1')
+    sh('systemctl enable --now limited')
+    Daemon(cluster, OWN).expect_rest('limited.*are running')
+    cluster.juju.run(WEB, 'restart', {'service': 'limited'})
+    expect('blocked', '^limited.service has failed')
+    sh('systemctl disable limited; systemctl reset-failed')
+    expect(*CALM)
+
+
 def test_a_service_that_is_forgotten_is_no_alarm_until_it_has_run_again(cluster, sh, expect):
     for _ in range(2):
         expect(*CALM)
@@ -152,7 +175,9 @@ def test_also_kicks_another_subordinate_under_the_guard(cluster, sh, expect):
 def test_a_reboot_is_no_alarm(cluster, sh, expect, no_alarm):
     with no_alarm():
         add_service(sh, 'late', 'ExecStartPre=sleep 5')
-        sh('systemctl enable --now late')
+        # This one stops before the daemon and the agent do.
+        add_service(sh, 'last', 'ExecStop=sleep 3\\n[Unit]\\nAfter=multi-user.target')
+        sh('systemctl enable --now late last')
         began = cluster.lxc('restart', WEB)
         cluster.eventually(
             'its start', lambda: any(e.starts_hook for e in cluster.history(OWN, since=began))

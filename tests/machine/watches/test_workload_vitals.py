@@ -86,8 +86,11 @@ class Watched:
     def stays_ready(self, script):
         before = len(self.feed.readings)
         sh(self.machine, script)
-        self.feed.check()
-        assert {each.reason for each in self.feed.readings[before:] if not each.ready} == set()
+        # A fault takes a moment to count, so one that comes later and takes longer is the proof.
+        frozen = 'mosquitto.service is frozen'
+        self.breaks('systemctl kill -s STOP mosquitto', frozen)
+        self.recovers('systemctl kill -s CONT mosquitto')
+        assert {each.reason for each in self.feed.readings[before:] if not each.ready} == {frozen}
 
 
 @pytest.fixture(scope='module')

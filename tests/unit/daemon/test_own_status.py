@@ -89,10 +89,10 @@ def test_the_verdict_says_for_as_long_as_the_principal_stays_active(rig, web, mo
     start(web, mode='report')
     rig.program('usr/bin/status-get', 'echo active')
     rig.switch.unlink()
-    until(lambda: web.reading('verdict')['data'] == {'principal-active': True})
+    until(lambda: web.reading('verdict').get('data') == {'principal-active': True})
     rig.program('usr/bin/status-get', 'echo blocked')
     (web.charm.parent / 'agent.socket').touch()
-    until(lambda: web.reading('verdict')['data'] == {})
+    until(lambda: web.reading('verdict').get('data') == {})
 
 
 def test_asking_for_the_principals_status_does_not_drop_a_refusal(rig, web, monkeypatch):
@@ -105,7 +105,7 @@ def test_asking_for_the_principals_status_does_not_drop_a_refusal(rig, web, monk
     rig.switch.unlink()
     until(lambda: web.reading('delivery')['data'])
     (rig.root / 'go').touch()
-    until(lambda: web.reading('verdict')['data'])
+    until(lambda: web.reading('verdict').get('data'))
     web.await_status('up-to-date')
     assert web.reading('delivery')['data'] == {'refused': 'restart web'}
 

@@ -9,7 +9,7 @@ from kicker._delivery.alarms import LASTING, QUICK_RESTART, Alarms, Level
 from kicker._delivery.ledger import Ledger
 from kicker._delivery.problems import Problem
 from kicker._delivery.verdict import verdict
-from kicker._unit_events import UnitEvent, UnitState
+from kicker._unit_events import SHUTDOWN, UnitEvent, UnitState
 
 DB = 'db.service'
 UP = UnitState('active', False, 'running')
@@ -152,7 +152,45 @@ def test_a_charms_restart_excuses_no_failure_but_tells_the_watch(machine):
 
 @pytest.mark.parametrize(('state', 'level'), [(FAILED, Level.ALARM), (NOT_SEEN, Level.ON_PURPOSE)])
 def test_a_charms_stop_outlasts_a_reboot_unless_that_started_the_service(state, level):
-    assert Machine({DB: True}, after_reboot=True).show(state) is level
+    assert Machine({DB: []}, after_reboot=True).show(state) is level
+
+
+def test_a_service_that_quits_as_the_charm_starts_it_is_an_alarm(machine):
+    machine.in_hook = True
+    machine.stop()
+    machine.start()
+    machine.show(UP)
+    assert machine.show(STOPPED, UnitEvent(DB, has_ended=True)) is Level.ALARM
+
+
+def test_a_server_that_the_charm_tells_to_exit_is_no_alarm(machine):
+    machine.in_hook = True
+    assert machine.show(STOPPED, UnitEvent(DB, has_ended=True)) is Level.ON_PURPOSE
+
+
+def test_what_stops_with_the_machine_is_no_alarm(machine):
+    machine.alarms.note_event('main', UnitEvent(SHUTDOWN, 'start'))
+    assert machine.stop() is Level.IN_PROGRESS
+
+
+def test_a_kick_waits_for_the_end_of_a_start_but_not_for_ever(machine):
+    machine.start()
+    assert machine.alarms.awaits_job
+    machine.wait(LASTING + 1)
+    assert not machine.alarms.awaits_job
+
+
+def test_the_restart_of_a_service_with_a_fault_stays_an_alarm_until_it_runs(machine):
+    machine.show(UP, faults=[CLOSED])
+    assert machine.show(STOPPING, UnitEvent(DB, 'stop')) is Level.ALARM
+    assert machine.start() is Level.ALARM
+
+
+@pytest.mark.parametrize(('kind', 'seconds'), [('freeze', 0), ('disk', 0), ('port', LASTING + 1)])
+def test_an_upgrade_excuses_only_a_closed_port_and_only_for_a_minute(machine, kind, seconds):
+    machine.work = 'dpkg'
+    machine.show(UP, faults=[CLOSED | {'kind': kind}])
+    assert machine.wait(seconds) is Level.ALARM
 
 
 def test_a_service_that_has_never_run_is_no_alarm(machine):
@@ -227,6 +265,11 @@ def test_another_watch_may_probe_what_the_charm_has_stopped_but_only_from_then(m
     machine.wait(3600)
     machine.read('other', Reading('not-ready'))
     assert [each.watch for each in machine.alarms.raised] == ['other']
+    restarted = Machine(machine.stored)
+    for name in ('site', 'other'):
+        restarted.add(name, 'http')
+        restarted.read(name, Reading('not-ready'))
+    assert [each.watch for each in restarted.alarms.raised] == ['other']
 
 
 @pytest.mark.parametrize('kind', ['snap', 'k8sd', 'kube-node'])
@@ -246,7 +289,7 @@ def test_a_snaps_spare_service_does_not_make_the_charms_stop_an_alarm():
 
 
 def test_each_of_many_instances_is_judged_by_itself():
-    machine = Machine({'w@1.service': True})
+    machine = Machine({'w@1.service': []})
     machine.watch.states = {'w@1.service': STOPPED, 'w@2.service': STOPPED, 'w@3.service': UP}
     machine.read('main', Reading('not-ready', data={'stopped': ['w@*.service']}))
     assert [each.service for each in machine.alarms.raised] == ['w@2.service']

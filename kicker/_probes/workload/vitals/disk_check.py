@@ -75,7 +75,7 @@ class DiskCheck:
             self.file_systems.take_mounts(mounts, now, ask)
 
     def _read_usage(self) -> None:
-        for point in self.file_systems.mounted:
+        for point in self.file_systems.in_use():  # A call that hangs keeps the mount busy.
             read = functools.partial(os.statvfs, point)
             take = functools.partial(
                 self.file_systems.take_usage, point, root_has_reserve=self._is_real_root

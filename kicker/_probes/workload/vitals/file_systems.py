@@ -100,6 +100,11 @@ class FileSystems:
                 self._drop(point, service)
         return not before.issuperset(folders)
 
+    def in_use(self) -> list[str]:
+        """Return those that are mounted, and have a writer that runs."""
+        running = self._services.running
+        return [p for p in self.mounted if any(s in running for s in self._known[p].writers)]
+
     def begin_anew(self, service: str) -> None:
         """The last search was of a run that has ended."""
         self._last_seen.pop(service, None)

@@ -21,6 +21,8 @@ _PASSING_PORTS = {
     **dict.fromkeys(('ceph-osd', 'ceph-mgr', 'ceph-mds'), _CEPH_PORTS),
     'forkproxy': range(65536),
 }
+# A server runs these for one transfer, as Galera does.
+_RELAYS = ('socat', 'nc', 'ncat')
 # Above these, a client may have any UDP port: RPC picks from 512 up. 68 is the DHCP client's.
 _UDP_SERVER_PORTS = frozenset(range(1, 512)) - {68}
 # A one-shot that became active this near a socket's first sight is taken to have made it.
@@ -57,7 +59,8 @@ def owner_of(socket: Socket, services: Services) -> Owner | None:
     """Return None for a socket that is not the workload's."""
     holder, listener = socket.holder, socket.listener
     if holder == KERNEL:
-        return Owner(_maker(socket, services)) if services.one_shots else None
+        makers = _makers(socket, services)
+        return Owner(makers[0] if len(makers) == 1 else '') if makers else None
     if holder is None or _POD.search(holder.cgroup):
         return None
     if listener.port in _PASSING_PORTS.get(holder.program, ()):
@@ -65,7 +68,8 @@ def owner_of(socket: Socket, services: Services) -> Owner | None:
     if listener.protocol == 'udp' and listener.port not in _UDP_SERVER_PORTS:
         return None
     if (unit := holder.unit) in services.running:
-        return Owner(unit)
+        is_transfer = holder.program in _RELAYS and holder.pid != services.running[unit].main_pid
+        return None if is_transfer else Owner(unit)
     is_from_a_hook = _AGENT.fullmatch(unit) and not holder.program.startswith('juju')
     if listener.port and holder.program and (is_from_a_hook or _CONTAINER.fullmatch(unit)):
         return Owner(program=one_line(holder.program))
@@ -78,11 +82,11 @@ def is_indirect(holder: Holder) -> bool:
     return holder == KERNEL or bool(is_container)
 
 
-def _maker(socket: Socket, services: Services) -> str:
-    """Return the one-shot that made a socket of the kernel, if only one can have."""
+def _makers(socket: Socket, services: Services) -> list[str]:
+    """Return the one-shots that can have made a socket of the kernel."""
     names = [name for name in services.one_shots if not services.running[name].cgroup]
     names = names or list(services.one_shots)
     if not socket.was_there:
         began = services.one_shots
         names = [name for name in names if abs(began[name] - socket.first_seen) < _SAME_START]
-    return names[0] if len(names) == 1 else ''
+    return names

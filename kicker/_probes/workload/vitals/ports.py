@@ -12,7 +12,7 @@ from ...._watches.workload_lists import Fault
 from .absence import Absence, Intent, unintended
 from .owners import Socket, is_indirect, may_be_a_server, owner_of
 from .processes import KERNEL
-from .services import Owner, Services
+from .services import LASTING, Owner, Services
 
 # A reload may close a port and open it again.
 CONFIRM = 0.5
@@ -65,7 +65,9 @@ class Ports:
     def restore(self, saved: list[list[Any]], *, rebooted: bool) -> None:
         for service, program, name, pid, indirect, shared_with, lost in saved:
             if _number(name) and (pid is None or not rebooted):
-                port = _Port(pid and int(pid), bool(indirect), list(shared_with), bool(lost))
+                port = _Port(
+                    pid and int(pid), bool(indirect), [*map(str, shared_with)], bool(lost)
+                )
                 self._ports[Owner(str(service), str(program)), str(name)] = port
         self._unseen_since_boot = set(self._ports) if rebooted else set()
 
@@ -109,8 +111,7 @@ class Ports:
         return [
             Fault(kind='port', service=owner.service, subject=name, reason=_closed(owner, name))
             for owner, name in sorted(self._missing, key=lambda key: (key[0], _number(key[1])))
-            if (port := self._ports[owner, name]).lost
-            and self._services.is_settled(owner, now, indirect=port.indirect)
+            if self._is_fault((owner, name), now)
         ]
 
     def expects(self, owner: Owner, name: str) -> bool:
@@ -127,6 +128,16 @@ class Ports:
             self.compare_at = -math.inf
         return bool(keys)
 
+    def _is_fault(self, key: _Key, now: float) -> bool:
+        port = self._ports[key]
+        lost_at = self._missing[key].confirmed_at if port.indirect else -math.inf
+        return port.lost and self._services.is_settled(key[0], now, indirect_loss=lost_at)
+
+    def _is_opened_late(self, socket: Socket, owner: Owner) -> bool:
+        service = self._services.running.get(owner.service)
+        is_late = service is not None and socket.first_seen > service.started + LASTING
+        return is_late and not socket.was_there
+
     def _learn(self, name: str, group: list[Socket]) -> None:
         for socket in group:
             owner = owner_of(socket, self._services)
@@ -135,6 +146,8 @@ class Ports:
             is_ephemeral = socket.listener.port in self._ephemeral
             if holder == KERNEL and (is_ephemeral and socket.listener.protocol == 'tcp'):
                 continue  # An NFS mount has one.
+            if is_ephemeral and self._is_opened_late(socket, owner):
+                continue  # It serves one transfer, as in passive FTP.
             if holder == KERNEL and any((each, name) in self._ports for each in self._makers()):
                 continue  # The guess at its one-shot may be another by now.
             if socket.has_lasted:

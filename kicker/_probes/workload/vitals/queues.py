@@ -13,7 +13,7 @@ from ...network.sock_diag import Clients
 # Most clients are accepted before a second look at the length, which costs far less than a list.
 SECOND_LOOK = 0.25
 STUCK_AFTER = 3.0
-# For a worker that accepts nobody while it streams, and for clients that cannot be told apart.
+# For a worker that a client holds, and for clients that cannot be told apart.
 STUCK_UNPROVEN_AFTER = 30.0
 _RECHECK = 1.0
 
@@ -27,19 +27,20 @@ class Queue:
         """When `take` should be given a list of the clients."""
         self.length = 0
         self._clients: Clients | None = None
-        self._still_since = math.inf
+        self._still_since = self._proven_since = math.inf
         self._was_still = False
 
     def take(self, clients: Clients, now: float) -> None:
         before, self._clients, self.list_at = self._clients, clients, now + _RECHECK
         if before is None or _has_moved(before, clients):
             self.is_stuck = self.is_stuck and before is None
-            self._still_since, self._was_still = now, False
+            self._still_since, self._proven_since, self._was_still = now, now, False
             return
-        is_proven = bool(before.waiting & clients.waiting) and not clients.is_streaming
-        patience = STUCK_AFTER if is_proven else STUCK_UNPROVEN_AFTER
+        if clients.is_held_by_client or not before.waiting & clients.waiting:
+            self._proven_since = now
+        stuck_at = min(self._proven_since + STUCK_AFTER, self._still_since + STUCK_UNPROVEN_AFTER)
         # Between just two lists, the whole machine may have been paused.
-        self.is_stuck |= self._was_still and now - self._still_since >= patience
+        self.is_stuck |= self._was_still and now >= stuck_at
         self._was_still = True
 
 

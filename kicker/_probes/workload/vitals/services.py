@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 # What has been there for this long is normal. A service has as long to come back after a start.
 LASTING = 60.0
+# Docker allows a container 10 s to stop.
+_ONE_SHOT_RESTART = 30.0
 
 
 class RunningService(NamedTuple):
@@ -48,12 +50,14 @@ class Services:
         self._one_shot_changed = max([self._one_shot_changed, *one_shots.values()])
         self.one_shots = one_shots
 
-    def is_settled(self, owner: Owner, now: float, *, indirect: bool = False) -> bool:
+    def is_settled(self, owner: Owner, now: float, *, indirect_loss: float = -math.inf) -> bool:
         """Whether it runs, and has had time to come up.
 
-        Any one-shot may be behind what is `indirect`, such as the port of a container.
+        Any one-shot may be behind the port of a container, if it stopped or started at about the
+        time of the `indirect_loss`.
         """
-        if indirect and now < self._one_shot_changed + LASTING:
+        changed = self._one_shot_changed
+        if indirect_loss > changed - _ONE_SHOT_RESTART and now < changed + LASTING:
             return False
         if not owner.service:
             return now >= self.booted + LASTING

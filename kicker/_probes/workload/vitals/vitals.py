@@ -183,10 +183,15 @@ class Vitals:
 
     def _restore(self, *, rebooted: bool) -> None:
         learnt, standing = self._learnt.saved, self._this_boot.saved
+        learners = {
+            'tcp': self._tcp.ports,
+            'udp': self._udp.ports,
+            'file_systems': self._disk.file_systems,
+        }
+        for name in learners.keys() & learnt.keys():
+            with contextlib.suppress(*DAMAGE):
+                learners[name].restore(learnt[name], rebooted=rebooted)
         with contextlib.suppress(*DAMAGE):
-            self._tcp.ports.restore(learnt.get('tcp', []), rebooted=rebooted)
-            self._udp.ports.restore(learnt.get('udp', []), rebooted=rebooted)
-            self._disk.file_systems.restore(learnt.get('file_systems', {}), rebooted=rebooted)
             self._address.addresses.restore(learnt.get('addresses', {}))
             self._freeze.freezes.restore(standing.get('frozen', []))
             for check, saved in zip(self._queues, standing.get('queues', []), strict=False):

@@ -219,3 +219,28 @@ def test_forget(machine, name):
     assert not any(map(machine.ports.forget, ['567', '5672/udp', '']))
     assert machine.ports.forget(name)
     assert machine.wait(LASTING) == []
+
+
+def test_the_port_of_one_transfer_is_not_learnt(machine):
+    machine.wait(LASTING + 1)
+    for inode in (
+        machine.lasting(45000),
+        machine.lasting(4444, MQ._replace(pid=9, program='socat')),
+    ):
+        machine.close(inode)
+    assert machine.wait(LASTING) == []
+
+
+def test_a_port_of_the_kernel_that_no_one_shot_can_have_made_is_not_learnt(machine):
+    machine.start('tune.service', main_pid=0)
+    machine.wait(LASTING)
+    machine.close(machine.lasting(4789, KERNEL, 'udp'))
+    assert machine.wait(LASTING) == []
+
+
+def test_another_one_shots_start_does_not_end_a_standing_fault(machine):
+    machine.start('wg.service', main_pid=0)
+    machine.close(machine.lasting(51820, KERNEL, 'udp'))
+    faults = machine.wait(LASTING)
+    machine.start('tune.service', main_pid=0)
+    assert machine.wait(1) == faults == ['UDP port 51820 of wg.service is closed']

@@ -17,8 +17,8 @@ from kicker._probes.workload.vitals.services import Owner, RunningService, Servi
 from tests.unit.probes.feed import eventually
 
 
-def clients(waiting, departed=0, accepted=(), is_streaming=False):
-    return Clients(frozenset(waiting), departed, frozenset(accepted), is_streaming)
+def clients(waiting, departed=0, accepted=(), is_held_by_client=False):
+    return Clients(frozenset(waiting), departed, frozenset(accepted), is_held_by_client)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,7 @@ def clients(waiting, departed=0, accepted=(), is_streaming=False):
             lambda t: clients([], t + 1), STUCK_UNPROVEN_AFTER, id='clients reset at once'
         ),
         pytest.param(lambda t: clients([1], 0, [0], True), STUCK_UNPROVEN_AFTER, id='a download'),
+        pytest.param(lambda t: clients([1], 0, [0], t <= 7), 7 + STUCK_AFTER, id='a late request'),
         pytest.param(lambda t: clients([1], 0, [0]), STUCK_AFTER, id='a request that hangs'),
         pytest.param(lambda t: clients(range(t, t + 4096)), None, id='always full, slow'),
         pytest.param(lambda t: clients(range(t // 2, 99)), None, id='one in two seconds'),
@@ -79,14 +80,15 @@ def test_the_kernel_tells_waiting_departed_and_served_clients_apart(server):
     second.close()
     eventually(lambda: sock_diag.clients(listed()).departed == 1)
     with listener.accept()[0] as served:
+        assert sock_diag.clients(listed()).is_held_by_client == (listener.family == socket.AF_INET)
         first.send(b'GET')
         served.recv(3)
         after = sock_diag.clients(listed())
         assert after.waiting < before.waiting
         assert (len(after.waiting), len(after.accepted)) == (1, 1)
-        eventually(lambda: not sock_diag.clients(listed()).is_streaming)
+        eventually(lambda: not sock_diag.clients(listed()).is_held_by_client)
         if listener.family == socket.AF_INET:
-            eventually(lambda: served.send(b'.') and sock_diag.clients(listed()).is_streaming)
+            eventually(lambda: served.send(b'.') and sock_diag.clients(listed()).is_held_by_client)
 
 
 def test_a_process_that_runs_between_its_stops_is_not_frozen():
