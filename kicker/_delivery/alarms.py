@@ -34,6 +34,8 @@ LASTING = 60.0
 _SAME_CAUSE = 2.0
 # What a charm may set up only after a relation or a bootstrap.
 _SET_UP_LATER = ('snap', 'k8sd', 'kube-')
+# Every rollout has pods that are not ready yet.
+_ROLLED_OUT = ('kube-pods', 'k8sd-features')
 
 
 class Level(enum.IntEnum):
@@ -89,7 +91,10 @@ class Alarms:
 
     @property
     def raised(self) -> list[Problem]:
-        return self.at_level(Level.ALARM)
+        """Without those of a Service or a Snap watch that repeat one of a Workload."""
+        alarms = self.at_level(Level.ALARM)
+        named = {each.service for each in alarms if each.service}
+        return [each for each in alarms if not (named and self._repeats(each, named))]
 
     def at_level(self, level: Level) -> list[Problem]:
         return [problem for problem, its_level in self._levels.items() if its_level is level]
@@ -150,10 +155,16 @@ class Alarms:
         self._levels, keys = levels, {each.key for each in levels}
         self._began = {key: at for key, at in self._began.items() if key in keys}
         self._follows_job &= keys
-        standing = [p for p in self.raised if self._stands(p, now)]
+        standing = [p for p in self.at_level(Level.ALARM) if self._stands(p, now)]
         self._standing = {p.key for p in standing}
         self._standing |= {(p.watch, p.fault[1]) for p in standing if p.fault and p.fault[1]}
         self.due_at = self._next_step(now, is_asking=bool(undecided))
+
+    def _repeats(self, alarm: Problem, services: Set[str]) -> bool:
+        if alarm.watch not in self._watches:
+            return False
+        kind, running = self._watches[alarm.watch]
+        return kind in ('service', 'snap') and not services.isdisjoint(running.units())
 
     def _stands(self, alarm: Problem, now: float) -> bool:
         """A crash looks like a stop for a moment before systemd says that it will restart it."""
@@ -174,7 +185,8 @@ class Alarms:
         return now < self._job_at + _SAME_CAUSE or any(s.is_changing_on_request for s in states)
 
     def _next_step(self, now: float, *, is_asking: bool) -> float:
-        ends = [at + QUICK_RESTART for at in self._began.values()] + [self._boot_ends]
+        ends = [at + wait for at in self._began.values() for wait in (QUICK_RESTART, LASTING)]
+        ends.append(self._boot_ends)
         levels = {*self._levels.values()}
         if is_asking or levels & {Level.IN_PROGRESS, Level.UNDECIDED}:
             ends.append(now + (POLL_PERIOD / 5 if Level.UNDECIDED in levels else POLL_PERIOD))
@@ -241,6 +253,8 @@ class Alarms:
             return Level.UNDECIDED if self.is_set_up is None else Level.WAITING
         is_starting = now < self._boot_ends or kind.startswith(_SET_UP_LATER)
         if is_starting and kind != 'workload' and problem.watch not in self._was_ready:
+            return Level.WAITING
+        if kind in _ROLLED_OUT and now < began + LASTING:
             return Level.WAITING
         if problem.key in self._follows_job and now < began + LASTING:
             return Level.UNDECIDED if undecided else Level.IN_PROGRESS

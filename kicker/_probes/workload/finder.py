@@ -148,7 +148,8 @@ class WorkloadFinder:
 
     def _on_service_change(self, service: Member) -> None:
         name = service.unit.name
-        if service.unit.load_state != 'loaded' or name in self._stale:
+        # Without traits it is being read, and some of the answers are now out of date.
+        if service.unit.load_state != 'loaded' or name in self._stale or not service.traits:
             self._read_soon(name)
         if service.traits and service.traits.long_running:
             if service.unit.at_rest or service.unit.active_state == 'deactivating':

@@ -23,7 +23,7 @@ def test_a_new_control_plane_is_ready_on_every_watch(control_plane):
 def test_a_pending_pod_shows_until_it_has_gone(control_plane):
     control_plane.create_pod(ADMIN, 'kube-system', 'stuck', finalizers=['example.test/hold'])
     control_plane.expect('waiting', 'pods stuck')
-    control_plane.expect_kicker('blocked', '^pods: .*stuck')
+    control_plane.expect_kicker('waiting', '^pods: .*stuck')
     # A terminating pod still counts for the charm, so its end must be a change.
     control_plane.kubectl(ADMIN, 'delete pod -n kube-system stuck --wait=false')
     control_plane.sh('kicker kick --wait')
@@ -40,7 +40,7 @@ def test_a_pod_shows_in_a_namespace_that_is_made_later(control_plane):
     control_plane.kubectl(ADMIN, 'wait --for=create -n metallb-system serviceaccount/default')
     control_plane.create_pod(ADMIN, 'metallb-system', 'speaker')
     control_plane.expect('waiting', 'pods speaker')
-    control_plane.expect_kicker('blocked', '^pods: .*speaker')
+    control_plane.expect_kicker('waiting', '^pods: .*speaker')
     control_plane.kubectl(ADMIN, 'delete pod -n metallb-system speaker')
     control_plane.expect('active', 'control plane')
 
@@ -49,7 +49,7 @@ def test_a_failed_feature_shows_both_ways(control_plane):
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
     with k8s.failing_feature(control_plane.machine, 'metrics-server'):
         control_plane.expect('blocked', 'feature metrics-server')
-        control_plane.expect_kicker('blocked', '^features: .*metrics-server')
+        control_plane.expect_kicker('waiting', '^features: .*metrics-server')
     control_plane.expect('active', 'control plane')
 
 

@@ -16,23 +16,32 @@ ON_A_CONTROL_PLANE = f'{ON_A_WORKER} api pods'
 BALANCER = '192.0.2.1'
 
 
+def expect_no_alarm_yet(node):
+    """kubeadm then stops the kubelet, which is a real stop when no hook runs it."""
+    node.expect_kicker(
+        'waiting', '^this node is in no cluster: kubelet.service (has failed|keeps)'
+    )
+    assert node.alarms() == []
+
+
 def test_a_new_control_plane_is_ready_on_every_watch(control_plane, worker):
     control_plane.expect('waiting', 'in no cluster')
     control_plane.expect_watches('kubelet', ready=False)
     control_plane.sh('ip address add $1 dev lo', BALANCER)
     worker.sh('ip route add $1 via $2', BALANCER, control_plane.machine.address)
     kubeadm.install(control_plane.machine, control_plane=True)
+    expect_no_alarm_yet(control_plane)
     kubeadm.init(control_plane.machine, endpoint=BALANCER)
     control_plane.expect_watches(ON_A_CONTROL_PLANE)
     control_plane.expect('active', 'control plane')
     assert control_plane.machine.address in control_plane.readings()['api']['reason']
-    control_plane.expect_no_false_alarm()
+    control_plane.expect_kicker('active')
 
 
 def test_a_pending_pod_shows_both_ways(control_plane):
     control_plane.create_pod(ADMIN, 'kube-system', 'stuck')
     control_plane.expect('waiting', 'pods stuck')
-    control_plane.expect_kicker('blocked', '^pods: .*stuck')
+    control_plane.expect_kicker('waiting', '^pods: .*stuck')
     control_plane.kubectl(ADMIN, 'delete pod -n kube-system stuck')
     control_plane.expect('active', 'control plane')
     control_plane.expect_kicker('active')
@@ -40,10 +49,11 @@ def test_a_pending_pod_shows_both_ways(control_plane):
 
 def test_a_new_worker_is_ready_on_every_watch(control_plane, worker):
     kubeadm.install(worker.machine, control_plane=False)
+    expect_no_alarm_yet(worker)
     kubeadm.join(worker.machine, control_plane.machine)
     worker.expect('active', 'worker')
     worker.expect_watches(ON_A_WORKER)
-    worker.expect_no_false_alarm()
+    worker.expect_kicker('active')
 
 
 def test_the_node_is_followed_through_a_rotated_certificate(control_plane, worker):

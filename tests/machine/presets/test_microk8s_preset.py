@@ -25,7 +25,7 @@ def test_a_new_node_is_ready_on_every_watch_though_some_services_exit(control_pl
 def test_a_pending_pod_shows_both_ways(control_plane):
     control_plane.create_pod(ADMIN, 'kube-system', 'stuck')
     control_plane.expect('waiting', 'pods stuck')
-    control_plane.expect_kicker('blocked', '^pods: .*stuck')
+    control_plane.expect_kicker('waiting', '^pods: .*stuck')
     control_plane.kubectl(ADMIN, 'delete pod -n kube-system stuck')
     control_plane.expect('active', 'control plane')
     control_plane.expect_kicker('active')

@@ -280,6 +280,21 @@ def test_what_a_charm_sets_up_later_is_an_alarm_only_once_it_has_been_ready(kind
     assert machine.read('main', Reading('not-ready')) is Level.ALARM
 
 
+def test_a_pod_has_a_minute_to_become_ready():
+    machine = Machine(kind='kube-pods')
+    machine.read('main', Reading('ready'))
+    assert machine.read('main', Reading('not-ready')) is Level.WAITING
+    machine.wait(LASTING + 1)
+    assert machine.alarms.began(*machine.alarms.raised) == 0
+
+
+def test_a_service_that_two_watches_follow_is_one_alarm(machine):
+    machine.add('snap', 'snap').states[DB] = FAILED
+    machine.read('snap', Reading('not-ready', 'snap db: db has failed'))
+    machine.show(FAILED)
+    assert [each.watch for each in machine.alarms.raised] == ['main']
+
+
 def test_a_snaps_spare_service_does_not_make_the_charms_stop_an_alarm():
     machine = Machine(kind='snap')
     machine.watch.states['spare.service'] = NOT_SEEN

@@ -134,6 +134,17 @@ def test_the_daemon_sets_the_status_only_with_strict_and_good_options(unit, conf
     assert ('active_message' in unit.daemon._backend.last_settings().principal) is is_allowed
 
 
+def test_kubeadms_kubelet_is_no_alarm_until_the_node_has_joined(unit):
+    unit.configure(preset='kubeadm')
+    unit.daemon['kubelet'] = Reading('not-ready', 'kubelet.service has failed')
+    assert unit.kick() == ops.WaitingStatus(
+        'this node is in no cluster: kubelet.service has failed'
+    )
+    assert 'active_message' not in unit.daemon._backend.last_settings().principal
+    unit.daemon['preset/kubeconfigs'] = Reading('ready', data={'matches': ['/k/kubelet.conf']})
+    assert unit.kick() == ops.BlockedStatus('kubelet.service has failed')
+
+
 def test_also_reaches_the_daemon_and_the_status_says_how_each_is_kicked(unit):
     unit.configure(also='NRPE, exporter\r\ntypo,pg,status-kicker')
     assert unit.daemon._backend.last_settings().principal['also'] == ['exporter', 'nrpe', 'typo']

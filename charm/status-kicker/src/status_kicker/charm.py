@@ -100,7 +100,8 @@ class StatusKicker(ops.CharmBase):
     def _active_message(self) -> str | None:
         """The daemon may set the status, unless that is to stay active or show a bad option."""
         config, error = self._checked
-        return self._purpose() if config.strict and not error else None
+        may_block = config.strict and not self._kubernetes.awaits_cluster
+        return self._purpose() if may_block and not error else None
 
     def _purpose(self) -> str:
         return status.purpose(self._config, self._kicker.principal, list(self._watches()))
@@ -118,6 +119,9 @@ class StatusKicker(ops.CharmBase):
             return 'blocked', f'{error}{rest}'
         if not (health := self._kicker.health):
             return 'waiting', _for_actions(health.reason)
+        verdict = self._kicker.verdict
+        if config.strict and verdict.state == 'not-ready' and self._kubernetes.awaits_cluster:
+            return 'waiting', f'this node is in no cluster: {verdict.reason}'
         return status.of_workload(self._kicker, config, self._purpose())
 
     def _on_status_action(self, event: ops.ActionEvent) -> None:

@@ -120,6 +120,8 @@ class _Preset:
     """What tells the node's role. These wake the subordinate, and not its principal."""
     lasting: Collection[str] = ()
     """The role watches whose absence says nothing, so that their last ready reading stands."""
+    has_joined: Callable[[_Facts], bool] = lambda _: True
+    """Whether its services can run. kubeadm's kubelet keeps failing until then."""
 
 
 _PRESETS = {
@@ -136,7 +138,11 @@ _PRESETS = {
         {'installed': _glob('/var/snap/microk8s'), 'locks': _glob(f'{_MICROK8S}/var/lock/*')},
         lasting=['locks'],  # snapd removes `current` for part of every refresh.
     ),
-    'kubeadm': _Preset(_kubeadm, {'kubeconfigs': _glob('/etc/kubernetes/*.conf')}),
+    'kubeadm': _Preset(
+        _kubeadm,
+        {'kubeconfigs': _glob('/etc/kubernetes/*.conf')},
+        has_joined=lambda facts: 'kubelet.conf' in _files(facts['kubeconfigs']),
+    ),
 }
 
 NAMES = tuple(_PRESETS)
@@ -160,6 +166,11 @@ class KubernetesPreset(ops.Object):
             return {}
         watches = preset.watches(self._facts(preset))
         return dict(itertools.islice(watches.items(), max(0, room - len(preset.role_watches))))
+
+    @property
+    def awaits_cluster(self) -> bool:
+        preset = self._preset()
+        return preset is not None and not preset.has_joined(self._facts(preset))
 
     def _preset(self) -> _Preset | None:
         return next((_PRESETS[name] for name in self._chosen() if name in _PRESETS), None)
