@@ -217,7 +217,9 @@ class Runner:
             # A source that was too busy to answer will not say when it no longer is.
             is_unanswered = reading.state == 'unknown' or isinstance(error, TimeoutError)
             retry = is_unanswered and not isinstance(error, TooLargeError)
-            self._schedule.end(time.monotonic(), retry=retry and (self._probe or Probe).pushed)
+            probe = self._probe or Probe
+            retry &= probe.pushed and not probe.plans_retries
+            self._schedule.end(time.monotonic(), retry=retry)
             self.details = self._probe.details() if self._probe and not reading.ready else ''
             began, debounce = self._schedule.began, (self._probe or Probe).debounce
             self._debouncer.take(reading, at=began, debounce=debounce, forced=self.checking)

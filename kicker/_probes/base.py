@@ -95,6 +95,9 @@ class Probe:
     eager = False
     """Whether to retry quickly after a hint, for a source that is ready some time after it."""
 
+    plans_retries = False
+    """Whether its `interval` alone says when to try again after a probe that got no answer."""
+
     def __init__(self, host: Host, subject: str) -> None:
         self.host = host
         self.subject = subject

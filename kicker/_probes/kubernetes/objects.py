@@ -57,6 +57,7 @@ class ObjectsProbe(Probe):
     """A subclass says which objects to follow, what to keep of each, and what they amount to."""
 
     pushed = True
+    plans_retries = True
     judge_gap = 0.0
     """Seconds between two judgements of pushed changes, since each reads every object."""
 
