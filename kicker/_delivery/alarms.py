@@ -221,10 +221,12 @@ class Alarms:
             return Level.IN_PROGRESS
         if not self.is_set_up:
             return Level.UNDECIDED if self.is_set_up is None else Level.WAITING
+        # At boot a server often fails and is tried again, until its network or its peer is there.
+        is_changing = state.active_state not in ('inactive', 'failed', 'active')
+        if now < self._boot_ends and (is_changing or not state.was_seen_up):
+            return Level.WAITING
         if state.keeps_restarting:
             return Level.ALARM
-        if now < self._boot_ends and (state.is_changing_on_request or not state.was_seen_up):
-            return Level.WAITING
         if state.is_changing_on_request:
             return Level.IN_PROGRESS
         if name in undecided:
@@ -233,7 +235,6 @@ class Alarms:
         has_crashed = has_died and name not in self._stops.told_to_stop
         if not has_crashed and self._package_work(frozenset(snaps_of([name]))):
             return Level.IN_PROGRESS
-        is_changing = state.active_state not in ('inactive', 'failed', 'active')
         if is_changing and now < self.began(problem) + QUICK_RESTART:
             return Level.UNDECIDED
         return Level.ALARM

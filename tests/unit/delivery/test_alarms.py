@@ -214,10 +214,12 @@ def test_an_upgrade_hides_no_crash(machine):
     assert machine.show(FAILED) is Level.ALARM
 
 
-def test_after_a_reboot_a_service_has_a_minute_to_be_started():
+@pytest.mark.parametrize('state', [NOT_SEEN, RETRYING])
+def test_after_a_reboot_a_service_has_a_minute_to_come_up(state):
     machine = Machine(after_reboot=True)
-    assert machine.show(NOT_SEEN) is Level.WAITING
-    assert machine.wait(LASTING) is Level.ALARM
+    machine.show(state)
+    assert machine.wait(LASTING - 1) is Level.WAITING
+    assert machine.wait(1) is Level.ALARM
 
 
 def test_nothing_is_an_alarm_before_the_charm_has_started(machine):
