@@ -27,6 +27,8 @@ class UnitState(NamedTuple):
     """Whether it is starting because somebody asked, or is stopping and may be restarted."""
     is_unused: bool = False
     """Whether it is known never to have run on this machine, as after its package is installed."""
+    may_be_needless: bool = False
+    """Whether it has just exited, and may turn out to be a spare service with nothing to do."""
 
     @property
     def has_failed(self) -> bool:

@@ -229,7 +229,7 @@ class Alarms:
             return Level.ALARM
         if state.is_changing_on_request:
             return Level.IN_PROGRESS
-        if name in undecided:
+        if name in undecided or state.may_be_needless:
             return Level.UNDECIDED
         has_died = state.has_failed or state.active_state == 'active'  # An init script stays so.
         has_crashed = has_died and name not in self._stops.told_to_stop

@@ -83,7 +83,7 @@ class Unit:
     def is_umbrella(self) -> bool:
         return self.running and self.has_no_process
 
-    def state(self, label: str = '', *, is_unused: bool = False) -> UnitState:
+    def state(self, label: str = '') -> UnitState:
         # The cleanup after a crash has no job.
         is_changing = self.has_job and not self.running and not self.will_stay_down
         return UnitState(
@@ -95,7 +95,6 @@ class Unit:
             was_seen_up=self.was_seen_up,
             never_started=self.never_started,
             is_changing_on_request=is_changing and not self.restarts.is_under_way,
-            is_unused=is_unused,
         )
 
     def event(self, properties: Mapping[str, Any]) -> UnitEvent:

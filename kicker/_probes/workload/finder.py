@@ -273,6 +273,7 @@ class WorkloadFinder:
             self._unread.add(name)
             raise
         service.take_traits(traits)
+        service.is_read = name not in self._unread
         service.running = running if service.is_up else None
         for socket in traits.sockets:
             self._socket(socket)

@@ -58,6 +58,8 @@ class Member:
         """While it is up, where its processes are, once that has been read."""
         self.stays_inactive = False
         """Whether it is inactive, or has only been given a job since it was."""
+        self.is_read = False
+        """Whether systemd has been asked about it since its state last changed."""
         self._has_process = False
         self._judged_at = -math.inf
         self._was_disabled = False
@@ -95,7 +97,10 @@ class Member:
 
     def state(self) -> UnitState:
         is_unused = self.condition == 'stopped' and self.never_ran and not self.has_lasted
-        return self.unit.state(self.condition or '', is_unused=is_unused)
+        has_quit = self.ending == 'by-itself' and self.unit.active_state == 'inactive'
+        may_be_needless = has_quit and not (self.is_read or self.has_run_long or self.has_lasted)
+        state = self.unit.state(self.condition or '')
+        return state._replace(is_unused=is_unused, may_be_needless=may_be_needless)
 
     def forget(self) -> bool:
         """Do not expect it until it runs again. Return whether it was missed."""
@@ -125,6 +130,7 @@ class Member:
         was_up, was_active, now = self.is_up, self.unit.running, time.monotonic()
         if not self.unit.update(active_state, sub_state, has_job=has_job, is_answer=is_answer):
             return False
+        self.is_read = False
         self.stays_inactive = active_state == 'inactive' and (self.stays_inactive or not has_job)
         # A reload says nothing of whether an init script's daemon is there.
         if not (was_active and self.unit.running and active_state != 'active'):

@@ -197,6 +197,13 @@ def test_a_service_that_has_never_run_is_no_alarm(machine):
     assert machine.show(NOT_SEEN._replace(is_unused=True)) is Level.ON_PURPOSE
 
 
+def test_a_service_that_exits_at_once_is_no_alarm_while_it_may_be_a_spare_one(machine):
+    machine.show(STOPPED._replace(may_be_needless=True))
+    assert machine.wait(5) is Level.UNDECIDED
+    machine.watch.states[DB] = STOPPED
+    assert machine.wait(0.1) is Level.ALARM
+
+
 def test_a_machine_with_no_service_is_no_alarm(machine):
     assert machine.read('main', Reading('not-ready', 'none', {'running': []})) is Level.ON_PURPOSE
 
