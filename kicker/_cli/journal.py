@@ -78,7 +78,10 @@ class Journal:
         of_systemd = [entry for entry in run if entry.time <= until][-_SYSTEMD_LINES:]
 
         def is_of_run(entry: _Entry) -> bool:
-            return not later or entry.time < later[0].time or entry.invocation == run[0].invocation
+            """The next run may write before systemd has said that it started."""
+            if not (run and later):
+                return not later
+            return entry.time <= run[-1].time or entry.invocation == run[0].invocation
 
         self._select(_BOOT_ID=boot, _SYSTEMD_UNIT=service)
         since = earlier[-1].time if earlier else 0.0

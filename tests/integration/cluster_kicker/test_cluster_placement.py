@@ -28,7 +28,9 @@ CONTAINERDS_ENVIRONMENT = (
 def test_a_bootstrap_config_that_k8sd_refuses_blocks_with_the_cause(cluster):
     cluster.deploy(CP, **{'min-workers': 0, 'bootstrap-config': 'service-cidr: 10.96.0.0/33'})
 
-    cluster.expect({CP: ('blocked', '^k8sd refuses bootstrap-config: .*invalid CIDR')})
+    # The application's message names the unit first, once a kick has set it.
+    cause = 'k8sd refuses bootstrap-config: .*invalid CIDR'
+    cluster.expect({CP0: ('blocked', f'^{cause}'), CP: ('blocked', cause)})
 
 
 def test_a_second_unit_on_the_machine_is_blocked_and_its_removal_touches_nothing(cluster):

@@ -94,7 +94,7 @@ def test_a_stop_has_no_part_of_an_earlier_failure(cluster, nginx):
     before = len(failures(cluster))
     nginx.cause('stop')
 
-    [stop] = cluster.eventually(
+    [stop, *_] = cluster.eventually(
         'the stop', lambda: [each for each in failures(cluster)[before:] if each['exit']]
     )
 

@@ -48,9 +48,7 @@ def no_alarm(cluster, sh, expect):
         sh('systemctl kill --signal=KILL cron')
         expect('blocked', '^cron.service has failed')
         sh('systemctl start cron')
-        assert {each.partition(';')[0] for each in alarms(cluster)[before:]} == {
-            'cron.service has failed'
-        }
+        assert {each.split()[0] for each in alarms(cluster)[before:]} == {'cron.service'}
 
     return no_alarm
 

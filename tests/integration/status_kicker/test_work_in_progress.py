@@ -52,7 +52,8 @@ def test_no_kick_while_a_service_stops_and_one_afterwards(healer):
 
     healer.sh('touch /run/hold; systemctl stop --no-block draining')
     expect_no_kick(healer, 'draining.service is stopping', 'waiting for draining.service to stop')
-    assert healer.alarms() == []
+    healer.expect_alarm('is stopping')
+    assert healer.runs() == 0
 
     healer.sh('rm /run/hold')
     healer.expect_alarm('is not running', 'the charm wants to restart draining')
