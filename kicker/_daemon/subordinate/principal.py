@@ -40,7 +40,8 @@ _PROMPT_REPORTS = 3
 _REPORT_PERIOD = 10.0
 
 _STATUS_FIRST = Wait(math.inf, 'letting the status of the subordinate go first')
-# A hook that retries while the server is down would hide how the start ends.
+# A hook that retries while the server is down would hide a start that fails. Under an alarm there
+# is nothing to hide, and a server may answer long before its start ends.
 _JOB_FIRST = Wait(math.inf, 'waiting for a service to start')
 
 
@@ -146,7 +147,7 @@ class PrincipalDelivery(HookDelivery):
     def _status_first(self) -> Wait | None:
         if self._active_message is None or self.ledger.wanted_at() == math.inf:
             return None
-        if self.alarms.awaits_job:
+        if self.alarms.awaits_job and not self.alarms.raised:
             return _JOB_FIRST
         # A watch that flaps must not hold kicks for good.
         is_fresh = uptime() < self.ledger.wanted_at() + QUICK_RESTART
