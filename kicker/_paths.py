@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-_UNIT = re.compile(r'[a-z][a-z0-9]*(-[a-z0-9]+)*/[0-9]+')
+APPLICATION_PATTERN = r'[a-z][a-z0-9]*(-[a-z0-9]+)*'
+_UNIT = re.compile(rf'{APPLICATION_PATTERN}/[0-9]+')
 
 
 class Paths:

@@ -12,7 +12,7 @@ import ops
 
 from .. import _reading
 from .._names import MODES, Mode
-from .._paths import Paths
+from .._paths import APPLICATION_PATTERN, Paths
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import UNREAD, Reading
 from .._text import one_line
@@ -194,7 +194,7 @@ def _applications(names: Iterable[str]) -> list[str]:
     if isinstance(names, str):
         raise TypeError(f'cannot use also={names!r}: expected a list of applications')
     for name in (names := sorted(set(names))):
-        if not re.fullmatch(r'[a-z][a-z0-9]*(-[a-z0-9]+)*', name):
+        if not re.fullmatch(APPLICATION_PATTERN, name):
             raise ValueError(f"cannot use {name!r} in also: it is not an application's name")
     return names
 

@@ -102,10 +102,6 @@ class Alarms:
     def began(self, problem: Problem) -> float:
         return self._began[problem.key]
 
-    def service_states(self) -> dict[str, UnitState]:
-        running = (each for name, (_, each) in self._watches.items() if self._is_defined(name))
-        return {name: state for each in running for name, state in each.units().items()}
-
     def attach(self, name: str, spec: Spec, running: RunningWatch) -> None:
         self._watches = {n: each for n, each in self._watches.items() if self._is_defined(n)}
         self._watches[name] = spec['kind'], running
@@ -181,7 +177,8 @@ class Alarms:
                 self._follows_job.add(problem.key)
 
     def _is_job_at_work(self, now: float) -> bool:
-        states = self.service_states().values()
+        running = (each for name, (_, each) in self._watches.items() if self._is_defined(name))
+        states = (state for each in running for state in each.units().values())
         return now < self._job_at + _SAME_CAUSE or any(s.is_changing_on_request for s in states)
 
     def _next_step(self, now: float, *, is_asking: bool) -> float:

@@ -74,7 +74,7 @@ class OwnStops:
     def blame(self, watch: str, *, since: float) -> None:
         """Put a watch's failure down to the latest stop, if there has been one since then."""
         service = next(reversed(self._stopped_at), '')
-        if self._stopped_at.get(service, -math.inf) > since and service in self._stored:
+        if self._stopped_at.get(service, -math.inf) > since:
             self._stored[service] = sorted({*self._stored[service], watch})
 
     def note_recovery(self, watch: str) -> None:

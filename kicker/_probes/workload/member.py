@@ -11,15 +11,13 @@ from ..._unit_events import UnitState
 from ..systemd.conditions import Condition, has_process, judge, step
 from ..systemd.unit import Unit
 from .memory import Memory
-from .vitals.vitals import RunningService
+from .vitals.services import LASTING, RunningService
 
 # Why it has no process: somebody stopped it, it ended by itself, or it was skipped or had no work.
 Ending = Literal['requested', 'by-itself', 'needless']
 
 # A service that exits with 0 sooner than this is a job, or has found that it is not needed.
 SHORT_RUN = 10.0
-# One that has run for this long is remembered, and missed even after a reboot.
-LASTING = 60.0
 
 
 class Traits(NamedTuple):
