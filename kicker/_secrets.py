@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,8 +17,11 @@ _SECRET_NAME = (
     r'pass(?!ive|through)|token(?!iz)|key(?!space|word|board|stone|cloak)'
     r'|secret|credential|signature'
 )
-# A password may hold a slash. What follows the colon is one, unless it looks like a port.
-_URL_CREDENTIALS = r'(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+/)[^\s@",]*)@'
+# A password may hold a slash or an @, so all from a colon to the last @ may be one. It is a port
+# and a path only after what cannot be a user's name.
+_URL_CREDENTIALS = (
+    r'(?<=://)((?!(?:localhost|\d+(?:\.\d+){3}):\d+/)[^/\s:\[]*:(?:(?!://)[^\s"])*|[^/\s]*)@'
+)
 # A quote ends the value, unless a letter or digit follows it.
 _SECRET_IN_QUERY = (
     rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SECRET_NAME})[^\s=&?]{{0,200}}=)'
@@ -42,7 +45,9 @@ _SECRETS_IN_LINES = (
     rf"""((?<![\w-])--?[\w-]{{0,64}}(?:{_SECRET_NAME})[\w-]{{0,64}}(?:['"],)? +)(?!-){_VALUE}""",
     rf'(\b(?:mysql|mariadb)\w* (?:\S+ ){{0,20}}?-p|\b(?:redis|valkey)-cli (?:\S+ ){{0,20}}?-a )'
     rf'{_VALUE}',
-    rf'( (?:-u|--user)[ =][^\s:]+:){_VALUE}',
+    rf'(\b(?:mongo\w*|clickhouse\S*|cqlsh) (?:\S+ ){{0,20}}?-p |\bldap\w+ (?:\S+ ){{0,20}}?-w )'
+    rf'{_VALUE}',
+    rf'( (?:-u[ =]?|--(?:proxy-)?user[ =])[^\s:]+:){_VALUE}',
     # As in SQL, Redis's settings and XML.
     rf'((?:pass(?:word|wd|phrase)|secret|identified(?: with \w+)? by)(?: is)? +E?)(?:{_QUOTED})',
     rf'(\b(?:requirepass|masterauth|auth[_-]pass|bearer|(?:bind|root)pw|setcookie) +){_VALUE}',
@@ -78,7 +83,9 @@ def mask_known(text: str, secrets: Iterable[str]) -> str:
     for line in sorted(lines - {''}, key=lambda line: (-len(line), line)):
         quoted = [repr(line), repr(line.encode(errors='replace'))[1:]]
         quoted += [json.dumps(line), json.dumps(line, ensure_ascii=False)]
-        forms = '|'.join(map(re.escape, dict.fromkeys([*(q[1:-1] for q in quoted), line])))
+        found = [form for form in (*(q[1:-1] for q in quoted), line) if form in text]
+        if not (forms := '|'.join(map(re.escape, dict.fromkeys(found)))):
+            continue
         # A very short secret is masked only as a whole word, or it would match everywhere.
         text = re.sub(forms if len(line) > 3 else rf'(?<!\w)({forms})(?!\w)', MASK, text)
     return text
@@ -98,14 +105,6 @@ def redact_lines(lines: Iterable[str]) -> Iterator[str]:
     for line in lines:
         in_key = bool(re.fullmatch(_BASE64, line)) and (in_key or len(line) >= _KEY_LINE)
         yield MASK if in_key else redact_settings(line)
-
-
-def secret_arguments(argv: Sequence[str]) -> Iterator[str]:
-    """Yield the values of options such as ``--password=x`` and ``--token x``."""
-    for word, following in zip(argv, [*argv[1:], ''], strict=True):
-        name, joined, value = word.partition('=')
-        if (joined or name.startswith('--')) and re.search(_SECRET_NAME, name, re.IGNORECASE):
-            yield value if joined else following
 
 
 def secret_values(value: Json, *, under_secret_name: bool = False) -> Iterator[str]:

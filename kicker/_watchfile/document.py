@@ -28,6 +28,8 @@ _MAX_MERGE_DEPTH = 8
 _JSON_WORD = re.compile(r'true|false|-?(0|[1-9][0-9]{0,30})(\.[0-9]+)?', re.IGNORECASE | re.ASCII)
 _QUOTE_IT = 'put quotes round a value that holds any of [ ] { } , : # * & ! % @ ? `'
 _QUOTED = re.compile(r'"(\\.|[^"\\])*"' r"|'[^']*'", re.DOTALL)
+# YAML has uses of its own for these, so they do not get as far as `Command`.
+_OPERATOR_IN_COMMAND = r'\bcommand: *\[[^\]"\']*, *([|>]|&[&>, \]])'
 _WORD_PROCESSOR_QUOTES = tuple('\u2018\u2019\u201c\u201d\u201e')
 
 Entries = dict[str, tuple[Node, Node]]
@@ -205,6 +207,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> WatchTextError:
     for suspect in (line, began, max(0, line - 1)):
         if invisible := _invisible(lines[suspect]):
             return WatchTextError(suspect + 1, invisible)
+    if re.search(_OPERATOR_IN_COMMAND, lines[line]):
+        fix = 'run one, as in [sh, -c, "a || b"]'
+        return WatchTextError(line + 1, f'command has an operator, and no shell reads it: {fix}')
     opening, scanning = text[start.index : start.index + 1], isinstance(error, ScannerError)
     if scanning and opening == '"' and re.search(r'\\[xuU]?$', text[: stop.index][-2:]):
         return WatchTextError(line + 1, 'a backslash is in double quotes: use single quotes')

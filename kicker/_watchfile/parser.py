@@ -113,6 +113,8 @@ def _build(name: str, kind: str, given: Entries, options: dict[str, Any]) -> Wat
         return kind_class(kind)._from_options(options)
     except (TypeError, ValueError) as error:
         option, problem = getattr(error, 'option', ''), str(getattr(error, 'problem', error))
+        option = kind if option == 'argv' else option
+        problem = problem.replace('argv', kind, 1) if problem.startswith('argv ') else problem
         key = given.get(option, given[kind])[0]
         if option in given and problem.startswith(f'{option} '):
             problem = key.value + problem.removeprefix(option)  # As the file spells it.

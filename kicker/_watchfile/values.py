@@ -31,7 +31,9 @@ def read_value(what: str, wanted: OptionType, node: Node) -> Any:
     if isinstance(node, SequenceNode):
         return [_scalar(what, item, value) for value in node.value]
     if ' ' in scalar(node, what):
-        raise error_at(node, f'{what} has several words: make it a list, like [one, two]')
+        is_script = what.lower().endswith(': command') and re.search(r'[|&;<>]', node.value)
+        like = '[sh, -c, "a || b"], since no shell reads it' if is_script else '[one, two]'
+        raise error_at(node, f'{what} has several words: make it a list, like {like}')
     return [_scalar(what, item, node)]
 
 

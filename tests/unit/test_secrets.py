@@ -16,7 +16,7 @@ HIDDEN = [
     ('db://me:a/b@db/x', 'db://***@db/x'),
     ('db://me:/b@db/x', 'db://***@db/x'),
     ('db://me:12a/b@db', 'db://***@db'),
-    ('db://me:p@ss@db/x@y', 'db://***@db/x@y'),
+    ('db://me:p@ss@db/x', 'db://***@db/x'),
     ('a://me:1@a, b://me:2@b', 'a://***@a, b://***@b'),
     ('http://a/?n=1&Api_Key=b&c=2', 'http://a/?n=1&Api_Key=***&c=2'),
     ('http://a/?password=b c', 'http://a/?password=*** c'),
@@ -34,7 +34,6 @@ HIDDEN = [
     ("db://me:a/b'c@db/x", 'db://***@db/x'),
 ]
 SHOWN = [
-    'http://db:80/@me',
     'http://[::1]:80/@me',
     'http://db/x and me@example.com',
     'http://db:80\tme@example.com',
@@ -54,3 +53,13 @@ def in_shell(text):
 @pytest.mark.parametrize(('text', 'expected'), HIDDEN + [(text, text) for text in SHOWN])
 def test_secrets_are_hidden_and_nothing_else(hide, text, expected):
     assert hide(text) == expected
+
+
+@pytest.mark.parametrize('password', ['12/ab', '12/', 'a/b,c', 'a/b@c', 'a@b/c', '1?a#b'])
+def test_a_password_that_is_not_encoded_is_hidden_whole(password):
+    assert redact(f'db://me:{password}@db/x,db://b') == 'db://***@db/x,db://b'
+
+
+@pytest.mark.parametrize('host', ['localhost', '10.0.0.1', '[::1]'])
+def test_a_path_is_shown_after_what_can_only_be_a_host(host):
+    assert redact(f'http://{host}:80/@me') == f'http://{host}:80/@me'

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from ..._reading import Reading
-from ..._secrets import secret_arguments
 from ..._watches.kinds.command import Command
 from ..base import Host, Probe, ProbeError, cause
 from . import process
+from .arguments import secrets_in
 
 # Fits in a reading even if every byte has to be escaped.
 _MAX_OUTPUT = 8 * 1024
 
 
 class CommandProbe(Probe):
+    timeout_state = 'not-ready'
     timeout_reason = '{subject} did not finish within {timeout:g} s'
     min_gap = process.MIN_GAP
 
@@ -20,7 +21,7 @@ class CommandProbe(Probe):
         super().__init__(host, watch.argv[0])
         self._watch = watch
         self._program = process.Program(
-            host, [*(watch.env or {}).values(), *secret_arguments(watch.argv)]
+            host, [*(watch.env or {}).values(), *secrets_in(watch.argv)]
         )
 
     def details(self) -> str:

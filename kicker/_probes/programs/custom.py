@@ -17,6 +17,7 @@ _CHILD = os.path.join(os.path.dirname(os.path.abspath(__file__)), 'custom_child.
 
 
 class CustomProbe(Probe):
+    timeout_state = 'not-ready'
     timeout_reason = '{subject} did not finish within {timeout:g} s'
     min_gap = process.MIN_GAP
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._secrets import MASK
 from ..base import Seconds, Watch, is_list, options
+from ..shell_syntax import fault_of_arguments, fault_of_program
 
 
 class Command(Watch):
@@ -17,11 +18,13 @@ class Command(Watch):
 
         kicker.Command(['pg_isready', '--timeout=2'], user='postgres', wake_on=['postgresql'])
 
-    Every process that it started is killed when it exits or times out. If it fails, the end of
-    its standard error shows in ``kicker status`` and the journal.
+    One that hangs is ``not-ready``. Every process that it started is killed when it exits or
+    times out. If it fails, the end of its standard error shows in ``kicker status`` and the
+    journal.
 
     Args:
-        argv: The program and its arguments. No shell reads them.
+        argv: The program and its arguments, which are treated as secrets. No shell reads them,
+            so an operator such as ``||`` is refused: use ``['sh', '-c', 'a || b']``.
         output: Put the standard output in the data too, as ``output``, so that it is a change.
         user: The name or number of the user to run as, with that user's groups and ``HOME``.
         env: Variables to add to the environment. Their values are treated as secrets.
@@ -53,9 +56,12 @@ class Command(Watch):
         words = tuple(os.fspath(word) if isinstance(word, os.PathLike) else word for word in argv)
         if not words:
             raise self._bad('argv', 'is empty')
-        if '/' in self._text('the program', words[0]):
-            self._path('the program', words[0])
+        program = self._text('the program', words[0])
         self._texts('argv', [word for word in words if word != ''])
+        if fault := fault_of_program(program) or fault_of_arguments(words):
+            raise self._bad('argv', fault)
+        if '/' in program:
+            self._path('the program', program)
         self.argv = words
         self.output = self._flag('output', output)
         user = str(user) if type(user) is int else user
@@ -65,7 +71,8 @@ class Command(Watch):
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _shown(self) -> dict[str, Any]:
-        return super()._shown() | ({'env': dict.fromkeys(self.env, MASK)} if self.env else {})
+        shown = super()._shown() | {'argv': (self.argv[0], *(MASK for _ in self.argv[1:]))}
+        return shown | ({'env': dict.fromkeys(self.env, MASK)} if self.env else {})
 
     def _environment(self, env: Mapping[str, str]) -> Mapping[str, str] | None:
         if not isinstance(env, Mapping):

@@ -18,8 +18,8 @@ class Custom(Watch):
 
         kicker.Custom('probes:has_room', path='/var/lib', gib=5, stable=10)
 
-    Each probe runs it in a new process. If it raises, crashes or hangs, the watch is ``unknown``,
-    and ``kicker status`` shows any traceback.
+    Each probe runs it in a new process. If it hangs, the watch is ``not-ready``. If it raises or
+    crashes, the watch is ``unknown``, and ``kicker status`` shows any traceback.
 
     Args:
         function: ``module:function``, from the charm's ``src/``, ``lib/`` or dependencies.

@@ -111,7 +111,7 @@ def test_a_check_may_have_any_name(name):
         ('exec: {command: a, user-id: 0, environment: }', Command(['a'], user='0', **PEBBLE)),
         ('exec: {command: a, user-id: 7, user: b}', Command(['a'], user='b', **PEBBLE)),
         ('Exec: {Command: [a, b c], working_dir: /x}', Command(['a', 'b c'], cwd='/x', **PEBBLE)),
-        ('exec: {command: a $B && null}', Command(['a', '$B', '&&', 'null'], **PEBBLE)),
+        ('exec: {command: a $B * null}', Command(['a', '$B', '*', 'null'], **PEBBLE)),
     ],
 )
 def test_one_check(text, watch):

@@ -80,7 +80,7 @@ def test_nothing_of_a_command_outlives_its_probe(start, monitor, tmp_path, endin
     if ending == 'close':
         monitor.close()
     else:
-        feed.until(*(['ready'] if ending == 'exit' else ['unknown', 'did not finish within 0.2']))
+        feed.until(*(['ready'] if ending == 'exit' else ['not-ready', 'not finish within 0.2']))
     eventually(lambda: not is_alive(pid))
 
 
@@ -104,12 +104,17 @@ def probes(tmp_path, monkeypatch):
         ),
         ('absent', {}, 'unknown', 'raised AttributeError'),
         ('crashes', {}, 'unknown', 'was killed by signal 9'),
-        ('hangs', {'timeout': 0.1}, 'unknown', 'did not finish within 0.1 s'),
     ],
 )
 def test_a_custom_probe(start, function, options, state, reason):
     feed = start(Custom(f'probes:{function}', period=NEVER, **options))
     feed.until(state, f'probes:{function} {reason}')
+
+
+@pytest.mark.usefixtures('probes')
+def test_a_custom_probe_that_hangs_is_not_ready(start):
+    feed = start(Custom('probes:hangs', timeout=0.1, period=0.1))
+    feed.until('not-ready', 'probes:hangs did not finish within 0.1 s')
 
 
 @pytest.mark.usefixtures('probes')
@@ -158,7 +163,7 @@ def test_a_traceback_is_kept_without_secrets(start):
     ('script', 'details'),
     [
         ('echo out; echo "as $PGPASSWORD" >&2', 'as ***'),
-        ('echo "bad option $0 $2" >&2', 'bad option --token=*** ***'),
+        ('echo "bad option $0 $2" >&2', 'bad option *** ***'),
         (
             'echo "host=db password=\'a b\' http://me:x@db/" >&2',
             'host=db password=*** http://***@db/',
@@ -171,7 +176,7 @@ def test_a_traceback_is_kept_without_secrets(start):
             '{"password": ***} token: *** KeyError: k',
         ),
         ('echo "> Authorization: Bearer x" >&2', '> Authorization: ***'),
-        ('seq 100000 >&2', '\n'.join(map(str, range(99981, 100001)))),
+        ('seq 1e5 >&2', '\n'.join(map(str, range(99981, 100001)))),
         ('head -c 900000 /dev/zero | tr "\\0" x >&2', 'x' * 239 + '…'),
     ],
     ids=[

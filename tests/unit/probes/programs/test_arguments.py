@@ -1,0 +1,84 @@
+"""A password in a command's arguments shows nowhere, whatever option it follows."""
+
+import shlex
+
+import pytest
+
+from kicker import Command
+from kicker._probes.programs.arguments import secrets_in
+from kicker._text import last_lines
+from tests.unit.probes.feed import DEADLINE, NEVER
+
+LINES = [
+    'mongosh --password X',
+    'mongosh --password=X',
+    'mongosh -p X',
+    'mysql -pX',
+    'redis-cli -a X ping',
+    'redis-cli AUTH X',
+    'etcdctl --user root:X',
+    'etcdctl --user=root:X',
+    'curl -uroot:X http://db/',
+    'psql postgres://root:X@db/app',
+    'sqlplus root/X@db',
+    'smbclient -U root%X',
+    'env PGPASSWORD=X psql',
+    'PGPASSWORD=X psql',
+    'echo X',
+    'never-heard-of -Z X',
+]
+WRAPPERS = {
+    'plain': lambda argv: ['env', *argv],
+    'script': lambda argv: ['sh', '-c', f'cd /; {script(argv)} 2>&1 | cat'],
+    'nested': lambda argv: ['su', 'a', '-c', shlex.join(['bash', '-ec', script(argv)])],
+}
+
+
+def script(argv):
+    return shlex.join(argv).replace("'PGPASSWORD=", "PGPASSWORD='")
+
+
+def shown(argv, text):
+    return last_lines(text, secrets_in(argv))
+
+
+@pytest.mark.parametrize('wrapper', WRAPPERS)
+@pytest.mark.parametrize('password', ['hunter2', '1234', 'x', 'a/b@c:d=e', 'i\'s "a" $b', '-é!'])
+def test_a_password_is_masked_alone_and_as_it_was_passed(wrapper, password):
+    for line in LINES:
+        argv = WRAPPERS[wrapper]([word.replace('X', password) for word in line.split()])
+        assert shown(argv, f'denied ({password})') == 'denied (***)', line
+        if len(password) > 3:
+            assert password not in shown(argv, ' '.join(argv)) + repr(Command(argv)), line
+
+
+@pytest.mark.parametrize(
+    'argument',
+    [
+        'host=db password=hunter2 port=1',
+        'Server=db;Pwd=hunter2;Uid=sa',
+        'db.auth("root","hunter2")',
+        'Authorization: Bearer hunter2',
+        'http://db/?a=1&b=hunter2&c=3',
+        'db://root:hunter%32@db',
+    ],
+)
+def test_a_password_within_an_argument_is_masked(argument):
+    assert shown(['client', argument], 'denied (hunter2)') == 'denied (***)'
+
+
+def test_what_cannot_be_a_password_stays_readable():
+    argv = ['sh', '-c', 'ask --host 10.0.0.1 /etc/a.conf 2>&1 || { echo no luck >&2; exit 1; }']
+    text = 'sh: 1: ask: bad --host 10.0.0.1 in /etc/a.conf, line 2\nno luck'
+    assert shown(argv, text) == text
+
+
+def test_repr_shows_no_argument():
+    assert repr(Command(['mongosh', '--password', 'x'])) == "Command(('mongosh', '***', '***'))"
+
+
+def test_a_program_that_repeats_its_arguments_shows_no_password(start):
+    feed = start(Command(['ls', '--', '-phunter2'], period=NEVER, timeout=DEADLINE))
+    feed.until('not-ready')
+    assert '***' in feed.runner.details
+    assert 'hunter2' not in feed.runner.details
