@@ -8,6 +8,7 @@ from typing import Literal, get_args
 # Of each: watches, armed timers and undelivered notice keys. Real charms have a dozen.
 MAX_PER_UNIT = 256
 MAX_NOTICE_BYTES = 4096  # As in Pebble.
+MAX_TIMER_BYTES = 4096
 
 # Users other than root who may send notices, and the undelivered keys of each. A kick's
 # acknowledgement names every key, and must fit in the 64 KiB that its shell keeps.
@@ -19,6 +20,8 @@ EVERY_KEY = '*'
 
 # The pacer's own timer. No Kicker can have its key.
 RECHECK = '~/recheck'
+# The timer of deferred events. It counts against no limit.
+DEFERRED = '~/deferred'
 
 # What becomes of a principal's hook.
 Mode = Literal['kick', 'repair', 'report']

@@ -51,7 +51,7 @@ class Reading:
                 f'cannot make a reading: state {self.state!r} is not ready, not-ready or unknown'
             )
         object.__setattr__(self, 'reason', one_line(self.reason))
-        object.__setattr__(self, 'data', _as_json(self.data))
+        object.__setattr__(self, 'data', as_json(self.data, 'cannot make a reading'))
 
     @property
     def ready(self) -> bool:
@@ -76,20 +76,22 @@ def from_json(fields: ReadingJson) -> Reading:
         return Reading('unknown', str(error), since=since)
 
 
-def _as_json(data: Mapping[str, Any]) -> dict[str, Any]:
+def as_json(
+    data: Mapping[str, Any], failure: str, max_bytes: int = MAX_DATA_BYTES
+) -> dict[str, Any]:
     """Copy the data as a hook will see it, so that it compares the same on both sides."""
     if not data:
         return {}
-    too_deep = f'cannot make a reading: its data is over {_MAX_DATA_DEPTH} levels deep'
+    too_deep = f'{failure}: its data is over {_MAX_DATA_DEPTH} levels deep'
     try:
         text = json.dumps(dict(data), allow_nan=False, separators=(',', ':'))
         copy = json.loads(text)
     except (TypeError, ValueError) as error:
-        raise ValueError(f'cannot make a reading: its data is not JSON: {error}') from None
+        raise ValueError(f'{failure}: its data is not JSON: {error}') from None
     except RecursionError:
         raise ValueError(too_deep) from None
-    if len(text) > MAX_DATA_BYTES:
-        raise ValueError(f'cannot make a reading: its data is over {MAX_DATA_BYTES // 1024} KiB')
+    if len(text) > max_bytes:
+        raise ValueError(f'{failure}: its data is over {max_bytes // 1024} KiB')
     if _depth(copy) > _MAX_DATA_DEPTH:
         raise ValueError(too_deep)
     return copy

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from .._protocol.settings import Settings
@@ -10,6 +10,10 @@ from .definitions import Resolved, spec_of
 
 if TYPE_CHECKING:
     from .._protocol.messages import Operation, PrincipalOptions, Snapshot
+    from .._reading import Reading
+    from .._watches.base import Watch
+
+_NO_JUJU = 'not running under Juju'
 
 
 class UnavailableError(Exception):
@@ -29,6 +33,8 @@ class DesiredState(NamedTuple):
     failed_mappings: Mapping[str, str] = {}
     metrics: bool = False
     paced: Sequence[str] | None = None
+    awaited: Sequence[str] = ()
+    """The watches that this dispatch has deferred events until."""
 
     def settings(self) -> Settings:
         specs = {name: spec_of(watch) for name, watch in self.watches.items()}
@@ -61,6 +67,15 @@ class Backend(Protocol):
         """Probe one watch, defined so, and take a snapshot. Raises `UnavailableError`."""
         ...
 
+    def fresh_readings(
+        self, name: str, watch: Watch, timeout: float, period: float | None
+    ) -> Iterator[Reading]:
+        """Yield readings from probes that begin from now on, until the time is up.
+
+        It yields at least one, or raises `UnavailableError` if waiting would be of no use.
+        """
+        ...
+
     def admits_update_status(self) -> bool:
         """Call this in a kick, once the charm's own events have run."""
         ...
@@ -85,10 +100,15 @@ class NoBackend:
         return 0.0
 
     def snapshot(self) -> Snapshot:
-        raise UnavailableError('not running under Juju')
+        raise UnavailableError(_NO_JUJU)
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
+
+    def fresh_readings(
+        self, name: str, watch: Watch, timeout: float, period: float | None
+    ) -> Iterator[Reading]:
+        raise UnavailableError(_NO_JUJU)
 
     def admits_update_status(self) -> bool:
         return False

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import ops
 
 from .. import _reading
-from .._names import EVERY_KEY, MAX_PER_UNIT, qualify, split
+from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
 from .._protocol.settings import Settings, digest
 from .._reading import UNREAD, Reading
@@ -24,6 +24,7 @@ from .timers import TimerChanges
 if TYPE_CHECKING:
     from .._json import ReadingJson
     from .._protocol.messages import NoticeJson, Operation, PrincipalOptions, Snapshot
+    from .deferrals import Deferrals
 
 logger = logging.getLogger(__name__)
 
@@ -80,6 +81,8 @@ class Coordinator(ops.Object):
         self.serves_metrics: Callable[[], bool] | None = None
         self.after_sync: Callable[[], None] | None = None
         """Called once the daemon has the settings, and before a kick is acknowledged."""
+        self._deferrals: Deferrals | None = None
+        self._reemit, self.framework.reemit = self.framework.reemit, self._reemit_unless_waiting
         self.begin_dispatch()
         if not hasattr(charm.on, kick_output.EVENT):  # Under test, the class outlives the charm.
             charm.on.define_event(kick_output.EVENT, KickEvent)
@@ -96,6 +99,8 @@ class Coordinator(ops.Object):
         self._delivered: Snapshot | None = None
         self._asked_for: set[str] = set()
         self._refreshed = self._synced = self._ran_update_status = False
+        if self._deferrals:
+            self._deferrals.begin_dispatch()
         self.forget_readings()
 
     def forget_readings(self) -> None:
@@ -104,7 +109,16 @@ class Coordinator(ops.Object):
 
     @property
     def has_requests(self) -> bool:
-        return bool(self.leader_work or self.timers.operations(handling=()))
+        has_deferred = self._deferrals and self._deferrals.delay is not None
+        return bool(has_deferred or self.leader_work or self.timers.operations(handling=()))
+
+    @property
+    def deferrals(self) -> Deferrals:
+        if self._deferrals is None:
+            from .deferrals import Deferrals  # Most dispatches have no deferred event.
+
+            self._deferrals = Deferrals(self, self._must_wait)
+        return self._deferrals
 
     def commit(self) -> None:
         self.backend.commit(self._desired_state)
@@ -153,6 +167,30 @@ class Coordinator(ops.Object):
         self._checked[qualified] = reading
         return reading
 
+    def wait(
+        self,
+        kicker: Registration,
+        name: str,
+        is_awaited: Callable[[Reading], object],
+        timeout: float,
+        period: float | None = None,
+    ) -> tuple[Reading, bool]:
+        """Return the first fresh reading that is awaited and True, or the last one and False."""
+        qualified, reading, is_found = qualify(kicker.key, name), UNREAD, False
+        self._asked_for.add(qualified)
+        watch = self._resolve(kicker, only=name).get(qualified, NOT_CONFIGURED)
+        if isinstance(watch, Undefined):
+            reading = watch.reading
+        else:
+            try:
+                for reading in self.backend.fresh_readings(qualified, watch, timeout, period):
+                    if is_found := bool(is_awaited(reading)):
+                        break
+            except UnavailableError as error:
+                reading = Reading('unknown', str(error))
+        self._checked[qualified] = reading
+        return reading, is_found
+
     def expected_names(self, kicker: Registration) -> list[str]:
         """Return the watches that a Kicker seems to have, when its callable cannot say."""
         known = map(split, sorted({*self.backend.last_settings().watches, *self._asked_for}))
@@ -163,6 +201,23 @@ class Coordinator(ops.Object):
             return Reading('unknown', str(snapshot))
         # What a kick publishes stands only if it gets through, and then delivery works.
         return Reading('ready') if self.backend.in_kick else _reading.from_json(snapshot['health'])
+
+    def _reemit_unless_waiting(self) -> None:
+        if list(self.framework._storage.notices()):
+            with self.deferrals.holding_back():
+                self._reemit()
+        else:
+            self._reemit()
+
+    def _must_wait(self, qualified: str) -> bool:
+        """If the daemon cannot say, or the watch is gone, it is for the handler to decide."""
+        key, name = split(qualified)
+        kicker = self.kickers.get(key) if name else None
+        if kicker is None or isinstance(snapshot := self.snapshot(), UnavailableError):
+            return False
+        names = kicker.definitions.names
+        exists = qualified in snapshot['definitions'] if names is None else name in names
+        return exists and not self.reading(kicker, name)
 
     def _on_leader_elected(self, _: ops.LeaderElectedEvent) -> None:
         self.leader_work.add(EVERY_KEY)
@@ -179,7 +234,8 @@ class Coordinator(ops.Object):
         for qualified in snapshot['fired']:
             key, name = split(qualified)
             if key in self.kickers and not self.timers.withdrew(qualified):
-                self.kickers[key].on.timer.emit(name=name)
+                data = snapshot.get('timer_data', {}).get(qualified, {})
+                self.kickers[key].on.timer.emit(name=name, data=data)
         for key, notice in snapshot['notices'].items():
             self._emit_notice(key, notice)
         is_admitted = self._wants_update_status() and self.backend.admits_update_status()
@@ -234,6 +290,7 @@ class Coordinator(ops.Object):
             failed_mappings={key: each.reason for key, each in self._failed_mappings().items()},
             metrics=bool(self.serves_metrics and self.serves_metrics()),
             paced=paced if self._wants_update_status() else None,
+            awaited=sorted(self._deferrals.awaited) if self._deferrals else (),
         )
 
     def _status_left(self) -> str | None:
@@ -270,6 +327,10 @@ class Coordinator(ops.Object):
 
     def _operations(self) -> list[Operation]:
         self._cancel_timers_without_owner()
+        if self._deferrals and self._deferrals.delay is not None:
+            self.timers.schedule_for_deferred(self._deferrals.delay)
+        elif self._deferrals and self._deferrals.had_any:
+            self.timers.cancel(DEFERRED)
         delivered_ticks = self._delivered['fired'] if self._delivered else ()
         operations = self.timers.operations(handling=delivered_ticks)
         if self.leader_work and self.model.unit.is_leader():

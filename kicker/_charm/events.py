@@ -109,6 +109,11 @@ class TimerEvent(_UndeferrableEvent):
         """The name given to :meth:`Kicker.schedule`."""
         return self._payload['name']
 
+    @property
+    def data(self) -> Mapping[str, Any]:
+        """The data given to :meth:`Kicker.schedule`, or an empty mapping."""
+        return self._payload.get('data', {})
+
 
 class NoticeEvent(_UndeferrableEvent):
     """Something on the machine ran ``kicker notify``."""

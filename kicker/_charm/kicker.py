@@ -5,16 +5,16 @@ from __future__ import annotations
 import datetime
 import math
 import re
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import ops
 
-from .._names import MAX_NOTICE_USERS, check_name, qualify
+from .._names import MAX_NOTICE_USERS, MAX_TIMER_BYTES, check_name, qualify
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
-from .._reading import UNREAD, Reading
+from .._reading import UNREAD, Reading, as_json
 from .._text import one_line
-from .._watches.base import Watch
+from .._watches.base import MIN_PERIOD, Watch
 from .backend import UnavailableError
 from .coordinator import Coordinator, Registration
 from .definitions import NOT_CONFIGURED, Definition, Definitions, Undefined, Watches
@@ -26,6 +26,7 @@ SHORTEST_PERIOD = 1.0
 _USER_NAME = r'[A-Za-z_][A-Za-z0-9_.@$-]{0,31}'
 
 Duration = float | datetime.timedelta
+Data = Mapping[str, Any]
 
 
 class Kicker(ops.Object):
@@ -141,13 +142,103 @@ class Kicker(ops.Object):
         cause = reading.reason or reading.state.replace('-', ' ')
         return ops.WaitingStatus(f'{name}: {cause}{more}')
 
-    def check(self, name: str) -> Reading:
+    def check(self, name: str, *, within: Duration = 0) -> Reading:
         """Probe a watch now, as after restarting its workload, waiting for at most its timeout.
 
         For the rest of the dispatch, ``self[name]`` gives this reading.
+
+        Args:
+            name: The watch's name.
+            within: Keep probing for up to this long, until the watch is ready. This is
+                :meth:`wait`, but it returns the last reading where that would raise.
         """
         require_watch(name, self._definitions.names)
+        if seconds := to_seconds('within', within, at_least=0.0):
+            return self._coordinator.wait(self._registration, name, bool, seconds)[0]
         return self._coordinator.check(self._registration, name)
+
+    def wait(
+        self,
+        name: str,
+        *,
+        timeout: Duration,
+        condition: Callable[[Reading], object] | None = None,
+        state: Literal['ready', 'not-ready'] = 'ready',
+        period: Duration | None = None,
+    ) -> Reading:
+        """Block until a probe that began after this call is ready, and return its reading::
+
+            self.workload.restart()
+            self.kicker.wait('db', timeout=120)
+
+        For the rest of the dispatch, ``self[name]`` gives the last reading. No other hook runs on
+        the machine meanwhile, so prefer :meth:`defer` for a long wait.
+
+        Args:
+            name: The watch's name.
+            timeout: How long to wait. With 0, one probe decides.
+            condition: What else must be true of the reading. It sees only those in ``state``.
+            state: ``not-ready`` waits for the workload to go, or for a job to end.
+            period: The time between probes. By default it is 25 ms, and grows to a fiftieth of
+                the time waited.
+
+        Raises:
+            TimeoutError: with the last reading's reason. It comes at once if there is no hope, as
+                for a watch that is not configured.
+        """
+        require_watch(name, self._definitions.names)
+        seconds = to_seconds('timeout', timeout, at_least=0.0)
+        gap = None if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+        if state not in ('ready', 'not-ready'):
+            raise ValueError(f"cannot wait for state={state!r}: expected 'ready' or 'not-ready'")
+        if condition is not None and not callable(condition):
+            raise TypeError('cannot use that condition: pass a function that takes a reading')
+
+        def is_awaited(reading: Reading) -> object:
+            return reading.state == state and (condition is None or condition(reading))
+
+        reading, is_found = self._coordinator.wait(
+            self._registration, name, is_awaited, seconds, gap
+        )
+        if is_found:
+            return reading
+        unmet = ', but does not meet the condition' if reading.state == state else ''
+        because = f': {reading.reason}' if reading.reason else ''
+        found = f'it is {reading.state.replace("-", " ")}{unmet}{because}'
+        raise TimeoutError(f'cannot wait longer than {seconds:g} s for {name}; {found}')
+
+    @overload
+    def defer(self, event: ops.EventBase, *, until: str) -> None: ...
+    @overload
+    def defer(self, event: ops.EventBase, *, after: Duration) -> None: ...
+    def defer(
+        self, event: ops.EventBase, *, until: str | None = None, after: Duration | None = None
+    ) -> None:
+        """Defer an event, and have a kick run it again, even across restarts and reboots::
+
+            if not self.kicker['db']:
+                return self.kicker.defer(event, until='db')
+
+        Args:
+            event: The event that is being handled.
+            until: A watch's name. The handler runs again once that is ready, or when the same
+                event comes anew. If it is ready already, the handler is tried again after 1 s,
+                doubling to a minute.
+            after: The handler runs again after this long, or in any hook that comes sooner.
+        """
+        if after is not None and until is None:
+            delay = to_seconds('after', after, at_least=0.0)
+            event.defer()
+            self._coordinator.deferrals.after(event, delay)
+        elif until is not None and after is None:
+            given = self._definitions.current()
+            require_watch(until, None if isinstance(given, Undefined) else given)
+            event.defer()
+            # The reading may be from before a restart. Probing makes sure that a change follows.
+            is_ready = self[until].ready and self.check(until).ready
+            self._coordinator.deferrals.until(event, qualify(self._key, until), is_ready=is_ready)
+        else:
+            raise TypeError('cannot defer the event: pass either until= or after=')
 
     @property
     def health(self) -> Reading:
@@ -160,9 +251,13 @@ class Kicker(ops.Object):
         return self._coordinator.backend.in_kick
 
     @overload
-    def schedule(self, name: str, *, after: Duration, jitter: Duration = 0) -> None: ...
+    def schedule(
+        self, name: str, *, after: Duration, jitter: Duration = 0, data: Data | None = None
+    ) -> None: ...
     @overload
-    def schedule(self, name: str, *, every: Duration, jitter: Duration = 0) -> None: ...
+    def schedule(
+        self, name: str, *, every: Duration, jitter: Duration = 0, data: Data | None = None
+    ) -> None: ...
     def schedule(
         self,
         name: str,
@@ -170,6 +265,7 @@ class Kicker(ops.Object):
         after: Duration | None = None,
         every: Duration | None = None,
         jitter: Duration = 0,
+        data: Data | None = None,
     ) -> None:
         """Have ``on.timer`` emitted once, or repeatedly. Nothing is set if this dispatch fails.
 
@@ -178,6 +274,8 @@ class Kicker(ops.Object):
 
         ``jitter`` delays the timer by a random time up to that long, so that units do not tick
         together. It is drawn once, so ticks stay ``every`` apart.
+
+        ``data`` is up to 4 KiB of JSON, which comes back as the event's ``data``.
         """
         if after is not None and every is None:
             delay, period = to_seconds('after', after, at_least=0.0), None
@@ -187,9 +285,12 @@ class Kicker(ops.Object):
             raise TypeError(f'cannot schedule {name!r}: pass either after= or every=')
         spread = to_seconds('jitter', jitter, at_least=0.0)
         qualified = qualify(self._key, check_name(name, 'timer'))
+        if data is not None and not isinstance(data, Mapping):
+            raise TypeError(f'cannot schedule {name!r}: its data must be a mapping')
+        copy = as_json(data or {}, f'cannot schedule {name!r}', MAX_TIMER_BYTES) or None
         snapshot = self._coordinator.snapshot()
         armed = () if isinstance(snapshot, UnavailableError) else snapshot['armed']
-        self._coordinator.timers.schedule(qualified, delay, period, spread, armed)
+        self._coordinator.timers.schedule(qualified, delay, period, spread, copy, armed)
 
     def cancel(self, name: str) -> None:
         """Stop a timer, if there is one of that name, even if it has just come due."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import sys
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -17,8 +17,9 @@ from .. import _locks, _phase
 from .._clock import uptime
 from .._paths import Paths
 from .._protocol import kick_output
-from .._protocol.control import NoAnswerError, NotRunningError
-from .._protocol.settings import Settings
+from .._protocol.control import ANSWER_TIMEOUT, NoAnswerError, NotRunningError
+from .._protocol.settings import Settings, digest
+from .._reading import Reading
 from .._service.receipt import Needs
 from .._watches.specs import normalised
 from .backend import DesiredState, UnavailableError
@@ -28,6 +29,7 @@ from .installer import Installer, needs_of
 
 if TYPE_CHECKING:
     from .._protocol.messages import Snapshot, SyncAnswer, SyncRequest
+    from .._watches.base import Watch
 
 logger = logging.getLogger(__name__)
 
@@ -71,11 +73,32 @@ class MachineBackend:
         with self._as_unavailable():
             if not self._may_install():
                 raise NotRunningError(f'{self._paths.service} is not running')
-            stored = Settings.load(self._paths)
-            settings = stored._replace(watches={**stored.watches, name: spec_of(watch)})
-            needs = needs_of([watch], self._installer.installed_needs())
-            self._sync(settings, needs, {'do': 'sync'})
+            self._define(name, watch)
             return self._client.check(name, 0.0 if isinstance(watch, Undefined) else watch.timeout)
+
+    def fresh_readings(
+        self, name: str, watch: Watch, timeout: float, period: float | None
+    ) -> Iterator[Reading]:
+        from .._protocol import waiting
+
+        if self._may_install():
+            with contextlib.suppress(NoAnswerError):  # It finds the stored watch when it is back.
+                self._define(name, watch)
+        for each in waiting.fresh_readings(
+            self._paths,
+            name,
+            timeout or watch.timeout + ANSWER_TIMEOUT,
+            once=not timeout,
+            period=period,
+            definition=digest(spec_of(watch)),
+        ):
+            if isinstance(each, Reading):
+                self._client.reset()
+                yield each
+            elif self._installer.error or not self._may_install():
+                raise UnavailableError(self._installer.error or str(each))
+            else:
+                yield Reading('unknown', str(each))
 
     def admits_update_status(self) -> bool:
         try:
@@ -98,6 +121,8 @@ class MachineBackend:
         request: SyncRequest = {'do': 'sync', 'hook_ended': bool(self._hook)}
         if state.operations:
             request['letter'] = self._client.batch(state.operations)
+        if state.awaited:
+            request['awaited'] = state.awaited
         try:
             if self._may_install():
                 needs = needs_of(
@@ -115,6 +140,8 @@ class MachineBackend:
         else:
             for refusal in answer['refused']:
                 logger.error('%s', refusal)
+            if cause := answer.get('unsaved'):
+                logger.error('Cannot store timers, which a restart would lose: %s', cause)
 
     def acknowledge(self, snapshot: Snapshot, status: str | None) -> None:
         # On a line of its own, whatever the charm printed last.
@@ -129,6 +156,12 @@ class MachineBackend:
         if self._record is None:
             return self.in_kick
         return self._phase() != 'stopped' and not _phase.awaits_first_hook(self._charm_folder)
+
+    def _define(self, name: str, watch: Resolved) -> None:
+        """Have the daemon run a watch before this dispatch commits."""
+        stored = Settings.load(self._paths)
+        settings = stored._replace(watches={**stored.watches, name: spec_of(watch)})
+        self._sync(settings, needs_of([watch], self._installer.installed_needs()), {'do': 'sync'})
 
     def _sync(self, settings: Settings, needs: Needs, request: SyncRequest) -> SyncAnswer:
         # A new daemon kicks. If every kick installed changed code, a handler that writes under

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
-from .._names import MAX_PER_UNIT
+from .._names import DEFERRED, MAX_PER_UNIT
 
 if TYPE_CHECKING:
-    from .._protocol.messages import Operation
+    from .._protocol.messages import Operation, Schedule
 
 
 class _Scheduled:
-    def __init__(self, made_at: float, after: float, every: float | None, jitter: float) -> None:
-        self.made_at, self.after, self.every, self.jitter = made_at, after, every, jitter
+    def __init__(
+        self, due: float, every: float | None, jitter: float, data: Mapping[str, Any] | None
+    ) -> None:
+        self.due, self.every, self.jitter, self.data = due, every, jitter, data
 
 
 class TimerChanges:
@@ -23,12 +25,21 @@ class TimerChanges:
         self._scheduled: dict[str, _Scheduled] = {}
 
     def schedule(
-        self, name: str, after: float, every: float | None, jitter: float, armed: Collection[str]
+        self,
+        name: str,
+        after: float,
+        every: float | None,
+        jitter: float,
+        data: Mapping[str, Any] | None,
+        armed: Collection[str],
     ) -> None:
-        others = (set(armed) - self._cancelled | self._scheduled.keys()) - {name}
+        others = (set(armed) - self._cancelled | self._scheduled.keys()) - {name, DEFERRED}
         if len(others) >= MAX_PER_UNIT:
             raise ValueError(f'cannot schedule {name!r}: a unit may have {MAX_PER_UNIT} timers')
-        self._scheduled[name] = _Scheduled(self._clock(), after, every, jitter)
+        self._scheduled[name] = _Scheduled(self._clock() + after, every, jitter, data)
+
+    def schedule_for_deferred(self, after: float) -> None:
+        self._scheduled[DEFERRED] = _Scheduled(self._clock() + after, None, 0.0, None)
 
     def cancel(self, name: str) -> None:
         self._cancelled.add(name)
@@ -46,14 +57,15 @@ class TimerChanges:
             for name in sorted(self._cancelled)
         ]
         for name, timer in self._scheduled.items():
-            operations.append(
-                {
-                    'do': 'schedule',
-                    'name': name,
-                    'after': timer.after - (self._clock() - timer.made_at),
-                    'every': timer.every,
-                    'jitter': timer.jitter,
-                    'handling': name in handling,
-                }
-            )
+            operation: Schedule = {
+                'do': 'schedule',
+                'name': name,
+                'after': timer.due - self._clock(),
+                'every': timer.every,
+                'jitter': timer.jitter,
+                'handling': name in handling,
+            }
+            if timer.data:
+                operation['data'] = timer.data
+            operations.append(operation)
         return operations

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .._names import LimitError
 from .._paths import Paths
-from .._protocol import control, inbox
+from .._protocol import control, inbox, notices
 from . import delivery, reports, times, units
 from .errors import CommandError, Exit
 from .output import Output, print_error
@@ -116,6 +116,12 @@ def _ask(paths: Paths, batch: Batch, timeout: float) -> control.NoAnswerError | 
         return outage
     if answer['refused']:
         raise CommandError(answer['refused'][0], Exit.NO)
+    if cause := answer.get('unsaved'):
+        kinds = {operation['do'] for operation in batch['orders']}
+        if 'notify' in kinds:
+            raise CommandError(notices.unsaved(cause), Exit.NO)
+        if 'kick' not in kinds:  # A new daemon kicks anyway.
+            print_error(f'cannot store this: {cause}; it holds only until the daemon restarts')
     return None
 
 

@@ -3,29 +3,46 @@
 from __future__ import annotations
 
 import difflib
+import math
+import time
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Collection
+from typing import NoReturn
 
 from .._json import ReadingJson
-from .._protocol.reports import WatchReport
-from .._reading import UNREAD, to_json
+from .._protocol import waiting
+from .._reading import UNREAD, Reading, to_json
 from . import reports, times, units
 from .errors import CommandError, Exit
 from .output import Output, paint_state
 
 
 def wait(options: Namespace, output: Output) -> Exit:
-    name, reading, status = options.name, to_json(UNREAD), Exit.NO
-    for report in reports.poll(units.choose(options), options.timeout):
-        # systemd or the next hook may bring the daemon back in time.
-        if isinstance(report, reports.Outage):
-            reading, status = report.reading, Exit.DAEMON_DOWN
+    name, paths, began = options.name, units.choose(options), time.monotonic()
+    reading, status = to_json(UNREAD), Exit.DAEMON_DOWN
+    # systemd or the next hook may bring the daemon back in time.
+    for report in reports.poll(paths, options.timeout):
+        if not isinstance(report, reports.Outage):
+            _require(name, report['watches'])
+            break
+        reading = report.reading
+    else:
+        return _give_up(options, output, reading, status)
+    left = options.timeout - (time.monotonic() - began)
+    once = left <= 0  # One probe, which ends at its own timeout.
+    for each in waiting.fresh_readings(paths, name, math.inf if once else left, once=once):
+        if not isinstance(each, Reading):
+            reading, status = reports.Outage(each).reading, Exit.DAEMON_DOWN
             continue
-        watch = _find(name, report['watches'])
-        reading, status = reports.reading_of(watch), Exit.NO
-        if reading['state'] == options.state and watch['probed'] is not None:
+        reading, status = to_json(each), Exit.NO
+        if each.state == options.state and each != waiting.UNFINISHED:
             output.write({'watch': name, **reading}, _describe(name, reading))
             return Exit.OK
+    return _give_up(options, output, reading, status)
+
+
+def _give_up(options: Namespace, output: Output, reading: ReadingJson, status: Exit) -> NoReturn:
+    name = options.name
     output.write({'watch': name, **reading}, _describe(name, reading))
     raise CommandError(
         f'cannot wait longer than {times.span(options.timeout)} for {name} to be {options.state}',
@@ -33,9 +50,9 @@ def wait(options: Namespace, output: Output) -> Exit:
     )
 
 
-def _find(name: str, watches: Mapping[str, WatchReport]) -> WatchReport:
+def _require(name: str, watches: Collection[str]) -> None:
     if name in watches:
-        return watches[name]
+        return
     close = [other for other in watches if other.endswith(f'/{name}')]
     close += difflib.get_close_matches(name, watches, n=1)
     defined = ', '.join(watches) or 'none'

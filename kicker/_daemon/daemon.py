@@ -18,12 +18,13 @@ from .._monitor.monitor import Monitor
 from .._monitor.runner import Runner
 from .._names import split
 from .._paths import Paths
+from .._protocol import notices
 from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
 from .._reading import Reading
 from .._tasks import wait_until_set
 from .._watches.base import Watch
-from . import juju_exec, orphan, systemd
+from . import juju_exec, orphan, systemd, waits
 from .activity.machine import MachineActivity
 from .activity.real_hooks import RealHooks
 from .history import History
@@ -191,6 +192,8 @@ class Daemon:
         if request['do'] == 'check':
             await self._watches.check(request['watch'])
             return self._snapshot()
+        if request['do'] == 'wait':
+            return await waits.serve(self._watches, request)
         if request['do'] == 'forget':
             forgotten = await self._watches.forget(request['name'])
             self._step()  # The action that asked goes on to set its status.
@@ -210,18 +213,25 @@ class Daemon:
         if self._ledger.generation != generation:
             self._store.save()  # The answer tells the sender that the notice is kept.
             self._wake.set()
+            if self._store.error:
+                return {'refused': notices.unsaved(self._store.error)}
         return answer
 
     def _sync(self, request: SyncRequest) -> SyncAnswer:
         if 'settings' in request:
             self._configure(Settings.from_json(request['settings']))
+        for name in request.get('awaited', ()):
+            self._watches.hurry(name)
         if request.get('hook_ended'):
             self._courier.end_backoff()
         refusals = self._store.apply(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
+        answer: SyncAnswer = {'refused': refusals}
+        if self._store.error and 'letter' in request:
+            answer['unsaved'] = self._store.error
         if links := self._monitor.lacking_openings:
-            return {'refused': refusals, 'links': [list(link) for link in links]}
-        return {'refused': refusals}
+            answer['links'] = [list(link) for link in links]
+        return answer
 
     def _offers_users_notices(self) -> bool:
         failure, tries = self._courier.failure, self._courier.failures + 1

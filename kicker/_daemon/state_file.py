@@ -25,7 +25,9 @@ class StateFile:
         """Load the state. A file that is damaged or of format 1 is replaced at once."""
         self._path = paths.state
         self._damaged: set[Path] = set()
-        self._must_rewrite = self._is_failing = False
+        self._must_rewrite = False
+        self.error = ''
+        """Why the file is out of date, if it is."""
         self._saved, is_current = state.load(paths, self.note_damage)
         self.sections = dict(self._saved)
         """What the file is to hold."""
@@ -48,24 +50,24 @@ class StateFile:
 
         On a full disk they are kept in memory, and each call tries again.
         """
-        if not (sections or self._is_failing or self._must_rewrite):
+        if not (sections or self.error or self._must_rewrite):
             return True
         self.sections |= sections
         try:
             self._write()
         except OSError as error:
-            if not self._is_failing:
+            if not self.error:
                 logger.error('Cannot save the state, which a restart would lose: %s', error)
-            self._is_failing = True
+            self.error = error.strerror or describe(error)
         else:
-            self._saved, self._is_failing = dict(self.sections), False
-        return not self._is_failing
+            self._saved, self.error = dict(self.sections), ''
+        return not self.error
 
     def _write(self) -> None:
         line = state.changes(self._saved, self.sections)
         if self._must_rewrite:
             self._rewrite()
-        elif not (line or self._is_failing):
+        elif not (line or self.error):
             return
         elif self._saved and self._identity and self._identity == _files.identity(self._path):
             self._append(line)
@@ -80,7 +82,7 @@ class StateFile:
         try:
             with open(self._path, 'r+b') as file:
                 file.seek(self._size)
-                if self._is_failing:
+                if self.error:
                     file.truncate()  # The last try may have left a part of its line.
                 file.write(line)
                 file.flush()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import json
 import logging
 import math
 from collections.abc import Callable, Mapping
@@ -57,6 +58,17 @@ class Store:
                 self._schedule,
                 self._restore_schedule,
             ),
+            # Apart from the schedule, all of which is written at each change.
+            'timer_data': _Section(
+                lambda: ledger.schedule_edits,
+                lambda: {n: json.dumps(t.data) for n, t in ledger.timers.items() if t.data},
+                self._restore_timer_data,
+            ),
+            'tick_data': _Section(
+                lambda: ledger.schedule_edits,
+                lambda: {name: json.dumps(data) for name, data in ledger.tick_data.items()},
+                self._restore_tick_data,
+            ),
             'notices': _Section(lambda: ledger.notice_edits, self._notices, self._restore_notices),
             'batches': _Section(
                 lambda: (ledger.schedule_edits, ledger.notice_edits),
@@ -78,6 +90,11 @@ class Store:
         damaged = [name for name in self._sections if not self._restore(name)]
         self._versions = {name: each.version() for name, each in self._sections.items()}
         self._file.save({name: dict(self._sections[name].content()) for name in damaged})
+
+    @property
+    def error(self) -> str:
+        """Why the last `save` left changes only in memory, if it did."""
+        return self._file.error
 
     def apply(self, batch: Batch) -> list[str]:
         """Apply a batch, once. Return an error for each operation that was refused."""
@@ -160,6 +177,14 @@ class Store:
             operations.apply(self._ledger, {'do': 'pause', 'for': pause['for']}, age=age)
         for name, duration in stored.get('kept_down', {}).items():
             self.kept_down.add(name, duration - age)
+
+    def _restore_timer_data(self, stored: Mapping[str, str]) -> None:
+        for name in stored.keys() & self._ledger.timers.keys():
+            self._ledger.timers[name].data = {**json.loads(stored[name])}
+
+    def _restore_tick_data(self, stored: Mapping[str, str]) -> None:
+        for name in stored.keys() & self._ledger.pending('timer').keys():
+            self._ledger.tick_data[name] = {**json.loads(stored[name])}
 
     def _notices(self) -> dict[str, NoticeJson]:
         return {name: notice.to_json() for name, notice in self._ledger.notices.items()}

@@ -41,6 +41,11 @@ class Running(Protocol):
         """Probe now, and be done once the result is reported."""
         ...
 
+    def next_report(self, waited: float, period: float | None) -> Awaitable[None]: ...
+
+    def hurry(self) -> None:
+        """Probe early until the watch is ready."""
+
 
 Start = Callable[[str, Watch, Callable[[Reading], None]], Running | None]
 
@@ -87,6 +92,10 @@ class WatchSet:
         """Probe now, and return once the ledger has the result."""
         if running := self.entries[name].running:
             await running.check()
+
+    def hurry(self, name: str) -> None:
+        if (entry := self.entries.get(name)) and entry.running:
+            entry.running.hurry()
 
     async def forget(self, name: str) -> bool:
         """Say whether any watch expected this, once the ledger has the readings without it."""

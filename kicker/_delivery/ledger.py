@@ -13,13 +13,14 @@ import dataclasses
 import math
 import random
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .. import _reading
 from .._json import ReadingJson
-from .._names import EVERY_KEY, MAX_PER_UNIT, RECHECK, LimitError
+from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, RECHECK, LimitError
 from .._protocol.messages import LedgerSnapshot, NoticeJson, PrincipalField, Transitions
 from .._protocol.notices import limit_for, refusal, sender_of
+from .._protocol.settings import as_text
 from .._reading import Reading
 from .baselines import Baselines
 
@@ -52,6 +53,7 @@ class ArmedTimer:
     due: float
     every: float | None
     jitter: float = 0.0
+    data: Mapping[str, Any] | None = None
 
 
 class Notice(NamedTuple):
@@ -77,6 +79,7 @@ class Ledger:
         self.readings: dict[str, Reading | None] = {}  # None until the first probe has ended.
         self.baselines = Baselines()
         self.timers: dict[str, ArmedTimer] = {}
+        self.tick_data: dict[str, Mapping[str, Any]] = {}  # Of the ticks that are pending.
         self.notices: dict[str, Notice] = {}
         self.paused_until: float | None = None
         self.kicks_by_hand = 0
@@ -154,17 +157,21 @@ class Ledger:
         after: float,
         every: float | None = None,
         jitter: float = 0.0,
+        data: Mapping[str, Any] | None = None,
         handling: bool = False,
     ) -> None:
         """Arm a timer in place of any of that name. The same period and jitter keep its phase."""
         old = self.timers.get(name)
         if old and every is not None and (old.every, old.jitter) == (every, jitter):
+            if as_text(old.data) != as_text(data):
+                old.data = data
+                self.schedule_edits += 1
             return
-        if not old and len(self.timers) >= MAX_PER_UNIT:
+        if not old and name != DEFERRED and len(self.timers.keys() - {DEFERRED}) >= MAX_PER_UNIT:
             raise LimitError(f'cannot schedule {name!r}: the unit has {MAX_PER_UNIT} timers')
         self.cancel(name, handling=handling)
         delay = self._rng.uniform(0, jitter) if jitter else 0.0
-        self.timers[name] = ArmedTimer(self._clock() + after + delay, every, jitter)
+        self.timers[name] = ArmedTimer(self._clock() + after + delay, every, jitter, data)
         self.schedule_edits += 1
 
     def cancel(self, name: str, *, handling: bool = False) -> None:
@@ -176,10 +183,16 @@ class Ledger:
         pending = self._pending.pop(('timer', name), None)
         if pending and handling:
             self._pending['timer', name] = Pending(pending.first, pending.first)
+        else:
+            self.tick_data.pop(name, None)
         if timer or pending:
             self.schedule_edits += 1
 
-    def fire(self, name: str) -> None:
+    def fire(self, name: str, data: Mapping[str, Any] | None = None) -> None:
+        """Ticks merge, and the latest one's data stands."""
+        self.tick_data.pop(name, None)
+        if data:
+            self.tick_data[name] = data
         self._mark_pending('timer', name)
 
     def notify(self, name: str, data: Mapping[str, str], times: int = 1) -> None:
@@ -213,7 +226,7 @@ class Ledger:
         for name, timer in list(self.timers.items()):
             if timer.due > now:
                 continue
-            self.fire(name)
+            self.fire(name, timer.data)
             if timer.every is None:
                 del self.timers[name]
             else:
@@ -264,7 +277,7 @@ class Ledger:
             'readings': _to_json(self.readings),
             'changed': self.pending('watch'),
             'in_doubt': self.resync_generation > self.acknowledged,
-            'armed': sorted(self.timers),
+            'armed': sorted(self.timers.keys() - {DEFERRED}),
             'fired': sorted(self.pending('timer')),
             'notices': {
                 name: notice.to_json()
@@ -273,6 +286,8 @@ class Ledger:
             },
             'leader_work': [EVERY_KEY] if retrying else sorted(self.pending('leader-work')),
         }
+        if self.tick_data:
+            snapshot['timer_data'] = dict(self.tick_data)
         if self._principal:
             snapshot['principal'] = {
                 field: _reading.to_json(reading) for field, reading in self._principal.items()
@@ -316,6 +331,8 @@ class Ledger:
                     self.notices[name] = Notice(times - notices.get(name, 0), data)
                 self.notice_edits += 1
             elif kind == 'timer':
+                if (kind, name) not in self._pending:
+                    self.tick_data.pop(name, None)
                 self.schedule_edits += 1
 
     def _postpone_notices_left_out(self, generation: int, held: Mapping[str, int]) -> None:
@@ -355,4 +372,6 @@ def _describe(kind: Kind, name: str) -> str:
         return f"the principal's {name}"
     if name == RECHECK:
         return 'a recheck'
+    if name == DEFERRED:
+        return 'a deferred event'
     return name if kind == 'watch' else f'{kind} {name}'

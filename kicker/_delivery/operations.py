@@ -16,6 +16,7 @@ def apply(ledger: Ledger, operation: Operation, *, age: float) -> None:
             after=operation['after'] - age,
             every=operation['every'],
             jitter=operation.get('jitter', 0.0),
+            data=operation.get('data'),
             handling=operation['handling'],
         )
     elif operation['do'] == 'cancel':

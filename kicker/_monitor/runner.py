@@ -52,6 +52,8 @@ class Runner:
         self._wake = asyncio.Event()
         self._checks: list[asyncio.Future[None]] = []  # Answered by the running attempt.
         self._waiting_checks: dict[asyncio.Future[None], float] = {}  # With their deadlines.
+        self._waiters: dict[asyncio.Future[None], tuple[float, float | None]] = {}
+        self._awaited_since: float | None = None  # Until the watch is ready.
         self._stopped = False
         self._tasks, self._cleanup = Tasks(), contextlib.ExitStack()
         self.timeout = watch.timeout
@@ -82,6 +84,7 @@ class Runner:
             self._wake.set()
         self._checks += self._waiting_checks
         self._answer_checks()
+        self._answer_waiters()
 
     def check(self) -> asyncio.Future[None]:
         """Probe afresh, whatever the threshold. The future is done after the report."""
@@ -93,6 +96,19 @@ class Runner:
             self._attempt.cancel()
         self._wake.set()
         return done
+
+    def next_report(self, waited: float, period: float | None) -> asyncio.Future[None]:
+        """Probe early, for somebody who has waited so long. The future is done after a report."""
+        done = asyncio.get_running_loop().create_future()
+        self._waiters[done] = time.monotonic() - waited, period
+        done.add_done_callback(self._waiters.pop)
+        self._wake.set()
+        return done
+
+    def hurry(self) -> None:
+        """Probe early until the watch is ready."""
+        self._awaited_since = time.monotonic()
+        self._wake.set()
 
     def units(self) -> dict[str, UnitState]:
         """Return the systemd units that the watch follows, those of its `wake_on` too."""
@@ -168,6 +184,12 @@ class Runner:
         )
         # The period of a pushed watch is only a safety net, and too long to count failures by.
         retry_at = self._debouncer.retry_at if probe.pushed or self._watch.wake_on else math.inf
+        waits = [wait for waiter, wait in self._waiters.items() if not waiter.done()]
+        if self._awaited_since is not None:
+            waits.append((self._awaited_since, None))
+        if self._probe and not probe.pushed:
+            early = (self._schedule.due_while_awaited(*wait, probe.min_gap) for wait in waits)
+            due = min([due, *early])
         return min(due, retry_at, self._debouncer.stable_at)
 
     async def _wait_until_due(self) -> bool:
@@ -229,6 +251,14 @@ class Runner:
             self._report(reading)
         except Exception as error:  # The caller's bug must not end the watch.
             log_bug(error)
+        if reading.ready:
+            self._awaited_since = None
+        self._answer_waiters()
+
+    def _answer_waiters(self) -> None:
+        for waiter in self._waiters:
+            if not waiter.done():
+                waiter.set_result(None)
 
     def _answer_checks(self) -> None:
         while self._checks:

@@ -16,6 +16,9 @@ _WAKE_TIME = 10.0
 _WAKE_GAP = 0.15
 # After a probe that got no answer, the wait doubles from the first of these to the second.
 _FIRST_RETRY, _LAST_RETRY = 1.0, 30.0
+# While something waits for a watch, it is probed after this share of the time waited.
+_WAIT_SHARE = 1 / 50
+_WAIT_GAP = 0.025
 
 
 class Schedule:
@@ -24,6 +27,7 @@ class Schedule:
         self._hinted_at = self._woken_at = self._hints_allowed_at = -math.inf
         self._hint_due = self._retry_due = math.inf
         self._retry_gap = 0.0
+        self._ended = -math.inf
         self.began = -math.inf
         """When the latest probe began."""
 
@@ -48,6 +52,7 @@ class Schedule:
 
     def end(self, now: float, *, retry: bool) -> None:
         """Note the end of a probe, and whether it is worth trying again before the period."""
+        self._ended = now
         self._retry_gap = min(max(_FIRST_RETRY, 2 * self._retry_gap), _LAST_RETRY) if retry else 0
         self._retry_due = now + self._retry_gap if retry else math.inf
 
@@ -59,6 +64,13 @@ class Schedule:
         if eager and failing:
             gaps.append(max(_EAGER_GAP, (self.began - self._hinted_at) * _EAGER_SHARE))
         return min(self.began + min(gaps), self._hint_due, self._retry_due)
+
+    def due_while_awaited(self, since: float, period: float | None, min_gap: float) -> float:
+        """Unless a period is given, a slow probe rests for as long as it took."""
+        if period is not None:
+            return self.began + max(period, min_gap)
+        took = self._ended - self.began
+        return self._ended + max(_WAIT_GAP, min_gap, took, (self._ended - since) * _WAIT_SHARE)
 
 
 def _gap_after_wake(elapsed: float, failing: bool) -> float:

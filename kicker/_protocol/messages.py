@@ -9,11 +9,12 @@ from .._json import ReadingJson, Stamp
 from .._names import Mode
 
 
-class _WithJitter(TypedDict, total=False):
+class _TimerOptions(TypedDict, total=False):
     jitter: float
+    data: Mapping[str, Any]
 
 
-class Schedule(_WithJitter):
+class Schedule(_TimerOptions):
     do: Literal['schedule']
     name: str
     after: float
@@ -106,6 +107,28 @@ class CheckRequest(TypedDict):
     watch: str
 
 
+class WaitRequest(TypedDict):
+    """Asks for a watch's next reading."""
+
+    do: Literal['wait']
+    watch: str
+    definition: int | None
+    """The digest of the spec that the watch must have, if that matters."""
+    seen: ReadingJson | None
+    """The last answer. Without one, the answer is from a probe that begins now."""
+    waited: float
+    """For how long the sender has waited. Probes are spaced out as that grows."""
+    period: float | None
+    """The time between probes, in place of that."""
+    limit: float
+    """Seconds after which to answer anyway."""
+
+
+class WaitAnswer(TypedDict):
+    reading: ReadingJson | None
+    """None if no probe has ended since the sender's first request."""
+
+
 class AdmitRequest(TypedDict):
     """Asks whether the kick that runs now may emit `update_status`."""
 
@@ -145,19 +168,29 @@ class SyncRequest(_Sync, total=False):
     settings: SettingsJson
     hook_ended: bool
     letter: Batch
+    awaited: Sequence[str]
+    """Watches that deferred events have begun to wait for."""
 
 
 Request: TypeAlias = (
-    SnapshotRequest | CheckRequest | AdmitRequest | ForgetRequest | ReportRequest | SyncRequest
+    SnapshotRequest
+    | CheckRequest
+    | WaitRequest
+    | AdmitRequest
+    | ForgetRequest
+    | ReportRequest
+    | SyncRequest
 )
 
 
-class _WithLinks(TypedDict, total=False):
+class _UnlessAllIsWell(TypedDict, total=False):
+    unsaved: str
+    """Why the batch is only in the daemon's memory."""
     links: list[list[str]]
     """Each a watched path, and an opening of the sandbox that its links need and lack."""
 
 
-class SyncAnswer(_WithLinks):
+class SyncAnswer(_UnlessAllIsWell):
     refused: list[str]
     """An error message for each operation that was past a limit."""
 
@@ -169,7 +202,7 @@ class UserNoticeAnswer(TypedDict, total=False):
     """The notice is taken. Sending it again with the same id only asks this anew."""
     retry_after: float
     refused: str
-    """The user has too many undelivered keys."""
+    """The user has too many undelivered keys, or the notice cannot be stored."""
     forbidden: str
 
 
@@ -181,13 +214,15 @@ class NoticeJson(TypedDict):
 PrincipalField: TypeAlias = Literal['delivery', 'readiness', 'verdict']
 
 
-class _WithPrincipal(TypedDict, total=False):
+class _UnlessEmpty(TypedDict, total=False):
+    timer_data: dict[str, Mapping[str, Any]]
+    """For those of the fired timers that have any."""
     principal: dict[PrincipalField, ReadingJson]
     """For a subordinate, each once it is known: whether kicks reach its principal, how the
     principal's watches are, and whether that is a fault."""
 
 
-class LedgerSnapshot(_WithPrincipal):
+class LedgerSnapshot(_UnlessEmpty):
     generation: int
     readings: dict[str, ReadingJson]
     changed: dict[str, float]

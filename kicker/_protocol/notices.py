@@ -64,5 +64,10 @@ def refusal(name: str) -> str:
     return f'cannot take notice {key_of(name)!r}: {limit_for(name)} others are undelivered'
 
 
+def unsaved(cause: str) -> str:
+    """Return the error for a notice that the daemon has, but only in memory."""
+    return f'cannot store the notice: {cause}; it is lost if the daemon stops before delivering it'
+
+
 def _valid(text: str) -> str:
     return re.sub('[\0\ud800-\udfff]', '\N{REPLACEMENT CHARACTER}', text)

@@ -2,6 +2,8 @@
 
 - `schedule`: a `StoredSchedule`.
 - `notices`: a `NoticeJson` for each undelivered notice, by a name that includes its sender.
+- `timer_data`: the data of each armed timer that has any, as JSON text, since 1 equals True.
+- `tick_data`: the same for each undelivered tick.
 - `batches`: `true` for the id of each batch that was applied lately.
 - `notice_ids`: `true` for each of the users' latest notices, as the user, a space and the id.
 - `baselines`: a `StoredBaseline` for each watch that has one.

@@ -6,7 +6,7 @@ import collections
 import dataclasses
 import datetime
 import random
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from .. import _reading
 from .._charm.backend import DesiredState, UnavailableError
@@ -50,6 +50,7 @@ class SimulatedBackend:
         self._digests: dict[str, int] = {}
         self._revisions = collections.Counter[str]()
         self._principal_ledger = _Ledger(self._revision_of)
+        self.upcoming = collections.defaultdict[str, list[Reading]](list)
         self.principal_unit = principal_unit
         self.in_kick = False
         self.backed_off: Sequence[str] = ()
@@ -108,7 +109,18 @@ class SimulatedBackend:
         return {**snapshot, **self.ledger.show_transitions()} if self.in_kick else snapshot
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
+        if self.upcoming[name]:
+            self.give(name, self.upcoming[name].pop(0))
         return self.snapshot()
+
+    def fresh_readings(
+        self, name: str, watch: Watch, timeout: float, period: float | None
+    ) -> Iterator[Reading]:
+        while True:
+            fields = self.check(name, watch)['readings'].get(name)
+            yield _reading.from_json(fields) if fields else _reading.UNREAD
+            if not (timeout and self.upcoming[name]):
+                return
 
     def admits_update_status(self) -> bool:
         return True

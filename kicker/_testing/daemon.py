@@ -13,6 +13,7 @@ from ops import testing
 
 from .._charm import backend
 from .._charm.coordinator import Coordinator
+from .._names import DEFERRED
 from .._protocol import notices
 from .._reading import Reading
 from .._watches.base import Watch
@@ -28,6 +29,7 @@ class Timer:
     after: float | None = None
     every: float | None = None
     jitter: float = 0.0
+    data: Mapping[str, Any] | None = dataclasses.field(default=None, hash=False)
 
 
 class Daemon:
@@ -79,6 +81,15 @@ class Daemon:
         self._forget_readings()
         self._given_names.add(name)
 
+    def will_read(self, name: str, *readings: Reading) -> None:
+        """Give the readings that a watch's next probes will take, in order.
+
+        ``check`` takes one. ``wait`` takes them until it is satisfied, and times out at once
+        after the last. With none left, each sees the watch's reading as it is.
+        """
+        self._backend.upcoming[name] = [_checked(name, reading) for reading in readings]
+        self._given_names.add(name)
+
     def set_delivery(self, reading: Reading) -> None:
         """Give ``PrincipalKicker.delivery`` its reading."""
         self._backend.give_delivery(_checked('delivery', reading))
@@ -112,9 +123,19 @@ class Daemon:
         """The timers that are armed."""
         self._commit_requests()
         return {
-            name: Timer(after=None if t.every else t.due, every=t.every, jitter=t.jitter)
+            name: Timer(
+                after=None if t.every else t.due, every=t.every, jitter=t.jitter, data=t.data
+            )
             for name, t in self._backend.ledger.timers.items()
+            if name != DEFERRED
         }
+
+    @property
+    def retry_after(self) -> float | None:
+        """In how many seconds a real daemon would kick for deferred events, come what may."""
+        self._commit_requests()
+        timer = self._backend.ledger.timers.get(DEFERRED)
+        return timer.due if timer else None
 
     @property
     def kick_owed(self) -> bool:
@@ -147,9 +168,10 @@ class Daemon:
         """Let a timer come due, and run the kick. The charm need not have scheduled it."""
         self._prepare_kick(state)
         ledger = self._backend.ledger
-        if timer in ledger.timers and ledger.timers[timer].every is None:
+        armed = ledger.timers.get(timer)
+        if armed and armed.every is None:
             ledger.cancel(timer)
-        ledger.fire(timer)
+        ledger.fire(timer, armed.data if armed else None)
         return self._kick(state)
 
     @overload

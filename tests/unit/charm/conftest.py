@@ -1,6 +1,7 @@
 """One unit under either of ops's test frameworks, so that a test can hold for both."""
 
 import contextlib
+import dataclasses
 import warnings
 
 import pytest
@@ -14,6 +15,8 @@ CONFIG = {'options': {'path': {'type': 'string', 'default': '/first'}}}
 
 
 class ContextUnit:
+    queues_repeats = False  # Of an event that is deferred already.
+
     def __init__(self, setup, stack):
         self._context = testing.Context(charm_class(setup), meta={'name': 'app'}, config=CONFIG)
         self._state = testing.State()
@@ -24,8 +27,11 @@ class ContextUnit:
         return self._state.unit_status
 
     def configure(self, **config):
-        state = testing.State(config=config, deferred=self._state.deferred)
+        state = dataclasses.replace(self._state, config=config)
         self._state = self._context.run(self._context.on.config_changed(), state)
+
+    def update_status(self):
+        self._state = self._context.run(self._context.on.update_status(), self._state)
 
     def kick(self):
         self._state = self.daemon.kick(self._state)
@@ -38,6 +44,8 @@ class ContextUnit:
 
 
 class HarnessUnit:
+    queues_repeats = True
+
     def __init__(self, setup, stack, *, begun_first=True):
         with warnings.catch_warnings():
             warnings.simplefilter('ignore', PendingDeprecationWarning)
@@ -59,6 +67,10 @@ class HarnessUnit:
     def configure(self, **config):
         self.harness.update_config(config)
         self.harness.evaluate_status()
+
+    def update_status(self):
+        self.harness.framework.reemit()
+        self.harness.charm.on.update_status.emit()
 
 
 @pytest.fixture

@@ -140,3 +140,40 @@ def test_a_unit_that_does_not_lead_gets_no_leader_work():
         daemon.kick(State(leader=False))
         assert not daemon.kick_owed
     assert seen == []
+
+
+def test_a_timers_data_comes_back_as_it_was_when_scheduled():
+    def setup(charm):
+        def start(_):
+            data = {'backup': 'full', 'tries': (1, 2)}
+            k.schedule('follow-up', after=5, data=data)
+            k.schedule('plain', after=5)
+            data.clear()
+
+        k = Kicker(charm)
+        charm.when(charm.on.start, start)
+        charm.when(k.on.timer, lambda event: seen.append(event.data))
+
+    seen, ctx = [], context(setup)
+    with kicker.testing.Daemon(ctx) as daemon:
+        ctx.run(ctx.on.start(), State())
+        expected = {'backup': 'full', 'tries': [1, 2]}
+        assert daemon.timers['follow-up'] == Timer(after=5, data=expected)
+        for name in 'follow-up', 'plain', 'follow-up':
+            daemon.fire(name, State())
+    assert seen == [expected, {}, {}]
+
+
+@pytest.mark.parametrize(
+    ('data', 'words'),
+    [
+        ({'a': {1}}, 'is not JSON'),
+        ({'a': float('nan')}, 'is not JSON'),
+        ({'a': 'x' * 4096}, 'is over 4 KiB'),
+        (['a'], 'must be a mapping'),
+    ],
+)
+def test_data_that_cannot_come_back_is_refused(data, words):
+    ctx = charm_that([], start=lambda k: k.schedule('retry', after=5, data=data))
+    with pytest.raises(Exception, match=f"cannot schedule 'retry': its data {words}"):
+        ctx.run(ctx.on.start(), State())

@@ -8,8 +8,10 @@ import threading
 import pytest
 
 import kicker
+from kicker import Command
 from kicker._names import MAX_PER_UNIT
 from kicker._protocol import inbox
+from kicker._watches.specs import to_spec
 from tests.unit.daemon.rig import DEADLINE, until
 
 
@@ -90,7 +92,7 @@ def test_log_lists_changes_and_kicks(up):
 
 
 def test_wait_ends_with_the_change_or_the_time(up):
-    late = up.kicker('wait', 'switch', '--timeout', '20ms')
+    late = up.kicker('wait', 'switch', '--timeout', '0')
     assert late.status == 1
     assert 'does not exist' in late.out
     assert up.kicker('wait', 'switch', '--state', 'not-ready').status == 0
@@ -262,3 +264,26 @@ def test_bad_arguments_send_nothing(down, argv, message):
 
 def test_the_version_needs_no_unit(machine):
     assert machine.kicker('--version') == (0, f'kicker {kicker.__version__}\n', '')
+
+
+def test_wait_never_takes_the_reading_from_before_it(down):
+    polled = to_spec(Command(['test', '-e', str(down.switch)], period=3600, timeout=DEADLINE))
+    down.switch.touch()
+    down.start()
+    down.ask({'do': 'sync', 'settings': {'watches': {'db': polled}}})
+    assert down.kicker('wait', 'db').status == 0
+
+    down.switch.unlink()
+    result = down.kicker('wait', 'db', '--timeout', '0')
+
+    assert (result.status, result.out.startswith('db is not-ready')) == (1, True)
+
+
+def test_a_pause_on_a_full_disk_holds_and_warns(up, mocker):
+    full = OSError(errno.ENOSPC, 'No space left on device')
+    mocker.patch('kicker._daemon.state_file.StateFile._write', side_effect=full)
+
+    result = up.kicker('pause', '--for', '1h')
+
+    assert (result.status, 'No space left on device' in result.err) == (0, True)
+    assert up.report()['paused_until']

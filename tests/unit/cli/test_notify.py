@@ -1,5 +1,6 @@
 """`kicker notify --wait`, and `kicker notify` for a user who cannot read root's files."""
 
+import errno
 import os
 import pwd
 import socket
@@ -117,3 +118,15 @@ def test_the_installed_command_holds_all_that_notify_imports(listing):
     argv = [sys.executable, '-I', '-S', '-c', script, listing.paths.command, listing.root]
     subprocess.run(argv, check=True, timeout=DEADLINE)
     until(lambda: f'notice rotated from {ME}' in listing.kicks()[-1])
+
+
+def test_a_notice_that_is_only_in_memory_is_an_error(listing, name):
+    listing.send(**{'do': 'pause', 'for': None})
+    full = OSError(errno.ENOSPC, 'No space left on device')
+    with mock.patch('kicker._daemon.state_file.StateFile._write', side_effect=full):
+        result = listing.kicker('notify', 'rotated')
+
+    assert result.status == 1
+    assert result.err.startswith('kicker: cannot store the notice: No space left on device')
+    assert listing.kicker('notify', 'rotated') == (0, '', '')
+    assert listing.report()['notices'][name] == 2

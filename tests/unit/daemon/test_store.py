@@ -4,6 +4,7 @@ import time
 import pytest
 
 from kicker import _clock
+from kicker._names import DEFERRED, MAX_PER_UNIT
 from kicker._protocol import inbox
 
 from .stored import Stored
@@ -149,3 +150,44 @@ def test_a_pause_outlasts_damage_to_an_earlier_line_of_the_schedule(paths):
     paths.state.write_text(paths.state.read_text().replace('"fired"', '"fired', 1))
     _, ledger = start(paths)
     assert ledger.paused_until == math.inf
+
+
+def test_a_timers_data_outlives_the_daemon_until_its_tick_is_delivered(paths):
+    store, ledger = start(paths)
+    timers = {'later': 500, 'now': 0}
+    store.apply(inbox.batch({**schedule(n, t), 'data': {n: None}} for n, t in timers.items()))
+    store.save()
+    store, ledger = start(paths)
+    ledger.advance()
+    ledger.schedule_edits += 1  # As any later change would.
+    store.save()
+
+    store, ledger = start(paths)
+    assert ledger.timers['later'].data == {'later': None}
+    assert ledger.snapshot()['timer_data'] == {'now': {'now': None}}
+    ledger.acknowledge(ledger.generation, {})
+    store.save()
+    assert 'timer_data' not in start(paths)[1].snapshot()
+
+
+def test_new_data_does_not_restart_a_repeating_timer(paths):
+    store, ledger = start(paths)
+    ledger.schedule('tick', after=5, every=600, data={'n': 1})
+    store.save()
+    ledger.schedule('tick', after=600, every=600, data={'n': True})
+    store.save()
+
+    ledger = start(paths)[1]
+    assert ledger.timers['tick'].data['n'] is True
+    assert remaining(ledger, 'tick') <= 5
+
+
+def test_deferred_events_get_their_timer_beside_a_full_set(paths):
+    store, ledger = start(paths)
+    names = [*map(str, range(MAX_PER_UNIT - 1)), DEFERRED, 'last']
+    assert store.apply(inbox.batch(schedule(name, 500) for name in names)) == []
+    store.save()
+
+    ledger = start(paths)[1]
+    assert DEFERRED in ledger.timers
+    assert len(ledger.snapshot()['armed']) == MAX_PER_UNIT
