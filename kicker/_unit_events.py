@@ -29,6 +29,8 @@ class UnitState(NamedTuple):
     """Whether it is known never to have run on this machine, as after its package is installed."""
     may_be_needless: bool = False
     """Whether it has just exited, and may turn out to be a spare service with nothing to do."""
+    is_job: bool = False
+    """Whether it is a watched one-shot, which is inactive when it has succeeded."""
 
     @property
     def has_failed(self) -> bool:

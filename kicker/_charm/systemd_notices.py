@@ -128,9 +128,11 @@ def _by_alias(services: Iterable[str | Service]) -> dict[str, ServiceWatch]:
 
 
 def _condition(reading: Reading) -> str | None:
-    """Return None if systemd could not be asked, which says nothing of the service."""
-    if reading.state == 'unknown':
+    """Return None if systemd could not be asked, or the service is about to tell more."""
+    if reading.state == 'unknown' or reading.reason.endswith(' is stopping'):
         return None
-    if reading.ready:
+    if reading.data.get('job') == 'running' and reading.data['state'] != 'active':
+        return None
+    if reading.ready and reading.data.get('state') != 'inactive':  # A job that has ended is too.
         return 'running'
     return 'failed' if reading.data.get('state') == 'failed' else 'stopped'

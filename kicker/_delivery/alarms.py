@@ -202,7 +202,7 @@ class Alarms:
             self._judge_service(problem, name, state, undecided)
             for name, state in (units.items() if kind != 'workload' else ())
             if state.active_state != 'active' or state.keeps_restarting
-            if state.was_seen_up or name in self._stops
+            if state.was_seen_up or state.is_unused or name in self._stops
         ]
         return max(levels) if levels else self._judge_watch(problem, kind, undecided)
 

@@ -25,7 +25,10 @@ def service_states(
     if kind == 'snap':
         return {f'snap.{spec["name"]}.{name}.service': state for name, state in states.items()}
     if kind == 'service':
-        if data and not is_pattern(spec['unit']):
+        unit = units.get(spec['unit'])
+        if data and unit and unit.is_job:  # It is not expected to keep running.
+            states = {spec['unit']: 'failed'} if data['state'] == 'failed' else {}
+        elif data and not is_pattern(spec['unit']):
             own = {'active': 'running', 'failed': 'failed'}.get(data['state'], 'stopped')
             states.setdefault(spec['unit'], own)
         # Its data lists an instance that has failed as stopped.

@@ -27,6 +27,12 @@ def is_pattern(name: str) -> bool:
     return '*' in name or '?' in name
 
 
+def as_pattern(name: str) -> str:
+    """Return what a name that was given to ``forget`` matches."""
+    whole = name if name.endswith('.service') else f'{name}.service'
+    return whole.replace('@.service', '@*.service')
+
+
 def service_pattern(text: str) -> str:
     """Return a pattern of whole names of services. A template stands for its instances.
 

@@ -7,6 +7,8 @@ How a unit is, with no I/O. Start here.
 
 What each kind adds to the rules.
     service            the Service probe: umbrellas and templates
+    one_shot           whether its unit is a one-shot, and where its runs are learnt from
+    runs               what those runs came to
     snap               the Snap probe
     snap_services      which of a snap's services must run
 
@@ -15,6 +17,7 @@ Where the facts come from.
     unit_queries       the questions that are put to systemd
     shared_connection  the daemon's connection to systemd: hands out signals, and reconnects
     bus                calls and replies on D-Bus
+    journal            runs that systemd has forgotten
     snapd              snapd's API
     start_calls        for the pacer: sees other programs ask systemd to start a unit
 """

@@ -80,6 +80,11 @@ def judge(
     return 'failed' if unit.active_state == 'failed' or tries_again else 'stopped'
 
 
+def while_stopping(unit: UnitFacts, condition: Condition) -> Condition:
+    """For a reason alone, so that the end of a slow stop is a change, but no second transition."""
+    return 'stopping' if condition == 'stopped' and step(unit) == 'stopping' else condition
+
+
 def is_failure(condition: str | None) -> bool:
     """Say whether a reading's data calls this `failed`. Only its reason tells the two apart."""
     return condition in ('failed', 'restarting')

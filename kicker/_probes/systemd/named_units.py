@@ -13,8 +13,10 @@ from ..._unit_events import UnitState
 from ..._watches.unit_names import is_pattern
 from ..base import Host
 from .bus import Bus
+from .conditions import step
+from .one_shot import OneShot
 from .shared_connection import SharedConnection, changes_rule, loading_rules
-from .unit import READ_AFTER_STOP, Unit, has_job, path_of
+from .unit import READ_AFTER_STOP, Unit, has_job, name_of, path_of
 from .unit_queries import UnitQueries
 
 
@@ -32,21 +34,26 @@ class NamedUnits:
         *,
         exits: bool = False,
         are_guesses: bool = False,
+        merges_stops: bool = False,
+        one_shot: OneShot | None = None,
     ) -> None:
         """With `exits`, each unit's `exited_cleanly` is read too.
 
         Units that `are_guesses` may have no part in the watch, so the host is not told of them.
+        With `merges_stops`, a quick stop calls `on_change` only at its end. A `one_shot` is kept
+        up to date with the only name that is read.
         """
         self._connection = host.shared(SharedConnection)
         self._spawn = host.spawn
         self._announce = None if are_guesses else host.announce
-        self._exits = exits
+        self._exits, self._merges_stops, self._one_shot = exits, merges_stops, one_shot
         self._names: list[str] = []
         self._is_read = False  # Until then an umbrella would seem to have no parts.
         self._instances: dict[str, list[Unit]] = {}
         self._refresh: asyncio.Task[None] | None = None
         self._answered: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._stop_timer: asyncio.TimerHandle | None = None
         self._on_change, self.on_reload = on_change, on_reload
         self.units: dict[str, Unit] = {}
         if not are_guesses:
@@ -94,22 +101,30 @@ class NamedUnits:
         """Yield the match rules for all the signals that this needs."""
         yield from (changes_rule(unit.path) for unit in self.units.values())
         yield from (rule for name in self._names for rule in loading_rules(name))
+        yield from self._one_shot.rules() if self._one_shot else ()
 
     def notify(self) -> None:
         self._refresh_at_recovery()
         if self._answered and not self._answered.done():
             self._answered.set_result(None)
         else:
-            self._on_change()
+            self._changed()
 
     def on_properties(self, path: str, properties: dict[str, Any]) -> None:
+        is_new = False
+        if (one_shot := self._one_shot) and one_shot.follows(name_of(path)):
+            is_new = one_shot.is_one
+            if one_shot.on_properties(name_of(path), properties):
+                self.refresh()
         for unit in self.units.values():
             if unit.path != path or not unit.active_state:
                 continue
             was_umbrella = unit.is_umbrella
             states = properties['ActiveState'], properties['SubState']
             if self._announce:
-                self._announce(unit.event(properties))
+                event = unit.event(properties)
+                is_job = one_shot and one_shot.is_job  # Its end is not a stop.
+                self._announce(event._replace(has_ended=False) if is_job else event)
             if unit.update(*states, has_job=has_job(properties)):
                 if unit.at_rest:
                     self._refresh_by(time.monotonic() + READ_AFTER_STOP)
@@ -117,8 +132,9 @@ class NamedUnits:
                     self._is_read = False
                     self.refresh()
                 self._refresh_at_recovery()
-                if self._is_read:
-                    self._on_change()
+                is_new = True
+        if is_new and self._is_read:
+            self._changed()
 
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """systemd announces a unit that is new in place of its first change of state."""
@@ -131,11 +147,30 @@ class NamedUnits:
         if loaded and self._connection.bus:
             self._spawn(self._refresh_if_loaded(self._queries(self._connection.bus), name))
 
-    def on_job_end(self, name: str, result: str) -> None:
-        """A job that changes no state is nothing to these watches."""
+    def on_job_end(self, name: str, job: int, result: str) -> None:
+        """A start that is refused changes no state, but is the end of a one-shot's run."""
+        if self._one_shot and self._one_shot.follows(name):
+            self._one_shot.on_job_end(name, job, result)
+            if self._is_read and self._one_shot.is_one:
+                self._changed()
+
+    def _changed(self) -> None:
+        if self._stop_timer:
+            self._stop_timer.cancel()
+        units = self.units.values() if self._merges_stops and not self.outage else ()
+        slow_at = max((u.slow_at for u in units if step(u) == 'stopping'), default=0.0)
+        if time.monotonic() < slow_at:
+            self._stop_timer = asyncio.get_running_loop().call_at(slow_at, self._changed)
+        else:
+            self._on_change()
 
     def _states(self) -> dict[str, UnitState]:
-        return {name: unit.state() for name, unit in self.units.items() if unit.active_state}
+        states = {name: unit.state() for name, unit in self.units.items() if unit.active_state}
+        if (one_shot := self._one_shot) and one_shot.is_job:
+            return {
+                n: s._replace(is_job=True, is_unused=one_shot.is_unused) for n, s in states.items()
+            }
+        return states
 
     def _queries(self, bus: Bus) -> UnitQueries:
         return UnitQueries(bus, lambda unit: self._connection.match([changes_rule(unit.path)]))
@@ -168,6 +203,10 @@ class NamedUnits:
                 await read_unit(self.units[name])
 
         await asyncio.gather(*map(read_name, self._names))
+        if self._one_shot:
+            (name,) = self._names
+            named = instances[name] if is_pattern(name) else [self.units[name]]
+            await self._one_shot.read(queries, named, is_group=any(parts[u] for u in named))
         # Only now, so that a signal meanwhile meets no unit that has not been read.
         self._instances, self._is_read = instances, True
         for unit, own in parts.items():
@@ -198,6 +237,6 @@ class NamedUnits:
             self._timer = asyncio.get_running_loop().call_at(moment, on_time)
 
     def _close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        for timer in filter(None, (self._timer, self._stop_timer)):
+            timer.cancel()
         self._connection.remove(self)

@@ -5,11 +5,16 @@ from __future__ import annotations
 from ..._reading import Reading
 from ..._text import listed
 from ..._watches.kinds.service import Service
-from ..._watches.unit_names import is_pattern
+from ..._watches.unit_names import as_pattern, is_pattern
 from ..base import Host, Probe
-from .conditions import Condition, is_failure, judge, phrase
+from .conditions import Condition, is_failure, judge, phrase, while_stopping
 from .named_units import NamedUnits
+from .one_shot import OneShot
+from .runs import Runs
 from .unit import Unit
+
+# Keeps a reading within its size.
+_MAX_NAMED = 100
 
 
 class ServiceProbe(Probe):
@@ -21,11 +26,17 @@ class ServiceProbe(Probe):
         super().__init__(host, 'systemd')
         self._name = watch.unit
         self._conditions: dict[Unit, Condition] = {}
-        self._systemd = NamedUnits(host, self._on_change, host.hint)
+        self._one_shot = OneShot(host, watch.unit)
+        self._systemd = NamedUnits(
+            host, self._on_change, host.hint, merges_stops=True, one_shot=self._one_shot
+        )
 
     async def read(self) -> Reading:
         await self._systemd.read([self._name])
         return self._judge()
+
+    def forget(self, name: str) -> bool:
+        return self._one_shot.forget(as_pattern(name))
 
     def _on_change(self) -> None:
         self.host.push(self._judge())
@@ -33,6 +44,16 @@ class ServiceProbe(Probe):
     def _judge(self) -> Reading:
         if self._systemd.outage:
             return Reading('unknown', self._systemd.outage)
+        one_shot = self._one_shot
+        self.debounce = 0.0 if one_shot.is_one else ServiceProbe.debounce  # Each run counts.
+        if one_shot.is_job:
+            return _judge_job(self._name, one_shot.runs)
+        reading = self._judge_units()
+        if not one_shot.is_one:
+            return reading
+        return Reading(reading.state, reading.reason, {**reading.data, **_data(one_shot.runs)})
+
+    def _judge_units(self) -> Reading:
         named = self._systemd.named(self._name)
         if not named:
             data = {'state': 'inactive', 'running': [], 'stopped': []}
@@ -50,9 +71,31 @@ class ServiceProbe(Probe):
             data['stopped'] = sorted(unit.name for unit in others if unit in down)
         if not down:
             return Reading('ready', f'{self._name} {phrase("running")}', data)
-        reason = listed([f'{unit.name} {phrase(self._conditions[unit])}' for unit in down])
+        reason = listed(
+            [f'{u.name} {phrase(while_stopping(u, self._conditions[u]))}' for u in down]
+        )
         is_part = not is_pattern(self._name) and down != named
         return Reading('not-ready', f'{self._name}: {reason}' if is_part else reason, data)
+
+
+def _judge_job(name: str, runs: Runs) -> Reading:
+    data = {'state': 'failed' if runs.failed else 'inactive', **_data(runs)}
+    under_way, failed = sorted(runs.under_way), sorted(runs.failed)
+    if is_pattern(name):
+        data |= {'running': under_way[:_MAX_NAMED], 'stopped': failed}
+    problems = [f'{each} {runs.failed[each].phrase}' for each in failed if each not in under_way]
+    for each in under_way:
+        problems.append(f'{each} has not finished' + (' its retry' if each in failed else ''))
+    if problems or not runs.last:
+        return Reading('not-ready', listed(problems) or f'{name} has not run yet', data)
+    last = runs.last  # It may have failed, and been forgotten.
+    reason = f'{last.unit} {last.phrase}' if last.has_succeeded else f'{name} has no failure'
+    return Reading('ready', reason, data)
+
+
+def _data(runs: Runs) -> dict[str, object]:
+    job = 'running' if runs.under_way else 'finished' if runs.last else 'never-ran'
+    return {'job': job, 'last_run': runs.last and runs.last._asdict()}
 
 
 def _is_up(unit: Unit, looping: bool) -> bool:

@@ -38,6 +38,12 @@ def changes_rule(path: str) -> str:
     return f"{ALL_CHANGES_RULE},path='{path}'"
 
 
+def service_rules(path: str | None) -> list[str]:
+    """Return the rules that add a service's own properties to its changes, or every service's."""
+    rule = f"{_SIGNALS},member='PropertiesChanged',arg0='{NAME}.Service'"
+    return [f"{rule},path='{path}'"] if path else [rule, ALL_CHANGES_RULE]
+
+
 def loading_rules(name: str) -> list[str]:
     """Return the rules that tell when systemd loads a unit that may be active from the start."""
     if is_pattern(name):
@@ -54,7 +60,7 @@ class Subscriber(Protocol):
     def notify(self) -> None: ...
     def on_properties(self, path: str, properties: dict[str, Any]) -> None: ...
     def on_loading(self, name: str, *, loaded: bool) -> None: ...
-    def on_job_end(self, name: str, result: str) -> None: ...
+    def on_job_end(self, name: str, job: int, result: str) -> None: ...
 
 
 class SharedConnection:
@@ -68,6 +74,7 @@ class SharedConnection:
         self._backoff, self._last_error = _FIRST_RETRY, ''
         self.bus: Bus | None = None  # Set while systemd sends its signals to it.
         self.outage = ''
+        self._service: tuple[str, dict[str, Any]] = '', {}
 
     def add(self, subscriber: Subscriber) -> None:
         if not self._subscribers:
@@ -161,12 +168,18 @@ class SharedConnection:
             raise ProbeError('systemd left the bus')
         variants: dict[str, Any] = body[1] if member == 'PropertiesChanged' else {}
         properties = {name: value for name, (_, value) in variants.items()}
+        # systemd sends a service's own properties just before those that every unit has.
+        if variants and body[0] == f'{NAME}.Service':
+            self._service = path, properties
+            return
+        if variants and self._service[0] == path:
+            properties, self._service = self._service[1] | properties, ('', {})
         for subscriber in self._subscribers:
             if member == 'UnitFilesChanged' or (member == 'Reloading' and not body[0]):
                 subscriber.on_reload()
             elif member in ('UnitNew', 'UnitRemoved'):
                 subscriber.on_loading(body[0], loaded=member == 'UnitNew')
             elif member == 'JobRemoved':
-                subscriber.on_job_end(body[2], body[3])
+                subscriber.on_job_end(body[2], body[0], body[3])
             elif 'ActiveState' in properties:
                 subscriber.on_properties(path, properties)

@@ -32,7 +32,11 @@ class SnapProbe(Probe):
         self._failure: Reading | None = None  # Set while snapd's last answer may be out of date.
         self._folder = f'{snapd.DATA_FOLDER}/{watch.name}'
         self._systemd = NamedUnits(
-            host, self._on_unit_change, self._on_snapd_change, exits=watch.services is None
+            host,
+            self._on_unit_change,
+            self._on_snapd_change,
+            exits=watch.services is None,
+            merges_stops=True,
         )
         self._link = PathWatcher(host, f'{self._folder}/current', self._on_link_change)
         self._state_file = PathWatcher(host, snapd.STATE_FILE, lambda _: self._on_snapd_change())

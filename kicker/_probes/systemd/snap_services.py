@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from .conditions import Condition, is_failure, judge, phrase
+from .conditions import Condition, is_failure, judge, phrase, while_stopping
 from .snapd import App
 from .unit import Unit
 
@@ -45,7 +45,8 @@ class SnapServices:
             return lists, f'snap {self._snap} has no service {", ".join(missing)}'
         problem = self._describe(lists['failed'], lists['stopped'], units)
         if not problem and daemons and not lists['running']:
-            problem = 'no service is running'
+            stopping = [name for name in daemons if self._shown(name, units) == 'stopping']
+            problem = self._describe([], stopping, units) or 'no service is running'
         return lists, problem and f'snap {self._snap}: {problem}'
 
     def _watched(self, apps: Mapping[str, App]) -> dict[str, App]:
@@ -74,12 +75,16 @@ class SnapServices:
         down = sorted({*failed, *stopped}.difference(exited))
         clauses = [
             f'{", ".join(names)} {phrase(condition, len(names))}'
-            for condition in ('restarting', 'failed', 'stopped')
-            if (names := [name for name in down if self._conditions[name] == condition])
+            for condition in ('restarting', 'failed', 'stopped', 'stopping')
+            if (names := [name for name in down if self._shown(name, units) == condition])
         ]
         if exited:
             clauses.append(f'{", ".join(exited)} {"have" if exited[1:] else "has"} {_EXITED}')
         return '; '.join(clauses)
+
+    def _shown(self, name: str, units: Mapping[str, Unit]) -> Condition:
+        unit, condition = units.get(self._unit(name)), self._conditions[name]
+        return while_stopping(unit, condition) if unit else condition
 
     def _unit(self, service: str, socket: str = '') -> str:
         return f'snap.{self._snap}.{service}.' + (f'{socket}.socket' if socket else 'service')

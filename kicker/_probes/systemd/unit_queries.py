@@ -36,6 +36,12 @@ class Row(NamedTuple):
     job_type: str = ''
 
 
+class ServiceType(NamedTuple):
+    is_one_shot: bool
+    remains: bool
+    is_transient: bool
+
+
 class UnitQueries:
     def __init__(self, bus: Bus, subscribe: Callable[[Unit], bool]) -> None:
         """`subscribe` asks for a unit's signals, and returns whether they were not coming yet."""
@@ -87,6 +93,23 @@ class UnitQueries:
         kind, remains = await self._get_each(unit, 'Service.Type Service.RemainAfterExit')
         is_skipped = await self._is_skipped(unit)
         unit.runs_once, unit.skipped = kind == 'oneshot' and not remains, is_skipped
+
+    async def service_type(self, path: str) -> ServiceType | None:
+        """Return None if it has no unit file. A transient unit can go between any two answers."""
+        names = 'Unit.Transient Service.Type Service.RemainAfterExit Unit.LoadState'
+        is_transient, kind, remains, load_state = await self._get_each(Unit('', path), names)
+        if load_state == 'not-found':
+            return None
+        is_one_shot = kind == 'oneshot' and load_state == 'loaded'
+        return ServiceType(is_one_shot, bool(remains), bool(is_transient))
+
+    async def all_properties(self, path: str) -> dict[str, Any]:
+        """Unlike several answers, these are all of one moment."""
+        address = DBusAddress(path, NAME, 'org.freedesktop.DBus.Properties')
+        variants: dict[str, Any] = (
+            await self._call(new_method_call(address, 'GetAll', 's', ('',))) or {}
+        )
+        return {name: value for name, (_, value) in variants.items()}
 
     async def read_exit(self, unit: Unit) -> None:
         names = 'Service.ExecMainCode Service.ExecMainStatus'

@@ -126,7 +126,7 @@ class WorkloadFinder:
     def on_loading(self, name: str, *, loaded: bool) -> None:
         """A service is loaded before it starts, so its change of state says all."""
 
-    def on_job_end(self, name: str, result: str) -> None:
+    def on_job_end(self, name: str, job: int, result: str) -> None:
         """No change of state shows a start that was refused, or a stop of what had stopped."""
         service = self.services.get(name)
         if service and result in _START_FAILURES:

@@ -9,6 +9,7 @@ import time
 
 from ..._reading import Reading
 from ..._watches.kinds.workload import Workload
+from ..._watches.unit_names import as_pattern
 from ..base import Host, Probe
 from ..systemd.conditions import Condition
 from .filter import WorkloadFilter
@@ -57,8 +58,7 @@ class WorkloadProbe(Probe):
 
     def forget(self, name: str) -> bool:
         services = self._finder.services
-        pattern = name if name.endswith('.service') else f'{name}.service'
-        pattern = pattern.replace('@.service', '@*.service')
+        pattern = as_pattern(name)
         names = [pattern] if pattern in services else fnmatch.filter(services, pattern)
         forgotten = [each for each in names if services[each].forget()]
         return any([self._vitals.forget(each) for each in forgotten or [name]] + forgotten)

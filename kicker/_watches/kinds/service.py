@@ -24,6 +24,10 @@ class Service(Watch):
     The data's ``state`` is ``active``, ``inactive``, ``failed``, ``not-found`` or ``masked``. For
     an umbrella or a pattern, ``running`` and ``stopped`` list the parts or instances.
 
+    A one-shot is ready once its last run has succeeded, and the end of each run is a change. Its
+    data adds ``job`` (``never-ran``, ``running`` or ``finished``) and ``last_run``, which holds
+    ``unit``, ``id``, ``result`` and ``exit_status``.
+
     Args:
         unit: The unit's name. As with ``systemctl``, ``.service`` may be left out. With ``*`` or
             ``?`` after the ``@``, every loaded instance must run, and there must be one.

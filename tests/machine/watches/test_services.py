@@ -60,7 +60,7 @@ def test_an_umbrella_needs_only_the_parts_that_are_meant_to_run(machine, start):
     feed.until('not-ready')
     sh(machine, 'systemctl start outer.target alone')
     feed.until('ready', running=['inner.service', 'worker.service'], stopped=[])
-    assert alone.until('ready').data == {'state': 'active'}
+    assert alone.until('ready', state='active').data.keys() == {'state', 'job', 'last_run'}
     sh(machine, 'systemctl stop worker')
     feed.until('not-ready', 'outer.target: worker.service is not running')
 
@@ -168,6 +168,20 @@ def test_a_threshold_hides_a_restart_and_shows_a_crash(machine, start):
     hasty.check()
     sh(machine, 'systemctl kill --signal=KILL patient')
     hasty.until('not-ready', 'has failed')
+
+
+def test_a_slow_stop_is_a_change_at_each_end_and_one_transition(machine, start):
+    hold = "ExecStop=sh -c 'while [ -e /run/slow.hold ]; do sleep 0.05; done'\n"
+    add_units(machine, slow=DAEMON + hold)
+    sh(machine, 'touch /run/slow.hold; systemctl start slow')
+    feed = start(Service('slow', period=NEVER))
+    feed.until('ready')
+    sh(machine, 'systemctl stop --no-block slow')
+    begun = feed.until('not-ready', 'slow.service is stopping')
+    sh(machine, 'rm /run/slow.hold')
+    ended = feed.until('not-ready', 'slow.service is not running')
+    assert feed.changes[1:] == [begun, ended]
+    assert begun.data == ended.data == {'state': 'inactive'}
 
 
 def test_a_mount_made_by_hand_is_pushed(machine, start):

@@ -15,6 +15,7 @@ RUN = """#!/bin/sh
 case $1 in
   unneeded) exit 0;;
   crashing) sleep 1; exit 1;;
+  held) while [ -e /run/snap.hold ]; do sleep 0.05; done; exit 0;;
 esac
 trap 'exit 0' TERM
 sleep infinity & wait
@@ -75,6 +76,16 @@ def test_services_that_are_disabled_are_a_change_and_all_of_them_are_not_ready(m
         feed.until('not-ready', 'no service is running', stopped=[])
         sh(machine, 'snap start --enable ceph.daemon')
         feed.until('ready', running=['daemon'])
+
+
+def test_a_slow_stop_is_a_change_at_each_end_and_one_transition(machine, start):
+    with installed(machine, 'slow', main=DAEMON | {'stop-command': 'run held'}):
+        feed = start(Snap('slow', period=NEVER))
+        feed.until('ready')
+        sh(machine, 'touch /run/snap.hold; systemctl stop --no-block snap.slow.main')
+        begun = feed.until('not-ready', 'snap slow: main is stopping')
+        sh(machine, 'rm /run/snap.hold')
+        assert feed.until('not-ready', 'snap slow: main is not running').data == begun.data
 
 
 def test_a_daemon_that_is_not_needed_can_be_ignored(machine, start):
