@@ -7,8 +7,10 @@ import re
 
 # The unit file lists in this variable the openings that it did not make.
 CLOSED_VARIABLE = 'KICKER_CLOSED'
-# The unit file sets this one if there is a sandbox.
+# The unit file sets this one, to say that there is a sandbox.
 SANDBOX_VARIABLE = 'KICKER_SANDBOX'
+# And this one to the socket of the service that runs programs outside the sandbox.
+SUPERVISOR_VARIABLE = 'KICKER_SUPERVISOR'
 # The mounts outside the sandbox.
 HOST_MOUNTS = '/proc/1/mountinfo'
 

@@ -19,6 +19,7 @@ class Paths:
         self.root = root
         self.slug = unit.replace('/', '-')
         self.service = f'kicker-{self.slug}.service'
+        self.programs_service = f'kicker-{self.slug}-programs.service'
         self.state_folder = root / f'var/lib/kicker/{self.slug}'
         self.run_folder = root / f'run/kicker/{self.slug}'
 
@@ -31,6 +32,19 @@ class Paths:
     @property
     def unit_file(self) -> Path:
         return self.root / f'etc/systemd/system/{self.service}'
+
+    @property
+    def programs_unit_file(self) -> Path:
+        """Only a unit with a `Command` or `Custom` watch has one."""
+        return self.root / f'etc/systemd/system/{self.programs_service}'
+
+    @property
+    def programs_socket(self) -> Path:
+        return self.root / f'run/kicker/{self.slug}-programs/socket'
+
+    @property
+    def permits(self) -> Path:
+        return self.state_folder / 'permits'
 
     @property
     def boot_link(self) -> Path:

@@ -118,3 +118,19 @@ def secret_values(value: Json, *, under_secret_name: bool = False) -> Iterator[s
             yield from secret_values(inner, under_secret_name=under_secret_name)
     elif under_secret_name and isinstance(value, str):
         yield value
+
+
+def secret_options(value: Json, name: str = '') -> Iterator[str]:
+    """Like `secret_values`, with more names, and the passwords within URLs and settings too."""
+    if re.search(_SETTING_NAME, name, re.IGNORECASE):
+        yield from secret_values(value, under_secret_name=True)
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from secret_options(inner, key)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from secret_options(inner)
+    elif isinstance(value, str):
+        yield from (found.partition(':')[2] for found in re.findall(_URL_CREDENTIALS, value))
+        setting = rf"""(?i)(?:{_SETTING_NAME})\w* ?= ?('[^']*'|"[^"]*"|[^\s;&]+)"""
+        yield from (found.strip('\'"') for found in re.findall(setting, value))

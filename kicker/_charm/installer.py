@@ -6,11 +6,12 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from .. import _openings
+from .. import _openings, _permits
 from .._paths import Paths
 from .._service import receipt
 from .._service.receipt import Needs, Receipt
 from .._watches.base import Watch
+from .._watches.program import ProgramWatch
 from .definitions import Resolved
 
 logger = logging.getLogger(__name__)
@@ -22,13 +23,14 @@ def needs_of(
     """`links` is as in `Needs`. Those of paths that are no longer watched are dropped."""
     defined = [watch for watch in watches if isinstance(watch, Watch)]
     charm_code = at_least.charm_code or any(watch._needs_charm_code for watch in defined)
-    if at_least.runs_code or any(watch._runs_code for watch in defined):
-        return Needs(True, charm_code)  # Such a service hides nothing.
+    requests = (watch._request() for watch in defined if isinstance(watch, ProgramWatch))
+    permits = tuple(sorted({*at_least.permits, *map(_permits.name_of, requests)}))
+    runs_code = at_least.runs_code or bool(permits)
     paths = {path for watch in defined for path in watch._paths()}
     openings = set(at_least.openings).union(*map(_openings.needed_for, paths))
     openings.update(*(watch._openings for watch in defined))
     kept = {(path, opening) for path, opening in links if path in paths}.union(at_least.links)
-    return Needs(False, charm_code, tuple(sorted(openings)), tuple(sorted(kept)))
+    return Needs(runs_code, charm_code, tuple(sorted(openings)), tuple(sorted(kept)), permits)
 
 
 class Installer:
@@ -42,16 +44,22 @@ class Installer:
 
     def installed_needs(self) -> Needs:
         installed = Receipt.load(self._paths)
-        return installed.needs if installed else Needs()
+        permits = tuple(sorted(_permits.granted(self._paths.permits)))
+        return (installed.needs if installed else Needs())._replace(permits=permits)
 
     def update(self, needs: Needs, *, any_code: bool) -> None:
         """Install the service, unless it is current. `any_code` is as for `is_current`."""
+        try:
+            _permits.grant_only(self._paths.permits, needs.permits)
+        except OSError as error:
+            logger.error("Cannot permit the watches' programs: %s", error)
+        needs = needs._replace(permits=())
         if not receipt.is_current(self._paths, self._charm_folder, needs, any_code=any_code):
             self._install(needs, running=True)
 
     def start(self, needs: Needs) -> None:
         """Bring back a daemon that is not running."""
-        self._install(needs, running=False)
+        self._install(needs._replace(permits=()), running=False)
 
     def remove(self) -> None:
         from .._service import removal, systemctl

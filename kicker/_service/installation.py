@@ -8,9 +8,10 @@ import zlib
 from pathlib import Path
 
 from .. import _files
+from .._hook_paths import HookPaths
 from .._paths import Paths
 from .._text import describe
-from . import charm_code, code_copy, command, unit_file
+from . import charm_code, code_copy, command, removal, unit_file
 from .receipt import Needs, Receipt, fingerprint, python
 from .systemctl import ServiceError, last_log_line, systemctl
 
@@ -31,6 +32,8 @@ def install(paths: Paths, charm_folder: Path, needs: Needs) -> None:
             _restart(paths)
         finally:
             code_copy.prune(paths)
+        if not needs.runs_code and removal.remove_programs_service(paths):
+            systemctl('daemon-reload')
         Receipt(needs, code, copied, zlib.crc32(text.encode()), paths.command.exists()).save(paths)
     except (OSError, ValueError) as error:
         with contextlib.suppress(ServiceError):  # On a full disk the old copy is better than none.
@@ -49,19 +52,21 @@ def revive(paths: Paths, charm_folder: Path, needs: Needs) -> None:
 
 
 def _enable(paths: Paths, charm_folder: Path, needs: Needs) -> str:
-    """Put the unit file and the command in place, and return the unit file's text."""
-    variables = (
-        charm_code.hook_paths(paths, charm_folder).to_environment() if needs.charm_code else {}
-    )
-    text = unit_file.render(
-        paths, charm_folder=charm_folder, python=python(), needs=needs, variables=variables
-    )
+    """Put the unit files and the command in place, and return the unit files' text."""
+    text = unit_file.render(paths, charm_folder=charm_folder, python=python(), needs=needs)
+    texts = {paths.unit_file: text}
+    if needs.runs_code:
+        hook = charm_code.hook_paths(paths, charm_folder) if needs.charm_code else HookPaths()
+        texts[paths.programs_unit_file] = unit_file.render_programs(
+            paths, python=python(), variables=hook.to_environment()
+        )
     paths.unit_file.parent.mkdir(parents=True, exist_ok=True)
-    _files.replace(paths.unit_file, text, mode=0o644)
+    for file in reversed(texts):  # The daemon's last, since it names the other.
+        _files.replace(file, texts[file], mode=0o644)
     with contextlib.suppress(OSError):  # Kicks do not need it, and /usr may be read-only.
         command.install(paths)
     systemctl('enable', '--quiet', paths.service)  # This reloads systemd too.
-    return text
+    return ''.join(texts.values())
 
 
 def _restart(paths: Paths) -> None:

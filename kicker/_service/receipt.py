@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import _files, _phase
+from .._openings import OPENINGS
 from .._paths import Paths
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -21,15 +22,22 @@ class Needs(NamedTuple):
     """What the watches ask of the service."""
 
     runs_code: bool = False
+    """Whether there is a second service, for programs."""
     charm_code: bool = False
     openings: tuple[str, ...] = ()
     """What the sandbox must not hide, by the watches' kinds and the text of their paths."""
     links: tuple[tuple[str, str], ...] = ()
     """Paths whose links the daemon found to need an opening, each with that opening."""
+    permits: tuple[str, ...] = ()
+    """The programs that may run. They change with no restart, so no receipt holds any."""
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> Needs:
-        runs_code, charm_code, openings, links = cls(*fields)
+        runs_code, charm_code, openings, links, _ = cls(*fields)
+        if runs_code and len(fields) < len(
+            cls._fields
+        ):  # 0.3.0 then hid nothing, and listed none.
+            openings = sorted(OPENINGS)
         return cls(runs_code, charm_code, tuple(openings), tuple((a, b) for a, b in links))
 
 
@@ -64,11 +72,15 @@ def is_current(paths: Paths, charm_folder: Path, needs: Needs, *, any_code: bool
         receipt is not None
         and receipt.needs == needs
         and (any_code or receipt.code == _fingerprint(library, charm_folder, needs))
-        and receipt.unit_file == _checksum(paths.unit_file)
+        and receipt.unit_file == _checksum(_unit_files(paths, needs))
         and receipt.has_command == paths.command.exists()
         and paths.boot_link.is_symlink()
         and _is_whole(paths.code, library, receipt.copied)
     )
+
+
+def _unit_files(paths: Paths, needs: Needs) -> list[Path]:
+    return [paths.unit_file, paths.programs_unit_file] if needs.runs_code else [paths.unit_file]
 
 
 def fingerprint(charm_folder: Path, needs: Needs) -> int:
@@ -88,9 +100,9 @@ def _fingerprint(library: list[_File], charm_folder: Path, needs: Needs) -> int:
     return zlib.crc32(ascii(facts).encode())
 
 
-def _checksum(path: Path) -> int | None:
+def _checksum(files: list[Path]) -> int | None:
     try:
-        return zlib.crc32(path.read_bytes())
+        return zlib.crc32(b''.join(map(Path.read_bytes, files)))
     except OSError:
         return None
 

@@ -1,4 +1,4 @@
-"""Renders the systemd unit."""
+"""Renders the systemd units."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from .._daemon.orphan import EXIT_STATUS
-from .._openings import CLOSED_VARIABLE, OPENINGS, SANDBOX_VARIABLE
+from .._openings import CLOSED_VARIABLE, OPENINGS, SANDBOX_VARIABLE, SUPERVISOR_VARIABLE
 from .._paths import Paths
 from .receipt import Needs
 from .systemctl import START_TIMEOUT
@@ -16,12 +16,30 @@ from .systemctl import START_TIMEOUT
 _TEMPLATES = Path(__file__).parent.parent / '_templates'
 
 
-def render(
-    paths: Paths, *, charm_folder: Path, python: str, needs: Needs, variables: Mapping[str, str]
-) -> str:
+def render(paths: Paths, *, charm_folder: Path, python: str, needs: Needs) -> str:
+    """Return the daemon's unit."""
     opened = {*needs.openings, *(opening for _, opening in needs.links)}
-    closed = [] if needs.runs_code else sorted(OPENINGS - opened)
-    sandbox = {} if needs.runs_code else {SANDBOX_VARIABLE: '1', CLOSED_VARIABLE: ' '.join(closed)}
+    closed = sorted(OPENINGS - opened)
+    variables = {SANDBOX_VARIABLE: '1', CLOSED_VARIABLE: ' '.join(closed)}
+    return _render(
+        'kicker.service.j2',
+        paths,
+        python=python,
+        variables=variables | {SUPERVISOR_VARIABLE: str(paths.programs_socket)},
+        charm_folder=charm_folder,
+        runs_code=needs.runs_code,
+        closed=closed,
+        orphaned=EXIT_STATUS,
+        start_timeout=START_TIMEOUT,
+    )
+
+
+def render_programs(paths: Paths, *, python: str, variables: Mapping[str, str]) -> str:
+    """Return the unit that runs the daemon's programs."""
+    return _render('kicker-programs.service.j2', paths, python=python, variables=variables)
+
+
+def _render(template: str, paths: Paths, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -29,17 +47,8 @@ def render(
         keep_trailing_newline=True,
     )
     environment.filters.update(specifiers=_specifiers, path=_path, word=_word)
-    return environment.get_template('kicker.service.j2').render(
-        unit=paths.unit,
-        slug=paths.slug,
-        code=paths.code,
-        charm_folder=charm_folder,
-        python=python,
-        runs_code=needs.runs_code,
-        closed=closed,
-        variables={**variables, **sandbox},
-        orphaned=EXIT_STATUS,
-        start_timeout=START_TIMEOUT,
+    return environment.get_template(template).render(
+        unit=paths.unit, slug=paths.slug, code=paths.code, paths=paths, **values
     )
 
 

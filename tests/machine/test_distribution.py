@@ -28,7 +28,7 @@ from kicker._service import unit_file
 from kicker._service.receipt import Needs
 assert importlib.metadata.version('charm-kicker') == kicker.__version__
 assert all(getattr(kicker, name) for name in kicker.__all__)
-text = unit_file.render(Paths('a/0'), charm_folder='/c', python='py', needs=Needs(), variables={})
+text = unit_file.render(Paths('a/0'), charm_folder='/c', python='py', needs=Needs())
 assert 'Type=notify' in text
 assert content.alert_groups(content.Topology('m', 'u', 'a', 'c'))['groups'][0]['rules']
 assert (content.DASHBOARDS / 'kicker.json').is_file()

@@ -23,7 +23,7 @@ def main() -> None:
 
 def _probe(function: str, options: dict[str, Any]) -> object:
     from kicker._reading import Reading, to_json
-    from kicker._secrets import redact, secret_values
+    from kicker._secrets import redact, secret_options
     from kicker._text import describe
 
     module, _, name = function.partition(':')
@@ -35,7 +35,7 @@ def _probe(function: str, options: dict[str, Any]) -> object:
         own_frame = error.__traceback__
         traceback.print_exception(type(error), error, own_frame and own_frame.tb_next)
         # An object's address would make each failure a change.
-        message = re.sub(r' at 0x[0-9a-f]+', '', redact(str(error), secret_values(options)))
+        message = re.sub(r' at 0x[0-9a-f]+', '', redact(str(error), secret_options(options)))
         cause = f'{type(error).__name__}: {message}' if message else describe(error)
         return to_json(Reading('unknown', f'{function} raised {cause}'))
     if isinstance(result, bool):
@@ -44,6 +44,10 @@ def _probe(function: str, options: dict[str, Any]) -> object:
     elif not isinstance(result, Reading):
         kind = type(result).__name__
         result = Reading('unknown', f'{function} returned {kind}, not a Reading or a bool')
+    else:
+        # A function that is given a `key` mostly reads one of a database, and names it on purpose.
+        others = {name: value for name, value in options.items() if name != 'key'}
+        result = Reading(result.state, redact(result.reason, secret_options(others)), result.data)
     return {**to_json(result), 'since': None}
 
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 
 from ..._hook_paths import LIBRARIES_VARIABLE, MODULES_VARIABLE
-from ..._openings import CLOSED_VARIABLE
 
-# These are the service's own. Some would let a program speak to systemd in the daemon's name.
+# These are the service's own. Some would let a program speak to systemd in its name.
 _PRIVATE = {
     *('NOTIFY_SOCKET', 'WATCHDOG_PID', 'WATCHDOG_USEC', 'JOURNAL_STREAM', 'INVOCATION_ID'),
     *('STATE_DIRECTORY', 'RUNTIME_DIRECTORY', 'SYSTEMD_EXEC_PID'),
-    *(MODULES_VARIABLE, LIBRARIES_VARIABLE, CLOSED_VARIABLE),
+    *(MODULES_VARIABLE, LIBRARIES_VARIABLE),
 }
 _LOCAL_HOSTS = 'localhost,127.0.0.1,::1'
 # On a login shell's PATH, but not on every system's for services.

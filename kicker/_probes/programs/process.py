@@ -8,62 +8,78 @@ import json
 import os
 import signal
 import socket
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
+from typing import Any
 
+from ..._reading import Reading
 from ..._text import last_lines
+from ..._watches.program import ProgramWatch
 from .. import memory_files
-from ..base import Host, ProbeError
-from . import environment
+from ..base import Host, Probe, ProbeError, cause
 from .launcher import Launcher
 
-# The `min_gap` of a probe that starts a process.
-MIN_GAP = 0.15
 # Several times what is shown, so that what is shown begins with a whole line.
 _KEPT_STDERR = 32 * 1024
 # A pipe's default capacity.
 _CHUNK = 64 * 1024
+# The wait for a supervisor that is starting or busy doubles from the first to the second.
+_FIRST_RETRY, _LAST_RETRY = 0.02, 0.3
+_SILENT = 'its supervisor does not answer'
 
 
-class Program:
+class ProgramProbe(Probe):
     """One run at a time: if a process hangs in the kernel, later runs wait for it to end."""
 
-    def __init__(self, host: Host, secrets: Iterable[str]) -> None:
+    timeout_state = 'not-ready'
+    timeout_reason = '{subject} did not finish within {timeout:g} s'
+    min_gap = 0.15
+
+    def __init__(
+        self, watch: ProgramWatch, host: Host, subject: str, secrets: Iterable[str]
+    ) -> None:
+        super().__init__(host, subject)
+        self._request = watch._request()
         self._launcher = host.shared(Launcher)
         self._secrets = list(secrets)
         self._run: _Run | None = None
+        self._obstacle = _SILENT
         host.on_close(lambda: self._run and self._run.close())
 
-    async def run(
-        self,
-        argv: Sequence[str],
-        *,
-        user: str | None = None,
-        env: Mapping[str, str] | None = None,
-        cwd: str | None = None,
-        stdin: bytes = b'',
-        limit: int = 0,
-    ) -> tuple[int, bytes]:
-        """Return the exit code, negative for a signal, and up to `limit` bytes of output.
-
-        Raises:
-            OSError: if the program cannot start.
-        """
+    async def run(self, limit: int) -> tuple[int, bytes]:
+        """Return the exit code, negative for a signal, and up to `limit` bytes of output."""
         if self._run:
             await self._run.ended.wait()
-        request = {'argv': argv, 'env': env or {}, 'user': user, 'cwd': cwd or '/'}
-        request |= {'inherited': environment.for_programs()}
+        self._obstacle, delay = _SILENT, _FIRST_RETRY
+        while not (run := await self._try(limit)).outcome.keys() & {'started', 'error'}:
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, _LAST_RETRY)
+        if len(run.stdout) > limit:
+            raise ProbeError(f'{self.subject} printed more than {limit >> 10} KiB')
+        if 'error' in run.outcome or 'exit_code' not in run.outcome:
+            why = run.outcome.get('error', 'its supervisor was killed')
+            raise ProbeError(f'cannot run {self.subject}: {why}')
+        return run.outcome['exit_code'], run.stdout
+
+    def failed(self, error: Exception) -> Reading:
+        # A program that never began says nothing of the workload.
+        if isinstance(error, TimeoutError) and not (self._run and self._run.has_started):
+            return Reading('unknown', f'cannot run {self.subject}: {self._obstacle}')
+        return super().failed(error)
+
+    async def _try(self, limit: int) -> _Run:
         run = self._run = _Run(limit)
         try:
-            await run.start(self._launcher, json.dumps(request).encode(), stdin)
+            run.start(self._launcher, self._request)
             await run.ended.wait()
+        except OSError as error:
+            is_down = isinstance(error, FileNotFoundError | ConnectionError | BlockingIOError)
+            self._obstacle = _SILENT if is_down else cause(error)
         finally:
             run.stop()
-        if len(run.stdout) > limit:
-            raise ProbeError(f'{argv[0]} printed more than {limit >> 10} KiB')
-        outcome = json.loads(run.outcome.partition(b'\n')[0] or b'{}')
-        if 'exit_code' not in outcome:
-            raise OSError(0, outcome.get('error', 'its supervisor was killed'))
-        return outcome['exit_code'], run.stdout
+        # Not final: a hook withdraws a permit a moment before it tells the daemon.
+        if 'refused' in run.outcome:
+            self._obstacle = 'no hook has permitted it'
+        return run
 
     def details(self) -> str:
         """Return the end of the latest run's standard error."""
@@ -79,11 +95,17 @@ class _Run:
         self._loop = asyncio.get_running_loop()
         self._control: socket.socket | None = None
         self._pipes: dict[int, Callable[[bytes], None]] = {}
-        self.stdout = self.stderr = self.outcome = b''
+        self._lines = b''
+        self.stdout = self.stderr = b''
+        self.outcome: dict[str, Any] = {}
         self.ended = asyncio.Event()
         """Set when no process of the run is left."""
 
-    async def start(self, launcher: Launcher, request: bytes, stdin: bytes) -> None:
+    @property
+    def has_started(self) -> bool:
+        return 'started' in self.outcome
+
+    def start(self, launcher: Launcher, request: bytes) -> None:
         with contextlib.ExitStack() as theirs:
 
             def pipe(on_data: Callable[[bytes], None]) -> int:
@@ -94,21 +116,16 @@ class _Run:
                 self._loop.add_reader(read, self._read_pipe, read)
                 return write
 
-            null = theirs.enter_context(open(os.devnull, 'r+b', buffering=0)).fileno()
-            descriptors = [
-                theirs.enter_context(memory_files.file_holding(stdin)).fileno() if stdin else null,
-                pipe(self._on_stdout) if self._limit else null,
-                pipe(self._on_stderr),
-                theirs.enter_context(memory_files.file_holding(request)).fileno(),
-            ]
-            self._control, control = socket.socketpair()
-            theirs.enter_context(control)
+            self._control = launcher.connect()
             self._loop.add_reader(self._control, self._read_control, self._control)
-            await launcher.send([*descriptors, control.fileno()])
+            file = theirs.enter_context(memory_files.file_holding(request))
+            descriptors = [file.fileno(), pipe(self._on_stderr)]
+            descriptors += [pipe(self._on_stdout)] if self._limit else []
+            socket.send_fds(self._control, [b'\0'], descriptors)
 
     def stop(self) -> None:
         """Have any processes killed. `ended` is set once they are gone."""
-        if self._control:
+        if self._control and self.has_started:
             self._control.shutdown(socket.SHUT_WR)
         else:
             self.close()
@@ -123,9 +140,12 @@ class _Run:
         self.ended.set()
 
     def _read_control(self, control: socket.socket) -> None:
-        if data := control.recv(_CHUNK):
-            self.outcome += data
-            return
+        with contextlib.suppress(ConnectionError):  # The supervisor has ended.
+            if data := control.recv(_CHUNK):
+                *lines, self._lines = (self._lines + data).split(b'\n')
+                for line in lines:
+                    self.outcome |= json.loads(line)
+                return
         # Not to their end, since a program may have passed a pipe to a service that lives on.
         for pipe in list(self._pipes):
             self._read_pipe(pipe)
@@ -146,6 +166,7 @@ class _Run:
     def _on_stdout(self, data: bytes) -> None:
         self.stdout = (self.stdout + data)[: self._limit + 1]
         if len(self.stdout) > self._limit:
+            self.outcome['started'] = True  # The line that says so may not have been read yet.
             self.stop()
 
     def _on_stderr(self, data: bytes) -> None:

@@ -1,174 +1,67 @@
-"""Runs programs, each so that every process that descends from it ends with it. A script.
+"""Forks a subreaper for each run of a program. Starting Python for each would cost far more.
 
-A process can leave its group, its session and, through PAM, its cgroup, but not its ancestors. So
-each program runs under a subreaper, which inherits and kills whatever is left. Those are forked
-from this one small process, since starting Python for each would cost more than most programs.
-
-Standard input is a socket, and each message on it holds five descriptors: the program's three
-streams, a file with the request, and a control socket. The control socket takes the outcome, as
-JSON, and closes when every process has ended. Shutting it down ends them early.
+For a daemon it is a service of its own, so that programs run outside the daemon's sandbox. It
+reads nothing that a program or a server sends, and runs only what a hook has permitted.
 """
 
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import json
 import os
-import pwd
-import select
 import signal
 import socket
-import warnings  # noqa: F401  # pyright: ignore  # execvpe imports it, maybe as another user.
-from collections.abc import Generator
-from typing import Any, NoReturn
+import time
+from collections.abc import Iterator
+from pathlib import Path
 
-_PR_SET_CHILD_SUBREAPER = 36
-# systemd sends SIGTERM when the service stops, and SIGABRT when its watchdog runs out.
-_ENDING_SIGNALS = {signal.SIGTERM, signal.SIGABRT, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT}
-_prctl = ctypes.CDLL(None).prctl
+from ..._paths import Paths
+from . import environment, subreaper
+
+# Beats are up to twice this apart, well within the unit file's WatchdogSec.
+_HEARTBEAT = 4.0
 
 
-def main() -> None:
-    requests = socket.socket(fileno=os.dup(0))
+def serve_daemon(paths: Paths) -> None:
+    """Serve until the socket is deleted. systemd then starts this again."""
+    paths.programs_socket.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(os.fspath(paths.programs_socket))
+        listener.listen(socket.SOMAXCONN)
+        listener.settimeout(_HEARTBEAT)
+        _serve(listener, _accepted(listener, paths.programs_socket), paths.permits)
+
+
+def serve_parent() -> None:
+    """Run whatever the parent asks for, until it closes the socket that is standard input."""
+    parent = socket.socket(fileno=os.dup(0))
     os.dup2(1, 0)
+    _serve(parent, _passed_by(parent), None)
+
+
+def _serve(own: socket.socket, connections: Iterator[socket.socket], permits: Path | None) -> None:
+    inherited = environment.for_programs()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the subreapers.
-    while descriptors := socket.recv_fds(requests, 1, 5)[1]:
-        *streams, request, control = descriptors
-        with _errors_reported(control):
-            if not os.fork():
-                with _then_exit(), _errors_reported(control):
-                    requests.close()
-                    _supervise(streams, request, control)
-        for descriptor in descriptors:
-            os.close(descriptor)
+    for connection in connections:
+        with connection:
+            subreaper.fork(connection, inherited, permits, first=own.close)
 
 
-def _supervise(streams: list[int], request: int, control: int) -> None:
-    with open(request, 'rb') as file:
-        arguments = json.load(file)
-    _prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-    signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
-    for number in signal.SIGCHLD, *_ENDING_SIGNALS:
-        signal.signal(number, lambda _number, _frame: None)
-    program = os.fork()
-    if not program:
-        with _then_exit(), _errors_reported(control):
-            os.set_inheritable(control, False)
-            for target, stream in enumerate(streams):
-                os.dup2(stream, target)
-                os.close(stream)
-            _become(**arguments)
-    try:
-        while select.select([signals, control], [], [])[0] == [signals]:
-            if _ENDING_SIGNALS.intersection(os.read(signals, 4096)):
-                return None
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == program:
-                    return _report(control, exit_code=os.waitstatus_to_exitcode(ended[1]))
-    finally:
-        _end_descendants()
+def _passed_by(parent: socket.socket) -> Iterator[socket.socket]:
+    while descriptors := socket.recv_fds(parent, 1, 1)[1]:
+        yield socket.socket(fileno=descriptors[0])
 
 
-def _become(
-    argv: list[str], inherited: dict[str, str], env: dict[str, str], user: str | None, cwd: str
-) -> NoReturn:
-    os.setsid()
-    os.umask(0o022)  # A shell's, and not the service's.
-    for number in signal.SIGPIPE, signal.SIGXFSZ:  # Python ignores these.
-        signal.signal(number, signal.SIG_DFL)
-    environment = inherited | _switch_to(user) if user else _own_account() | inherited
-    try:
-        os.chdir(cwd)
-    except OSError as error:
-        raise OSError(0, f'cannot enter {cwd}: {_cause(error)}') from None
-    os.execvpe(argv[0], argv, environment | {'PWD': cwd} | env)
+def _accepted(listener: socket.socket, path: Path) -> Iterator[socket.socket]:
+    beat_at = 0.0
+    while path.exists():
+        if time.monotonic() >= beat_at:  # Not for each probe, since it wakes systemd.
+            beat_at = time.monotonic() + _HEARTBEAT
+            _feed_watchdog()
+        with contextlib.suppress(TimeoutError):
+            yield listener.accept()[0]
 
 
-def _switch_to(user: str) -> dict[str, str]:
-    try:
-        account = pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
-    except KeyError:
-        raise OSError(0, f'there is no user {user}') from None
-    if account.pw_uid != os.getuid():
-        try:
-            os.initgroups(account.pw_name, account.pw_gid)
-            os.setgid(account.pw_gid)
-            os.setuid(account.pw_uid)
-        except PermissionError:
-            raise OSError(0, f'only root can run it as {user}') from None
-    return _variables_of(account)
-
-
-def _own_account() -> dict[str, str]:
-    try:
-        return _variables_of(pwd.getpwuid(os.getuid()))
-    except KeyError:
-        return {}
-
-
-def _variables_of(account: pwd.struct_passwd) -> dict[str, str]:
-    name = account.pw_name
-    return {'USER': name, 'LOGNAME': name, 'HOME': account.pw_dir, 'SHELL': account.pw_shell}
-
-
-def _end_descendants() -> None:
-    """Kill each generation as it is inherited. Only a child's number cannot have been reused."""
-    with contextlib.suppress(ChildProcessError):  # None is left.
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0]:
-                continue
-            killed = [child for child in _children() if _kill(child)]
-            if not killed:  # As when a user's command has run sudo.
-                return
-            for child in killed:
-                os.waitpid(child, 0)
-
-
-def _children() -> list[int]:
-    children: list[int] = []
-    for pid in filter(str.isdecimal, os.listdir('/proc')):
-        with contextlib.suppress(OSError, IndexError), open(f'/proc/{pid}/stat', 'rb') as file:
-            if int(file.read().rpartition(b')')[2].split()[1]) == os.getpid():
-                children.append(int(pid))
-    return children
-
-
-def _kill(child: int) -> bool:
-    try:
-        os.kill(child, signal.SIGKILL)
-    except PermissionError:
-        return False
-    return True
-
-
-@contextlib.contextmanager
-def _then_exit() -> Generator[None]:
-    """A forked process must never return to its parent's loop."""
-    try:
-        yield
-    finally:
-        os._exit(127)
-
-
-@contextlib.contextmanager
-def _errors_reported(control: int) -> Generator[None]:
-    try:
-        yield
-    except OSError as error:
-        _report(control, error=_cause(error))
-
-
-def _cause(error: OSError) -> str:
-    text = error.strerror or 'unknown error'
-    return text[0].lower() + text[1:]
-
-
-def _report(control: int, **outcome: Any) -> None:
-    with contextlib.suppress(OSError):  # Nobody waits for it any more.
-        os.write(control, json.dumps(outcome).encode() + b'\n')
-
-
-if __name__ == '__main__':
-    main()
+def _feed_watchdog() -> None:
+    if address := os.environ.get('NOTIFY_SOCKET'):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as own:
+            own.sendto(b'WATCHDOG=1', socket.MSG_DONTWAIT, address.replace('@', '\0', 1))

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..._secrets import MASK
-from ..base import Seconds, Watch, is_list, options
+from ..base import Seconds, is_list, options
+from ..program import ProgramWatch
 from ..shell_syntax import fault_of_arguments, fault_of_program
 
 
-class Command(Watch):
+class Command(ProgramWatch):
     """Ready when a command exits with 0. The data holds ``exit_code``.
 
     ::
@@ -33,7 +34,7 @@ class Command(Watch):
 
     _kind = 'command'
     _options = options(argv='texts', output='flag', user='text', env='mapping', cwd='text')
-    _runs_code = True
+    _program = ('argv', 'user', 'env', 'cwd')
 
     def __init__(
         self,

@@ -9,9 +9,10 @@ from typing import Any
 
 from ..._secrets import MASK
 from ..base import Seconds, Watch, options
+from ..program import ProgramWatch
 
 
-class Custom(Watch):
+class Custom(ProgramWatch):
     """Ready when a function of the charm's says so, by returning a `Reading` or a bool.
 
     ::
@@ -29,7 +30,7 @@ class Custom(Watch):
 
     _kind = 'custom'
     _options = options(function='text')
-    _runs_code = True
+    _program = ('function', 'options')
     _needs_charm_code = True
 
     def __init__(

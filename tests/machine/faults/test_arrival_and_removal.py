@@ -1,5 +1,7 @@
 """Units are added to one machine and removed. No trace of the library may remain."""
 
+import re
+
 import pytest
 
 from tests.chaos import faults, revisions
@@ -12,6 +14,8 @@ find /etc /run /tmp /usr/local /var -path /var/lib/juju -prune -o -name '*kicker
 systemctl list-units --all --no-legend 'kicker-*'
 pgrep -af 'kicker[.]_' || true
 """
+# It brings a second service.
+PROGRAM = '"program": kicker.Command(["true"], timeout=30)'
 
 
 @pytest.fixture(scope='module')
@@ -42,6 +46,7 @@ def await_error(unit, hook):
 @pytest.mark.parametrize('added_unit', ['orderly'], indirect=True)
 def test_kicks_come_only_between_start_and_stop_and_removal_leaves_nothing(added_unit):
     unit = added_unit
+    unit.sh.write(f'{unit.home}/watches', f'{{{PROGRAM}}}')
     # A failed hook frees the machine lock, so a kick that is too early or too late could run.
     with unit.on('config-changed', 'raise RuntimeError'):
         unit.deploy()
@@ -92,7 +97,7 @@ def test_units_on_one_machine_keep_apart_and_leave_nothing_when_removed_by_force
     odd = ['a.b', 'a-b', 'a@b', 'a', 'a-not']
     for unit in first, second:
         watches = ', '.join(f'"{name}": kicker.File("{unit.home}/{name}")' for name in odd)
-        unit.sh.write(f'{unit.home}/watches', f'{{{watches}}}')
+        unit.sh.write(f'{unit.home}/watches', f'{{{watches}, {PROGRAM}}}')
         unit.deploy()
     for unit in first, second:
         unit.settle()
@@ -106,7 +111,7 @@ def test_units_on_one_machine_keep_apart_and_leave_nothing_when_removed_by_force
     assert second.dispatches() == []
 
     first.juju.cli('remove-application', '--no-prompt', '--force', '--no-wait', first.app)
-    wait_for('the first to tidy up', lambda: '-db-0.' not in first.sh(TRACES))
+    wait_for('the first to tidy up', lambda: not re.search(r'db-0(?!x)', first.sh(TRACES)))
     second.change()
     second.settle()
     assert second.sh.succeeds('test -x /usr/local/bin/kicker')

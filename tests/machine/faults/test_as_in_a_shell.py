@@ -19,6 +19,15 @@ STRICT = {
 DEVICES = {'PrivateDevices': 'no'}
 PROCESSES = {'ProtectProc': 'default'}
 
+SNAP = """
+mkdir -p /root/hello/meta; chmod 755 /root/hello
+printf '#!/bin/sh\\necho $SNAP_NAME\\n' >/root/hello/run; chmod 755 /root/hello/run
+echo '{name: hello, version: "1", confinement: classic, apps: {hello: {command: run}}}' \\
+  >/root/hello/meta/snap.yaml
+mksquashfs /root/hello /root/hello.snap -all-root -quiet
+snap install --dangerous --classic /root/hello.snap
+"""
+
 
 def reported(unit):
     status = json.loads(unit.sh('kicker status --format json || true'))
@@ -117,10 +126,22 @@ def test_commands_have_a_shells_surroundings(unit, define):
         unit.sh('hostname $1', before)
 
 
+def test_a_command_can_start_a_snap_beside_the_strict_sandbox(unit, define):
+    unit.sh(SNAP)
+    define("dict(it=kicker.Command(['hello'], output=True, timeout=30))")
+    assert await_watch(unit, 'it', 'ready')['data']['output'] == 'hello'
+    assert sandbox(unit) == STRICT
+
+
 @pytest.mark.parametrize(
     ('timeout', 'kill'),
-    [(10, ''), (600, '--kill-whom=main --signal=KILL'), (600, '--signal=ABRT')],
-    ids=['timeout', 'crash', 'watchdog'],
+    [
+        (10, ''),
+        (600, '--kill-whom=main --signal=KILL $1'),
+        (600, '--signal=ABRT $1'),
+        (600, '--kill-whom=main --signal=KILL ${1%.service}-programs'),
+    ],
+    ids=['timeout', 'crash', 'watchdog', 'supervisor'],
 )
 def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout, kill):
     def sleepers():
@@ -132,7 +153,7 @@ def test_what_su_starts_ends_with_its_probe_or_its_daemon(unit, define, timeout,
     first = wait_for('a sleep', sleepers)[0]
     if kill:
         assert 'session-' in unit.sh('cat /proc/$1/cgroup', first)  # It has left the service.
-        unit.sh(f'systemctl kill {kill} $1', unit.service)
+        unit.sh(f'systemctl kill {kill}', unit.service)
     wait_for('that sleep to end', lambda: first not in sleepers())
     # logind can keep the record of a session whose su is killed while it is still opening it.
     wait_for('the next sleep', sleepers)

@@ -1,6 +1,7 @@
 """The sandbox, other users, odd text, secrets and limits."""
 
 import json
+import re
 import time
 
 import pytest
@@ -86,21 +87,53 @@ def test_watches_work_inside_the_strict_sandbox(unit, watch):
     unit.sh('systemctl start $1', unit.workload)
 
 
-def test_watches_that_run_code_work_inside_the_looser_sandbox(unit, watch):
+def exposure(unit):
+    report = unit.sh('systemd-analyze security --offline=true $1', unit.unit_file)
+    return float(re.search(r'exposure level for \S+ ([\d.]+)', report)[1])
+
+
+def test_programs_run_outside_the_sandbox_and_the_daemon_stays_inside(unit, watch):
+    strict = exposure(unit)
     watch(
         f"""dict(
             sudo=kicker.Command(['sudo', '-u', 'ubuntu', 'test', '-e', '/tmp/flag'], period=0.5),
             manager=kicker.Command(['systemctl', 'is-active', '{unit.workload}'], timeout=30),
             own=kicker.Custom('probes:exists', path='/tmp/flag', period=0.5, timeout=30),
+            writes=kicker.Command(['touch', '/etc/written'], timeout=30),
         )""",
         sudo='not_ready',
         manager='ready',
         own='not_ready',
+        writes='ready',
     )
+    assert exposure(unit) == strict < 3
+    permit = f'touch {unit.state_folder}/permits/new'
+    assert 'Read-only' in unit.sh(f'nsenter -m -t {unit.show("MainPID")} {permit} || true')
 
     unit.sh('touch /tmp/flag')
 
     await_states(unit, sudo='ready', own='ready')
+
+
+@pytest.mark.parametrize('fault', ['stop', 'kill --signal=KILL'])
+def test_the_service_for_programs_comes_back_with_no_hook(unit, watch, fault):
+    watch("dict(it=kicker.Command(['test', '-e', '/tmp/back'], period=0.5))", it='not_ready')
+    daemons = unit.daemons()
+
+    # A stop counts as cancelled if systemd has already queued the next start.
+    unit.sh(f'systemctl {fault} kicker-$1-0-programs || true; touch /tmp/back', unit.app)
+
+    await_states(unit, it='ready')
+    unit.sh('rm /tmp/back')
+    assert unit.daemons() == daemons
+
+
+def test_the_service_for_programs_goes_with_the_last_program(unit, define):
+    traces = 'ls /etc/systemd/system /run/kicker; systemctl list-units --all; ps -eww -o args'
+    define("dict(it=kicker.Command(['true']))")
+    assert '-0-programs' in unit.sh(traces)
+    define('{}')
+    assert not re.findall(r'-0-programs|--programs', unit.sh(traces))
 
 
 def test_odd_text_stays_text_on_one_bounded_line(unit, watch):
@@ -135,8 +168,9 @@ def test_credentials_are_in_one_file_and_in_no_log(unit, watch):
             down=kicker.HTTP('http://me:SECRET@127.0.0.1:9/?token=SECRET'),
             basic=kicker.HTTP('http://127.0.0.1:8080/private', username='me', password='SECRET'),
             header=kicker.HTTP('http://127.0.0.1:8080/private', headers={'X-Token': 'SECRET'}),
+            program=kicker.Command(['ls', '--', '-pSECRET'], period=3600, timeout=30),
         )""",
-        **dict.fromkeys(['url', 'down', 'basic', 'header'], 'not_ready'),
+        **dict.fromkeys(['url', 'down', 'basic', 'header', 'program'], 'not_ready'),
     )
     message, shown = 'cannot reach postgres://me:SECRET@db/', []
     for code, reason in [
@@ -147,6 +181,7 @@ def test_credentials_are_in_one_file_and_in_no_log(unit, watch):
             unit.change()
             unit.await_summary(reason)
             shown += [unit.status(), unit.sh('systemctl status --full $1', unit.service)]
+            shown += [unit.sh('kicker status; kicker history; systemctl show "kicker-*"')]
             shown += [unit.hook().health, unit.journal('export'), unit.sh('ps -eww -o args')]
     logged = [line for line in unit.debug_log().splitlines() if 'kicker: ' in line]
 

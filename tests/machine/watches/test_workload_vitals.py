@@ -54,7 +54,7 @@ LEARNT = ['"80/tcp', '1883/', '6379/', '8000/', '8888/', '51820/', '/var/lib/red
 def sandbox():
     """Return a command that runs another with the daemon's own folders and restrictions."""
     needs = Needs(openings=Workload()._openings)
-    text = render(Paths('vitals/0'), charm_folder=Path('/'), python='p', needs=needs, variables={})
+    text = render(Paths('vitals/0'), charm_folder=Path('/'), python='p', needs=needs)
     lines = text[text.index('StateDirectory=') : text.index('[Install]')].splitlines()
     settings = [f'--property={line}' for line in lines if line and not line.startswith('#')]
     return ['systemd-run', '--pipe', '--quiet', '--collect', *settings]

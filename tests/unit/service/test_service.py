@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import kicker
+from kicker._charm.installer import Installer, needs_of
+from kicker._openings import OPENINGS
 from kicker._paths import Paths
 from kicker._service import code_copy, command, installation, receipt, removal, unit_file
 from kicker._service.receipt import Needs
@@ -98,7 +100,7 @@ def test_a_probe_is_given_the_search_paths_of_the_hook(
 
     installation.install(paths, charm, Needs(runs_code=True, charm_code=True))
 
-    copy, text = paths.code / 'charm-files', paths.unit_file.read_text()
+    copy, text = paths.code / 'charm-files', paths.programs_unit_file.read_text()
     assert f'"KICKER_LD_LIBRARY_PATH={copy}/usr/lib:{copy}/usr/lib/arch"' in text
     assert f':{system}:{copy}/bundle.zip"' in text
     assert (copy / 'usr/lib/arch/libpq.so.5').exists()
@@ -126,10 +128,10 @@ def test_installs_that_keep_failing_leave_only_the_copy_that_runs(paths, charm, 
 def test_the_last_unit_to_go_takes_what_they_share(paths, charm):
     other = Paths('my-app/1', paths.root)
     for unit in (paths, other):
-        installation.install(unit, charm, Needs())
+        installation.install(unit, charm, Needs(runs_code=True))
     removal.remove(paths)
     assert paths.command.exists()
-    assert receipt.is_current(other, charm, Needs())
+    assert receipt.is_current(other, charm, Needs(runs_code=True))
     removal.remove(other)
     assert [path for path in paths.root.rglob('*') if 'kicker' in path.name] == []
 
@@ -180,7 +182,6 @@ def render(charm_folder='/charm', **needs):
         charm_folder=Path(charm_folder),
         python='/py',
         needs=Needs(**needs),
-        variables={},
     )
 
 
@@ -190,6 +191,37 @@ def test_a_path_stays_one_word_of_the_unit_file():
         render('/a\nExecStart=/bin/evil')
 
 
-def test_the_sandbox_opens_only_for_watches_that_run_code():
+def test_programs_take_nothing_from_the_daemons_sandbox():
     assert 'ProtectSystem=strict' in render()
-    assert 'ProtectSystem' not in render(runs_code=True)
+    assert set(render().splitlines()) < set(render(runs_code=True).splitlines())
+
+
+def test_the_service_for_programs_is_repaired_and_goes_with_the_last_of_them(paths, charm):
+    needs = Needs(runs_code=True)
+    installation.install(paths, charm, needs)
+    assert receipt.is_current(paths, charm, needs)
+    paths.programs_unit_file.write_text('[Unit]\n')
+    assert not receipt.is_current(paths, charm, needs)
+    installation.install(paths, charm, Needs())
+    assert not paths.programs_unit_file.exists()
+
+
+def test_the_permits_follow_the_watches_with_no_new_install(paths, charm):
+    starts = []
+    installer = Installer(paths, charm, on_start=lambda: starts.append(1))
+    old, new = (kicker.Command(['a', password]) for password in ('hush', 'rotated'))
+
+    def permits(watches, at_least):
+        installer.update(needs_of(watches, at_least), any_code=False)
+        return {path.name for path in paths.permits.iterdir()}
+
+    [first] = permits([old], Needs())
+    [second] = permits([new], installer.installed_needs()) - {first}
+    assert len(list(paths.permits.iterdir())) == 2
+    assert permits([new], Needs()) == {second}
+    assert starts == [1]
+
+
+def test_the_needs_of_a_release_that_had_no_sandbox_for_programs_hide_nothing():
+    assert Needs.from_json([True, False, [], []]) == Needs(True, False, tuple(sorted(OPENINGS)))
+    assert Needs.from_json([False, False, [], []]) == Needs()

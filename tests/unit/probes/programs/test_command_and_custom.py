@@ -24,6 +24,7 @@ def passes(): return True
 def forgets(): pass
 def raises(password): raise RuntimeError(f'{password} refused by {object()}')
 def tells(**options): raise RuntimeError(options)
+def returns(**options): return kicker.Reading('not-ready', f'{options} denied hush')
 def crashes(): os.kill(os.getpid(), 9)
 def hangs(): time.sleep(600)
 """
@@ -133,12 +134,22 @@ def test_a_custom_probe_gets_its_options_privately_and_may_print_or_leave_thread
         {'credentials': {'value': 'hush'}},
         {'keys': ['3', 'us'], 'token': 'hush'},
         {'url': 'https://db.test/?token=hush'},
+        {'auth': ['me', 'hush']},
+        {'dsn': "host=db password='a hush'"},
     ],
 )
 def test_an_exception_shows_no_secret_option(start, secret):
     reason = start(Custom('probes:tells', port='5432', **secret)).until('unknown').reason
     assert '5432' in reason
     assert 'us' not in reason
+
+
+@pytest.mark.usefixtures('probes')
+@pytest.mark.parametrize('secret', [{'pwd': 'hush'}, {'dsn': 'db://me:hush@db'}])
+def test_a_returned_reason_shows_no_secret_option(start, secret):
+    reason = start(Custom('probes:returns', key='jobs', **secret)).until('not-ready').reason
+    assert 'jobs' in reason
+    assert 'hush' not in reason
 
 
 @pytest.mark.usefixtures('probes')
