@@ -181,7 +181,7 @@ def test_credentials_are_in_one_file_and_in_no_log(unit, watch):
             unit.change()
             unit.await_summary(reason)
             shown += [unit.status(), unit.sh('systemctl status --full $1', unit.service)]
-            shown += [unit.sh('kicker status; kicker history; systemctl show "kicker-*"')]
+            shown += [unit.sh('kicker status || true; kicker history; systemctl show "kicker-*"')]
             shown += [unit.hook().health, unit.journal('export'), unit.sh('ps -eww -o args')]
     logged = [line for line in unit.debug_log().splitlines() if 'kicker: ' in line]
 
