@@ -29,7 +29,18 @@ class _UndeferrableEvent(ops.EventBase):
         """Refuse: by the time it was replayed, this event might no longer be true."""
         raise RuntimeError(
             f'cannot defer {type(self).__name__}, which may be untrue by the time it is replayed; '
-            'call Kicker.schedule(name, after=...) to be woken later'
+            "observe a watch's ready event, or call Kicker.schedule(name, after=...)"
+        )
+
+
+class LastingEvent(_UndeferrableEvent):
+    """It tells of something that happened, so `Kicker.defer` may replay it."""
+
+    def defer(self) -> NoReturn:
+        """Refuse: no hook might come to replay it."""
+        raise RuntimeError(
+            f'cannot defer {type(self).__name__} until the next hook; '
+            'call Kicker.defer(event, ...) or Kicker.schedule(name, after=...)'
         )
 
 
@@ -101,7 +112,7 @@ class ChangedEvent(_UndeferrableEvent):
         return {name: _reading.from_json(r) for name, r in self._payload['changes'].items()}
 
 
-class TimerEvent(_UndeferrableEvent):
+class TimerEvent(LastingEvent):
     """A timer came due. Ticks that were missed are merged into this one."""
 
     @property
@@ -115,7 +126,7 @@ class TimerEvent(_UndeferrableEvent):
         return self._payload.get('data', {})
 
 
-class NoticeEvent(_UndeferrableEvent):
+class NoticeEvent(LastingEvent):
     """Something on the machine ran ``kicker notify``."""
 
     @property

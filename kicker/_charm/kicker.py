@@ -18,7 +18,7 @@ from .._watches.base import MIN_PERIOD, Watch
 from .backend import UnavailableError
 from .coordinator import Coordinator, Registration
 from .definitions import NOT_CONFIGURED, Definition, Definitions, Undefined, Watches
-from .events import KickerEvents, require_watch
+from .events import KickerEvents, LastingEvent, require_watch
 
 # A kick holds the machine lock for about a quarter of a second.
 SHORTEST_PERIOD = 1.0
@@ -220,7 +220,7 @@ class Kicker(ops.Object):
                 return self.kicker.defer(event, until='db')
 
         Args:
-            event: The event that is being handled.
+            event: The event that is being handled. Of a kick's, only ``timer`` or ``notice``.
             until: A watch's name. The handler runs again once that is ready, or when the same
                 event comes anew. If it is ready already, the handler is tried again after 1 s,
                 doubling to a minute.
@@ -228,12 +228,12 @@ class Kicker(ops.Object):
         """
         if after is not None and until is None:
             delay = to_seconds('after', after, at_least=0.0)
-            event.defer()
+            _defer(event)
             self._coordinator.deferrals.after(event, delay)
         elif until is not None and after is None:
             given = self._definitions.current()
             require_watch(until, None if isinstance(given, Undefined) else given)
-            event.defer()
+            _defer(event)
             # The reading may be from before a restart. Probing makes sure that a change follows.
             is_ready = self[until].ready and self.check(until).ready
             self._coordinator.deferrals.until(event, qualify(self._key, until), is_ready=is_ready)
@@ -314,6 +314,13 @@ class Kicker(ops.Object):
         if isinstance(given := self._definitions.current(), Undefined):
             return self._coordinator.expected_names(self._registration)
         return list(given)
+
+
+def _defer(event: ops.EventBase) -> None:
+    if isinstance(event, LastingEvent):
+        ops.EventBase.defer(event)
+    else:
+        event.defer()
 
 
 def _user_names(users: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ import kicker
 logger = logging.getLogger(__name__)
 
 RETRY_DELAY = 30.0
+START_TIMEOUT = 120.0
 
 
 class PostgresqlCharm(ops.CharmBase):
@@ -22,6 +23,7 @@ class PostgresqlCharm(ops.CharmBase):
                 ['pg_isready', '--timeout=2'], user='postgres', wake_on=['postgresql@*']
             ),
             'role': self._role,
+            'source': self._source,
             'disk': kicker.Disk(postgresql.HOME, min_free='10%'),
             'certificate': kicker.Certificate(postgresql.CERTIFICATE, days=30),
         }
@@ -29,11 +31,12 @@ class PostgresqlCharm(ops.CharmBase):
         framework.observe(self.on.install, self._on_install)
         framework.observe(self.on.stop, self._on_stop)
         framework.observe(self.on.collect_unit_status, self._on_collect_status)
+        framework.observe(self.on.start, self._set_up)
+        framework.observe(self.on['cluster'].relation_changed, self._set_up)
         framework.observe(self.on.start, self._reconcile)
         framework.observe(self.on['cluster'].relation_changed, self._reconcile)
         framework.observe(self.on['cluster'].relation_departed, self._reconcile)
         framework.observe(self.on['database'].relation_created, self._reconcile)
-        framework.observe(self.kicker.on.timer, self._reconcile)
         framework.observe(self.kicker.on.leader_work, self._on_leader_work)
         framework.observe(self.kicker.on.notice, self._on_notice)
         # `ready` comes again after a restart, refresh or reboot: it suits what may be repeated.
@@ -52,6 +55,12 @@ class PostgresqlCharm(ops.CharmBase):
         wake_on = ['postgresql@*', postgresql.standby_signal()]
         return kicker.Custom('postgresql:read_role', wake_on=wake_on)
 
+    def _source(self) -> kicker.Watch | None:
+        """Watch the primary, until this unit has copied it."""
+        if postgresql.is_set_up() or not (address := self._primary_address()):
+            return None
+        return kicker.Command(['pg_isready', '--timeout=2', f'--host={address}'])
+
     def _on_install(self, _: ops.InstallEvent) -> None:
         postgresql.install(self.unit.name)
 
@@ -68,7 +77,6 @@ class PostgresqlCharm(ops.CharmBase):
             peers.data[self.unit].pop('timeline', None)
             return
         if not postgresql.is_set_up():
-            self._set_up(peers)
             return
         mine, role = peers.data[self.unit], self.kicker['role']
         if role.data.get('role') == 'primary':
@@ -86,15 +94,25 @@ class PostgresqlCharm(ops.CharmBase):
         else:
             postgresql.follow(peers.data[primary]['address'])
 
-    def _set_up(self, peers: ops.Relation) -> None:
-        if primary := self._primary():
-            try:
-                postgresql.set_up_replica(peers.data[primary]['address'], self._password())
-            except postgresql.Error as error:
-                logger.warning('Cannot copy the primary yet: %s', error)
-                self.kicker.schedule('set-up', after=RETRY_DELAY)
+    def _set_up(self, event: ops.EventBase) -> None:
+        peers = self.model.get_relation('cluster')
+        if not peers or postgresql.is_set_up():
+            return
+        if address := self._primary_address():
+            self._copy(address, event)
         elif peers.data[self.app].get('first-primary') == self.unit.name:
+            postgresql.start_primary(self._password())
+            self.kicker.wait('server', timeout=START_TIMEOUT)
             postgresql.set_up_primary(self._password())
+
+    def _copy(self, address: str, event: ops.EventBase) -> None:
+        if not self.kicker.check('source'):
+            return self.kicker.defer(event, until='source')
+        try:
+            postgresql.set_up_replica(address, self._password())
+        except postgresql.Error as error:
+            logger.warning('Cannot copy the primary yet: %s', error)
+            self.kicker.defer(event, after=RETRY_DELAY)
 
     def _password(self) -> str:
         return self.model.get_secret(label='replication').get_content()['password']
@@ -106,16 +124,19 @@ class PostgresqlCharm(ops.CharmBase):
         units = [unit for unit in (self.unit, *peers.units) if 'timeline' in peers.data[unit]]
         return max(units, key=lambda u: (int(peers.data[u]['timeline']), u.name), default=None)
 
+    def _primary_address(self) -> str | None:
+        peers, primary = self.model.get_relation('cluster'), self._primary()
+        return peers.data[primary]['address'] if peers and primary else None
+
     def _on_leader_work(self, _: kicker.LeaderWorkEvent) -> None:
         if not (peers := self.model.get_relation('cluster')):
             return
         if 'first-primary' not in peers.data[self.app]:
             self.app.add_secret({'password': secrets.token_hex()}, label='replication')
             peers.data[self.app]['first-primary'] = self.unit.name
-        primary = self._primary()
+        address = self._primary_address()
         for relation in self.model.relations['database']:
-            endpoint = postgresql.endpoint(peers.data[primary]['address']) if primary else ''
-            relation.data[self.app]['endpoint'] = endpoint
+            relation.data[self.app]['endpoint'] = postgresql.endpoint(address) if address else ''
 
     def _on_role_transition(self, event: kicker.TransitionEvent) -> None:
         before, now = event.previous.data['role'], event.reading.data['role']
@@ -142,7 +163,7 @@ class PostgresqlCharm(ops.CharmBase):
         elif self.kicker['role'].ready:
             role, backup = self.kicker['role'].data['role'], peers.data[self.unit].get('backup')
             event.add_status(ops.ActiveStatus(f'{role}, backed up {backup}' if backup else role))
-        event.add_status(self.kicker.status())
+        event.add_status(self.kicker.status('server', 'role', 'disk', 'certificate'))
 
 
 if __name__ == '__main__':

@@ -55,9 +55,13 @@ def is_set_up() -> bool:
     return _SET_UP.exists()
 
 
-def set_up_primary(password: str) -> None:
+def start_primary(password: str) -> None:
+    """The server may still be recovering when this returns."""
     _configure(password)
     _systemctl('restart')
+
+
+def set_up_primary(password: str) -> None:
     _sql('DROP ROLE IF EXISTS replicator;')
     _sql(f"CREATE ROLE replicator LOGIN REPLICATION PASSWORD '{password}';")
     _SET_UP.touch()

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings('ignore:Harness is deprecated')
 
 HERE, THERE = '192.0.2.1', '192.0.2.2'
 READY = kicker.Reading('ready')
+DOWN = kicker.Reading('not-ready', 'no response')
 REPLICA = kicker.Reading('ready', data={'role': 'replica'})
 SILENT = kicker.Reading('unknown', 'PostgreSQL does not answer')
 
@@ -78,13 +79,19 @@ def test_the_first_leader_becomes_the_primary(harness, daemon, postgresql):
 
     daemon.kick()
     peers = harness.model.get_relation('cluster')
+    daemon.will_read('server', DOWN)
+    with pytest.raises(TimeoutError, match='no response'):
+        harness.charm.on['cluster'].relation_changed.emit(peers, harness.model.app)
+    postgresql.set_up_primary.assert_not_called()
+
+    daemon.will_read('server', DOWN, READY)
     harness.charm.on['cluster'].relation_changed.emit(peers, harness.model.app)
 
     password = harness.model.get_secret(label='replication').get_content()['password']
     postgresql.set_up_primary.assert_called_once_with(password)
 
 
-def test_a_failed_copy_is_tried_again(harness, daemon, postgresql):
+def test_a_copy_waits_for_the_primary_and_is_tried_again(harness, daemon, postgresql):
     postgresql.is_set_up.return_value = False
     harness.model.app.add_secret({'password': 'word'}, label='replication')
     peers = harness.model.get_relation('cluster')
@@ -92,11 +99,16 @@ def test_a_failed_copy_is_tried_again(harness, daemon, postgresql):
     postgresql.set_up_replica.side_effect = [real.Error('refused'), None]
 
     add_primary(harness, '1')
-    assert daemon.timers == {'set-up': kicker.testing.Timer(after=RETRY_DELAY)}
+    daemon.kick()
+    postgresql.set_up_replica.assert_not_called()
 
-    daemon.fire('set-up')
+    daemon['source'] = READY
+    daemon.kick()
+    assert daemon.retry_after == RETRY_DELAY
+
+    daemon.kick()
     assert postgresql.set_up_replica.mock_calls == [mock.call(THERE, 'word')] * 2
-    assert daemon.timers == {}
+    assert daemon.retry_after is None
 
 
 def test_a_promotion_moves_the_endpoint_and_analyzes_once(harness, daemon, postgresql):

@@ -37,8 +37,8 @@ def deployed(cluster):
     juju.deploy(pack('tests/charms/database-client'), to='0')
     juju.integrate(APP, CLIENT)
     cluster.expect({FIRST: ('active', '^primary$')})
+    cluster.sh(FIRST, 'systemctl stop postgresql')
     juju.add_unit(APP, to='1')
-    cluster.expect({SECOND: ('active', '^replica$')})
 
 
 def sql(cluster, unit, statement):
@@ -99,6 +99,17 @@ def assert_one_transition(cluster):
     assert cluster.count_in_log(SECOND, TRANSITION) == 1
     assert sql(cluster, SECOND, ANALYZES) == '1'
     expect_endpoint(cluster, SECOND)
+
+
+def test_the_copy_waits_for_the_primary_with_no_further_hook(cluster):
+    cluster.expect({SECOND: ('waiting', '^waiting for the primary$')})
+    waiting = 'kicker wait source --state not-ready --timeout 0 || :'
+    cluster.eventually('a wait', lambda: 'is not-ready' in cluster.sh(SECOND, waiting))
+
+    cluster.sh(FIRST, 'systemctl start postgresql')
+
+    cluster.expect({SECOND: ('active', '^replica$')})
+    assert cluster.count_in_log(SECOND, 'Cannot copy') == 0
 
 
 def test_the_replica_follows_the_published_primary(cluster):

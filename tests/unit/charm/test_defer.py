@@ -246,3 +246,23 @@ def test_bad_arguments_are_named_and_defer_nothing(options, kind, words):
     with ctx(ctx.on.start(), testing.State()) as manager, pytest.raises(kind, match=words):
         manager.charm.own.defer(event := mock.Mock(), **options)
     event.defer.assert_not_called()
+
+
+def test_a_timer_and_a_notice_can_wait_but_a_reading_cannot(start, runs):
+    def setup(charm):
+        own = kicker.Kicker(charm, WATCHES)
+        charm.when(own.on.timer, waiting_for(own, 'db', runs, 'timer'))
+        charm.when(own.on.notice, waiting_for(own, 'db', runs, 'notice'))
+        charm.when(own.on['web'].not_ready, waiting_for(own, 'web', []))
+
+    unit = start(setup)
+    unit.fire('backup')
+    unit.notify('vip')
+    assert runs == ['timer', 'notice']
+    unit.daemon['db'] = UP
+    unit.kick()
+    assert sorted(runs[2:]) == ['notice', 'timer']  # A `State` does not keep their order.
+
+    unit.daemon['web'] = DOWN
+    with pytest.raises(Exception, match='cannot defer NotReadyEvent'):
+        unit.kick()
