@@ -75,6 +75,11 @@ class Paths:
         return self.state_folder / 'state.json'
 
     @property
+    def stale_flag(self) -> Path:
+        """Exists while the unit's status is to say that it may be stale, or may still say so."""
+        return self.state_folder / 'stale'
+
+    @property
     def inbox(self) -> Path:
         return self.state_folder / 'inbox'
 

@@ -9,6 +9,8 @@ from .._protocol.settings import Settings
 from .definitions import Resolved, spec_of
 
 if TYPE_CHECKING:
+    import ops
+
     from .._protocol.messages import Operation, PrincipalOptions, Snapshot
     from .._reading import Reading
     from .._watches.base import Watch
@@ -55,6 +57,13 @@ class Backend(Protocol):
     principal_unit: str
     """Empty unless this unit is a subordinate."""
 
+    def attach(self, framework: ops.Framework) -> None:
+        """Call this in the charm's `__init__`. It does not return in a kick that is held."""
+
+    def is_deferred_only(self) -> bool:
+        """Say whether this kick leaves its own events to the next."""
+        ...
+
     def now(self) -> float:
         """Read the ledger's clock."""
         ...
@@ -95,6 +104,12 @@ class NoBackend:
 
     in_kick = False
     principal_unit = ''
+
+    def attach(self, framework: object) -> None:
+        pass
+
+    def is_deferred_only(self) -> bool:
+        return False
 
     def now(self) -> float:
         return 0.0

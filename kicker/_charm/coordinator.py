@@ -83,6 +83,7 @@ class Coordinator(ops.Object):
         """Called once the daemon has the settings, and before a kick is acknowledged."""
         self._deferrals: Deferrals | None = None
         self._reemit, self.framework.reemit = self.framework.reemit, self._reemit_unless_waiting
+        self.backend.attach(self.framework)
         self.begin_dispatch()
         if not hasattr(charm.on, kick_output.EVENT):  # Under test, the class outlives the charm.
             charm.on.define_event(kick_output.EVENT, KickEvent)
@@ -226,7 +227,9 @@ class Coordinator(ops.Object):
         self._refreshed = True
 
     def _on_kick(self, _: KickEvent) -> None:
-        if isinstance(snapshot := self.snapshot(), UnavailableError):
+        if self.backend.is_deferred_only() or isinstance(
+            snapshot := self.snapshot(), UnavailableError
+        ):
             return  # It goes unacknowledged, so another will come.
         self._delivered = snapshot
         for kicker in self.kickers.values():

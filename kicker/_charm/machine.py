@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
@@ -28,8 +29,11 @@ from .definitions import Resolved, Undefined, spec_of
 from .installer import Installer, needs_of
 
 if TYPE_CHECKING:
+    import ops
+
     from .._protocol.messages import Snapshot, SyncAnswer, SyncRequest
     from .._watches.base import Watch
+    from .kick_shell import KickShell
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +57,20 @@ class MachineBackend:
         if self.in_kick:
             _print_uncaught_exceptions()
         self._record = _phase.read(self._charm_folder)
+        self._shell: KickShell | None = None
+
+    def attach(self, framework: ops.Framework) -> None:
+        if self.in_kick:
+            from .kick_shell import KickShell
+
+            self._shell = KickShell(framework)
+        if os.access(self._paths.stale_flag, os.F_OK) and self._phase() != 'stopped':
+            from .marked_status import keep_marked
+
+            keep_marked(framework.model)
+
+    def is_deferred_only(self) -> bool:
+        return self._shell is not None and self._shell.is_deferred_only
 
     def now(self) -> float:
         return uptime()

@@ -25,13 +25,11 @@ from .._reading import Reading
 from .._tasks import wait_until_set
 from .._watches.base import Watch
 from . import juju_exec, orphan, systemd, waits
-from .activity.machine import MachineActivity
-from .activity.real_hooks import RealHooks
 from .history import History
 from .metrics_endpoint import MetricsEndpoint
 from .notice_server import NoticeServer
+from .own_delivery import OwnDelivery
 from .report import Reporter
-from .routes import OwnRoute
 from .server import Server
 from .store import Store
 from .subordinate.principal import PrincipalDelivery
@@ -65,12 +63,7 @@ class Daemon:
         self._past = Past(
             self._store.kept_down, self._store.own_stops, self._history, has_just_booted
         )
-        self._own = UnitDelivery(
-            self._ledger,
-            OwnRoute(paths, paths.unit, charm_folder, self._wake.set),
-            MachineActivity(paths, RealHooks(paths), self._wake.set),
-            self._past,
-        )
+        self._own = OwnDelivery(paths, charm_folder, self._ledger, self._past, self._wake.set)
         self._courier = self._own.courier
         self._principal: PrincipalDelivery | None = None
         self._monitor = Monitor()
@@ -130,7 +123,9 @@ class Daemon:
         self._store.empty_inbox()
         self._notice_server.repair()
         self._metrics.repair()
-        if reason := orphan.why_orphaned(self._charm_folder):
+        if (
+            reason := orphan.why_orphaned(self._charm_folder)
+        ) and not self._own.stale_status.may_show:
             logger.warning('Removing this service: %s', reason)
             self.stop(orphan.EXIT_STATUS)
         elif not self._server.is_reachable():
@@ -223,7 +218,7 @@ class Daemon:
         for name in request.get('awaited', ()):
             self._watches.hurry(name)
         if request.get('hook_ended'):
-            self._courier.end_backoff()
+            self._own.note_hook_ended()
         refusals = self._store.apply(request['letter']) if 'letter' in request else []
         self._store.save()  # The answer tells the sender that it need keep no copy.
         answer: SyncAnswer = {'refused': refusals}

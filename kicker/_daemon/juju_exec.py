@@ -71,6 +71,14 @@ class JujuExecKick:
     def has_begun(self) -> bool:
         return os.path.exists(self._begun)
 
+    def runs_deferred_events(self) -> bool:
+        with contextlib.suppress(OSError, ValueError):
+            note = Path(self._begun).read_text(errors='replace')
+            if kick_output.find(kick_output.DEFERRED, note) == 'running':
+                os.kill(_beginning(note)[0], 0)
+                return True
+        return False
+
     def withdraw(self) -> bool:
         with contextlib.suppress(OSError):
             os.unlink(self.ticket)
@@ -130,7 +138,7 @@ def interpret(status: int, output: str, note: str) -> Acknowledgement | Failure:
             generation, flags = int(fields['generation']), kick_output.flags(output)
             left = fields.get('status')
             return Acknowledgement(generation, notices, flags, left, one_line(refused or ''))
-    if reason := kick_output.find(kick_output.HELD, output):
+    if reason := kick_output.find(kick_output.HELD, f'{output}\n{note}'):
         return Failure('held', one_line(reason))
     if reason := kick_output.find(kick_output.FAILED, f'{output}\n{note}'):
         return Failure('handler-failing', one_line(reason))

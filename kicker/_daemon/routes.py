@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import abc
 import math
 import shlex
 import sys
@@ -14,6 +13,7 @@ from .. import _files, _phase
 from .._clock import uptime
 from .._delivery.ledger import Ledger
 from .._paths import Paths
+from .._protocol.kick_output import HOOK_ERROR
 from .._tasks import Tasks, within
 from .._text import one_line
 from . import child, juju_exec
@@ -21,14 +21,16 @@ from .juju_exec import JujuExecKick
 
 _SCRIPTS = Path(__file__).resolve().with_name('shell')
 
-# Asking a principal's agent starts a large program, so a long hook error is polled slowly.
+# Asking an agent starts a large program, so a long hook error is polled slowly.
 FIRST_ASK_PERIOD = 0.25
 MAX_ASK_PERIOD = 5.0
+# Nothing else on the machine shows `juju resolved --no-retry`.
+_MAX_HOLD_PERIOD = 2.0
 _ASK_TIMEOUT = 3.0  # Above the script's own limit.
 NOT_STARTED = 'the unit has not started'  # As the script says it.
 
 
-class JujuRoute(abc.ABC):
+class JujuRoute:
     _shell_files: tuple[str, ...]
     has_own_events: bool
     """Whether a kick does more than run `update-status`."""
@@ -42,13 +44,40 @@ class JujuRoute(abc.ABC):
         self._charm_folder = charm_folder
         self._wake = wake
         self._tasks = Tasks()  # They outlive a kick that the courier abandons.
+        self._agent_name = f'unit-{Paths(unit).slug}'
+        self._introspect = paths.root / 'usr/bin/juju-introspect'
         self._agent_socket = charm_folder.parent / 'run.socket'
         self._charm_url_file = charm_folder / '.juju-charm'
         self._functions = _shell('kick.sh', *self._shell_files)
         self._kick: JujuExecKick | None = None
+        self._hold_reason: str | None = None
+        self._ask_at = self._ask_period = 0.0
 
-    @abc.abstractmethod
-    def hold(self) -> str | None: ...
+    def hold(self) -> str | None:
+        if self._hold_reason and uptime() >= self._ask_at:
+            self._ask_at = math.inf  # Until this answer is in.
+            self._tasks.spawn(self._renew_hold())
+        return self._hold_reason
+
+    def was_held(self, reason: str) -> None:
+        """Poll juju-introspect until the unit can run hooks.
+
+        Polling with kicks would take the machine lock, and hide a hook error in `juju status`.
+        """
+        self._hold_reason = reason
+        self._ask_at, self._ask_period = 0.0, FIRST_ASK_PERIOD
+
+    def end_hold(self) -> None:
+        """Let a kick go, whose shell asks again under the machine lock."""
+        self._hold_reason = None
+
+    async def ask_agent(self) -> str | None:
+        """Say why the unit can take no kick now, if that can be known."""
+        try:
+            shell = child.start(['/bin/bash', '-c', self._script('hold_reason 2>/dev/null')])
+            return one_line(await within(_ASK_TIMEOUT, child.finish(shell))) or None
+        except OSError:  # A timeout is one too. The kick's shell asks again.
+            return None
 
     def agent(self) -> Hashable | None:
         return _files.identity(self._agent_socket)
@@ -70,7 +99,15 @@ class JujuRoute(abc.ABC):
         """For how long the last kick held the machine lock."""
         return self._kick.lock_time if self._kick else 0.0
 
+    async def _renew_hold(self) -> None:
+        reason = await self.ask_agent()
+        self._hold_reason = self._hold_reason and reason  # It may have ended meanwhile.
+        self._ask_period = min(_MAX_HOLD_PERIOD, self._ask_period * 1.5)
+        self._ask_at = uptime() + self._ask_period
+        self._wake()
+
     def _script(self, call: str, **variables: object) -> str:
+        variables.update(introspect=self._introspect, agent=self._agent_name)
         assignments = (f'{name}={shlex.quote(str(value))}' for name, value in variables.items())
         return '\n'.join([*assignments, self._functions, call])
 
@@ -83,6 +120,13 @@ class OwnRoute(JujuRoute):
     mode = 'library'
 
     def hold(self) -> str | None:
+        return self._phase_hold() or super().hold()
+
+    def was_held(self, reason: str) -> None:
+        if reason == HOOK_ERROR:  # The agent knows nothing of the other reasons.
+            super().was_held(reason)
+
+    def _phase_hold(self) -> str | None:
         return _phase.hold(self._charm_folder)
 
 
@@ -99,23 +143,15 @@ class PrincipalRoute(JujuRoute):
     def __init__(
         self, paths: Paths, unit: str, agents: Path, wake: Callable[[], None], ledger: Ledger
     ) -> None:
-        self._agent_name = f'unit-{Paths(unit).slug}'
-        super().__init__(paths, unit, agents / self._agent_name / 'charm', wake)
-        self.agent_folder = agents / self._agent_name
+        self.agent_folder = agents / f'unit-{Paths(unit).slug}'
+        super().__init__(paths, unit, self.agent_folder / 'charm', wake)
         self._ledger = ledger
-        self._hold_reason: str | None = None
-        self._ask_at = self._ask_period = 0.0
         self._before_asking: Hashable = None
         self._after_asking: Hashable = None
         self._is_asking = False
 
     def hold(self) -> str | None:
-        if self._is_unpacking():
-            return 'the charm is being unpacked'
-        if self._hold_reason and uptime() >= self._ask_at:
-            self._ask_at = math.inf  # Until this answer is in.
-            self._tasks.spawn(self._renew_hold())
-        return self._hold_reason
+        return 'the charm is being unpacked' if self._is_unpacking() else super().hold()
 
     def lacks_hook(self) -> bool:
         hooks = (self._charm_folder / name for name in ('dispatch', 'hooks/update-status'))
@@ -136,30 +172,8 @@ class PrincipalRoute(JujuRoute):
         finally:
             self._after_asking, self._is_asking = _files.identity(self.agent_folder), False
 
-    def was_held(self, reason: str) -> None:
-        """Poll juju-introspect until the principal can run hooks.
-
-        Polling with kicks would take the machine lock, and hide a hook error in `juju status`.
-        """
-        self._hold_reason = reason
-        self._ask_at, self._ask_period = 0.0, FIRST_ASK_PERIOD
-
-    async def ask_agent(self) -> str | None:
-        """Say why Juju itself would not send `update-status` now, if that can be known."""
-        try:
-            shell = child.start(['/bin/bash', '-c', self._script('hold_reason 2>/dev/null')])
-            return one_line(await within(_ASK_TIMEOUT, child.finish(shell))) or None
-        except OSError:  # A timeout is one too. The kick's shell asks again.
-            return None
-
     def _is_unpacking(self) -> bool:
         return _phase.is_unpacking(self._charm_folder) or not self._charm_url_file.exists()
-
-    async def _renew_hold(self) -> None:
-        self._hold_reason = await self.ask_agent()
-        self._ask_period = min(MAX_ASK_PERIOD, self._ask_period * 1.5)
-        self._ask_at = uptime() + self._ask_period
-        self._wake()
 
     def _script(self, call: str, **variables: object) -> str:
         causes = self._ledger.causes(self._ledger.generation)
@@ -167,8 +181,6 @@ class PrincipalRoute(JujuRoute):
         causes.pop('leader work', None)
         return super()._script(
             call,
-            introspect=self._paths.root / 'usr/bin/juju-introspect',
-            agent=self._agent_name,
             python=sys.executable,
             scripts=_SCRIPTS,
             generation=self._ledger.generation,

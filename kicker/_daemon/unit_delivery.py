@@ -75,4 +75,10 @@ class UnitDelivery:
 
     def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
         self._history.record_outcome(self.ledger, outcome, unit=self.unit)
-        self.pacer.note_outcome(outcome, self.route.lock_time)
+        self.pacer.note_outcome(outcome, self._lock_time(outcome))
+        if isinstance(outcome, Failure) and outcome.kind == 'held':
+            self.route.was_held(outcome.reason)
+
+    def _lock_time(self, outcome: Acknowledgement | Failure) -> float:
+        """Return what the pacer makes up for."""
+        return self.route.lock_time

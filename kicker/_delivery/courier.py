@@ -3,6 +3,7 @@
 - One kick is in flight at a time, and a gap follows each.
 - A kick counts only when it is acknowledged. Anything else is tried again, with backoff.
 - The backoff ends early on a new change, on the agent's return and after a real hook.
+- A kick has no deadline while it runs the charm's deferred events.
 - A kick that waits too long, or that a refresh may have dropped, is withdrawn and replaced.
 
 All I/O is behind `Route`, so that this can be simulated.
@@ -17,6 +18,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, Protocol
 
 from .._names import EVERY_KEY
+from .._protocol.kick_output import HOOK_ERROR
 from .._protocol.reports import DeliveryState, FailureKind
 from .._protocol.settings import DEFAULT_HANDLER_TIMEOUT
 from .._reading import Reading
@@ -71,6 +73,8 @@ class Kick(Protocol):
     def has_begun(self) -> bool:
         """Say whether it got the machine lock."""
         ...
+
+    def runs_deferred_events(self) -> bool: ...
 
     def withdraw(self) -> bool:
         """Make sure that it never reaches the charm. False if it has begun."""
@@ -184,7 +188,7 @@ class Courier:
             return DeliveryStatus('paused', 'kicks are paused')
         if self._held:
             return DeliveryStatus('held', self._held)
-        if self.failure and not self._is_stuck_in_queue():
+        if self.failure and not self._is_stuck_in_queue() and not self._is_past_hold():
             return DeliveryStatus(*self.failure, self._failing_since)
         if self._active and self._active.begun_at is not None:
             return DeliveryStatus('running', 'the charm is handling a kick', self._active.begun_at)
@@ -204,7 +208,12 @@ class Courier:
             return Reading('not-ready', 'kicks are paused; run "kicker resume"')
         if self.failure and self.failure.needs_attention:
             return Reading('not-ready', f'kicks are failing: {self.failure.reason}')
+        if self.status()[:2] == ('held', HOOK_ERROR):
+            return Reading('not-ready', f'kicks are held back: {HOOK_ERROR}')
         return Reading('ready')
+
+    def _is_past_hold(self) -> bool:
+        return bool(self._active and self.failure and self.failure.kind == 'held')
 
     def _is_stuck_in_queue(self) -> bool:
         since = self._waiting_since
@@ -234,7 +243,9 @@ class Courier:
         if (outcome := active.kick.outcome()) is not None:
             self._finish(outcome)
         elif active.begun_at is not None:
-            if now >= active.give_up_at:
+            if active.kick.runs_deferred_events():
+                active.give_up_at = now + self.handler_timeout + RUN_GRACE
+            elif now >= active.give_up_at:
                 active.kick.abandon()
                 self._finish(Failure('agent-unreachable', 'Juju never reported the end of a kick'))
         elif active.kick.has_begun():
@@ -270,8 +281,9 @@ class Courier:
             self._ledger.acknowledge(outcome.generation, outcome.notices)
             self.failure, self.failures = None, 0
             return
-        if not self.failure:
-            self._failing_since = now
+        # Earlier failures must not delay the kick that follows a hold.
+        if not self.failure or (outcome.kind == 'held' and self.failure.kind != 'held'):
+            self._failing_since, self.failures = now, 0
         self.failure = outcome
         self.failures += 1
         self._backoff_ends = now + gaps.backoff(self.failures, self._rng)

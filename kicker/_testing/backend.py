@@ -60,6 +60,12 @@ class SimulatedBackend:
         self.ledger = _Ledger(self._revision_of)
         self.ledger.acknowledge(self.ledger.generation, {})  # It has been running for a while.
 
+    def attach(self, framework: object) -> None:
+        pass
+
+    def is_deferred_only(self) -> bool:
+        return False
+
     def now(self) -> float:
         return 0.0
 

@@ -10,6 +10,8 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 
+import jubilant
+
 from . import revisions
 from .kicker_unit import KickerUnit
 from .unit import Unit
@@ -226,6 +228,25 @@ def handler_hanging(unit: Unit, first: str = '') -> FaultGenerator:
         unit.hook()
         with unit.on('changed', f'{first}\nnote("hanging"); import time; time.sleep(3600)'):
             yield
+
+
+@fault
+def hook_error(unit: Unit, *, retry: bool = True, event: str = 'config-changed') -> FaultGenerator:
+    """Have config-changed fail in its handler, or with `init` before it reaches the library."""
+    with unit.on(event, 'assert hook == "kick"'):
+        unit.ask_for_hook()
+        wait_for('the hook to fail', lambda: 'hook failed' in unit.status())
+    yield
+    # A command hides the error, and Juju then finds nothing to resolve.
+    command = ('resolved', *(() if retry else ['--no-retry']), unit.name)
+    wait_for('the error to be resolved', lambda: _succeeds(unit, command))
+
+
+def _succeeds(unit: Unit, command: tuple[str, ...]) -> bool:
+    with contextlib.suppress(jubilant.CLIError):
+        unit.juju.cli(*command)
+        return True
+    return False
 
 
 @fault

@@ -46,6 +46,7 @@ _OUTER: tuple[Fault, ...] = (
     faults.clock_jumped,
     faults.disk_full,
     faults.handler_hanging,
+    faults.hook_error,
     faults.hook_in_flight,
     faults.kick_in_flight,
     faults.lock_held_by_neighbour,

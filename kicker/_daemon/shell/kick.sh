@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What Juju's agent runs for a kick: in the charm folder, holding the machine lock.
-# The daemon sets `ticket`, `limit` and `mode` above this text, and adds `admit` and `handle` and a call
-# of `kick` below it.
+# The daemon sets `ticket`, `limit`, `mode`, `introspect` and `agent` above this text, and adds `admit`,
+# `hold_reason` and `handle` and a call of `kick` below it.
 
 hold() {
   echo "kicker-held: $1"
@@ -37,47 +37,79 @@ fail() {
 timeout=timeout
 hash gnutimeout 2>/dev/null && timeout=gnutimeout
 
-# Takes an exit status, and when the command began. 137 is for a command that ignored SIGTERM, and
-# uutils gives 125 for one that did not.
-has_timed_out() {
-  [[ $1 == 12[45] || $1 == 137 ]] && ((SECONDS - $2 >= limit))
+# Prints the unit's state in its agent as " key:value" pairs. Fails if the report cannot be read.
+agent_state() {
+  local state
+  state=$(
+    "$timeout" 2 "$introspect" --agent="$agent" depengine 2>/dev/null |
+      awk '/^ *local-state:/ { depth = index($0, "l"); next }
+        depth { match($0, /^ */); if (RLENGTH < depth) exit; printf " %s%s", $1, $2 }'
+  )
+  [[ $state == *' started:'* && $state == *' operation-kind:'* ]] && echo "$state"
 }
 
-# Runs a command in a process group of its own, all of which is ended at the limit. `timeout` alone
-# would spare a child that ignores SIGTERM, and each retry would add another.
+# Runs a command in a process group of its own, led by a subshell, and reports to `limited`.
+# The command can report too, through the file `reports`.
+run_in_group() {
+  local reports=/proc/$BASHPID/fd/1
+  set -m
+  (
+    trap - INT QUIT # Bash has a background command ignore these signals, which a hook does not.
+    echo "group $BASHPID"
+    exec </dev/null >&2
+    "$@"
+    exit
+  ) &
+  set +m
+  wait $! 2>/dev/null
+  echo "exit $?"
+}
+
+end_group() {
+  local tries=50
+  kill -TERM -- "-$1"
+  while ((tries--)) && kill -0 -- "-$1"; do sleep 0.1; done
+  kill -KILL -- "-$1"
+} 2>/dev/null
+
+# Runs a command, and sets `ending` to `exit STATUS`, `held REASON` or `limit`. In the last two cases
+# it ends all of the command's processes, or each retry would add more.
+# No limit applies to deferred events, and it starts anew after them.
 limited() {
-  local began=$SECONDS group alive status tries=20
-  # Bash has a background command ignore these signals, which a hook does not.
-  (trap - INT QUIT && exec "$timeout" --kill-after=5 "$limit" "$@") </dev/null &
-  group=$!
-  # The --kill-after of uutils 0.0.30 kills nothing, which would hold the machine lock for good.
-  exec {alive}> >(read -r -t $((limit + 6)) || (($? <= 128)) || kill -KILL -- -$group)
-  wait $group
-  status=$?
-  exec {alive}>&-
-  if has_timed_out $status $began; then
-    while ((tries--)) && kill -0 -- -$group; do sleep 0.1; done
-    kill -KILL -- -$group
-  fi 2>/dev/null
-  return $status
+  local pipe group report patience=(-t "$limit")
+  exec {pipe}< <(run_in_group "$@")
+  ending=limit
+  while read -r -u "$pipe" "${patience[@]}" report; do
+    case $report in
+    group\ *) group=${report#* } ;;
+    'deferred running') patience=() ;;&
+    'deferred done') patience=(-t "$limit") ;;&
+    deferred\ *) [[ -e $ticket.begun ]] && echo "kicker-deferred: ${report#* }" >>"$ticket.begun" ;;
+    exit\ * | held\ *) ending=$report && break ;;
+    esac
+  done
+  case $ending in
+  held\ *) kill -KILL -- "-$group" 2>/dev/null ;;
+  limit) end_group "$group" ;;
+  esac
 }
 
-# Sets `output`, and sets `trouble` unless the command succeeds. Reading ends with the command and
-# not with its pipe, which a background child may keep.
+# Sets `output` and `ending`, and sets `trouble` unless the command succeeds. Reading ends with the
+# command and not with its pipe, which a background child may keep.
 run() {
-  local end="kicker-exit-${ticket##*/}" began=$SECONDS status
+  local end="kicker-exit-${ticket##*/}"
   output=$(
     {
       limited "$@"
-      printf '\n%s %d\n' "$end" $?
+      printf '\n%s %s\n' "$end" "$ending"
     } 2>&1 | LC_ALL=C sed "/^$end /q" | tail -c 65536
   )
-  status=${output##* } trouble=
+  ending=${output##*"$end" } trouble=
   output=${output%"$end"*}
-  if has_timed_out "$status" $began; then
+  if [[ $ending == limit ]]; then
     trouble="the handler was ended at its limit of $limit s" output=
-  elif [[ $status != 0 ]]; then
-    trouble="the charm exited with status $status"
+  elif [[ $ending != 'exit 0' ]]; then
+    trouble="the charm exited with status ${ending#exit }"
   fi
 }
 

@@ -10,8 +10,38 @@ admit() {
   [[ $phase == started ]] || hold "the unit is $phase"
 }
 
+# Under the machine lock, a hook that is pending has failed. From outside, it may also be running.
+hold_reason() {
+  local state step=operation-step
+  state=$(agent_state) || return
+  [[ $state == *' hook-step:'* ]] && step=hook-step
+  if [[ $state == *' hook-kind:'* && $state == *" $step:pending"* ]]; then
+    echo 'the unit is in hook error'
+  fi
+}
+
+ask_agent() {
+  local reason
+  reason=$(hold_reason) && [[ $reason ]] || return
+  echo "held $reason" >"$reports"
+  echo held
+}
+
+# The agent is asked while Python starts. `_charm/kick_shell.py` waits for the answer.
+dispatch() {
+  local answer status
+  exec {answer}< <(ask_agent 2>/dev/null)
+  local -x JUJU_DISPATCH_PATH=hooks/kicker_kick
+  local -x KICKER_ANSWER=/proc/$BASHPID/fd/$answer KICKER_REPORTS=$reports
+  ./dispatch {answer}<&-
+  status=$?
+  read -r -u "$answer" # The charm may have crashed first, as its hook did.
+  return $status
+}
+
 handle() {
-  JUJU_DISPATCH_PATH=hooks/kicker_kick run ./dispatch
+  run dispatch
+  [[ $ending == held\ * ]] && end_without_commit "kicker-held: ${ending#* }"
   if [[ $trouble ]]; then
     local last
     last=$(last_line)
@@ -20,6 +50,7 @@ handle() {
     fail "$trouble" "$last"
   fi
   grep --text '^kicker-acknowledged: ' <<<"$output" && return
+  grep --quiet --line-regexp kicker-deferred-only <<<"$output" && hold 'deferred events went first'
   # An exit with 0 is committed, as a hook's would be. The daemon will try again.
   local reason='the charm exited without acknowledging the kick'
   juju-log --log-level WARNING -- "kicker: $reason"

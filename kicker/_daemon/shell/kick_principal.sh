@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # The part of a kick that is for a principal charm, which knows nothing of us.
-# The daemon also sets `introspect`, `agent`, `generation`, `causes`, `changed_at`, `python` and
-# `scripts`, which is this folder.
+# The daemon also sets `generation`, `causes`, `changed_at`, `python` and `scripts`, which is this folder.
 
 # The hook's wrappers and guard leave files of this name. A unit's kicks run one at a time.
 notes=${ticket%/*}/notes-$agent
@@ -9,12 +8,7 @@ notes=${ticket%/*}/notes-$agent
 # Prints why Juju itself would not send update-status now. Fails if the report cannot be read.
 hold_reason() {
   local state
-  state=$(
-    "$timeout" 2 "$introspect" --agent="$agent" depengine 2>/dev/null |
-      awk '/^ *local-state:/ { depth = index($0, "l"); next }
-        depth { match($0, /^ */); if (RLENGTH < depth) exit; printf " %s%s", $1, $2 }'
-  )
-  [[ $state == *' started:'* && $state == *' operation-kind:'* ]] || return
+  state=$(agent_state) || return
   if [[ $state == *' stopped:true'* ]]; then
     echo 'the unit has stopped'
   elif [[ $state != *' started:true'* ]]; then

@@ -100,8 +100,6 @@ class HookDelivery(UnitDelivery):
     def _on_outcome(self, outcome: Acknowledgement | Failure) -> None:
         super()._on_outcome(outcome)
         if isinstance(outcome, Failure):
-            if outcome.kind == 'held':
-                self.hook_route.was_held(outcome.reason)
             return
         caveat = "cannot read its agent's report, so kicks are never held back"
         self._seen_activity = self.hook_route.activity()

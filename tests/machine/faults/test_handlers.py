@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from kicker._protocol.stale_mark import MARK
 from tests.chaos import faults
 from tests.chaos.unit import wait_for
 
@@ -70,7 +71,10 @@ def test_a_handler_that_raises_commits_nothing_and_shows_where(unit):
         assert f'kicker: {reason}' in unit.debug_log()
         assert f'RuntimeError: {faults.HANDLER_MESSAGE}' in unit.debug_log()
         assert not written(unit)
+        wait_for('the mark', lambda: unit.status().startswith(f'{MARK}: file='))
         assert unit.juju_unit().workload_status.current == 'active'
+        assert unit.hook('note(charm.unit.status.message)').notes[0].startswith('file=')
+        assert unit.status() == f'{MARK}: {unit.expected_status()}'
         assert unit.journal().count(reason) == 1
 
     with unit.on('changed', WRITE):
@@ -151,16 +155,52 @@ def test_an_abandoned_kick_ends_without_starting_python(unit):
     assert len(unit.kicks()) == 1
 
 
-def test_kicks_run_while_the_unit_is_in_hook_error(unit):
-    with unit.on('config-changed', 'raise RuntimeError'):
-        unit.ask_for_hook()
-        wait_for('the hook to fail', lambda: 'hook failed' in unit.status())
+def test_a_kick_that_waited_for_a_hook_is_held_if_that_fails(unit):
+    with unit.on('config-changed', 'gate("failure"); raise RuntimeError'):
+        with unit.closed_gate('failure'):
+            unit.ask_for_hook()
+            unit.await_note('at failure')
+            unit.change()
+            unit.queued_client()
+        unit.await_summary('held: the unit is in hook error')
+    assert [kick for kick in unit.kicks() if kick.status] == []
+
+    wait_for('the error to show', lambda: 'hook failed' in unit.status())
+    unit.juju.cli('resolved', unit.name)
+    unit.settle()
+    assert unit.dispatches('config-changed')[-1].health.endswith('the unit is in hook error')
+    assert unit.kicks()[-1].status == unit.expected_status()
+
+
+def test_kicks_wait_out_a_crash_before_the_library_and_a_resolution_with_no_retry(unit):
+    with faults.hook_error(unit, event='init', retry=False):
+        commands = unit.commands_run()
+        unit.change()
+        unit.await_summary('held: the unit is in hook error')
+        unit.sh('rm $1/data/value', unit.home)
+        unit.await_summary('(not file)')
+        time.sleep(3)  # Nothing may happen for longer than a retry would take.
+
+        assert unit.commands_run() == commands + 1
+        assert 'hook failed' in unit.status()
+        assert 'held back: the unit is in hook error' in unit.sh('kicker status || true')
+    wait_for('the kick', unit.has_correct_status)
+    assert len(unit.dispatches('config-changed')) == 1
+    unit.hook()
     unit.change()
 
-    wait_for('a kick', lambda: unit.expected_status() in [kick.status for kick in unit.kicks()])
 
-    wait_for('the error to show again', lambda: 'hook failed' in unit.status())
-    unit.juju.cli('resolved', unit.name)
+def test_a_deferred_event_outlasts_the_limit_and_is_run_once(unit):
+    restore = f'note("begun"); import time; time.sleep({faults.HANDLER_LIMIT + 2}); note("done")'
+    with unit.temporary_file('handler-timeout', str(faults.HANDLER_LIMIT)):
+        unit.hook('event.defer()')
+        with unit.on('config-changed', restore), faults.handler_raising(unit):
+            unit.change()
+            unit.await_summary('handler failing: RuntimeError')
+    unit.hook()
+    unit.settle()
+
+    assert unit.notes() == ['begun', 'done']
 
 
 def test_it_is_reported_when_juju_exec_is_missing(unit):

@@ -25,7 +25,8 @@ cd "$ROOT/agents/unit-${2/\//-}/charm" || exit
 output=$(
   echo "$2" >>"$ROOT/commands"
   while [[ -e $ROOT/locked ]]; do sleep 0.01; done
-  PATH=$ROOT/usr/bin:$PATH bash -c "$3" 2>&1 </dev/null; status=$?
+  [[ -e $ROOT/machine-lock ]] && exec 9<"$ROOT/machine-lock" && flock 9
+  JUJU_CONTEXT_ID=$BASHPID PATH=$ROOT/usr/bin:$PATH bash -c "$3" 2>&1 </dev/null 9<&-; status=$?
   echo "$2" >>"$ROOT/ended"; exit $status
 ) 2>/dev/null
 status=$?
@@ -97,6 +98,7 @@ class Rig:
 
     def start(self, **options):
         self.settings(**options).save(self.paths)
+        self.exit_status = None
         self._daemon = Daemon(self.paths, self.charm)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, daemon=True)

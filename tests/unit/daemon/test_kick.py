@@ -3,7 +3,6 @@
 import os
 import shutil
 import socket
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,17 +15,6 @@ from kicker._delivery.courier import Failure
 from kicker._protocol import control
 
 from .rig import JUJU_EXEC, until
-
-# As the `timeout` of Ubuntu 26.04 treats a command that ignores SIGTERM: it kills that process
-# alone, and exits 137. This one skips the wait between the two signals.
-UUTILS_TIMEOUT = """
-import os, subprocess, sys
-os.setpgid(0, 0)
-try:
-    sys.exit(subprocess.run(sys.argv[3:], timeout=float(sys.argv[2])).returncode)
-except subprocess.TimeoutExpired:
-    sys.exit(137)
-"""
 
 
 def is_alive(pid):
@@ -118,10 +106,20 @@ def test_a_handler_that_hangs_is_ended_with_its_children(rig):
     assert_ended_with_its_child(rig)
 
 
-def test_a_handler_that_ignores_sigterm_is_ended_with_its_children_under_uutils(rig):
-    rig.program('usr/bin/timeout', f'exec {sys.executable} -S -c \'{UUTILS_TIMEOUT}\' "$@"')
+def test_a_handler_that_ignores_sigterm_is_ended_with_its_children(rig):
     rig.dispatch('trap "" TERM; sleep 600 & echo $! >>$ROOT/child; wait')
     assert_ended_with_its_child(rig)
+
+
+def test_a_handler_ignores_no_signal_and_inherits_no_descriptor(rig):
+    rig.dispatch(
+        'grep SigIgn /proc/self/status >$ROOT/seen; ls /proc/self/fd >>$ROOT/seen; acknowledge'
+    )
+    rig.start()
+    rig.await_status('up-to-date')
+    ignored, *descriptors = rig.lines('seen')
+    assert not int(ignored.split()[1], 16) & 0b110  # SIGINT and SIGQUIT.
+    assert descriptors == ['0', '1', '2', '3']  # The last is the listing's own.
 
 
 def test_a_child_that_keeps_the_pipes_does_not_keep_the_kick(rig):

@@ -126,6 +126,9 @@ class Command:
     def has_begun(self):
         return self.begun
 
+    def runs_deferred_events(self):
+        return False
+
     def withdraw(self):
         self.withdrawn = not self.begun
         return self.withdrawn

@@ -45,6 +45,7 @@ class Command:
 
     ticket: bool = True
     begun: bool = False
+    in_deferred: bool = False
     abandoned: bool = False
     snapshot: dict | None = None
     known: dict | None = None
@@ -55,6 +56,9 @@ class Command:
 
     def has_begun(self):
         return self.begun
+
+    def runs_deferred_events(self):
+        return self.in_deferred
 
     def withdraw(self):
         self.ticket = False

@@ -58,9 +58,10 @@ class Subject(ops.CharmBase):
     def _extra_watches(self) -> dict[str, kicker.Watch]:
         return eval(_read('watches') or '{}', {'kicker': kicker})
 
-    def _run(self, script: str) -> None:
+    def _run(self, script: str, event: ops.EventBase | None = None) -> None:
         names = {
             'charm': self,
+            'event': event,
             'kicker': kicker,
             'home': dispatch_log.HOME,
             'hook': dispatch_log.NAME,
@@ -68,7 +69,7 @@ class Subject(ops.CharmBase):
         exec(_read(f'on/{script}'), {**names, 'gate': _gate, 'note': dispatch_log.note})
 
     def _on_event(self, event: ops.EventBase) -> None:
-        self._run(event.handle.kind.replace('_', '-'))
+        self._run(event.handle.kind.replace('_', '-'), event)
 
     def _on_file_ready(self, _: kicker.ReadyEvent) -> None:
         dispatch_log.note('ready file')

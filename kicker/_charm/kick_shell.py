@@ -1,0 +1,59 @@
+"""The library's side of `_daemon/shell/kick_library.sh`. Only a real kick imports this."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+
+import ops
+
+from .._clock import uptime
+from .._protocol import kick_output
+
+# Deferred events that finish after this long are committed before the kick's own events run.
+LONG_DEFERRED = 3.0
+
+
+class KickShell:
+    def __init__(self, framework: ops.Framework) -> None:
+        self._framework = framework
+        # Taken out, since they mean nothing to the charm's children.
+        self._reports = os.environ.pop('KICKER_REPORTS', '')
+        self.is_deferred_only = False
+        """Whether to leave the kick's own events to another kick, which follows."""
+        _end_if_held(os.environ.pop('KICKER_ANSWER', ''))
+        # ops has no event between the charm's `__init__` and its deferred events.
+        reemit = framework.reemit
+        framework.reemit = lambda: self._without_limit(reemit)
+
+    def _without_limit(self, reemit: Callable[[], None]) -> None:
+        waiting, began = self._count_deferred(), uptime()
+        if not waiting:
+            reemit()
+            return
+        self._report('deferred running')
+        try:
+            reemit()
+        finally:
+            self._report('deferred done')
+        # If one of the kick's own events failed, ops would forget that these have run, and begin
+        # them again in each retry. Since their number has to fall, the own events get their turn.
+        if uptime() - began >= LONG_DEFERRED and self._count_deferred() < waiting:
+            self.is_deferred_only = True
+            print(f'\n{kick_output.DEFERRED_ONLY}', file=sys.__stdout__, flush=True)
+
+    def _count_deferred(self) -> int:
+        return sum(1 for _ in self._framework._storage.notices())
+
+    def _report(self, line: str) -> None:
+        with contextlib.suppress(OSError), open(self._reports, 'w') as pipe:
+            pipe.write(f'{line}\n')
+
+
+def _end_if_held(answer: str) -> None:
+    """Wait for the unit's agent to say whether it is in hook error. That is seldom a wait."""
+    with contextlib.suppress(OSError), open(answer, 'rb', buffering=0) as pipe:
+        if pipe.read(1):
+            os._exit(1)  # The shell is about to kill this process, and no handler may come first.
