@@ -231,6 +231,12 @@ class Coordinator(ops.Object):
             snapshot := self.snapshot(), UnavailableError
         ):
             return  # It goes unacknowledged, so another will come.
+        from .tracing import span_of
+
+        with span_of(snapshot):
+            self._deliver(snapshot)
+
+    def _deliver(self, snapshot: Snapshot) -> None:
         self._delivered = snapshot
         for kicker in self.kickers.values():
             _emit_changes(kicker, snapshot, self.backend.last_settings)
