@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._charm.events import TransitionEvent as TransitionEvent
     from ._charm.events import WatchEvents as WatchEvents
     from ._charm.kicker import Kicker as Kicker
+    from ._charm.retry import retry as retry
     from ._reading import Reading as Reading
     from ._reading import State as State
     from ._watches.base import Watch as Watch
@@ -63,6 +64,7 @@ _MODULES = {
     'Watch': 'kicker._watches.base',
     'WatchEvents': 'kicker._charm.events',
     'Watches': 'kicker._charm.definitions',
+    'retry': 'kicker._charm.retry',
     **{name: _kinds.definition_module(kind) for kind, (name, _) in _kinds.KINDS.items()},
 }
 

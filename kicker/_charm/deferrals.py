@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import ops
 
-# For an event that is deferred although its watch is ready, so that no change will come.
+# For an event with no watch, or with one that is ready, so that no change will come.
 _FIRST_RETRY, _LAST_RETRY = 1.0, 60.0
 
 
@@ -31,7 +31,7 @@ class _Wait(NamedTuple):
     watch: str
     """Empty if the handler may run in any dispatch."""
     retry: float = 0.0
-    """The last delay, if the watch was ready."""
+    """The last delay, while it backs off."""
 
 
 class Deferrals(ops.Object):
@@ -53,14 +53,15 @@ class Deferrals(ops.Object):
         self.had_any = False
         """Whether an earlier dispatch may have asked for a kick, which this one supersedes."""
 
-    def until(self, event: ops.EventBase, watch: str, *, is_ready: bool) -> None:
-        notice, retry = _running_notice(event), 0.0
-        if is_ready:
-            last = self._carried.get(notice) if notice else None
-            retry = min(max(_FIRST_RETRY, 2 * last.retry if last else 0.0), _LAST_RETRY)
-            self._kick_within(retry)
-        else:
-            self.awaited.add(watch)
+    def until(self, event: ops.EventBase, watch: str) -> None:
+        self.awaited.add(watch)
+        self._remember(_running_notice(event), _Wait(watch))
+
+    def back_off(self, event: ops.EventBase, watch: str = '') -> None:
+        notice = _running_notice(event)
+        last = self._carried[notice].retry if notice in self._carried else 0.0
+        retry = min(max(_FIRST_RETRY, 2 * last), _LAST_RETRY)
+        self._kick_within(retry)
         self._remember(notice, _Wait(watch, retry))
 
     def after(self, event: ops.EventBase, delay: float) -> None:

@@ -176,7 +176,7 @@ class Kicker(ops.Object):
 
         Args:
             name: The watch's name.
-            timeout: How long to wait. With 0, one probe decides.
+            timeout: How long to wait, or ``math.inf``. With 0, one probe decides.
             condition: What else must be true of the reading. It sees only those in ``state``.
             state: ``not-ready`` waits for the workload to go, or for a job to end.
             period: The time between probes. By default it is 25 ms, and grows to a fiftieth of
@@ -187,7 +187,7 @@ class Kicker(ops.Object):
                 for a watch that is not configured.
         """
         require_watch(name, self._definitions.names)
-        seconds = to_seconds('timeout', timeout, at_least=0.0)
+        seconds = to_seconds('timeout', timeout, at_least=0.0, endless=True)
         gap = None if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
         if state not in ('ready', 'not-ready'):
             raise ValueError(f"cannot wait for state={state!r}: expected 'ready' or 'not-ready'")
@@ -207,10 +207,6 @@ class Kicker(ops.Object):
         found = f'it is {reading.state.replace("-", " ")}{unmet}{because}'
         raise TimeoutError(f'cannot wait longer than {seconds:g} s for {name}; {found}')
 
-    @overload
-    def defer(self, event: ops.EventBase, *, until: str) -> None: ...
-    @overload
-    def defer(self, event: ops.EventBase, *, after: Duration) -> None: ...
     def defer(
         self, event: ops.EventBase, *, until: str | None = None, after: Duration | None = None
     ) -> None:
@@ -219,26 +215,34 @@ class Kicker(ops.Object):
             if not self.kicker['db']:
                 return self.kicker.defer(event, until='db')
 
+        With no option, the handler is tried again after 1 s, doubling to a minute.
+
         Args:
             event: The event that is being handled. Of a kick's, only ``timer`` or ``notice``.
             until: A watch's name. The handler runs again once that is ready, or when the same
-                event comes anew. If it is ready already, the handler is tried again after 1 s,
-                doubling to a minute.
+                event comes anew. If it is ready already, this is like giving no option.
             after: The handler runs again after this long, or in any hook that comes sooner.
         """
-        if after is not None and until is None:
-            delay = to_seconds('after', after, at_least=0.0)
-            _defer(event)
-            self._coordinator.deferrals.after(event, delay)
-        elif until is not None and after is None:
+        if until is not None and after is not None:
+            raise TypeError('cannot defer the event: pass until= or after=, but not both')
+        delay = None if after is None else to_seconds('after', after, at_least=0.0)
+        if until is not None:
             given = self._definitions.current()
             require_watch(until, None if isinstance(given, Undefined) else given)
-            _defer(event)
-            # The reading may be from before a restart. Probing makes sure that a change follows.
-            is_ready = self[until].ready and self.check(until).ready
-            self._coordinator.deferrals.until(event, qualify(self._key, until), is_ready=is_ready)
+        if isinstance(event, LastingEvent):
+            ops.EventBase.defer(event)
         else:
-            raise TypeError('cannot defer the event: pass either until= or after=')
+            event.defer()
+        deferrals = self._coordinator.deferrals
+        if delay is not None:
+            deferrals.after(event, delay)
+        elif until is None:
+            deferrals.back_off(event)
+        # The reading may be from before a restart. Probing makes sure that a change follows.
+        elif self[until].ready and self.check(until).ready:
+            deferrals.back_off(event, qualify(self._key, until))
+        else:
+            deferrals.until(event, qualify(self._key, until))
 
     @property
     def health(self) -> Reading:
@@ -316,13 +320,6 @@ class Kicker(ops.Object):
         return list(given)
 
 
-def _defer(event: ops.EventBase) -> None:
-    if isinstance(event, LastingEvent):
-        ops.EventBase.defer(event)
-    else:
-        event.defer()
-
-
 def _user_names(users: Iterable[str]) -> list[str]:
     if isinstance(users, str | bytes) or not isinstance(users, Iterable):
         raise TypeError(f'cannot use notices_from={users!r}: pass a list of user names')
@@ -335,10 +332,10 @@ def _user_names(users: Iterable[str]) -> list[str]:
     return sorted(set(names))
 
 
-def to_seconds(option: str, value: Duration, *, at_least: float) -> float:
+def to_seconds(option: str, value: Duration, *, at_least: float, endless: bool = False) -> float:
     seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise TypeError(f'cannot use {option}={value!r}: expected a number of seconds')
-    if not at_least <= seconds < math.inf:
+    if not seconds >= at_least or (seconds == math.inf and not endless):
         raise ValueError(f'cannot use {option}={value!r}: expected {at_least:g} s or more')
     return float(seconds)

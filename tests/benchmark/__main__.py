@@ -26,6 +26,7 @@ from tests.benchmark.recovery import Recovery
 from tests.benchmark.servers import Servers
 from tests.benchmark.stress import Churn, Flaps
 from tests.benchmark.today import Today
+from tests.benchmark.waiting import Waiting
 from tests.benchmark.waking import Waking
 from tests.benchmark.workload import Workload
 from tests.integration import provisioning
@@ -44,6 +45,7 @@ GROUPS = (
     'churn',
     'recovery',
     'wake_on',
+    'waiting',
     'hanging',
     'workload',
     'servers',
@@ -152,6 +154,10 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
         if waking:
             _say('killing and starting a server under a polled watch')
             waking.run(effort.rounds // 3)
+        waiting = Waiting(busy) if 'waiting' in groups else None
+        if waiting:
+            _say('waiting for a slow server')
+            waiting.run(effort.faults)
         servers = Servers(cluster) if 'servers' in groups else None
         if servers:
             _say('stopping, killing and starting real servers')
@@ -162,7 +168,7 @@ def measure(cluster: Cluster, groups: Collection[str], effort: Effort) -> list[r
             hanging.run(effort.rounds // 3)
 
         parts = (latency, waking, servers, detection, today, k8s, hooks, timers, idle, workload)
-        parts += (scale, flaps, churn, recovery, hanging)
+        parts += (scale, flaps, churn, recovery, hanging, waiting)
         return [row for part in parts if part for row in part.rows()]
 
 

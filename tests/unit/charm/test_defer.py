@@ -132,12 +132,13 @@ def test_a_daemon_that_is_down_leaves_it_to_the_handler(unit, runs):
     assert runs == ['db', 'db']
 
 
-def test_a_ready_watch_is_retried_with_a_growing_delay(start, runs):
+@pytest.mark.parametrize('until', [None, 'db'])
+def test_with_no_change_to_wait_for_the_delay_grows(start, runs, until):
     def setup(charm):
         def handler(event):
             runs.append('db')
             if len(runs) < 9:
-                own.defer(event, until='db')
+                own.defer(event, until=until)
 
         own = kicker.Kicker(charm, WATCHES)
         charm.when(charm.on.config_changed, handler)
@@ -235,8 +236,7 @@ def test_without_the_test_kit_it_is_a_plain_defer(runs):
 @pytest.mark.parametrize(
     ('options', 'kind', 'words'),
     [
-        ({}, TypeError, 'either until= or after='),
-        ({'until': 'db', 'after': 1}, TypeError, 'either until= or after='),
+        ({'until': 'db', 'after': 1}, TypeError, 'but not both'),
         ({'until': 'bd'}, KeyError, 'defined watches: db, web'),
         ({'after': -1}, ValueError, 'after=-1'),
     ],

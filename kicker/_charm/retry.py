@@ -1,0 +1,47 @@
+"""Waits for what no watch can ask: a write that the workload refuses for now, or a task's end."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from .._watches.base import MIN_PERIOD
+from . import backend
+from .kicker import Duration, to_seconds
+
+T = TypeVar('T')
+
+_FIRST_GAP, _LAST_GAP = 0.25, 5.0
+
+
+def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | None = None) -> T:
+    """Call a function in this hook until it neither raises nor returns ``False``.
+
+    It returns the function's result. If the time runs out, the last call's outcome stands: its
+    exception is raised, or ``False`` is returned. To wait for readiness, prefer a watch.
+
+    Args:
+        function: It takes no arguments.
+        timeout: How long to keep trying, or ``math.inf``. A call is never cut short.
+        period: The pause between calls. By default it is 0.25 s, doubling to 5 s.
+    """
+    if not callable(function):
+        raise TypeError('cannot retry that: pass the function, and not its result')
+    left = to_seconds('timeout', timeout, at_least=0.0, endless=True)
+    gap = _FIRST_GAP if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+    while True:
+        began = time.monotonic()
+        try:
+            result = function()
+        except Exception:
+            if (left := left - (time.monotonic() - began)) <= 0:
+                raise
+        else:
+            if result is not False or (left := left - (time.monotonic() - began)) <= 0:
+                return result
+        pause = min(gap, left)
+        if not backend.overrides:  # Under `kicker.testing`, time does not pass.
+            time.sleep(pause)
+        left -= pause  # Not by the clock, so that a test which patches `sleep` ends at once.
+        gap = gap if period is not None else min(2 * gap, _LAST_GAP)
