@@ -14,6 +14,8 @@ Protocol = Literal['tcp', 'udp', 'unix']
 
 _INET_REQUEST = struct.Struct('=BBBxIH46x')  # Family, protocol, extensions, states, port.
 _INET = struct.Struct('=xB2xH38xQ4xI4xII')  # State, port, cookie, queue, user, inode.
+# Family, address, interface, and the accept queue's length and limit.
+_INET_LISTENER = struct.Struct('=B7x16s16xI12xII8x')
 _UNIX_REQUEST = struct.Struct('=B3xI4xI8x')  # Family, states, attributes wanted.
 _UNIX = struct.Struct('=2xBxI8x')  # State, inode.
 # Milliseconds since data was sent and received, and the data segments received and sent.
@@ -22,7 +24,7 @@ _NUMBER = struct.Struct('=I')
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY = 4, 20
 _ESTABLISHED, _UNCONNECTED, _CLOSE_WAIT, _LISTEN = 1, 7, 8, 10
-_INET_DIAG_INFO = 2
+_INET_DIAG_INFO, _INET_DIAG_SKV6ONLY = 2, 11
 _UNIX_NAME, _UNIX_PENDING, _UNIX_QUEUE = 0, 3, 4
 
 # A response that was last added to this long ago is not being streamed.
@@ -39,6 +41,16 @@ class Listener(NamedTuple):
     user: int
     queued: int
     """How many connections wait to be accepted."""
+
+
+class Binding(NamedTuple):
+    """Where one TCP socket listens."""
+
+    address: bytes
+    takes_ipv4: bool
+    """Whether it is an IPv6 socket that is not limited to IPv6."""
+    is_tied_to_interface: bool
+    is_full: bool
 
 
 class Clients(NamedTuple):
@@ -87,6 +99,13 @@ class ListenerTable:
             self._kernel = None
 
 
+def bindings(port: int) -> list[Binding]:
+    """List a TCP port's listeners. It does not block, and the kernel walks no connections."""
+    with _open() as kernel:
+        requests = _inet_requests(socket.IPPROTO_TCP, _bits(_LISTEN), port)
+        return [_binding(entry) for entry in _ask(kernel, requests)]
+
+
 def clients(listener: Listener) -> Clients:
     """Call it in a thread: the kernel walks every connection of the machine."""
     with _open() as kernel:
@@ -131,6 +150,13 @@ def _listener(protocol: Protocol, entry: bytes) -> Listener:
     _, port, _, queued, user, inode = _INET.unpack_from(entry)
     port, queued = socket.ntohs(port), queued if protocol == 'tcp' else 0
     return Listener(protocol, f'{port}/{protocol}', port, inode, user, queued)
+
+
+def _binding(entry: bytes) -> Binding:
+    family, address, interface, queued, limit = _INET_LISTENER.unpack_from(entry)
+    takes_ipv4 = dict(attributes(entry[_INET.size :])).get(_INET_DIAG_SKV6ONLY) == b'\0'
+    packed = address[:4] if family == socket.AF_INET else address
+    return Binding(packed, takes_ipv4, bool(interface), queued > limit)
 
 
 def _path(fields: dict[int, bytes]) -> str:

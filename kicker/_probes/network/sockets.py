@@ -10,8 +10,10 @@ import asyncio
 import contextlib
 import errno
 import os
+import select
 import socket
 import ssl
+import struct
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -20,13 +22,19 @@ from ..._tasks import within
 T = TypeVar('T')
 
 
-async def connect(addresses: Sequence[tuple[int, Any]], timeout: float) -> socket.socket:
-    """Try each family and address in turn. Proxy variables are ignored."""
+async def connect(
+    addresses: Sequence[tuple[int, Any]], timeout: float, *, half_open: bool = False
+) -> socket.socket:
+    """Try each family and address in turn. Proxy variables are ignored.
+
+    With `half_open`, the kernel holds back the handshake's last packet for 200 ms, and `close`
+    sends a reset instead. The server then has nothing to accept. HAProxy checks ports this way.
+    """
     *others, last = addresses
     for other in others:
         with contextlib.suppress(OSError):
-            return await within(timeout / len(addresses), _connect(*other))
-    return await _connect(*last)
+            return await within(timeout / len(addresses), _connect(*other, half_open))
+    return await _connect(*last, half_open)
 
 
 def connect_unix(path: str) -> socket.socket:
@@ -59,11 +67,16 @@ def is_shortage(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in shortages
 
 
-async def _connect(family: int, address: Any) -> socket.socket:
+async def _connect(family: int, address: Any, half_open: bool) -> socket.socket:
     with socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as connection:
+        if half_open:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0))
         # Not `loop.sock_connect`, whose errors do not name their cause.
         if (code := connection.connect_ex(address)) == errno.EINPROGRESS:
-            await _wait(connection, writable=True)
+            # On this machine the answer is there already, and the loop may be slow to return.
+            if not _is_writable(connection):
+                await _wait(connection, writable=True)
             code = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         # Now and then the kernel connects a socket to itself, if its port is a free one.
         if not code and connection.getsockname() == address:
@@ -72,6 +85,12 @@ async def _connect(family: int, address: Any) -> socket.socket:
             raise OSError(code, os.strerror(code))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection.dup()
+
+
+def _is_writable(sock: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(sock, select.POLLOUT)
+    return bool(poll.poll(0))
 
 
 async def _wait(sock: socket.socket, writable: bool) -> None:

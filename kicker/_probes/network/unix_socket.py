@@ -1,4 +1,10 @@
-"""Connects to a Unix socket, and says why that fails."""
+"""Asks the kernel whether a Unix socket would take a connection, and why not.
+
+The question is a `connect` on a socket that is connected already. Linux first finds the listener
+and checks its backlog, and only then refuses with EISCONN, so the server hears nothing. Unlike the
+kernel's tables, this costs the same beside any number of sockets, follows the file and not its
+name, and finds a listener in another namespace.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +32,7 @@ class UnixSocketProbe(Probe):
         path = watch.path
         super().__init__(host, path)
         self._watcher = None if path.startswith('@') else PathWatcher(host, path, host.hint)
+        self._connects = watch.connect
         self._backlog_is_full = False
 
     async def read(self) -> Reading:
@@ -69,10 +76,18 @@ class UnixSocketProbe(Probe):
 
     def _connect(self, address: str) -> str | None:
         for kind in _TYPES:
-            with socket.socket(socket.AF_UNIX, kind | socket.SOCK_NONBLOCK) as connection:
-                if not (code := connection.connect_ex(address)):
-                    return None
+            if (code := self._attempt(kind, address)) in (0, errno.EISCONN):
+                return None
             # For the wrong type, a file gives the first of these, and an abstract name the second.
             if code not in (errno.EPROTOTYPE, errno.ECONNREFUSED):
                 raise OSError(code, os.strerror(code))
         return f'nothing listens on {self.subject}'
+
+    def _attempt(self, kind: int, address: str) -> int:
+        # To connect a datagram socket only notes where it would send.
+        if self._connects or kind == socket.SOCK_DGRAM:
+            with socket.socket(socket.AF_UNIX, kind | socket.SOCK_NONBLOCK) as connection:
+                return connection.connect_ex(address)
+        connected, peer = socket.socketpair(socket.AF_UNIX, kind | socket.SOCK_NONBLOCK)
+        with connected, peer:
+            return connected.connect_ex(address)

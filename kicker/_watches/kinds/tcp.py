@@ -12,27 +12,30 @@ _ADDRESS = r'(\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[\w.-]+):([0-9]{1,5})'
 
 
 class TCP(Watch):
-    """Ready when a port accepts a connection. Nothing is sent.
+    """Ready when a port accepts connections. The server does not notice the probe.
 
-    MariaDB and MySQL can ban an address that keeps connecting without logging in, so for them ask
-    the kernel::
+    ::
 
-        kicker.TCP('127.0.0.1:3306', connect=False)
+        kicker.TCP('127.0.0.1:3306', wake_on=['mariadb.service'])
+
+    It asks the kernel for a listener. For another machine, or a port that is forwarded, it begins
+    a handshake and resets it before the server can accept.
 
     Args:
         address: ``host:port``, with an IPv6 address in brackets.
-        connect: ``False`` makes no connection, and is ready when the port is listening. The host
-            must be this machine.
+        connect: ``True`` makes a whole connection, and sends nothing on it. ``False`` sends no
+            packet, and is ready when the port is listening. The host must then be this machine.
     """
 
     _kind = 'tcp'
     _options = options(address='text', connect='flag')
+    _openings = ('netlink',)
 
     def __init__(
         self,
         address: str,
         *,
-        connect: bool = True,
+        connect: bool | None = None,
         period: Seconds = 5.0,
         timeout: Seconds = 3.0,
         threshold: int = 1,
@@ -40,12 +43,17 @@ class TCP(Watch):
         stable: Seconds = 0.0,
         wake_on: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
-        match = re.fullmatch(_ADDRESS, self._text('address', address))
-        if not match or not 0 < int(match[2]) < 65536:
+        if not host_and_port(self._text('address', address)):
             raise self._invalid(
                 'address must be a host and a port from 1 to 65535, '
                 'like 127.0.0.1:5432 or [::1]:5432'
             )
         self.address = address
-        self.connect = self._flag('connect', connect)
+        self.connect = None if connect is None else self._flag('connect', connect)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
+
+
+def host_and_port(address: str) -> tuple[str, int] | None:
+    """Split ``host:port``, if it is that."""
+    match = re.fullmatch(_ADDRESS, address)
+    return (match[1].strip('[]'), int(match[2])) if match and 0 < int(match[2]) < 65536 else None

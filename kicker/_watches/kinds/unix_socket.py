@@ -12,7 +12,7 @@ _MAX_ABSTRACT_BYTES = 108
 
 
 class UnixSocket(Watch):
-    """Ready when a Unix socket accepts a connection. Nothing is sent.
+    """Ready when a Unix socket accepts connections. The server does not notice the probe.
 
     ::
 
@@ -20,15 +20,17 @@ class UnixSocket(Watch):
 
     Args:
         path: An absolute path, or ``@name`` for an abstract socket. It may be of any type.
+        connect: ``True`` makes a connection, and sends nothing on it.
     """
 
     _kind = 'unix-socket'
-    _options = options(path='text')
+    _options = options(path='text', connect='flag')
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         *,
+        connect: bool = False,
         period: Seconds = 5.0,
         timeout: Seconds = 3.0,
         threshold: int = 1,
@@ -42,6 +44,7 @@ class UnixSocket(Watch):
                 raise self._bad('path', f'may have {_MAX_ABSTRACT_BYTES - 1} bytes after the @')
         else:
             self.path = self._path('path', path)
+        self.connect = self._flag('connect', connect)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _paths(self) -> list[str]:

@@ -1,16 +1,15 @@
-"""`TCP(connect=False)`."""
+"""`TCP`, and what it learns from the kernel."""
 
 import contextlib
 import errno
-import pathlib
 import select
 import socket
 
 import pytest
 
 from kicker import TCP, Reading
-from kicker._probes.network import listeners
-from tests.unit.probes.feed import NEVER
+from kicker._probes.network import listeners, sock_diag, sockets
+from tests.unit.probes.feed import DEADLINE, NEVER
 
 
 def has_ipv6():
@@ -51,11 +50,68 @@ def read(start):
     return lambda address: start(TCP(address, connect=False, period=NEVER)).until()
 
 
-@pytest.fixture
-def tables(tmp_path, monkeypatch):
-    """A /proc/net that starts empty."""
-    monkeypatch.setattr(listeners, '_FOLDER', str(tmp_path))
-    return tmp_path
+def was_reached(server):
+    """Whether anything came before a connection that is made now."""
+    server.settimeout(DEADLINE)
+    with socket.create_connection(server.getsockname()[:2]) as own, server.accept()[0] as first:
+        return first.getpeername() != own.getsockname()
+
+
+@pytest.mark.parametrize('host', ['127.0.0.1', '127.8.9.10', '0.0.0.0', 'localhost', 'me.test'])
+def test_by_default_a_listener_of_this_machine_gets_no_packet(start, listen, dns, mocker, host):
+    dns.names |= {'localhost': ['::1', '127.0.0.1'], 'me.test': ['127.0.1.1']}
+    connect = mocker.spy(sockets, 'connect')
+    server, port = listen('0.0.0.0')
+    feed = start(TCP(f'{host}:{port}', period=NEVER))
+    assert feed.until() == Reading('ready', f'{host}:{port} accepts connections')
+    assert not connect.called
+    server.close()
+    assert feed.check().state == 'not-ready'
+
+
+def test_a_connection_is_made_when_asked_for(start, listen):
+    server, port = listen('127.0.0.1')
+    assert start(TCP(f'127.0.0.1:{port}', connect=True, period=NEVER)).until().ready
+    assert was_reached(server)
+
+
+@pytest.mark.parametrize(
+    ('module', 'name', 'answer'),
+    [
+        pytest.param(listeners, '_is_local', {'return_value': False}, id='another machine'),
+        pytest.param(sock_diag, 'bindings', {'return_value': []}, id='forwarded'),
+        pytest.param(sock_diag, '_open', {'side_effect': OSError()}, id='no sock_diag'),
+    ],
+)
+def test_a_server_that_the_kernel_does_not_list_reads_the_same_and_accepts_nothing(
+    start, listen, mocker, module, name, answer
+):
+    server, port = listen('127.0.0.1')
+    feed = start(TCP(f'127.0.0.1:{port}', period=NEVER))
+    listed = feed.until('ready')
+    mocker.patch.object(module, name, **answer)
+    connect = mocker.spy(sockets, 'connect')
+    assert feed.check() == listed
+    assert connect.called
+    # A stall of 200 ms lets one handshake finish, but not every one.
+    for _ in range(5):
+        if not was_reached(server):
+            return
+        server.accept()[0].close()
+        feed.check()
+    pytest.fail('every probe reached the server')
+
+
+def test_a_full_backlog_is_not_ready_unless_only_listening_counts(start, read, listen):
+    server, port = listen('127.0.0.1')
+    server.listen(0)
+    with socket.create_connection(('127.0.0.1', port)):
+        assert select.select([server], [], [], DEADLINE)[0]
+        feed = start(TCP(f'127.0.0.1:{port}', period=NEVER, timeout=0.2))
+        assert feed.until().reason.endswith('did not answer within 0.2 s')
+        assert read(f'127.0.0.1:{port}').ready
+        server.accept()[0].close()
+        assert feed.check().ready
 
 
 def test_a_port_is_followed_without_a_connection(start, listen):
@@ -90,8 +146,9 @@ def test_the_reading_agrees_with_a_connection(start, read, listen, bound, v6only
     _, port = listen(bound, v6only=v6only)
     for host in ('127.0.0.1', '127.0.0.2', '0.0.0.0', '[::ffff:127.0.0.1]', '[::1]', '[::]'):
         state = 'ready' if host in served.split() else 'not-ready'
-        connected = start(TCP(f'{host}:{port}', period=NEVER)).until()
-        assert (read(f'{host}:{port}').state, connected.state) == (state, state), host
+        for connect in None, False, True:
+            reading = start(TCP(f'{host}:{port}', connect=connect, period=NEVER)).until()
+            assert reading.state == state, (host, connect)
 
 
 def test_any_address_of_a_name_will_do(read, listen, dns):
@@ -111,37 +168,14 @@ def test_an_address_of_another_machine_is_unknown(read, listen, mocker, call, co
     assert read(f'127.0.0.2:{port}') == Reading('unknown', reason)
 
 
-@needs_ipv6
-def test_a_privileged_port_is_taken_for_dual_stack(read, listen, monkeypatch):
-    _, port = listen('::')
-    bind = socket.socket.bind
-
-    def bind_unprivileged(self, address):
-        if address[1]:
-            raise PermissionError(errno.EACCES, 'Permission denied')
-        bind(self, address)
-
-    monkeypatch.setattr(socket.socket, 'bind', bind_unprivileged)
-    assert read(f'127.0.0.1:{port}').ready
-
-
-def test_a_kernel_without_ipv6(read, listen, tables, closed):
+def test_a_kernel_without_ipv6(read, listen, tmp_path, monkeypatch):
+    monkeypatch.setattr(listeners, '_IPV6_ADDRESSES', tmp_path / 'none')
     _, port = listen('127.0.0.1')
-    (tables / 'tcp').write_text(pathlib.Path('/proc/net/tcp').read_text())
     assert read(f'127.0.0.1:{port}').ready
-    assert read(closed).state == 'not-ready'
     reason = 'cannot see the ports of ::1: it is not an address of this machine'
     assert read(f'[::1]:{port}') == Reading('unknown', reason)
 
 
-def test_the_table_is_read_no_further_than_its_listeners(read, tables):
-    rows = ['sl local_address rem_address st', '0: 0:0001 0:0001 01', '1: 00000000:0001 0:0 0A']
-    (tables / 'tcp').write_text('\n'.join(rows))
-    assert read('127.0.0.1:1').state == 'not-ready'
-    (tables / 'tcp').write_text('\n'.join(rows[::2]))
-    assert read('127.0.0.1:1').ready
-
-
-def test_a_table_that_cannot_be_read_is_unknown(read, tables, closed):
-    reason = f'cannot read {tables}/tcp: no such file or directory'
-    assert read(closed) == Reading('unknown', reason)
+def test_a_kernel_that_cannot_be_asked_is_unknown(read, closed, mocker):
+    mocker.patch.object(sock_diag, '_open', side_effect=OSError(errno.ENOENT, 'No such table'))
+    assert read(closed) == Reading('unknown', f'cannot probe {closed}: no such table')

@@ -1,4 +1,5 @@
 import contextlib
+import select
 import socket
 import uuid
 
@@ -30,8 +31,6 @@ def test_a_server_from_start_to_crash(start, sockets, bind):
     feed.until('not-ready', f'nothing listens on {path}')
     server.listen()
     feed.until('ready', f'{path} accepts connections')
-    with server.accept()[0] as connection:
-        assert connection.recv(1) == b''
     server.close()
     assert feed.check().reason == f'nothing listens on {path}'
     path.unlink()
@@ -47,9 +46,32 @@ def test_any_type_of_socket_will_do(start, sockets, bind, kind, abstract):
         server.listen()
     feed = start(UnixSocket(name, period=NEVER))
     assert feed.until().ready
+    assert not select.select([server], [], [], 0)[0]  # So systemd would start nothing.
     server.close()
     reading = feed.check()
     assert (reading.state, reading.reason) == ('not-ready', f'nothing listens on {name}')
+
+
+def test_a_connection_is_made_when_asked_for(start, sockets, bind):
+    (server := bind(sockets / 's')).listen()
+    assert start(UnixSocket(sockets / 's', connect=True, period=NEVER)).until().ready
+    with server.accept()[0] as connection:
+        assert connection.recv(1) == b''
+
+
+def test_the_file_decides_and_not_the_name_that_a_server_bound(start, sockets, bind):
+    path = sockets / 's'
+    bind(path).listen()
+    (sockets / 'link').symlink_to('s')
+    feed = start(UnixSocket(sockets / 'link', period=NEVER))
+    assert feed.until().ready
+    path.unlink()
+    assert feed.check().reason.endswith('does not exist')
+    bind(path).close()
+    assert feed.check().reason.startswith('nothing listens')
+    bind(sockets / 'new').listen()
+    (sockets / 'new').rename(path)
+    assert feed.check().ready
 
 
 def test_a_path_may_be_longer_than_an_address(start, sockets, bind):
