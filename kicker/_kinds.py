@@ -4,7 +4,7 @@
 # `_watches/kinds/`, and what makes its probe from a watch and a host, under `_probes/`.
 KINDS = {
     'address': ('Address', 'network.address:AddressProbe'),
-    'certificate': ('Certificate', 'files.certificate:CertificateProbe'),
+    'certificate': ('Certificate', 'files.certificate:create'),
     'command': ('Command', 'programs.command:CommandProbe'),
     'custom': ('Custom', 'programs.custom:CustomProbe'),
     'disk': ('Disk', 'files.disk:DiskProbe'),

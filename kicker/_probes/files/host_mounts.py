@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from ... import _openings
 from ..base import Host, ProbeError, cause
-from .mounts import OWN_TABLE, Mount, parse_table
+from .mounts import OWN_TABLE, Mount, is_within, parse_table
 
 
 class HostMounts:
@@ -27,17 +27,14 @@ class HostMounts:
         self._followers.add(host)
         host.on_close(lambda: self._followers.remove(host))
 
-    def is_read_only(self, real_path: str) -> bool:
+    def read(self) -> list[Mount]:
         """Reads the table afresh, since a file system that fails sends no signal."""
         try:
             table = self._open()
             table.seek(0)
-            mount = holding(real_path, parse_table(table.read()))
+            return parse_table(table.read())
         except OSError as error:
             raise ProbeError(f'cannot read {self._path}: {cause(error)}') from None
-        if mount is None:  # In a chroot.
-            return bool(os.statvfs(real_path).f_flag & os.ST_RDONLY)
-        return mount.read_only
 
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self._changes)
@@ -90,7 +87,7 @@ def _table_path() -> str:
 
 def holding(path: str, mounts: list[Mount]) -> Mount | None:
     """Return the mount that a path without links is on. Mounts may cover one another."""
-    above = [each for each in mounts if f'{path}/'.startswith(f'{each.point.rstrip("/")}/')]
+    above = [each for each in mounts if is_within(path, each.point)]
     ids = {each.id for each in above}
     found, choices = None, [m for m in above if m.parent == m.id or m.parent not in ids]
     while choices:

@@ -18,7 +18,7 @@ from typing import TypeVar
 from inotify_simple import INotify, flags
 
 from ..base import Host
-from .mounts import Mounts
+from .mounts import Mounts, is_within
 from .sandbox import HiddenError, Sandbox
 
 logger = logging.getLogger(__name__)
@@ -70,12 +70,17 @@ class PathWatcher:
         self._entries, self._sandbox = entries, host.shared(Sandbox)
         self._watched, self._write_grace = part_of or path, write_grace
         self._keys: set[_Key] = set()
+        self._steps: set[str] = set()
+        self._end = path
         self._can_hang = True
         self._events = 0
         self._followed: tuple[int, int] | None = None
         self.needs_polling = False
         self.hidden = False
         """Whether the path leads into something that the sandbox hides."""
+        self.is_tree = False
+        """Whether a mount anywhere below the path is a change too."""
+        self._mounts.followers.add(self._on_mounts)
         if not part_of:
             host.on_close(self.close)
 
@@ -95,6 +100,7 @@ class PathWatcher:
         before, current = set(self._keys), set[_Key]()
         self._followed, began = None, (self._events, self._mounts.refresh())
         self.needs_polling = self.hidden = self._can_hang = False
+        self._steps = set()
         try:
             await self._walk(current)
         except (FileNotFoundError, NotADirectoryError):
@@ -110,6 +116,7 @@ class PathWatcher:
             raise HiddenError(self._watched)
 
     def close(self) -> None:
+        self._mounts.followers.discard(self._on_mounts)
         self._inotify.remove(self, self._keys)
         self._keys = set()
 
@@ -126,6 +133,12 @@ class PathWatcher:
         elif not mask & (flags.MODIFY | flags.CLOSE_WRITE):  # Another watcher asked for those.
             self._hint(0.0)
 
+    def _on_mounts(self, points: set[str]) -> None:
+        in_tree = self.is_tree and any(is_within(point, self._end) for point in points)
+        if in_tree or not points.isdisjoint(self._steps):
+            self._events += 1
+            self._hint(0.0)
+
     async def _walk(self, keys: set[_Key]) -> None:
         folder, ahead, links = '/', _steps(self._path), 0
         while ahead and links <= _MAX_LINKS:
@@ -140,6 +153,7 @@ class PathWatcher:
                 self.hidden |= self._sandbox.hides(here, of=self._watched)
             self.needs_polling |= here in _SILENT
             self._can_hang |= self._mounts.can_hang(here)
+            self._steps.add(here)
             try:
                 target = await self.call(functools.partial(os.readlink, here))
             except OSError as error:
@@ -150,6 +164,7 @@ class PathWatcher:
                 links += 1
                 ahead += _steps(target)
                 folder = '/' if target.startswith('/') else folder
+        self._end = folder
         if self._content and not ahead:
             await self._watch(keys, folder, '', flags.MODIFY)
         if self._entries and not ahead:

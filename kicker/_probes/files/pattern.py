@@ -81,6 +81,8 @@ class PatternProbe(Probe):
         self._listed = search.listed
         ways = {folder.path for folder in search.folders}
         await self._follow_each(self._ways, ways, self._on_way_change, content=False)
+        for folder in search.folders:
+            self._ways[folder.path].is_tree |= folder.recursive
         await self._follow_each(self._paths, search.paths, self.host.hint, content=self._content)
         for folder in search.listed.keys() - ways:
             if self.host.shared(Sandbox).hides(folder, of=self.subject):

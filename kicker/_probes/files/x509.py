@@ -1,25 +1,41 @@
 """Finds the certificates in a file's bytes. No error quotes them, since they may hold a key."""
 
 # pyright: reportUnknownMemberType=false, reportUnknownArgumentType=false
-# pyright: reportUnknownVariableType=false
+# pyright: reportUnknownVariableType=false, reportUnknownLambdaType=false
 
 from __future__ import annotations
 
+import binascii
 import contextlib
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from asn1crypto import cms, parser, pem, x509
 
 from ..._text import one_line
+
+T = TypeVar('T')
 
 _LABELS = ('CERTIFICATE', 'TRUSTED CERTIFICATE', 'X509 CERTIFICATE', 'PKCS7')
 # asn1crypto parses lazily, and raises any of these for bytes that are not what it expects.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 # The most that X.509 allows for a common name.
 _MAX_SUBJECT = 64
+
+
+class Signer(NamedTuple):
+    """How a certificate names itself, or the one that signed it."""
+
+    name: str
+    key_id: bytes
+    """Empty if it gives none."""
+
+    def fits(self, other: Signer) -> bool:
+        ids = self.key_id, other.key_id
+        return self.name == other.name and (not all(ids) or ids[0] == ids[1])
 
 
 class Facts(NamedTuple):
@@ -29,6 +45,17 @@ class Facts(NamedTuple):
     not_before: datetime
     fingerprint: str
     subject: str
+    is_authority: bool
+    own: Signer
+    issuer: Signer
+    key: bytes
+    algorithm: str
+    """That of the key, such as `rsa` or `ec`."""
+    host_names: tuple[str, ...]
+
+    @property
+    def is_self_signed(self) -> bool:
+        return self.own.fits(self.issuer)
 
 
 def parse(content: bytes) -> list[Facts]:
@@ -43,6 +70,17 @@ def parse(content: bytes) -> list[Facts]:
     if not (facts := list(dict.fromkeys(found))):
         raise ValueError('it holds no certificate')
     return facts
+
+
+def with_keys(bundle: bytes, keys: Collection[bytes]) -> list[Facts]:
+    """Return those in a PEM bundle that hold one of the keys, and parse none of the others."""
+    found: list[Facts] = []
+    for block in re.findall(rb'-----BEGIN [A-Z0-9 ]*CERTIFICATE-----([^-]+)', bundle):
+        with contextlib.suppress(*_MALFORMED):
+            der = binascii.a2b_base64(block)
+            if any(key in der for key in keys):
+                found += _from_value(der)
+    return found
 
 
 def _from_pem(content: bytes) -> Iterator[Facts]:
@@ -86,7 +124,32 @@ def _facts(certificate: Any) -> Facts:
     dates = certificate.not_valid_after, certificate.not_valid_before
     if not all(isinstance(date, datetime) and date.tzinfo for date in dates):
         raise ValueError('not a date in UTC')
-    return Facts(*dates, hashlib.sha256(certificate.dump()).hexdigest(), _subject(certificate))
+    return Facts(
+        dates[0],
+        dates[1],
+        hashlib.sha256(certificate.dump()).hexdigest(),
+        _subject(certificate),
+        _decoded(lambda: bool(certificate.ca), False),
+        Signer(_name(certificate.subject), _decoded(lambda: certificate.key_identifier, b'')),
+        Signer(
+            _name(certificate.issuer), _decoded(lambda: certificate.authority_key_identifier, b'')
+        ),
+        _decoded(lambda: certificate.public_key.dump(), b''),
+        _decoded(lambda: certificate.public_key.algorithm, ''),
+        _decoded(lambda: tuple(certificate.valid_domains), ()),
+    )
+
+
+def _decoded(part: Callable[[], T], otherwise: T) -> T:
+    try:
+        return part() or otherwise
+    except _MALFORMED:
+        return otherwise
+
+
+def _name(name: Any) -> str:
+    """Return the same text for names that differ only in their encoding or case."""
+    return _decoded(lambda: name.hashable, name.dump().hex())
 
 
 def _subject(certificate: Any) -> str:

@@ -17,22 +17,26 @@ class Disk(Watch):
 
         kicker.Disk('/var/lib/postgresql', min_free='5 GiB')
 
-    The data's ``problems`` lists any of ``inodes``, ``missing``, ``read-only`` and ``space``.
+    The data's ``problems`` lists any of ``inodes``, ``missing``, ``read-only``, ``space`` and
+    ``unmounted``.
 
     Args:
         path: An absolute path on the file system.
         min_free: The room that a user other than root must have, such as ``'10%'``, ``'5 GiB'``
             or a number of bytes. Once there is less, it takes a tenth more to be ready again.
+        expect_mount: Whether a volume that has held the path must stay mounted. Pass ``False``
+            once the storage is detached for good.
     """
 
     _kind = 'disk'
-    _options = options(path='text', min_free='text')
+    _options = options(path='text', min_free='text', expect_mount='flag')
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         *,
         min_free: str | int = '10%',
+        expect_mount: bool = True,
         period: Seconds = 10.0,
         timeout: Seconds = 5.0,
         threshold: int = 1,
@@ -47,6 +51,7 @@ class Disk(Watch):
             self.min_free = str(parse_size(str(min_free)))
         except ValueError as error:
             raise self._bad('min_free', str(error)) from None
+        self.expect_mount = self._flag('expect_mount', expect_mount)
         super().__init__(period, timeout, threshold, jitter, stable, wake_on)
 
     def _paths(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Address, Certificate, Disk, File patterns and UnixSocket, in the installed service's sandbox."""
+"""Address, Certificate, Disk, File patterns and sockets, in the installed service's sandbox."""
 
 import json
 
@@ -23,6 +23,8 @@ watches = dict(
     room=kicker.Disk('/srv/small', min_free='50%', period=3600),
     bound=kicker.Disk('/srv/bound', min_free='1 MiB', period=3600),
     crts=kicker.File('/home/*/own/*.pem', glob=True, content=True, period=3600),
+    port=kicker.TCP('127.0.0.1:8443', connect=False, period=0.5),
+    served=kicker.Certificate('127.0.0.1:8443', same_as='/home/ubuntu/own/tls.pem'),
     admin=kicker.UnixSocket('/tmp/own/admin.sock', period=3600),
 )
 charm.host, charm.spy = kicker.Kicker(charm, watches, key='host'), Spy(charm, 'spy')
@@ -51,6 +53,7 @@ cd /home/ubuntu/own
 openssl req -x509 -newkey ed25519 -nodes -subj /CN=db -days $1 -keyout new -out new 2>/dev/null
 chown ubuntu new; mv new tls.pem
 """
+SERVE = 'systemd-run -q -u tls openssl s_server -www -port 8443 -cert /home/ubuntu/own/tls.pem'
 
 
 @pytest.fixture(scope='module', autouse=True)
@@ -97,6 +100,12 @@ def test_each_kind_sees_the_host_from_the_strict_sandbox(unit):
     until(unit, 'tls', 'not-ready', validity='expiring')
     unit.sh(RENEW, 90)
     until(unit, 'tls', 'ready', subject='db')
+    unit.sh(SERVE)
+    until(unit, 'port', 'ready')
+    until(unit, 'served', 'ready', subject='db', stale=False)
+    unit.sh(RENEW, 91)
+    until(unit, 'served', 'not-ready', stale=True)
+    unit.sh('systemctl stop tls')
     until(unit, 'crts', 'ready', matches=['/home/ubuntu/own/tls.pem'])
     assert 'polling' not in unit.journal()  # So watchdog runs, from the daemon's copy of it.
     unit.sh('test -d /proc/$1/cwd/watchdog', unit.show('MainPID'))
@@ -109,14 +118,16 @@ def test_each_kind_sees_the_host_from_the_strict_sandbox(unit):
     until(unit, 'admin', 'ready')
 
 
-def test_a_disk_is_read_only_when_the_host_has_it_so(unit):
+def test_a_disk_is_read_only_or_unmounted_when_the_host_has_it_so(unit):
     until(unit, 'bound', 'ready')
     until(unit, 'room', 'ready')
     unit.sh('mount --bind /srv/small /srv/bound; mount -o remount,bind,ro /srv/bound')
     until(unit, 'bound', 'not-ready', problems=['read-only'])
     assert readings(unit)['room']['state'] == 'ready'
     unit.sh('umount /srv/bound; mount --options-mode=ignore -o remount,ro /srv/small')
-    until(unit, 'bound', 'ready')
+    until(unit, 'bound', 'not-ready', problems=['unmounted'])
+    unit.sh('kicker forget /srv/bound')
+    assert readings(unit)['bound']['state'] == 'ready'
     until(unit, 'room', 'not-ready', problems=['read-only'])
     unit.sh('mount --options-mode=ignore -o remount,rw /srv/small')
     unit.sh('cd /srv/small; touch $(seq 198)')
@@ -132,6 +143,8 @@ def test_a_restart_and_a_reboot_are_no_transition(unit):
     fill(unit, 60)
     fill(unit, 48)  # Above the limit, but not by enough to recover.
     until(unit, 'room', 'not-ready', problems=['space'])
+    unit.sh('mount -t tmpfs once /srv/bound')  # A reboot does not bring it back.
+    unit.hook("charm.host.check('bound')")
     # A second address, which comes back only when the test says, as if DHCP were slow.
     unit.sh('ip addr add fd00::6/64 dev eth0 nodad')
     until(unit, 'ip', 'ready', addresses=[unit.sh.machine.address, 'fd00::6'])
@@ -150,3 +163,4 @@ def test_a_restart_and_a_reboot_are_no_transition(unit):
     wait_for('the start hook', lambda: unit.dispatches('start'))
     unit.settle()
     assert unit.notes() == []
+    until(unit, 'bound', 'not-ready', problems=['unmounted'])

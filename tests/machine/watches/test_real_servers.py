@@ -29,6 +29,29 @@ mariadb -e "CREATE USER IF NOT EXISTS app@'%'"
 systemctl restart mariadb
 """
 GREET = 'import socket, sys; print(socket.create_connection((sys.argv[1], 3306)).recv(200))'
+# A port with no listener, as Docker and kube-proxy make them.
+FORWARD = """
+nft add table ip forward_test
+nft add chain ip forward_test out '{{ type nat hook output priority -100; }}'
+nft add rule ip forward_test out tcp dport 13306 dnat to {address}:3306
+"""
+ISSUE = """
+cd /etc/nginx
+openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name}.test -days {days} \\
+    -addext subjectAltName=DNS:{name}.test -keyout new -out new 2>/dev/null
+mv new {name}.pem
+"""
+SITES = """
+ssl_certificate_key /etc/nginx/other.pem;
+ssl_certificate /etc/nginx/other.pem;
+ssl_client_certificate /etc/nginx/other.pem;
+server { listen 443 ssl default_server; }
+server { listen 8443 ssl; ssl_verify_client on; }
+server {
+    listen 443 ssl; server_name site.test;
+    ssl_certificate /etc/nginx/site.pem; ssl_certificate_key /etc/nginx/site.pem;
+}
+"""
 
 
 def read_page():
@@ -36,10 +59,10 @@ def read_page():
     page = (CHECKOUT / 'docs/how-to/choose-a-watch.md').read_text()
     for code in re.findall(r'```python\n(.*?)```', page, re.DOTALL):
         exec(code, names)
-    return names['WATCHES'], names['PORT']
+    return names['WATCHES'], names['PORT'], names['TLS']
 
 
-WATCHES, PORT = read_page()
+WATCHES, PORT, TLS = read_page()
 
 
 def changed(watch, **options):
@@ -49,7 +72,7 @@ def changed(watch, **options):
 @pytest.fixture(scope='module')
 def machine():
     with launch('servers') as machine:
-        install_packages(machine, 'postgresql', 'redis-server', 'mariadb-server')
+        install_packages(machine, 'postgresql', 'redis-server', 'mariadb-server', 'nftables')
         for unit in UNITS.values():
             folder = f'/etc/systemd/system/{unit}.d'
             machine.run(['mkdir', '-p', folder])
@@ -145,13 +168,21 @@ def test_only_a_watch_that_connects_gets_an_address_blocked_by_mariadb(machine, 
     def aborted():
         return int(sh(machine, 'mariadb -Ne "SHOW STATUS LIKE \'Aborted_connects\'"').split()[1])
 
-    def probe_past_the_limit(host, **options):
-        feed = start(changed(PORT, address=f'{host}:3306', period=NEVER, **options))
+    def probe_past_the_limit(host, port=3306, **options):
+        feed = start(changed(PORT, address=f'{host}:{port}', period=NEVER, **options))
         assert {feed.check().state for _ in range(150)} == {'ready'}
         return machine.run(['python3', '-c', GREET, host]).stdout
 
     assert 'MariaDB' in probe_past_the_limit(machine.address)
     assert aborted() <= 1  # The greeting's own connection.
+    admin = start(kicker.UnixSocket('/run/mysqld/mysqld.sock', period=NEVER))
+    assert {admin.check().state for _ in range(150)} == {'ready'}
+    assert aborted() <= 1
+    sh(machine, FORWARD.format(address=machine.address))
+    assert 'MariaDB' in probe_past_the_limit(machine.address, 13306)
+    tls = start(kicker.Certificate(f'{machine.address}:3306'))
+    assert {tls.check().state for _ in range(150)} == {'unknown'}
+    assert aborted() < 10  # A stall of the host can let a handshake finish.
     assert 'MariaDB' in probe_past_the_limit('127.0.0.1', connect=True)
     assert aborted() > 100
     assert 'is blocked' in probe_past_the_limit(machine.address, connect=True)
@@ -164,3 +195,26 @@ def test_a_watch_that_does_not_connect_follows_mariadb(machine, start):
     feed.until('not-ready')
     sh(machine, 'systemctl start mariadb')
     feed.until('ready')
+
+
+def test_a_renewed_certificate_is_stale_until_nginx_is_reloaded(machine, start):
+    sh(machine, ISSUE.format(name='other', days=9) + ISSUE.format(name='site', days=60))
+    machine.run(['tee', '/etc/nginx/conf.d/tls.conf'], input=SITES)
+    feed = start(TLS)
+    feed.until('not-ready', validity='unreachable')
+    sh(machine, 'systemctl reload nginx')
+    old = feed.until('ready', subject='site.test', stale=False).data['fingerprints']
+    sh(machine, ISSUE.format(name='site', days=90))
+    feed.until('not-ready', 'sends another certificate', stale=True, fingerprints=old)
+    sh(machine, 'systemctl reload nginx')
+    assert feed.until('ready', stale=False).data['fingerprints'] != old
+    for port in 443, 8443:
+        other = start(kicker.Certificate(f'127.0.0.1:{port}'))
+        other.until('not-ready', subject='other.test', validity='expiring')
+    assert sh(machine, 'cat /var/log/nginx/*.log | grep -Eci "ssl| 400 " || true') == '0'
+
+
+def test_postgresql_shows_its_certificate_and_logs_nothing(machine, start):
+    file = sh(machine, 'cd /; runuser -u postgres -- psql -Atc "SHOW ssl_cert_file"')
+    assert start(kicker.Certificate('127.0.0.1:5432', same_as=file)).until().ready
+    assert not re.search('SSL|startup packet', sh(machine, 'cat /var/log/postgresql/*-main.log'))

@@ -1,8 +1,8 @@
-"""Service, Snap and File, on real systemd, D-Bus and snapd, and with the kernel's limits."""
+"""Watches on real systemd, D-Bus, snapd, mounts and sockets, and with the kernel's limits."""
 
 import pytest
 
-from kicker import File, Service, Snap
+from kicker import TCP, Disk, File, Service, Snap, UnixSocket
 from tests.machine.watches.remote import Remote, sh
 from tests.unit.probes.feed import NEVER
 
@@ -229,3 +229,61 @@ def test_a_pattern_is_polled_when_inotify_has_too_little_left_for_its_tree(machi
     finally:
         log = remote.close()
     assert log == ''
+
+
+def test_a_socket_activated_service_is_started_only_by_a_watch_that_connects(machine, start):
+    unit = '[Socket]\nListenStream=8124\nListenStream=/run/lazy\nListenDatagram=/run/lazy-d\n'
+    machine.run(['tee', '/etc/systemd/system/lazy.socket'], input=unit)
+    add_unit(machine, 'lazy')
+    feeds = [start(TCP(f'{host}:8124')) for host in ('[::1]', '127.0.0.5', machine.address)]
+    feeds += [start(UnixSocket(path)) for path in ('/run/lazy', '/run/lazy-d')]
+    assert {feed.check().state for feed in feeds} == {'not-ready'}
+    sh(machine, 'systemctl start lazy.socket')
+    assert {feed.check().state for feed in feeds} == {'ready'}
+    assert sh(machine, 'systemctl show -P ActiveState lazy.service') == 'inactive'
+    start(UnixSocket('/run/lazy', connect=True)).until('ready')
+    start(Service('lazy.service')).until('ready')
+    sh(machine, 'systemctl stop lazy.socket lazy.service')
+    assert {feed.check().state for feed in feeds} == {'not-ready'}
+
+
+def test_a_server_in_another_network_namespace_and_a_virtual_ip_that_moves(machine, start):
+    sh(
+        machine,
+        """
+        ip netns add peer; ip link add near type veth peer name far netns peer
+        ip addr add 10.77.0.1/24 dev near; ip link set near up
+        ip -n peer addr add 10.77.0.9/24 dev far; ip -n peer link set far up
+        listen='systemd-socket-activate --accept -l'
+        systemd-run -q -u far ip netns exec peer $listen /run/far -l 8125 true
+        systemd-run -q -u near $listen 8126 true
+        """,
+    )
+    start(UnixSocket('/run/far', period=0.1)).until('ready')
+    start(TCP('127.0.0.1:8126', period=0.1)).until('ready')
+    there, here = (start(TCP(f'10.77.0.9:{port}', period=0.5)) for port in (8125, 8126))
+    there.until('ready')
+    assert here.check().state == 'not-ready'
+    sh(machine, 'ip addr add 10.77.0.9/32 dev near')
+    assert (there.check().state, here.check().state) == ('not-ready', 'ready')
+    sh(machine, 'systemctl stop near far; ip netns del peer')
+
+
+def test_a_mount_and_an_unmount_are_seen_at_once(machine, start):
+    sh(machine, 'mkdir -p /srv/volume/in /srv/source/in; touch /srv/source/in/flag')
+    files = [
+        start(File(path, glob='*' in path, period=NEVER))
+        for path in ('/srv/volume/in/flag', '/srv/volume/*/flag', '/srv/**/volume/in/flag')
+    ]
+    disk = start(Disk('/srv/volume/in', min_free=0, period=NEVER))
+    disk.until('ready')
+    for feed in files:
+        feed.until('not-ready')
+    sh(machine, 'mount --bind /srv/source /srv/volume')
+    for feed in files:
+        feed.until('ready')
+    assert disk.check().ready
+    sh(machine, 'umount --lazy /srv/volume')
+    for feed in files:
+        feed.until('not-ready')
+    disk.until('not-ready', '/srv/volume is not mounted', problems=['unmounted'])

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 
 from kicker import Certificate
 from kicker._probes.files import certificate as certificate_probe
-from kicker._probes.files import wall_clock
+from kicker._probes.files import certificate_file, wall_clock
 from kicker._probes.files.x509 import parse
 from tests.unit.probes.feed import NEVER, eventually
 
@@ -115,7 +115,7 @@ def test_every_form_of_a_chain_reads_the_same(read, form):
 def test_a_chain_that_is_being_rewritten_is_not_read_before_it_is_closed(
     start, monitor, path, monkeypatch
 ):
-    monkeypatch.setattr(certificate_probe, '_WRITE_GRACE', NEVER / 2)
+    monkeypatch.setattr(certificate_file, '_WRITE_GRACE', NEVER / 2)
     path.write_bytes(CHAIN)
     feed = start(Certificate(path, period=NEVER))
     feed.until('ready')

@@ -1,13 +1,14 @@
 """The levels, with the kernel's numbers replaced. The machine tier fills real file systems."""
 
+import errno
 import os
 import threading
 
 import pytest
 
-from kicker import Disk
+from kicker import Disk, Reading
 from kicker._probes.files import host_mounts
-from kicker._probes.files.mounts import parse_table
+from kicker._probes.files.mounts import Mount, parse_table
 from kicker._watches.sizes import parse_size
 from tests.unit.probes.feed import NEVER
 
@@ -105,7 +106,7 @@ def test_a_restart_keeps_the_side_of_the_limit(watch, usage, tmp_path, monkeypat
         feed.stop()
     assert [reading.ready for reading in readings] == [True, False, False, True, True]
     assert len(set(readings)) == 2
-    assert not list(tmp_path.glob('state/*/*'))
+    assert not any('space' in note.read_text() for note in tmp_path.glob('state/*/*'))
 
 
 def test_a_note_that_cannot_be_saved_hides_no_reading(watch, usage, tmp_path, monkeypatch):
@@ -180,3 +181,98 @@ def test_a_later_mount_covers_an_earlier_one(path, mount):
 def test_what_counts_as_read_only():
     found = [mount.point for mount in parse_table(TABLE) if mount.read_only]
     assert found == ['/srv', '/a b', '/broken', '/failed']
+
+
+@pytest.fixture
+def mount(monkeypatch, tmp_path):
+    """Sets the host's table. Each mount is a folder under `tmp_path`, a device and a type."""
+    monkeypatch.setenv('STATE_DIRECTORY', f'{tmp_path}/state')
+    (tmp_path / 'data/db').mkdir(parents=True)
+
+    def mount(*mounts):
+        table = [Mount('0', '0', 'root', '/', 'ext4', False)]
+        for number, (folder, device, kind) in enumerate(mounts, 1):
+            point = str(tmp_path / folder)
+            parent = host_mounts.holding(point, table).id
+            table.append(Mount(str(number), parent, device, point, kind, False))
+        monkeypatch.setattr(host_mounts.HostMounts, 'read', lambda _: table)
+
+    return mount
+
+
+VOLUME = 'data', 'sdb', 'ext4'
+
+
+@pytest.fixture
+def disk(start, tmp_path):
+    return lambda path='data', min_free=0, **options: start(
+        Disk(tmp_path / path, min_free=min_free, period=NEVER, **options)
+    )
+
+
+@pytest.mark.parametrize('path', ['data', 'data/', 'data/db', 'link'])
+def test_a_volume_must_stay_mounted_across_restarts(disk, mount, tmp_path, path):
+    (tmp_path / 'link').symlink_to('data/db')
+    mount()
+    feed = disk(path)
+    assert feed.until().ready
+    mount(VOLUME)
+    assert feed.check().ready
+    mount()
+    lost = Reading('not-ready', f'{tmp_path}/data is not mounted', {'problems': ['unmounted']})
+    assert feed.check() == lost
+    feed.stop()
+    feed = disk(path, min_free='1 KiB')
+    assert feed.until() == lost
+    mount(('data', 'sdc', 'xfs'))
+    assert feed.check().ready
+
+
+def test_a_path_that_went_with_its_volume_says_both(disk, mount, tmp_path):
+    mount(VOLUME)
+    (feed := disk('data/db')).until('ready')
+    mount()
+    (tmp_path / 'data/db').rmdir()
+    assert feed.check().data == {'problems': ['missing', 'unmounted']}
+
+
+@pytest.mark.parametrize(
+    'left',
+    [('data', 'root', 'ext4'), ('data', 'auto', 'autofs'), ('.', 'sda', 'ext4')],
+    ids=['a bind mount of the folder underneath', 'an automount', 'the volume around it'],
+)
+def test_another_mount_is_not_taken_for_the_volume(disk, mount, left):
+    mount(left, VOLUME)
+    (feed := disk()).until('ready')
+    mount(left)
+    assert feed.check().data == {'problems': ['unmounted']}
+
+
+@pytest.mark.parametrize('error', [OSError(errno.ENODEV, 'No such device'), TimeoutError()])
+def test_an_automount_that_fails_is_not_ready(disk, mount, mocker, error):
+    mount(('data', 'auto', 'autofs'))
+    mocker.patch('os.statvfs', side_effect=error)
+    assert disk().until().data == {'problems': ['unmounted']}
+
+
+@pytest.mark.parametrize('way', ['forget the mount', 'forget the path', 'option', 'turn the link'])
+def test_a_volume_may_go_for_good(disk, mount, monitor, tmp_path, way):
+    (link := tmp_path / 'link').symlink_to('data/db')
+    mount(VOLUME)
+    (feed := disk('link')).until('ready')
+    assert not monitor.call(lambda: feed.runner.forget(str(link)))
+    mount()
+    assert not feed.check().ready
+    assert not monitor.call(lambda: feed.runner.forget('/other'))
+    if way == 'option':
+        feed.stop()
+        feed = disk('link', expect_mount=False)
+    elif way == 'turn the link':
+        link.unlink()
+        link.symlink_to('.')
+    else:
+        name = f'{tmp_path}/data/' if 'mount' in way else str(link)
+        assert monitor.call(lambda: feed.runner.forget(name))
+    assert feed.check().ready
+    feed.stop()
+    assert disk('link').until().ready
