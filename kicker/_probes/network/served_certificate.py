@@ -24,6 +24,7 @@ from .lookup import Resolver
 
 # A closed port has no server to disturb, so it is tried this often.
 _REFUSED_GAP = 5.0
+# A server may log each handshake, so retries are at least this far apart.
 _FIRST_GAP = 1.0
 # MariaDB, sshd and mail servers ban a client that keeps failing their handshake, however slowly.
 # They never speak TLS first, so the pause after their greeting grows from a minute to a day.
@@ -33,9 +34,6 @@ _POSTGRESQL_PORT = 5432
 
 
 class ServedCertificateProbe(Probe):
-    pushed = plans_retries = True
-    min_gap = 2.0  # A server may log each handshake.
-
     def __init__(self, watch: Certificate, host: Host) -> None:
         super().__init__(host, watch.path)
         name, _, port = watch.path.rpartition(':')
@@ -55,6 +53,7 @@ class ServedCertificateProbe(Probe):
     async def read(self) -> Reading:
         began, self._until_change, self._was_refused = time.time(), math.inf, False
         self._began = time.monotonic()
+        self.min_gap = _FIRST_GAP
         self._unsettled_since = self._unsettled_since or self._began
         self._resolver.begin_probe()
         if self._file:
@@ -90,6 +89,8 @@ class ServedCertificateProbe(Probe):
         if not isinstance(error, OSError) or sockets.is_shortage(error):
             return super().failed(error)
         self._was_refused = isinstance(error, ConnectionRefusedError)
+        if self._was_refused:
+            self.min_gap = Probe.min_gap
         if sockets.is_silence(error):
             reason = super().failed(TimeoutError()).reason
         else:

@@ -116,6 +116,19 @@ def test_a_renewal_is_stale_until_the_server_loads_it(start, run, settings, tmp_
     feed.until('ready', stale=False, fingerprints=fingerprints(RENEWED))
 
 
+def test_a_wake_up_brings_no_burst_of_handshakes(start, monitor, run, settings):
+    server = run(speak(settings((SITE, SITE.by(MIDDLE, ends=1)))))
+    feed = start(Certificate(server.address))
+    feed.until('not-ready', validity='expiring')
+
+    def gap():
+        schedule = feed.runner._schedule
+        schedule._woken_at = schedule.began
+        return feed.runner._due() - schedule.began
+
+    assert monitor.call(gap) == pytest.approx(1)
+
+
 def test_the_name_that_is_asked_for(start, run, settings, tmp_path, dns):
     context, names = settings(), []
     context.sni_callback = lambda _, name, __: names.append(name)
