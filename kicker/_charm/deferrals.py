@@ -59,7 +59,7 @@ class Deferrals(ops.Object):
 
     def back_off(self, event: ops.EventBase, watch: str = '') -> None:
         notice = _running_notice(event)
-        last = self._carried[notice].retry if notice in self._carried else 0.0
+        last = self._carried[notice].retry if notice and notice in self._carried else 0.0
         retry = min(max(_FIRST_RETRY, 2 * last), _LAST_RETRY)
         self._kick_within(retry)
         self._remember(notice, _Wait(watch, retry))

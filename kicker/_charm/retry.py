@@ -38,7 +38,8 @@ def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | No
             if (left := left - (time.monotonic() - began)) <= 0:
                 raise
         else:
-            if result is not False or (left := left - (time.monotonic() - began)) <= 0:
+            is_done = result is not False
+            if is_done or (left := left - (time.monotonic() - began)) <= 0:
                 return result
         pause = min(gap, left)
         if not backend.overrides:  # Under `kicker.testing`, time does not pass.
