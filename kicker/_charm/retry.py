@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from .._watches.base import MIN_PERIOD
 from . import backend
@@ -38,9 +38,9 @@ def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | No
             if (left := left - (time.monotonic() - began)) <= 0:
                 raise
         else:
-            is_done = result is not False
-            if is_done or (left := left - (time.monotonic() - began)) <= 0:
-                return result
+            left -= time.monotonic() - began
+            if left <= 0 or result is not False:
+                return cast('T', result)
         pause = min(gap, left)
         if not backend.overrides:  # Under `kicker.testing`, time does not pass.
             time.sleep(pause)

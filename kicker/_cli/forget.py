@@ -39,7 +39,7 @@ def forget(options: Namespace, output: Output) -> Exit:
 
 
 def _missing(report: Report) -> list[str]:
-    """Only a Workload learns what to expect. Other watches name it in their definitions."""
+    """Only these kinds learn what to expect. Others name it in their definitions."""
     names: list[str] = []
     for watch in report['watches'].values():
         if watch['kind'] == 'workload':
@@ -47,4 +47,6 @@ def _missing(report: Report) -> list[str]:
             names += [*data.get('failed', ()), *data.get('stopped', ())]
             names += [fault['subject'] for fault in data.get('faults', ())]
             names += data.get('lost-addresses', ())
+        elif watch['kind'] == 'disk' and 'unmounted' in watch['data'].get('problems', ()):
+            names.append(watch['reason'])
     return [one_line(name) for name in dict.fromkeys(names) if name]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._json import Json
 
 _TIMING = {'period', 'timeout', 'threshold', 'jitter', 'stable', 'wake_on'}
-_HTTP_ACCESS = {'username', 'password', 'ca', 'cert', 'key', 'verify'}
+_ACCESS = {'username', 'password', 'ca', 'cert', 'key', 'verify', 'connect', 'expect_mount'}
 
 _CREDENTIAL = (
     r'(?i)pass(?!ive|through)|pwd|token|key(?!space|word)|secret|credential|signature|auth'
@@ -26,9 +26,8 @@ _PLACE = r'(?i)host|port|addr|endpoint|socket|ur[il]|dsn|database|config'
 
 
 def subject_of(spec: Mapping[str, Any]) -> dict[str, Any]:
-    subject = {name: value for name, value in spec.items() if name not in _TIMING}
+    subject = {name: value for name, value in spec.items() if name not in _TIMING | _ACCESS}
     if spec['kind'] == 'http':
-        subject = {name: value for name, value in subject.items() if name not in _HTTP_ACCESS}
         subject['url'] = [redact(url).replace(f'://{MASK}@', '://') for url in spec['url']]
         subject['headers'] = _without_credentials(spec.get('headers', {}))
     elif spec['kind'] == 'command':

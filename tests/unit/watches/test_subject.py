@@ -36,6 +36,7 @@ def differs(make):
         lambda x: Command(['etcdctl', f'--user=root:{x}', '--cacert', f'/{x}.pem']),
         lambda x: Command(['sh', '-c', f'curl -u a:{x} localhost | grep -q ok']),
         lambda x: Custom('probes:ping', password=x, tls={'ca': x, 'chain': [pem(x)]}),
+        lambda x: Certificate('/a.pem', ca=pem(x)),
         lambda x: Service('db', period=int(x), timeout=int(x), threshold=int(x), stable=int(x)),
         lambda x: File('/a', wake_on=[f'/{x}'], jitter=int(x)),
     ],
