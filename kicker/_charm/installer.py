@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-from .. import _openings, _permits
+from .. import _openings
 from .._paths import Paths
 from .._service import receipt
 from .._service.receipt import Needs, Receipt
 from .._watches.base import Watch
-from .._watches.program import ProgramWatch
 from .definitions import Resolved
+
+if TYPE_CHECKING:
+    from .._watches.program import ProgramWatch
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +27,8 @@ def needs_of(
     """`links` is as in `Needs`. Those of paths that are no longer watched are dropped."""
     defined = [watch for watch in watches if isinstance(watch, Watch)]
     charm_code = at_least.charm_code or any(watch._needs_charm_code for watch in defined)
-    requests = (watch._request() for watch in defined if isinstance(watch, ProgramWatch))
-    permits = tuple(sorted({*at_least.permits, *map(_permits.name_of, requests)}))
+    own = (cast('ProgramWatch', watch)._permit() for watch in defined if watch._runs_code)
+    permits = tuple(sorted({*at_least.permits, *own}))
     runs_code = at_least.runs_code or bool(permits)
     paths = {path for watch in defined for path in watch._paths()}
     openings = set(at_least.openings).union(*map(_openings.needed_for, paths))
@@ -44,15 +48,17 @@ class Installer:
 
     def installed_needs(self) -> Needs:
         installed = Receipt.load(self._paths)
-        permits = tuple(sorted(_permits.granted(self._paths.permits)))
-        return (installed.needs if installed else Needs())._replace(permits=permits)
+        needs = installed.needs if installed else Needs()
+        if not os.path.exists(self._paths.permits):
+            return needs
+        from .. import _permits
+
+        return needs._replace(permits=tuple(sorted(_permits.granted(self._paths.permits))))
 
     def update(self, needs: Needs, *, any_code: bool) -> None:
         """Install the service, unless it is current. `any_code` is as for `is_current`."""
-        try:
-            _permits.grant_only(self._paths.permits, needs.permits)
-        except OSError as error:
-            logger.error("Cannot permit the watches' programs: %s", error)
+        if needs.permits or os.path.exists(self._paths.permits):
+            self._permit(needs.permits)
         needs = needs._replace(permits=())
         if not receipt.is_current(self._paths, self._charm_folder, needs, any_code=any_code):
             self._install(needs, running=True)
@@ -68,6 +74,14 @@ class Installer:
             removal.remove(self._paths)
         except (OSError, systemctl.ServiceError) as error:
             logger.error('Cannot remove %s: %s', self._paths.service, error)
+
+    def _permit(self, permits: Sequence[str]) -> None:
+        from .. import _permits
+
+        try:
+            _permits.grant_only(self._paths.permits, permits)
+        except OSError as error:
+            logger.error("Cannot permit the watches' programs: %s", error)
 
     def _install(self, needs: Needs, *, running: bool) -> None:
         if self.error:

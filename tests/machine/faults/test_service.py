@@ -1,6 +1,7 @@
 """The daemon is killed, frozen, damaged or denied what it needs."""
 
 import json
+import re
 import time
 
 import pytest
@@ -187,8 +188,11 @@ def test_delivery_goes_on_when_the_disk_is_full(unit):
         unit.settle()
         unit.hook("charm.kicker.schedule('soon', after=0.5)")
         unit.await_note('timer soon')
-        for key in 'first', 'second':  # More than fits in the state file's last block.
-            unit.sh('kicker notify --wait $1 text=$2', key, 'x' * 4000)
+        # More than fits in the state file's last block. What is only in memory is still delivered.
+        for key in 'first', 'second':
+            said = unit.sh('kicker notify --wait $1 text=$2 || echo failed', key, 'x' * 4000)
+        assert re.search(r'cannot store the notice.*\nfailed$', said)
+        wait_for('the notice', lambda: 'second' in str(unit.notes()))
         wait_for('the new watch', lambda: 'new=ready' in unit.status())
 
         # The next hook will try to reinstall the service, and find no disk space.
@@ -200,3 +204,11 @@ def test_delivery_goes_on_when_the_disk_is_full(unit):
 
         assert 'No space left on device' in unit.journal()
     unit.hook()
+
+
+def test_a_command_can_be_changed_when_the_disk_is_full(unit, define):
+    define("dict(it=kicker.Command(['false'], timeout=30))")
+    wait_for('the first command', lambda: 'it=not-ready' in unit.status())
+    with faults.disk_full(unit):
+        define("dict(it=kicker.Command(['true'], timeout=30))")
+        wait_for('the second command', lambda: 'it=ready' in unit.status())

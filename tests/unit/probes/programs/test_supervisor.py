@@ -43,7 +43,7 @@ def launch(paths):
 
 
 def permit(paths, *watches):
-    _permits.grant_only(paths.permits, [_permits.name_of(each._request()) for each in watches])
+    _permits.grant_only(paths.permits, [each._permit() for each in watches])
 
 
 @pytest.mark.parametrize(
