@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ._watches.kinds.http import HTTP as HTTP
     from ._watches.kinds.k8sd import K8sd as K8sd
     from ._watches.kinds.k8sd_features import K8sdFeatures as K8sdFeatures
+    from ._watches.kinds.k8sd_proxy import K8sdProxy as K8sdProxy
     from ._watches.kinds.kube_api import KubeApi as KubeApi
     from ._watches.kinds.kube_node import KubeNode as KubeNode
     from ._watches.kinds.kube_nodes import KubeNodes as KubeNodes

@@ -12,6 +12,7 @@ KINDS = {
     'http': ('HTTP', 'http.probe:HTTPProbe'),
     'k8sd': ('K8sd', 'kubernetes.k8sd:K8sdProbe'),
     'k8sd-features': ('K8sdFeatures', 'kubernetes.k8sd_features:FeaturesProbe'),
+    'k8sd-proxy': ('K8sdProxy', 'kubernetes.k8sd_proxy:ProxyProbe'),
     'kube-api': ('KubeApi', 'kubernetes.readyz:ReadyzProbe'),
     'kube-node': ('KubeNode', 'kubernetes.nodes:NodeProbe'),
     'kube-nodes': ('KubeNodes', 'kubernetes.nodes:NodesProbe'),

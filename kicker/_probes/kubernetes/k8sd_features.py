@@ -17,8 +17,6 @@ from ..base import Host, ProbeError
 from ..http.client import Client, expected_of
 from .k8sd import DOWN, NOT_READY_INTERVAL, K8sdProbe
 
-# The last answer stands through this many calls in a row that time out or fail.
-_MISSES_ALLOWED = 2
 # The call lists every Node. Wait this many times as long as it took before an early retry.
 _POLL_FACTOR = 10
 # When DNS is installed but its address cannot be stored, k8sd appends that to "enabled at ...".
@@ -29,8 +27,6 @@ _NO_ANSWER = Reading('unknown', 'k8sd cannot report on its features')
 class FeaturesProbe(K8sdProbe):
     def __init__(self, watch: K8sdFeatures, host: Host) -> None:
         super().__init__(watch, host)
-        self._answer: Reading | None = None
-        self._misses = 0
         self._asking = False
         self._interval = NOT_READY_INTERVAL
         self._details = ''
@@ -40,31 +36,29 @@ class FeaturesProbe(K8sdProbe):
         daemon = await super().read()
         self.eager = not daemon.ready  # Only the cheap calls are retried quickly.
         if not daemon.ready:
-            self._answer = None
             if daemon.data:  # It is in no cluster.
                 return Reading('not-ready', daemon.reason, _groups())
             return Reading('unknown', daemon.reason)
         self._asking, began = True, time.monotonic()
-        with Client(self.host, 'http://k8sd', 'k8sd', unix=self.socket) as client:
-            status, reply = await client.get_json('/1.0/k8sd/cluster')
+        status, reply = await self._ask()
+        if status >= 500:  # One failure says little, so a second call decides.
+            status, reply = await self._ask()
         self._interval = max(NOT_READY_INTERVAL, _POLL_FACTOR * (time.monotonic() - began))
         with expected_of('k8sd'):
             if status >= 500:
                 self._details = last_lines(str(reply['error']))
-                return self._miss()
+                return _NO_ANSWER
             if status == 403:
                 self._interval = math.inf
                 raise ProbeError('k8sd reports on features only on a control plane, not a worker')
             if status != 200:
                 raise ProbeError(f'cannot ask k8sd: it answered {status}')
-            self._answer, self._misses = self._judge(reply['metadata']['status']), 0
-        return self._answer
+            return self._judge(reply['metadata']['status'])
 
     def failed(self, error: Exception) -> Reading:
         if self._asking and isinstance(error, TimeoutError):
             self._details = super().failed(error).reason
-            return self._miss()
-        self._answer = None
+            return _NO_ANSWER
         if self._asking and isinstance(error, ConnectionError | FileNotFoundError):
             return Reading('unknown', DOWN.reason)
         return super().failed(error)
@@ -75,11 +69,9 @@ class FeaturesProbe(K8sdProbe):
     def interval(self, ready: bool) -> float:
         return math.inf if ready else self._interval
 
-    def _miss(self) -> Reading:
-        self._misses += 1
-        if self.host.checking or self._misses > _MISSES_ALLOWED:
-            self._answer = None
-        return _NO_ANSWER if self._answer is None else self._answer
+    async def _ask(self) -> tuple[int, Any]:
+        with Client(self.host, 'http://k8sd', 'k8sd', unix=self.socket) as client:
+            return await client.get_json('/1.0/k8sd/cluster')
 
     def _judge(self, cluster: Any) -> Reading:
         """In the config, `enabled` means wanted. In a feature's status, it means deployed."""

@@ -9,6 +9,8 @@ What each kind adds to the rules.
     service            the Service probe: umbrellas and templates
     one_shot           whether its unit is a one-shot, and where its runs are learnt from
     runs               what those runs came to
+    expected           instances and snap services that are not enabled, but would be missed
+    note_keeper        stores those and the runs
     snap               the Snap probe
     snap_services      which of a snap's services must run
 

@@ -199,6 +199,9 @@ class NamedUnits:
             if is_pattern(name):
                 instances[name] = list(map(self._unit, await queries.instances(name)))
                 await asyncio.gather(*map(read_unit, instances[name]))
+                if self._one_shot:  # For a Service watch.
+                    running = [unit for unit in instances[name] if unit.running]
+                    await asyncio.gather(*map(queries.read_wanted, running))
             else:
                 await read_unit(self.units[name])
 

@@ -14,6 +14,7 @@ from ..._watches.unit_names import is_pattern
 from ..base import Host
 from ..notes import Note
 from . import journal
+from .note_keeper import NoteKeeper
 from .runs import Run, Runs
 from .shared_connection import JOBS_RULE, SharedConnection, service_rules
 from .unit import Unit, name_of, path_of
@@ -32,17 +33,17 @@ class OneShot:
     def __init__(self, host: Host, name: str) -> None:
         self._host, self._name = host, name
         self._connection = host.shared(SharedConnection)
-        self._note = Note(host, 'runs', name)
+        note = Note(host, 'runs', name)
         self._path = None if is_pattern(name) else path_of(name)
-        self._source = self._note.saved.get('source')  # 'file' or 'transient', for a one-shot.
+        self._source = note.saved.get('source')  # 'file' or 'transient', for a one-shot.
         self._may_be_one = False  # It is one, or has no unit file and so may be transient.
         self._caught_up_on: object = None  # The connection that has brought every signal since.
-        self._saving: asyncio.Task[None] | None = None
+        self._keeper = NoteKeeper(host, note, self._content)
         self.is_one = False
-        self.remains = bool(self._note.saved.get('remains'))
+        self.remains = bool(note.saved.get('remains'))
         """Whether it has ``RemainAfterExit=yes``."""
         self.runs = Runs()
-        self.runs.restore(self._note.saved)
+        self.runs.restore(note.saved)
 
     @property
     def is_job(self) -> bool:
@@ -72,19 +73,19 @@ class OneShot:
             return False
         before = self.runs.under_way
         self.runs.take(unit, properties, since=math.inf)
-        self._changed()
+        self._keeper.update()
         return self._source != 'file' and self.runs.under_way != before
 
     def on_job_end(self, name: str, job: int, result: str) -> None:
         self.runs.take_job_end(name, job, result)
-        self._changed()
+        self._keeper.update()
 
     def forget(self, name: str) -> bool:
         """Stop counting a failed instance, which may never run again."""
         names = fnmatch.filter(self.runs.failed, name) if is_pattern(self._name) else []
         for each in names:
             del self.runs.failed[each]
-        self._changed()
+        self._keeper.update()
         return bool(names)
 
     async def read(self, queries: UnitQueries, units: Sequence[Unit], *, is_group: bool) -> None:
@@ -108,7 +109,7 @@ class OneShot:
         # Of a transient unit that has gone, we know only that it ran and was never active.
         if not self._source and self.runs.last and not self.runs.under_way:
             self._source, self.is_one = 'transient', True
-        self._changed()
+        self._keeper.update()
 
     async def _read_type(self, queries: UnitQueries, units: Sequence[Unit]) -> None:
         # With no instance loaded, any other shows what its template is.
@@ -190,19 +191,9 @@ class OneShot:
         self.runs.known_until = known_until
         if not self._may_be_one:
             self._caught_up_on = None
-        self._changed()
-
-    def _changed(self) -> None:
-        if self._content() != self._note.saved and (not self._saving or self._saving.done()):
-            self._saving = self._host.spawn(self._save())
+        self._keeper.update()
 
     def _content(self) -> dict[str, Any]:
         if not self._source:
             return {'known_until': self.runs.known_until} if self.runs.known_until else {}
         return {'source': self._source, 'remains': self.remains, **self.runs.saved()}
-
-    async def _save(self) -> None:
-        """After a write that failed, the next read tries again."""
-        saved = None
-        while (content := self._content()) != saved:
-            await self._note.save(saved := content)

@@ -8,6 +8,7 @@ from ..._watches.kinds.service import Service
 from ..._watches.unit_names import as_pattern, is_pattern
 from ..base import Host, Probe
 from .conditions import Condition, is_failure, judge, phrase, while_stopping
+from .expected import Expected
 from .named_units import NamedUnits
 from .one_shot import OneShot
 from .runs import Runs
@@ -27,6 +28,7 @@ class ServiceProbe(Probe):
         self._name = watch.unit
         self._conditions: dict[Unit, Condition] = {}
         self._one_shot = OneShot(host, watch.unit)
+        self._expected = Expected(host, watch.unit) if is_pattern(watch.unit) else None
         self._systemd = NamedUnits(
             host, self._on_change, host.hint, merges_stops=True, one_shot=self._one_shot
         )
@@ -36,7 +38,12 @@ class ServiceProbe(Probe):
         return self._judge()
 
     def forget(self, name: str) -> bool:
-        return self._one_shot.forget(as_pattern(name))
+        was_missed = self._expected is not None and self._expected.forget(as_pattern(name))
+        return self._one_shot.forget(as_pattern(name)) or was_missed
+
+    def note_intended_stop(self, service: str) -> None:
+        if self._expected and self._expected.note_intended_stop(service):
+            self.host.hint()
 
     def _on_change(self) -> None:
         self.host.push(self._judge())
@@ -55,7 +62,8 @@ class ServiceProbe(Probe):
 
     def _judge_units(self) -> Reading:
         named = self._systemd.named(self._name)
-        if not named:
+        missed = self._missed(named)
+        if not named and not missed:
             data = {'state': 'inactive', 'running': [], 'stopped': []}
             return Reading('not-ready', f'{self._name} has no instance', data)
         # A part's restarts can take its umbrella and the other parts with them.
@@ -64,18 +72,28 @@ class ServiceProbe(Probe):
         needed = _with_needed_parts(named, looping)
         self._conditions = {u: _condition(u, self._conditions.get(u), looping) for u in needed}
         down = [unit for unit in needed if self._conditions[unit] != 'running']
-        shown = next((unit for unit in named if unit in down), named[0])
-        data: dict[str, object] = {'state': _data_state(self._conditions[shown])}
-        if others := [unit for unit in needed if unit.name != self._name]:
+        states = (_data_state(self._conditions[unit]) for unit in named if unit in down)
+        data: dict[str, object] = {'state': next(states, 'inactive' if missed else 'active')}
+        others = [unit for unit in needed if unit.name != self._name]
+        if others or missed:
             data['running'] = sorted(unit.name for unit in others if unit not in down)
-            data['stopped'] = sorted(unit.name for unit in others if unit in down)
-        if not down:
+            data['stopped'] = sorted([unit.name for unit in others if unit in down] + missed)
+        if not down and not missed:
             return Reading('ready', f'{self._name} {phrase("running")}', data)
         reason = listed(
             [f'{u.name} {phrase(while_stopping(u, self._conditions[u]))}' for u in down]
+            + [f'{name} {phrase("stopped")}' for name in missed]
         )
         is_part = not is_pattern(self._name) and down != named
         return Reading('not-ready', f'{self._name}: {reason}' if is_part else reason, data)
+
+    def _missed(self, instances: list[Unit]) -> list[str]:
+        """systemd unloads an instance that has stopped, unless it is enabled."""
+        if not self._expected:
+            return []
+        running = {unit.name for unit in instances if unit.running}
+        self._expected.take(running, released={unit.name for unit in instances if unit.is_wanted})
+        return sorted(self._expected.names - {unit.name for unit in instances})
 
 
 def _judge_job(name: str, runs: Runs) -> Reading:

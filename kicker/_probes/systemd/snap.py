@@ -6,9 +6,11 @@ import os
 
 from ..._reading import Reading
 from ..._watches.kinds.snap import Snap
+from ..._watches.unit_names import as_pattern
 from ..base import Host, Probe
 from ..files.inotify import PathWatcher
 from . import snapd
+from .expected import Expected
 from .named_units import NamedUnits
 from .snap_services import SnapServices
 
@@ -28,6 +30,9 @@ class SnapProbe(Probe):
         super().__init__(host, 'snapd')
         self._name = watch.name
         self._services = SnapServices(watch.name, watch.services, watch.ignore)
+        self._expected = (
+            Expected(host, watch.name, watch.ignore) if watch.services is None else None
+        )
         self._facts: snapd.Facts | None = None
         self._failure: Reading | None = None  # Set while snapd's last answer may be out of date.
         self._folder = f'{snapd.DATA_FOLDER}/{watch.name}'
@@ -62,6 +67,15 @@ class SnapProbe(Probe):
             return _POLL_INTERVAL
         return super().interval(ready) if ready else _NOT_READY_INTERVAL
 
+    def forget(self, name: str) -> bool:
+        """Take a unit's name, or the short one that a reason gives."""
+        patterns = as_pattern(name), self._services.unit(name)
+        return self._expected is not None and any(map(self._expected.forget, patterns))
+
+    def note_intended_stop(self, service: str) -> None:
+        if self._expected and self._expected.note_intended_stop(service):
+            self.host.hint()
+
     def _on_link_change(self, _: float) -> None:
         self._present = True
         self.host.hint()
@@ -79,7 +93,13 @@ class SnapProbe(Probe):
 
     def _judge(self, facts: snapd.Facts) -> Reading:
         units = {} if self._systemd.outage else self._systemd.units
-        lists, problem = self._services.judge(facts.services, units)
+        expected = self._expected.names if self._expected else ()
+        lists, problem = self._services.judge(facts.services, units, expected)
+        if self._expected:
+            unit, apps = self._services.unit, facts.services
+            enabled = {unit(name) for name in apps if apps[name].enabled}
+            released = enabled if facts.installed else set(expected)
+            self._expected.take(set(map(unit, lists['running'])), released=released)
         data = {
             'installed': facts.installed,
             'revision': facts.revision,

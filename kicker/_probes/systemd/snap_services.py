@@ -20,22 +20,24 @@ class SnapServices:
         return [
             unit
             for name, app in self._watched(apps).items()
-            for unit in (self._unit(name), *(self._unit(name, socket) for socket in app.sockets))
+            for unit in (self.unit(name), *(self.unit(name, socket) for socket in app.sockets))
         ]
 
     def judge(
-        self, apps: Mapping[str, App], units: Mapping[str, Unit]
+        self, apps: Mapping[str, App], units: Mapping[str, Unit], expected: Collection[str] = ()
     ) -> tuple[dict[str, list[str]], str]:
         """Return the lists for a reading's data, and what is wrong, if anything.
 
-        snapd's word counts for a unit that systemd has not reported on.
+        snapd's word counts for a unit that systemd has not reported on. The units that are
+        `expected` count as if they were enabled.
         """
         apps = self._watched(apps)
         self._conditions = {name: self._condition(name, apps[name], units) for name in apps}
         conditions = self._conditions
         # The others come and go with their work, which is no change.
         daemons = [n for n, app in apps.items() if app.stays_up or self._named is not None]
-        wanted = [n for n in daemons if apps[n].enabled] if self._named is None else self._named
+        enabled = [n for n in daemons if apps[n].enabled or self.unit(n) in expected]
+        wanted = enabled if self._named is None else self._named
         lists = {
             'running': [name for name in daemons if conditions[name] == 'running'],
             'stopped': sorted(name for name in wanted if conditions.get(name) != 'running'),
@@ -58,17 +60,17 @@ class SnapServices:
             unit = units.get(unit_name)
             return unit.running if unit and unit.active_state else by_snapd
 
-        unit = units.get(self._unit(name))
+        unit = units.get(self.unit(name))
         if unit and unit.active_state:
             condition = judge(unit, self._conditions.get(name))
         else:
             condition = 'running' if app.active else 'stopped'
-        listening = [runs(self._unit(name, s), active) for s, active in app.sockets.items()]
+        listening = [runs(self.unit(name, s), active) for s, active in app.sockets.items()]
         return 'running' if condition == 'stopped' and listening and all(listening) else condition
 
     def _describe(self, failed: list[str], stopped: list[str], units: Mapping[str, Unit]) -> str:
         def has_exited(name: str) -> bool:
-            unit = units.get(self._unit(name))
+            unit = units.get(self.unit(name))
             return bool(unit and unit.exited_cleanly) and name not in failed
 
         exited = list(filter(has_exited, stopped))
@@ -83,8 +85,8 @@ class SnapServices:
         return '; '.join(clauses)
 
     def _shown(self, name: str, units: Mapping[str, Unit]) -> Condition:
-        unit, condition = units.get(self._unit(name)), self._conditions[name]
+        unit, condition = units.get(self.unit(name)), self._conditions[name]
         return while_stopping(unit, condition) if unit else condition
 
-    def _unit(self, service: str, socket: str = '') -> str:
+    def unit(self, service: str, socket: str = '') -> str:
         return f'snap.{self._snap}.{service}.' + (f'{socket}.socket' if socket else 'service')

@@ -49,6 +49,8 @@ class Unit:
     """Whether it did not start because a ``Condition`` was not met."""
     exited_cleanly: bool = False
     """Whether it is inactive because it exited with 0, and not because it was stopped."""
+    is_wanted: bool = False
+    """Whether another unit pulls it in, as when it is enabled. Known only of an instance."""
     has_job: bool = False
     will_stay_down: bool = False
     """Whether it is stopping, and its job is known to be a stop and no restart."""

@@ -111,6 +111,9 @@ class UnitQueries:
         )
         return {name: value for name, (_, value) in variants.items()}
 
+    async def read_wanted(self, unit: Unit) -> None:
+        unit.is_wanted = bool(await self._get(unit, 'Unit.WantedBy'))
+
     async def read_exit(self, unit: Unit) -> None:
         names = 'Service.ExecMainCode Service.ExecMainStatus'
         names += ' Service.ExecMainExitTimestampMonotonic Unit.ActiveExitTimestampMonotonic'

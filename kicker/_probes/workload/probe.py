@@ -36,7 +36,7 @@ class WorkloadProbe(Probe):
         self._memory.load(host)
         names = WorkloadFilter(watch.include, watch.ignore)
         self._finder = WorkloadFinder(host, names, self._memory, self._on_change)
-        self._vitals = Vitals(host, self._on_change)
+        self._vitals = Vitals(host, self._on_change, ascii((watch.include, watch.ignore)))
         self._followed: dict[str, RunningService] | None = None
         self._is_read = False  # Until then, some of the services would seem to be all of them.
         self._looked_at = self._push_allowed_at = -math.inf

@@ -30,7 +30,8 @@ class Service(Watch):
 
     Args:
         unit: The unit's name. As with ``systemctl``, ``.service`` may be left out. With ``*`` or
-            ``?`` after the ``@``, every loaded instance must run, and there must be one.
+            ``?`` after the ``@``, every instance must run, and there must be one. One that has
+            run for a minute is missed when it stops, unless the charm has stopped it.
     """
 
     _kind = 'service'

@@ -18,7 +18,8 @@ class Snap(Watch):
         kicker.Snap('charmed-postgresql', services=['patroni'])
 
     By default every enabled daemon must run, none may have failed or keep restarting, and at
-    least one must run. A daemon that a socket starts counts through its socket.
+    least one must run. So must one that has run for a minute, unless the charm has stopped it.
+    A daemon that a socket starts counts through its socket.
 
     The data holds ``installed``, ``revision``, ``version`` and ``channel``, and sorted lists of
     the watched services: ``running``, ``failed``, and ``stopped`` for those that should run.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kicker._reading import from_json
 from kicker._watches.specs import to_spec
+from tests.chaos.waiting import wait_for
 from tests.testbed.cache import cached
 from tests.testbed.debian import chosen_release
 from tests.testbed.host import CHECKOUT, run
@@ -17,6 +18,7 @@ from tests.testbed.machines import Lxd
 from tests.unit.probes.feed import Feed
 
 FOLDER = '/opt/watches'
+STATE = '/var/lib/watches'
 PINS = CHECKOUT / 'requirements/dev.txt'
 PACKAGES = ['asn1crypto', 'h11', 'inotify-simple', 'jeepney', 'pyyaml', 'watchdog']
 # An API server on a busy host can take most of this to start.
@@ -44,6 +46,22 @@ def _install(folder):
 
 def sh(machine, script):
     return machine.run(['sh', '-ec', script]).stdout.strip()
+
+
+@contextmanager
+def remembering(machine, watch):
+    """Yield the feed of a watch whose notes outlive it. A service is missed after a moment."""
+    remote = Remote(machine, ['env', f'STATE_DIRECTORY={STATE}', 'LASTING=0.2'])
+    try:
+        yield remote(watch)
+    finally:
+        log = remote.close()
+    assert log == ''
+
+
+def await_note(machine, text, is_there=True):
+    grep = f'grep -rlsF {text} {STATE} || true'
+    wait_for('the note', lambda: bool(sh(machine, grep)) == is_there)
 
 
 class Remote:

@@ -6,6 +6,7 @@ import os
 import sys
 
 from kicker._monitor.monitor import Monitor
+from kicker._probes.systemd import expected
 from kicker._reading import to_json
 from kicker._watches.specs import from_spec
 
@@ -15,6 +16,7 @@ def say(*message):
 
 
 async def main():
+    expected.LASTING = float(os.environ.get('LASTING', expected.LASTING))
     requests, monitor, runners = asyncio.StreamReader(), Monitor(), {}
     await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(requests), sys.stdin

@@ -1,12 +1,10 @@
 """Service on real systemd's one-shots: every run's end is a change, and nothing else is."""
 
-import contextlib
-
 import pytest
 
 from kicker import Service
 from tests.chaos.waiting import wait_for
-from tests.machine.watches.remote import Remote, sh
+from tests.machine.watches.remote import await_note, remembering, sh
 from tests.machine.watches.test_services import ONE_SHOT, add_units
 from tests.machine.watches.test_workload_memory import reboot
 from tests.unit.probes.feed import NEVER, eventually
@@ -36,19 +34,8 @@ def expect_runs(feed, *expected):
     return reading
 
 
-@contextlib.contextmanager
 def daemon(machine, name):
-    """Yield a watch whose notes outlive it, as in the daemon."""
-    remote = Remote(machine, ['env', 'STATE_DIRECTORY=/var/lib/jobs'])
-    try:
-        yield watch(remote, name)
-    finally:
-        assert remote.close() == ''
-
-
-def await_note(machine, text):
-    grep = f'grep -rqs {text} /var/lib/jobs && echo found || true'
-    wait_for('the note', lambda: sh(machine, grep))
+    return remembering(machine, Service(name, period=NEVER))
 
 
 def invocation(machine, unit):
@@ -189,7 +176,7 @@ def test_a_job_that_is_removed_is_not_installed_after_a_restart_too(machine):
         await_note(machine, (run := feed.until('ready').data['last_run']['id']))
         sh(machine, 'rm /etc/systemd/system/removed.service; systemctl daemon-reload')
         absent = feed.until('not-ready', 'is not installed')
-        wait_for('the note', lambda: not sh(machine, f'grep -rls {run} /var/lib/jobs || true'))
+        await_note(machine, run, is_there=False)
     sh(machine, 'systemd-run --quiet --wait --unit=later -p Type=oneshot true; journalctl --sync')
     with daemon(machine, 'removed') as feed:
         feed.until()

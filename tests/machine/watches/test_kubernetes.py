@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from kicker import K8sd, K8sdFeatures, KubeApi, KubeNode, KubeNodes, KubePods, Snap
+from kicker import K8sd, K8sdFeatures, K8sdProxy, KubeApi, KubeNode, KubeNodes, KubePods, Snap
 from tests.machine.watches.remote import Remote, sh
 from tests.testbed import k8s
 from tests.unit.probes.feed import NEVER
@@ -215,3 +215,35 @@ def test_k8sd_stopping_and_starting_never_reads_as_uninitialised(machine, start)
     sh(machine, 'systemctl start snap.k8s.k8sd')
     feed.until('ready')
     assert [reading.data.get('initialised') for reading in feed.changes] == [True, None, True]
+
+
+def test_a_kube_proxy_that_is_disabled_must_have_been_replaced(machine, start):
+    def set_config(data):
+        patch = json.dumps({'data': {'kube-proxy-enabled': data}}, separators=(',', ':'))
+        kubectl(machine, f'patch -n kube-system configmap k8sd-config -p {patch}')
+
+    # As the snap's patch of the API server does, let nodes get and watch it, but not list it.
+    rule = '--verb=get,watch --resource=configmaps --resource-name=k8sd-config'
+    kubectl(machine, f'create -n kube-system role config {rule}')
+    kubectl(machine, 'create -n kube-system rolebinding config --role=config --group=system:nodes')
+    kubectl(machine, 'create -n kube-system configmap k8sd-config')
+    feed = start(K8sdProxy(KUBELET, period=NEVER, timeout=60))
+    feed.until('ready', running=True)
+    sh(machine, 'snap stop --disable k8s.kube-proxy')
+    feed.until('not-ready', 'kube-proxy is not running, and the cluster has not replaced it')
+    set_config('true')
+    assert feed.check().state == 'not-ready'
+    sh(machine, 'snap start --enable k8s.kube-proxy')
+    feed.until('ready', running=True)
+
+    seen = len(feed.readings)
+    set_config('false')
+    sh(machine, 'snap stop --disable k8s.kube-proxy')
+    replaced = feed.until('ready', 'the cluster needs no kube-proxy', running=False)
+    assert all(feed.readings[seen:])
+    sh(machine, f'mv {KUBELET} /root; sed s/:6443/:9/ /root/kubelet.conf >{KUBELET}')
+    try:
+        assert feed.check() == replaced  # No API server answers.
+        start(K8sdProxy(KUBELET, period=NEVER, timeout=60)).until('unknown', 'is not serving')
+    finally:
+        sh(machine, f'mv /root/kubelet.conf {KUBELET}; snap start --enable k8s.kube-proxy')

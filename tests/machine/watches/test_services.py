@@ -6,7 +6,7 @@ import pytest
 
 from kicker import TCP, Service
 from tests.chaos.unit import wait_for
-from tests.machine.watches.remote import sh
+from tests.machine.watches.remote import await_note, remembering, sh
 from tests.unit.probes.feed import NEVER
 
 pytestmark = pytest.mark.on_debian('12', '13')
@@ -81,6 +81,24 @@ def test_every_loaded_instance_must_run_and_there_must_be_one(machine, start):
     assert len(feed.changes) == changes
     sh(machine, 'systemctl stop osd@0')
     feed.until('not-ready', 'has no instance')
+
+
+def test_an_instance_that_has_lasted_is_missed_unless_it_was_disabled(machine):
+    add_units(machine, **{'shard@': f'{DAEMON}[Install]\nWantedBy=multi-user.target\n'})
+    sh(machine, 'systemctl enable --now shard@old; systemctl start shard@a shard@b')
+    watch = Service('shard@*', period=NEVER)
+    with remembering(machine, watch) as feed:
+        await_note(machine, 'shard@b.service')
+        sh(machine, 'systemctl stop shard@old; systemctl disable shard@old')
+        feed.until('ready', running=['shard@a.service', 'shard@b.service'])
+        sh(machine, 'systemctl stop shard@b')
+        missed = feed.check()
+        assert (missed.state, missed.reason) == ('not-ready', 'shard@b.service is not running')
+        assert missed.data['stopped'] == ['shard@b.service']
+    with remembering(machine, watch) as feed:
+        assert feed.until() == missed
+        sh(machine, 'systemctl start shard@b')
+        feed.until('ready')
 
 
 def test_a_crash_loop_is_one_steady_reading_until_the_service_stays_up(machine, start):

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from kicker import Snap
-from tests.machine.watches.remote import sh
+from tests.machine.watches.remote import await_note, remembering, sh
 from tests.unit.probes.feed import NEVER
 
 pytestmark = pytest.mark.on_debian('12', '13')
@@ -51,6 +51,21 @@ def test_a_service_that_is_started_but_never_enabled(machine, start):
         feed.until('ready', running=['patroni'])
         sh(machine, 'snap stop db.patroni')
         feed.until('not-ready', 'no service is running')
+
+
+def test_a_service_that_has_lasted_is_missed_though_it_is_not_enabled(machine):
+    watch = Snap('pg', period=NEVER)
+    with installed(machine, 'pg', patroni=DISABLED, exporter=DAEMON):
+        with remembering(machine, watch) as feed:
+            sh(machine, 'snap start pg.patroni')
+            await_note(machine, 'snap.pg.patroni.service')
+            sh(machine, 'snap stop pg.patroni')
+            missed = feed.until('not-ready', 'patroni is not running', stopped=['patroni'])
+        with remembering(machine, watch) as feed:
+            assert feed.until() == missed
+            sh(machine, 'snap start --enable pg.patroni')
+            feed.until('ready')
+            await_note(machine, 'snap.pg.patroni.service', is_there=False)
 
 
 def test_a_failed_service_counts_though_it_is_not_enabled(machine, start):

@@ -14,6 +14,9 @@ RUNNING = kicker.Reading('ready', data={'state': 'active'})
 ABSENT = kicker.Reading('not-ready', data={'state': 'not-found'})
 INACTIVE = kicker.Reading('not-ready', data={'state': 'inactive'})
 FAILED = kicker.Reading('not-ready', data={'state': 'failed'})
+STOPPING = kicker.Reading('not-ready', 'y.service is stopping', {'state': 'inactive'})
+JOB_RUNS = kicker.Reading('not-ready', data={'state': 'inactive', 'job': 'running'})
+JOB_DONE = kicker.Reading('ready', data={'state': 'inactive', 'job': 'finished'})
 UNKNOWN = kicker.Reading('unknown', 'cannot reach systemd')
 
 
@@ -89,6 +92,8 @@ def test_events_come_only_while_subscribed():
         ([INACTIVE, RUNNING, INACTIVE], ['started', 'stopped']),
         ([INACTIVE, FAILED], ['stopped']),
         ([RUNNING, UNKNOWN], ['started']),
+        ([RUNNING, STOPPING, INACTIVE], ['started', 'stopped']),
+        ([INACTIVE, JOB_RUNS, JOB_DONE], []),
     ],
 )
 def test_stopped_needs_a_change_for_the_worse(readings, events):

@@ -90,6 +90,8 @@ def test_k8s_asks_only_for_what_the_role_has(node, arguments, names):
 def test_k8s_needs_the_services_of_its_role_datastore_and_version(node, snap, arguments, services):
     watches = node.show(arguments=files(arguments), version=version(snap))
     assert watches['services'] == kicker.Snap('k8s', services=['containerd', *services.split()])
+    proxy = kicker.K8sdProxy('/etc/kubernetes/kubelet.conf')
+    assert watches.get('proxy') == (None if 'kube-proxy' in services else proxy)
 
 
 @preset('k8s')

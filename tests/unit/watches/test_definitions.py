@@ -21,6 +21,7 @@ from kicker import (
     File,
     K8sd,
     K8sdFeatures,
+    K8sdProxy,
     KubeApi,
     KubeNode,
     KubeNodes,
@@ -44,6 +45,7 @@ STORED = [
     (HTTP('http://h', status=204), {'kind': 'http', 'url': ['http://h'], 'status': [204]}),
     (K8sd(), {'kind': 'k8sd'}),
     (K8sdFeatures(), {'kind': 'k8sd-features'}),
+    (K8sdProxy('/kubeconfig'), {'kind': 'k8sd-proxy', 'kubeconfig': '/kubeconfig'}),
     (
         KubeApi('/k', server='https://h'),
         {'kind': 'kube-api', 'kubeconfig': '/k', 'server': 'https://h'},

@@ -15,6 +15,7 @@ from kicker import (
     File,
     K8sd,
     K8sdFeatures,
+    K8sdProxy,
     KubeApi,
     KubeNode,
     KubeNodes,
@@ -46,6 +47,7 @@ node: {KubeNode: /k, name: w1}
 nodes: {kube_nodes: /k, minimum: 2}
 pods: {kube-pods: /k, namespaces: [b, a], field-selector: status.phase!=Failed}
 features: {k8sd-features: true}
+proxy: {k8sd-proxy: /etc/kubernetes/kubelet.conf}
 peer: {kube-api: /k, server: "https://h:6443"}
 mine: {custom: probes:check, Port: 5432, mode: 0644, timeout: 1, options: {file: [true, null]}}
 """
@@ -64,6 +66,7 @@ WATCHES = {
     'nodes': KubeNodes('/k', minimum=2),
     'pods': KubePods('/k', namespaces=['a', 'b'], field_selector='status.phase!=Failed'),
     'features': K8sdFeatures(),
+    'proxy': K8sdProxy('/etc/kubernetes/kubelet.conf'),
     'peer': KubeApi('/k', server='https://h:6443'),
     'mine': Custom('probes:check', Port=5432, mode='0644', timeout=1, file=[True, None]),
 }

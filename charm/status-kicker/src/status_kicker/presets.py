@@ -46,9 +46,11 @@ def _k8s(facts: _Facts) -> Watches:
         return watches
     watches['node'] = kicker.KubeNode(_KUBELET)
     services = {'containerd', 'k8sd', 'kubelet', *(arguments & _K8S_BY_ROLE)}
-    # From 1.36 the cluster's config decides, and no file shows it. `snap` covers it while enabled.
-    if re.match(r'v?1\.3[0-5]\b', facts['version'].get('version') or ''):
+    version = facts['version'].get('version') or ''
+    if re.match(r'v?1\.3[0-5]\b', version):
         services.add('kube-proxy')
+    elif version:  # From 1.36 the cluster's config decides, and no file shows it.
+        watches['proxy'] = kicker.K8sdProxy(_KUBELET)
     # `snap` alone would take a service that was stopped with --disable for one that is not needed.
     watches['services'] = kicker.Snap('k8s', services=services)
     if 'kube-apiserver' in arguments:

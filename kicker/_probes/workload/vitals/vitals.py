@@ -13,11 +13,11 @@ from ...._files import DAMAGE
 from ...._tasks import log_bug, wait_until_set
 from ...._watches.workload_lists import Fault
 from ...base import Host
-from ...notes import Note
 from .address_check import AddressCheck
 from .background import Background
 from .disk_check import DiskCheck
 from .freeze_check import FreezeCheck
+from .own_note import OwnNote
 from .port_check import PortCheck
 from .queue_check import QueueCheck
 from .services import RunningService, Services
@@ -37,12 +37,13 @@ _SAVE_RETRY = 30.0
 class Vitals:
     """`on_change` is called when a result changes between two calls of `read`."""
 
-    def __init__(self, host: Host, on_change: Callable[[], object]) -> None:
+    def __init__(self, host: Host, on_change: Callable[[], object], options: str) -> None:
         self._host = host
         self._on_change = on_change
-        self._learnt = Note(host, 'vitals')
-        self._this_boot = Note(host, 'vitals', until_reboot=True)
-        booted = self._this_boot.saved.get('booted')
+        self._learnt = OwnNote(host, options)
+        self._this_boot = OwnNote(host, options, until_reboot=True)
+        standing = next(iter(self._this_boot.to_restore()), dict[str, Any]())
+        booted = standing.get('booted')
         self._services = services = Services(booted if type(booted) is float else time.monotonic())
         self._wake = asyncio.Event()
         self._background = background = Background(host, self._publish)
@@ -56,7 +57,8 @@ class Vitals:
         self._freeze = FreezeCheck(services)
         self._disk = DiskCheck(host, services, background)
         self._address = AddressCheck(services.booted, background)
-        self._restore(rebooted=booted is None)
+        for learnt in self._learnt.to_restore() or [{}]:
+            self._restore(learnt, standing, rebooted=booted is None)
         self._tick_at = self._udp_at = self._save_at = -math.inf
         self._is_polling = self._is_saving = False
         self._published: object = None
@@ -181,8 +183,9 @@ class Vitals:
         is_saved = self._learnt.saved == learnt  # The disk may be full.
         self._save_at = math.inf if is_saved else time.monotonic() + _SAVE_RETRY
 
-    def _restore(self, *, rebooted: bool) -> None:
-        learnt, standing = self._learnt.saved, self._this_boot.saved
+    def _restore(
+        self, learnt: dict[str, Any], standing: dict[str, Any], *, rebooted: bool
+    ) -> None:
         learners = {
             'tcp': self._tcp.ports,
             'udp': self._udp.ports,

@@ -38,6 +38,16 @@ def test_from_1_36_kube_proxy_counts_only_if_it_is_enabled():
     assert 'kube-proxy' in watched(unit.kick())
 
 
+def test_from_1_36_a_kube_proxy_that_is_down_and_not_replaced_shows():
+    unit = worker()
+    assert 'proxy' not in unit.daemon.watches
+    unit.kick(snap=Reading('ready', data={**SNAP.data, 'version': 'v1.36.0'}))
+    before = unit.kick(proxy=Reading('ready')).status
+
+    assert unit.kick(proxy=Reading('not-ready', 'it is down')).status == ('waiting', 'it is down')
+    assert unit.kick(proxy=Reading('unknown', 'no answer')).status == before
+
+
 def test_a_node_and_its_kubelet_keep_their_name_when_the_host_is_renamed():
     unit = worker()
     unit.host = 'renamed'

@@ -119,17 +119,26 @@ def test_a_pending_feature_is_asked_about_before_the_period(watch, monkeypatch):
 
 
 @pytest.mark.parametrize('stall', [servers.hang, NO_MEMBERS], ids=['timeout', 'error'])
-def test_the_last_answer_stands_through_two_misses_in_a_row_but_not_three(watch, probe, stall):
-    good = cluster(dns=DEPLOYED)
-    k8sd = FakeK8sd(good)
-    feed = watch(k8sd, timeout=0.5)
+def test_one_probe_shows_that_the_calls_fail(watch, probe, stall):
+    k8sd = FakeK8sd(cluster(dns=DEPLOYED))
+    feed = watch(k8sd, timeout=2)
     feed.until('ready')
-    for k8sd.answer in (stall, good, stall, stall):
-        assert probe(feed).ready
+    k8sd.answer = stall
     assert probe(feed).reason == 'k8sd cannot report on its features'
     k8sd.answer = error(500, 'failed to check if cluster has ready nodes')
     probe(feed)
     assert [reading.state for reading in feed.changes] == ['ready', 'unknown']
+
+
+def test_one_call_that_fails_is_no_change(watch, probe):
+    good = cluster(dns=DEPLOYED)
+    k8sd = FakeK8sd(good)
+    feed = watch(k8sd)
+    feed.until('ready')
+    answers = [NO_MEMBERS, good]
+    k8sd.answer = lambda request: answers.pop(0)(request)
+    assert probe(feed).ready
+    assert answers == []
 
 
 def test_a_check_takes_no_old_answer(watch, probe):

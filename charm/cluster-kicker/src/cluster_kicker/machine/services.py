@@ -30,6 +30,10 @@ def required(role: str, version: str) -> tuple[str, ...]:
     return (*datastore, *_BY_ROLE[role], *(['kube-proxy'] if needed or enabled else []))
 
 
+def may_replace_kube_proxy(version: str) -> bool:
+    return numbers(version) >= _OPTIONAL_KUBE_PROXY
+
+
 def unit_name(service: str) -> str:
     return f'snap.k8s.{service}.service'
 

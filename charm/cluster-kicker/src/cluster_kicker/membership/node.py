@@ -47,7 +47,9 @@ class Node:
         # By default the watch would miss a disabled service, and count one that failed in a reset.
         state = self.state
         named = services.required(self.config.role, state.version) if state.member else ['k8sd']
-        return {'snap': kicker.Snap(snapd.SNAP, services=named), 'k8sd': kicker.K8sd()}
+        watches = {'snap': kicker.Snap(snapd.SNAP, services=named), 'k8sd': kicker.K8sd()}
+        proxy = {'proxy': kicker.K8sdProxy(host.KUBELET_CONF)} if self._watches_proxy else {}
+        return {**watches, **proxy}
 
     def facts(
         self, *, related: bool, wrong_role_relation: ops.Relation | None = None
@@ -63,6 +65,7 @@ class Node:
             installed=bool(self.state.source),
             snap=self.kicker['snap'],
             k8sd=self.kicker['k8sd'],
+            proxy=self.kicker['proxy'] if self._watches_proxy else None,
             member=self.state.member,
             role_is_fixed=bool(self.state.role),
             activity=self._activity,
@@ -75,6 +78,10 @@ class Node:
     def name(self) -> str:
         """The Node's name, which stays the same if the host is renamed."""
         return self.state.node or host.name()
+
+    @property
+    def _watches_proxy(self) -> bool:
+        return self.state.member and services.may_replace_kube_proxy(self.state.version)
 
     @property
     def is_member(self) -> bool:

@@ -24,6 +24,8 @@ class Node(NamedTuple):
     """Whether the charm has installed the snap, even if someone has since removed it."""
     snap: Reading
     k8sd: Reading
+    proxy: Reading | None
+    """From 1.36, whether kube-proxy runs or has been replaced."""
     member: bool
     role_is_fixed: bool
     activity: str

@@ -133,6 +133,9 @@ def _not_working(node: facts.Node) -> StatusBase | None:
     # Outside a cluster, k8sd need only be up.
     if not node.k8sd.ready and (node.member or 'initialised' not in node.k8sd.data):
         return _waiting_for('k8sd', node.k8sd)
+    # It is unknown while no API server answers, which other rules say better.
+    if node.proxy is not None and node.proxy.state == 'not-ready':
+        return WaitingStatus(node.proxy.reason)
     return None
 
 
