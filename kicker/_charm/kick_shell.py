@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 
 import ops
 
@@ -33,11 +33,8 @@ class KickShell:
         if not waiting:
             reemit()
             return
-        self._report('deferred running')
-        try:
+        with _clock_stopped(self._reports):
             reemit()
-        finally:
-            self._report('deferred done')
         # If one of the kick's own events failed, ops would forget that these have run, and begin
         # them again in each retry. Since their number has to fall, the own events get their turn.
         if uptime() - began >= LONG_DEFERRED and self._count_deferred() < waiting:
@@ -47,9 +44,22 @@ class KickShell:
     def _count_deferred(self) -> int:
         return sum(1 for _ in self._framework._storage.notices())
 
-    def _report(self, line: str) -> None:
-        with contextlib.suppress(OSError), open(self._reports, 'w') as pipe:
-            pipe.write(f'{line}\n')
+
+@contextlib.contextmanager
+def _clock_stopped(reports: str) -> Generator[None]:
+    """The path has a process ID in it, which may be another's by the end, so it is opened once."""
+    with contextlib.ExitStack() as cleanup:
+        with contextlib.suppress(OSError):
+            pipe = os.open(reports, os.O_WRONLY)
+            cleanup.callback(os.close, pipe)
+            cleanup.callback(_report, pipe, b'deferred done\n')
+            _report(pipe, b'deferred running\n')
+        yield
+
+
+def _report(pipe: int, line: bytes) -> None:
+    with contextlib.suppress(OSError):
+        os.write(pipe, line)
 
 
 def _end_if_held(answer: str) -> None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from .._delivery.courier import Acknowledgement, Failure, Wait
+from .._delivery.courier import DEFERRED_FIRST, Acknowledgement, Failure, Wait
 from .._delivery.ledger import Ledger
 from .._paths import Paths
-from .._protocol.kick_output import DEFERRED_FIRST
 from .activity.machine import MachineActivity
 from .activity.real_hooks import RealHooks
 from .routes import OwnRoute
@@ -44,6 +43,6 @@ class OwnDelivery(UnitDelivery):
 
     def _lock_time(self, outcome: Acknowledgement | Failure) -> float:
         """An hour's restore in a deferred event must not hold kicks back for six hours."""
-        if outcome == Failure('held', DEFERRED_FIRST):
+        if outcome == DEFERRED_FIRST:
             return 0.0
         return min(self.route.lock_time, self.courier.handler_timeout)

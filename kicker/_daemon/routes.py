@@ -26,7 +26,7 @@ FIRST_ASK_PERIOD = 0.25
 MAX_ASK_PERIOD = 5.0
 # Nothing else on the machine shows `juju resolved --no-retry`.
 _MAX_HOLD_PERIOD = 2.0
-_ASK_TIMEOUT = 3.0  # Above the script's own limit.
+_ASK_TIMEOUT = 6.0  # Above the script's own limit.
 NOT_STARTED = 'the unit has not started'  # As the script says it.
 
 

@@ -23,7 +23,7 @@ from .routes import OwnRoute
 
 # A failure that a quick retry cures is not worth two entries in the status history. Nor is one
 # that a user's notice causes, which the third try leaves out.
-FAILURES_BEFORE_MARK = 3
+_FAILURES_BEFORE_MARK = 3
 _SLOW_FAILURE = 3.0
 
 
@@ -50,7 +50,7 @@ class StaleStatus:
             self._ask_for('remove')
         elif outcome.needs_attention:
             self._failures += 1
-            if self._failures >= FAILURES_BEFORE_MARK or lock_time >= _SLOW_FAILURE:
+            if self._failures >= _FAILURES_BEFORE_MARK or lock_time >= _SLOW_FAILURE:
                 with contextlib.suppress(OSError):  # Hooks add the mark if no command can run.
                     self._flag.touch(0o600)
                 self._ask_for('add')

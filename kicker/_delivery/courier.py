@@ -66,6 +66,9 @@ class Failure(NamedTuple):
         return self.kind in ('handler-failing', 'no-client')
 
 
+DEFERRED_FIRST = Failure('held', 'deferred events went first')  # As the shell says it.
+
+
 class Kick(Protocol):
     def outcome(self) -> Acknowledgement | Failure | None:
         """Return how it ended, or None while it is under way."""
@@ -133,6 +136,7 @@ class Courier:
         self._lock_timeout = FIRST_LOCK_TIMEOUT
         self._waiting_since: float | None = None
         self._failing_since = 0.0
+        self._holds = 0
         self._held: str | None = None
         self._tried_generation = 0
         self._tried_agent: Hashable | None = None
@@ -281,10 +285,15 @@ class Courier:
             self._ledger.acknowledge(outcome.generation, outcome.notices)
             self.failure, self.failures = None, 0
             return
-        # Earlier failures must not delay the kick that follows a hold.
-        if not self.failure or (outcome.kind == 'held' and self.failure.kind != 'held'):
-            self._failing_since, self.failures = now, 0
+        if outcome == DEFERRED_FIRST:  # Nothing went wrong, and the own events are still due.
+            self.end_backoff()
+            self._on_outcome(outcome)
+            return
+        if not self.failure:
+            self._failing_since, self._holds = now, 0
         self.failure = outcome
         self.failures += 1
-        self._backoff_ends = now + gaps.backoff(self.failures, self._rng)
+        # Earlier failures must not delay the kick that follows a hold.
+        self._holds = self._holds + 1 if outcome.kind == 'held' else 0
+        self._backoff_ends = now + gaps.backoff(self._holds or self.failures, self._rng)
         self._on_outcome(outcome)

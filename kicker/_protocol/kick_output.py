@@ -22,9 +22,7 @@ FLAG = 'kicker-flag: '
 DEFERRED = 'kicker-deferred: '
 DEFERRED_ONLY = 'kicker-deferred-only'
 
-# Reasons for a hold, as the shell gives them.
 HOOK_ERROR = 'the unit is in hook error'
-DEFERRED_FIRST = 'deferred events went first'
 
 # Why a principal's kicks are held, when waiting will not help.
 NO_HOOK = 'the charm has neither dispatch nor hooks/update-status'

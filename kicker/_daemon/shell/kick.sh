@@ -41,7 +41,7 @@ hash gnutimeout 2>/dev/null && timeout=gnutimeout
 agent_state() {
   local state
   state=$(
-    "$timeout" 2 "$introspect" --agent="$agent" depengine 2>/dev/null |
+    "$timeout" 5 "$introspect" --agent="$agent" depengine 2>/dev/null |
       awk '/^ *local-state:/ { depth = index($0, "l"); next }
         depth { match($0, /^ */); if (RLENGTH < depth) exit; printf " %s%s", $1, $2 }'
   )

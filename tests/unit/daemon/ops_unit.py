@@ -4,10 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import kicker
 from kicker._protocol import kick_output
 
 from .rig import until
+
+CHECKOUT = Path(kicker.__file__).parent.parent
 
 # It runs the file `on-NAME` in each handler, and lists the handlers that ran in `handled`.
 CHARM = """
@@ -95,7 +99,7 @@ class OpsUnit:
         )
         rig.dispatch(
             'export JUJU_UNIT_NAME=app/0 JUJU_VERSION=3.6.0 JUJU_CHARM_DIR=$PWD\n'
-            f'exec {sys.executable} $ROOT/charm.py $ROOT'
+            f'PYTHONPATH={CHECKOUT} exec {sys.executable} $ROOT/charm.py $ROOT'
         )
 
     def write(self, name, text):

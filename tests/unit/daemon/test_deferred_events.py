@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from kicker._delivery import courier
+from kicker._delivery import courier, gaps
 from kicker._delivery.pacer import Pacer
 
 from .rig import until
@@ -66,6 +66,15 @@ def test_a_long_deferred_event_is_not_begun_again_when_the_kicks_own_fail(rig, u
     assert 'KeyError' in rig.await_status('handler-failing')['reason']
     first, second = (call.args[2] for call in paced.call_args_list[:2])
     assert first == 0 < second < math.inf  # The pacer does not make up for the first.
+
+
+def test_the_kicks_own_events_follow_a_long_deferred_one_with_no_backoff(rig, unit, monkeypatch):
+    monkeypatch.setattr(gaps, 'backoff', lambda *_: 3600)
+    unit.write('any-deferred-is-long', '')
+    kicks, handled = unit.kicks(), unit.handled('changed')
+    unit.change()
+    unit.settle()
+    assert (unit.kicks(), unit.handled('changed')) == (kicks + 2, handled + 1)
 
 
 def test_a_long_event_that_is_deferred_again_does_not_keep_the_kicks_own_out(unit):

@@ -45,8 +45,8 @@ def test_a_hook_that_ends_lets_the_kick_go_though_the_next_hook_hides_that(rig, 
 def test_no_handler_runs_before_a_slow_agent_has_answered(rig, ops_unit):
     handled = rig.lines('handled')
     (rig.root / 'imported').unlink()
-    rig.program('usr/bin/timeout', 'exec "${@:2}"')
-    rig.program('usr/bin/gnutimeout', 'exec "${@:2}"')
+    for name in 'timeout', 'gnutimeout':  # However long ops takes to start.
+        rig.program(f'usr/bin/{name}', 'exec "${@:2}"')
     waits = 'until [[ -e $ROOT/imported ]]; do sleep 0.01; done; sleep 0.5'
     rig.program('usr/bin/juju-introspect', f'{waits}\n{REPORT}')
     await_hold(ops_unit)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from kicker._daemon import daemon, orphan
+from kicker._daemon import daemon, orphan, stale_status
+from kicker._delivery import gaps
 from kicker._protocol.stale_mark import MARK
 
 from .ops_unit import FAILED, IDLE
@@ -51,13 +52,21 @@ def test_a_charm_that_cannot_be_imported_is_marked_and_none_of_its_words_show(ri
     assert ops_unit.status() == ('active', MARK)
 
 
-def test_a_failure_that_the_next_tries_cure_leaves_no_trace(rig, ops_unit):
+def test_a_failure_that_the_next_tries_cure_leaves_no_trace(rig, ops_unit, monkeypatch):
+    monkeypatch.setattr(stale_status, '_SLOW_FAILURE', 3600)
     ops_unit.on('changed', 'note("tries", 1); assert (root / "tries").stat().st_size > 4')
     ops_unit.change()
     ops_unit.settle()
     assert len(rig.lines('tries')) == 3
     assert ops_unit.status_log() == []
     assert len(rig.lines('commands')) == ops_unit.kicks()
+
+
+def test_one_slow_failure_is_enough(rig, ops_unit, monkeypatch):
+    monkeypatch.setattr(stale_status, '_SLOW_FAILURE', 0.2)
+    monkeypatch.setattr(gaps, 'backoff', lambda *_: 3600)
+    fail(ops_unit, f'time.sleep(0.2); {RAISE}')
+    assert rig.report()['failures'] == 1
 
 
 def test_a_status_that_the_failing_kick_sets_is_neither_lost_nor_repeated(ops_unit):

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from kicker._delivery import gaps
-from kicker._delivery.courier import FIRST_LOCK_TIMEOUT, POLL_PERIOD
+from kicker._delivery.courier import FIRST_LOCK_TIMEOUT, POLL_PERIOD, RUN_GRACE
 
 from .simulation import Unit
 
@@ -118,6 +118,19 @@ def test_a_long_wait_for_the_lock_ends_in_one_run_of_the_handler(unit):
     unit.pass_time(1, unit.work_well)
     assert 1 < len(unit.sent) <= 5
     assert sum(command.begun for command in unit.sent) == 1
+
+
+def test_a_kick_has_no_deadline_during_deferred_events_and_a_new_one_after(unit):
+    unit.source_changes('db', 'not-ready')
+    unit.kick_begins()
+    kick, deadline = unit.running, unit.courier.handler_timeout + RUN_GRACE
+    kick.in_deferred = True
+    unit.pass_time(3 * 3600)
+    kick.in_deferred = False
+    unit.pass_time(deadline - 1)
+    assert (unit.sent, unit.courier.status().state) == ([kick], 'running')
+    unit.pass_time(2)
+    assert kick.abandoned
 
 
 def test_a_dropped_kick_is_replaced_when_the_next_hook_ends(unit):
