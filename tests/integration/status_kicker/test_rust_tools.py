@@ -18,10 +18,15 @@ NUMBERS = itertools.count()
 FIND_OWNERS = """
 for name; do dpkg-query --search "$(realpath "$(which $name)")"; done | cut -d: -f1
 """
-FIND_PARENT_TIMEOUT = """
-pid=$$
-until ps -o comm= -p $pid | grep -q timeout; do pid=$(ps -o ppid= -p $pid); done
-readlink /proc/$((pid))/exe
+NOTE_WHAT_RUNS_INTROSPECT = """
+cp -a /usr/bin/juju-introspect /root/
+cat >/root/wrapper <<'END'
+#!/bin/sh
+readlink /proc/$PPID/exe >/run/limiter-$$ && mv /run/limiter-$$ /run/limiter
+exec /root/juju-introspect "$@"
+END
+chmod +x /root/wrapper
+mv /root/wrapper /usr/bin/juju-introspect
 """
 HANG_ONCE = """
 if rm /run/hang 2>/dev/null; then
@@ -40,7 +45,7 @@ def rust_tools(debian):
 
 @pytest.fixture(params=['gnutimeout', 'timeout'])
 def timeout(request, healer):
-    """The program that must limit a kick: GNU's, or that of uutils where there is no other."""
+    """The program that must limit a question to the agent: GNU's, or that of uutils where there is no other."""
     if request.param == 'timeout':
         healer.sh('mv /usr/bin/gnutimeout /root')
     yield healer.sh(f'realpath /usr/bin/{request.param}')
@@ -73,10 +78,14 @@ def test_a_kick_finds_the_rust_tools(healer, service):
 
 
 def test_a_kick_prefers_the_timeout_that_does_not_poll(healer, service, timeout):
-    assert seen_by_a_kick(healer, service, FIND_PARENT_TIMEOUT) == [timeout]
+    healer.sh(NOTE_WHAT_RUNS_INTROSPECT)
+    try:
+        assert seen_by_a_kick(healer, service, 'cat /run/limiter') == [timeout]
+    finally:
+        healer.sh('mv /root/juju-introspect /usr/bin/')
 
 
-def test_a_hook_is_ended_before_it_restarts_a_service_with_sudo(healer, service, timeout):
+def test_a_hook_is_ended_before_it_restarts_a_service_with_sudo(healer, service):
     healer.look_after(service, restart='sudo systemctl restart $service')
 
     healer.crash()
@@ -90,9 +99,7 @@ def test_a_hook_is_ended_before_it_restarts_a_service_with_sudo(healer, service,
 
 
 @pytest.mark.parametrize('mode', ['kick', 'repair'])
-def test_a_hook_that_ignores_sigterm_is_ended_with_its_children(
-    cluster, healer, service, timeout, mode
-):
+def test_a_hook_that_ignores_sigterm_is_ended_with_its_children(cluster, healer, service, mode):
     ended = 'ended at its limit of 5 s'
     cluster.juju.config(KICKER, {'hook-timeout': '5s'})
     healer.look_after(service, mode=mode, first=HANG_ONCE, restart='')
