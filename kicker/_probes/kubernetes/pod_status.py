@@ -34,10 +34,12 @@ _WAITING = {
 }
 # A container that was lost, as in a reboot, has an exit code too.
 _LOST = ('Unknown', 'ContainerStatusUnknown')
+# These always replace a pod that has failed. A Job may give up.
+_REPLACERS = ('ReplicaSet', 'ReplicationController', 'DaemonSet', 'StatefulSet')
 
 
 def phrase(pod: Any) -> str:
-    if pod['metadata'].get('deletionTimestamp'):
+    if pod['metadata'].get('deletionTimestamp') or _is_replaced(pod):
         return TERMINATING
     status = pod.get('status', {})
     return _phrase(status, is_ready=_conditions(status).get('Ready') == 'True')
@@ -81,6 +83,14 @@ def _phrase(status: Any, *, is_ready: bool) -> str:
     if phase != 'Pending':
         return NOT_READY
     return INITIALISING if conditions.get('Initialized') == 'False' else STARTING
+
+
+def _is_replaced(pod: Any) -> bool:
+    """An evicted pod can stay for months beside the one that took its place."""
+    if pod.get('status', {}).get('phase') != 'Failed':
+        return False
+    owners = pod['metadata'].get('ownerReferences') or ()
+    return any(owner.get('controller') and owner.get('kind') in _REPLACERS for owner in owners)
 
 
 def _conditions(status: Any) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._reading import Reading
 from ..._text import listed
+from ..._unit_events import UnitState
 from ..._watches.kinds.service import Service
 from ..._watches.unit_names import as_pattern, is_pattern
 from ..base import Host, Probe
@@ -32,6 +33,9 @@ class ServiceProbe(Probe):
         self._systemd = NamedUnits(
             host, self._on_change, host.hint, merges_stops=True, one_shot=self._one_shot
         )
+        self._seen: set[str] = set()  # Instances that this daemon has seen, and still expects.
+        self._unloaded: dict[str, UnitState] = {}
+        host.follow_units(lambda: self._unloaded)
 
     async def read(self) -> Reading:
         await self._systemd.read([self._name])
@@ -93,7 +97,12 @@ class ServiceProbe(Probe):
             return []
         running = {unit.name for unit in instances if unit.running}
         self._expected.take(running, released={unit.name for unit in instances if unit.is_wanted})
-        return sorted(self._expected.names - {unit.name for unit in instances})
+        self._seen = self._seen & self._expected.names | running
+        self._unloaded = {
+            name: UnitState('inactive', is_down=True, was_seen_up=name in self._seen)
+            for name in sorted(self._expected.names - {unit.name for unit in instances})
+        }
+        return list(self._unloaded)
 
 
 def _judge_job(name: str, runs: Runs) -> Reading:

@@ -16,9 +16,9 @@ _NAMESPACE = r'[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?'
 class KubePods(Watch):
     """Ready when there are pods, and every one is Ready or has succeeded.
 
-    A pod that is terminating counts as gone. In the data, ``not_ready`` maps the first 100 pods
-    that are not Ready to why, ``more`` counts the others, and ``any_ready`` says whether any pod
-    is Ready or has succeeded::
+    A pod that is terminating counts as gone, and so does a failed one that its controller
+    replaces. In the data, ``not_ready`` maps the first 100 pods that are not Ready to why,
+    ``more`` counts the others, and ``any_ready`` says whether any pod is Ready or has succeeded::
 
         kicker.KubePods('/etc/kubernetes/admin.conf', namespaces=['kube-system'])
 
@@ -27,8 +27,7 @@ class KubePods(Watch):
             exist yet.
         namespaces: Up to 32 namespaces. By default, all.
         selector: A label selector, as for ``kubectl get pods -l``.
-        field_selector: As for ``kubectl get pods --field-selector``. ``status.phase!=Failed``
-            leaves out evicted pods, which stay after they have been replaced.
+        field_selector: As for ``kubectl get pods --field-selector``.
         minimum: How many pods there must be, in all the namespaces together.
         by_containers: Judge a running pod only by whether its containers are ready at this
             moment, as Canonical's ``k8s`` charm does. A terminating pod then counts until it has

@@ -304,3 +304,18 @@ def test_a_pod_of_the_wrong_shape_is_unknown(watch, pod):
 def test_bad_options_are_named(options, problem):
     with pytest.raises((TypeError, ValueError), match=problem):
         KubePods('/k', **options)
+
+
+@pytest.mark.parametrize(
+    ('owner', 'phase', 'phrase'),
+    [
+        ('ReplicaSet', 'Failed', pod_status.TERMINATING),
+        ('ReplicaSet', 'Pending', pod_status.STARTING),
+        ('Job', 'Failed', 'was evicted'),
+    ],
+)
+def test_an_evicted_pod_counts_as_gone_if_its_controller_replaces_it(owner, phase, phrase):
+    metadata = {'ownerReferences': [{'kind': owner, 'controller': True}]}
+    pod = {'metadata': metadata, 'status': {'phase': phase, 'reason': 'Evicted'}}
+    assert pod_status.phrase(pod) == phrase
+    assert pod_status.phrase_by_containers(pod) != pod_status.TERMINATING
