@@ -163,7 +163,7 @@ class Kicker(ops.Object):
         *,
         timeout: Duration,
         condition: Callable[[Reading], object] | None = None,
-        state: Literal['ready', 'not-ready'] = 'ready',
+        state: Literal['ready', 'not-ready'] | None = 'ready',
         period: Duration | None = None,
     ) -> Reading:
         """Block until a probe that began after this call is ready, and return its reading::
@@ -178,7 +178,8 @@ class Kicker(ops.Object):
             name: The watch's name.
             timeout: How long to wait, or ``math.inf``. With 0, one probe decides.
             condition: What else must be true of the reading. It sees only those in ``state``.
-            state: ``not-ready`` waits for the workload to go, or for a job to end.
+            state: ``not-ready`` waits for the workload to go. ``None`` takes either, as for a
+                job that may end well or badly.
             period: The time between probes. By default it is 25 ms, and grows to a fiftieth of
                 the time waited.
 
@@ -189,20 +190,21 @@ class Kicker(ops.Object):
         require_watch(name, self._definitions.names)
         seconds = to_seconds('timeout', timeout, at_least=0.0, endless=True)
         gap = None if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
-        if state not in ('ready', 'not-ready'):
+        states = ('ready', 'not-ready') if state is None else (state,)
+        if state not in ('ready', 'not-ready', None):
             raise ValueError(f"cannot wait for state={state!r}: expected 'ready' or 'not-ready'")
         if condition is not None and not callable(condition):
             raise TypeError('cannot use that condition: pass a function that takes a reading')
 
         def is_awaited(reading: Reading) -> object:
-            return reading.state == state and (condition is None or condition(reading))
+            return reading.state in states and (condition is None or condition(reading))
 
         reading, is_found = self._coordinator.wait(
             self._registration, name, is_awaited, seconds, gap
         )
         if is_found:
             return reading
-        unmet = ', but does not meet the condition' if reading.state == state else ''
+        unmet = ', but does not meet the condition' if reading.state in states else ''
         because = f': {reading.reason}' if reading.reason else ''
         found = f'it is {reading.state.replace("-", " ")}{unmet}{because}'
         raise TimeoutError(f'cannot wait longer than {seconds:g} s for {name}; {found}')

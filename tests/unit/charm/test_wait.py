@@ -76,6 +76,20 @@ def test_unknown_is_not_the_workloads_end(run):
     assert run(lambda own: own.wait('db', timeout=60, state='not-ready')) == STARTING
 
 
+@pytest.mark.parametrize('state', ['ready', 'not-ready'])
+def test_a_job_may_end_either_way(run, state):
+    def wait(own):
+        return own.wait(
+            'db', timeout=60, state=None, condition=lambda r: r.data['job'] == 'finished'
+        )
+
+    ended = Reading(state, data={'job': 'finished'})
+    run.daemon.will_read(
+        'db', Reading('not-ready', data={'job': 'running'}), Reading('unknown'), ended
+    )
+    assert run(wait) == ended
+
+
 def test_no_time_means_one_probe(run):
     run.daemon.will_read('db', STARTING, PRIMARY)
     assert isinstance(run(lambda own: own.wait('db', timeout=0)), TimeoutError)

@@ -78,7 +78,7 @@ class Subject(ops.CharmBase):
         dispatch_log.note(f'transition {_word(event.previous)} {_word(event.reading)}')
 
     def _on_timer(self, event: kicker.TimerEvent) -> None:
-        dispatch_log.note(f'timer {event.name}')
+        dispatch_log.note(f'timer {event.name} {event.data or ""}'.rstrip())
 
     def _on_notice(self, event: kicker.NoticeEvent) -> None:
         sender = '' if event.user == 'root' else f' from {event.user}'
