@@ -62,9 +62,9 @@ STATUS_SET = """
 import json, pathlib, sys
 root, status, *_, message = [w for w in sys.argv[1:] if not w.startswith("--application")]
 line = json.dumps({"status": status, "message": message, "status-data": {}})
+print(line, file=open(f"{root}/status-log", "a"), flush=True)
 pathlib.Path(root, "draft").write_text(line)
 pathlib.Path(root, "draft").replace(f"{root}/status")
-print(line, file=open(f"{root}/status-log", "a"))
 """
 REPORT = """
 cat <<END
