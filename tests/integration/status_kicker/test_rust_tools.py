@@ -45,7 +45,7 @@ def rust_tools(debian):
 
 @pytest.fixture(params=['gnutimeout', 'timeout'])
 def timeout(request, healer):
-    """The program that must limit a question to the agent: GNU's, or that of uutils where there is no other."""
+    """What must limit a question to the agent: GNU's, or uutils' where there is no other."""
     if request.param == 'timeout':
         healer.sh('mv /usr/bin/gnutimeout /root')
     yield healer.sh(f'realpath /usr/bin/{request.param}')
