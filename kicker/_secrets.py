@@ -17,6 +17,7 @@ _SECRET_NAME = (
     r'pass(?!ive|through)|token(?!iz)|key(?!space|word|board|stone|cloak)'
     r'|secret|credential|signature'
 )
+_SETTING_NAME = rf'{_SECRET_NAME}|pwd|psk|community|(?<![a-z])(?:auth|pw|pin|jwt)(?![\w-])'
 # A password may hold a slash or an @, so all from a colon to the last @ may be one. It is a port
 # and a path only after what cannot be a user's name.
 _URL_CREDENTIALS = (
@@ -24,14 +25,20 @@ _URL_CREDENTIALS = (
 )
 # A quote ends the value, unless a letter or digit follows it.
 _SECRET_IN_QUERY = (
-    rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SECRET_NAME})[^\s=&?]{{0,200}}=)'
+    rf'(?i)([?&][^\s=&?]{{0,200}}(?:{_SETTING_NAME})[^\s=&?]{{0,200}}=)'
     r"""(?:[^&\s'"…]|['"]+[a-z0-9])+"""
 )
-_SETTING_NAME = rf'{_SECRET_NAME}|pwd|psk|community|(?<![a-z])(?:auth|pw|pin|jwt)(?![\w-])'
 # A line that was cut short may lack the closing quote. JSON within JSON has escaped ones.
 _QUOTED = r"""\\".*?(?:\\"|$)|b?'(?:[^'\\]|\\.|'')*'?|"(?:[^"\\]|\\.)*"?"""
 # A quote ends a bare value, unless a letter or digit follows it. So does a query's next setting.
 _VALUE = rf"""(?:{_QUOTED}|\[[^\]]*\]?|(?:(?!&[\w-]+=)[^\s'"]|['"]+[a-z0-9])+)"""
+_PASSWORD = rf'(?i)(passw(?:or)?d=)(?![=>]){_VALUE}'
+# As `subprocess` quotes a command that failed. Any argument may be a password. A long line may
+# have lost its end.
+_ARGUMENTS = (
+    r"(\bCommand '(?:[\[(][^,\]]{1,200}, |[^\s'=\[(]+ |(?=\w+=)))"
+    r"(?:.{1,500}?(?=[\])]?' (?:returned non-zero|died with|timed out))|.{500,})"
+)
 # In each, the group is what leads up to the secret.
 _SECRETS_IN_LINES = (
     r"""((?:authorization|cookie)\\?['"]? ?[:=] *).+""",
@@ -66,13 +73,17 @@ _BASE64, _KEY_LINE = r'[A-Za-z0-9+/]+=*', 60
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
-    """Mask the known secrets, the credentials of any URL, and secret query parameters."""
+    """Mask the known secrets, those of URLs, `password=`, and a failed command's arguments."""
     text = mask_known(text, known)
     # The checks save an ordinary hook from compiling the patterns.
     if '@' in text:
         text = re.sub(_URL_CREDENTIALS, f'{MASK}@', text)
     if '=' in text and ('?' in text or '&' in text):
         text = re.sub(_SECRET_IN_QUERY, rf'\1{MASK}', text)
+    if '=' in text and 'passw' in text.lower():
+        text = re.sub(_PASSWORD, rf'\1{MASK}', text)
+    if "Command '" in text:
+        text = re.sub(_ARGUMENTS, rf'\1{MASK}', text)
     return text
 
 

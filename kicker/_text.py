@@ -28,9 +28,13 @@ def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
     return text if len(text) <= limit else text[: limit - 1] + '…'
 
 
-def describe(error: BaseException) -> str:
-    """Name an exception and its message on one line."""
-    return one_line(f'{type(error).__name__}: {error}' if str(error) else type(error).__name__)
+def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
+    """Name an exception and its message on one line, without secrets."""
+    # An object's address would make each failure a change.
+    message = re.sub(r' at 0x[0-9a-f]+', '', mask_known(str(error), secrets))
+    # The name stays out of it, or what follows `InvalidToken:` would count as a secret.
+    message = redact_settings(one_line(message, 4 * MAX_LINE))
+    return one_line(f'{type(error).__name__}: {message}' if message else type(error).__name__)
 
 
 def listed(items: Sequence[str], most: int = 3) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 import kicker
 from kicker._secrets import redact
+from kicker._text import describe
 
 KICK_SHELL = Path(kicker.__file__).parent / '_daemon/shell/kick.sh'
 
@@ -63,3 +64,51 @@ def test_a_password_that_is_not_encoded_is_hidden_whole(password):
 @pytest.mark.parametrize('host', ['localhost', '10.0.0.1', '[::1]'])
 def test_a_path_is_shown_after_what_can_only_be_a_host(host):
     assert redact(f'http://{host}:80/@me') == f'http://{host}:80/@me'
+
+
+@pytest.mark.parametrize('name', ['pwd', 'auth', 'x-auth', 'PW', 'jwt'])
+def test_a_query_has_the_secret_names_of_a_setting(name):
+    assert redact(f'http://a/?{name}=b&author=c&ping=1') == f'http://a/?{name}=***&author=c&ping=1'
+
+
+@pytest.mark.parametrize(
+    ('command', 'shown'),
+    [
+        (['db', '--password', 'hush'], "['db', ***]"),
+        (('db', '-x', 'hush'), "('db', ***)"),
+        ([Path('/bin/db'), "h'u]sh"], "[PosixPath('/bin/db'), ***]"),
+        ('db login \\\n hush', 'db ***'),
+        ('X=hush db', '***'),
+        (['db'], "['db']"),
+    ],
+)
+def test_a_failed_command_shows_only_its_program(command, shown):
+    for error, end in [
+        (subprocess.CalledProcessError(1, command), 'returned non-zero exit status 1.'),
+        (subprocess.CalledProcessError(-9, command), 'died with <Signals.SIGKILL: 9>.'),
+        (subprocess.TimeoutExpired(command, 5), 'timed out after 5 seconds'),
+    ]:
+        assert describe(error) == f"{type(error).__name__}: Command '{shown}' {end}"
+
+
+class InvalidToken(Exception):  # noqa: N818 (As cryptography names it.)
+    pass
+
+
+@pytest.mark.parametrize(
+    ('error', 'expected'),
+    [
+        (OSError('host=db password=hush'), 'OSError: host=db password=***'),
+        (OSError({'api_key': 'hush'}), "OSError: {'api_key': ***}"),
+        (OSError('no:\n to\x1b[1mken: hush'), 'OSError: no: token: ***'),
+        (
+            subprocess.TimeoutExpired(['db', 'hush' * 9999], 5),
+            "TimeoutExpired: Command '['db', ***",
+        ),
+        (InvalidToken('it is too old'), 'InvalidToken: it is too old'),
+        (KeyError('password'), "KeyError: 'password'"),
+        (KeyError(), 'KeyError'),
+    ],
+)
+def test_an_exception_is_described_without_secrets(error, expected):
+    assert describe(error) == expected

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import re
 import sys
 from typing import Any
 
@@ -34,9 +33,7 @@ def _probe(function: str, options: dict[str, Any]) -> object:
 
         own_frame = error.__traceback__
         traceback.print_exception(type(error), error, own_frame and own_frame.tb_next)
-        # An object's address would make each failure a change.
-        message = re.sub(r' at 0x[0-9a-f]+', '', redact(str(error), secret_options(options)))
-        cause = f'{type(error).__name__}: {message}' if message else describe(error)
+        cause = describe(error, secret_options(options))
         return to_json(Reading('unknown', f'{function} raised {cause}'))
     if isinstance(result, bool):
         state, verb = ('ready', 'passes') if result else ('not-ready', 'fails')

@@ -12,7 +12,7 @@ from kicker import Command, Custom, Reading
 from tests.unit.probes.feed import DEADLINE, NEVER, eventually
 
 PROBES = """
-import os, threading, time, kicker
+import os, subprocess, threading, time, kicker
 
 def full(**options):
     print('noise')
@@ -25,6 +25,11 @@ def forgets(): pass
 def raises(password): raise RuntimeError(f'{password} refused by {object()}')
 def tells(**options): raise RuntimeError(options)
 def returns(**options): return kicker.Reading('not-ready', f'{options} denied hush')
+def runs(): subprocess.run(['false', '-x', 'HUSH'.lower()], check=True)
+def connects(): raise RuntimeError('cannot connect: host=db token=' + 'HUSH'.lower())
+def catches():
+    try: runs()
+    except Exception as error: return kicker.Reading('not-ready', f'password=hush {error}')
 def crashes(): os.kill(os.getpid(), 9)
 def hangs(): time.sleep(600)
 """
@@ -158,6 +163,18 @@ def test_an_exception_shows_options_that_only_look_secret(start):
     reason = start(watch).until('unknown').reason
     assert "'orders'" in reason
     assert '?keyspace=users' in reason
+
+
+@pytest.mark.usefixtures('probes')
+@pytest.mark.parametrize(
+    ('name', 'shown'),
+    [('runs', "'false', ***]' returned"), ('connects', 'host=db'), ('catches', 'exit status 1')],
+)
+def test_a_secret_that_is_no_option_is_hidden_too(start, name, shown):
+    feed = start(Custom(f'probes:{name}', period=NEVER))
+    reason = feed.until().reason
+    assert shown in reason
+    assert 'hush' not in reason + feed.runner.details
 
 
 @pytest.mark.usefixtures('probes')
