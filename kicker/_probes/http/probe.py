@@ -16,7 +16,7 @@ from ..base import Host, Probe, ProbeError, cause
 from ..network import sockets, tls
 from ..network.lookup import NameLookupError, Resolver
 from . import race, redirects
-from .client import Client, basic_auth, parse_json, target_of
+from .client import CertificateDateError, Client, basic_auth, parse_json, target_of
 from .json_answer import mismatches, pick, quoting_advice
 
 
@@ -55,6 +55,8 @@ class HTTPProbe(Probe):
             error = race.deciding([each.error or self._stall(each) for each in self._attempts])
         if _is_unreachable(error):
             return Reading('not-ready', f'cannot reach {self.subject}: {cause(error)}')
+        if isinstance(error, CertificateDateError):
+            return Reading('not-ready', str(error))
         return super().failed(error)
 
     def _stall(self, attempt: _Attempt) -> Exception:
@@ -134,10 +136,8 @@ class HTTPProbe(Probe):
             problems.append(f'the body does not contain {text}')
         try:
             document = parse_json(body, subject) if watch.fields or watch.expect else None
-        except ProbeError:
-            if not problems:
-                raise
-            return Reading('not-ready', f'{subject}: {problems[0]}')
+        except ProbeError as error:  # Such as a maintenance page.
+            return Reading('not-ready', f'{subject}: {problems[0]}' if problems else str(error))
         try:
             problems += mismatches(document, watch.expect or {})
         except ValueError:

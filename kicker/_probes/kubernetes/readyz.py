@@ -7,7 +7,7 @@ import re
 from ..._reading import Reading
 from ..._watches.kinds.kube_api import KubeApi
 from ..base import Host, Probe
-from ..http.client import Client
+from ..http.client import CertificateDateError, Client
 from .api_server import ApiServer
 from .kubeconfig import Access
 
@@ -48,6 +48,8 @@ class ReadyzProbe(Probe):
     def failed(self, error: Exception) -> Reading:
         if isinstance(error, OSError):
             return self._api.explain(error, 'not-ready', failed=[])
+        if isinstance(error, CertificateDateError):
+            return Reading('not-ready', str(error), {'failed': []})
         return super().failed(error)
 
     def interval(self, ready: bool) -> float:

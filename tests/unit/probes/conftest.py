@@ -71,9 +71,9 @@ class Authority:
         self._ca = trustme.CA()
         self.pem = self._ca.cert_pem.bytes().decode()
 
-    def server(self, name='127.0.0.1', *, clients=None):
+    def server(self, name='127.0.0.1', *, clients=None, **dates):
         settings = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._ca.issue_cert(name).configure_cert(settings)
+        self._ca.issue_cert(name, **dates).configure_cert(settings)
         if clients:
             settings.load_verify_locations(cadata=clients.pem)
             settings.verify_mode = ssl.CERT_REQUIRED

@@ -55,8 +55,8 @@ def test_a_slow_source_is_cut_off_and_its_watch_recovers(watch_all, handler):
         (servers.not_http, 'something other than HTTP', KINDS),
         (servers.negative_chunk, 'something other than HTTP', KINDS),
         (servers.endless, 'sent more than', KINDS),
-        (servers.not_json, 'something other than JSON', ['http', 'snap', 'k8sd', 'nodes']),
-        (servers.too_deep, 'something other than JSON', ['http', 'snap', 'k8sd', 'nodes']),
+        (servers.not_json, 'something other than JSON', ['snap', 'k8sd', 'nodes']),
+        (servers.too_deep, 'something other than JSON', ['snap', 'k8sd', 'nodes']),
         (servers.wrong_shape, 'unexpected shape', ['snap', 'k8sd', 'nodes']),
         (servers.not_json, 'cannot read /readyz', ['api']),
     ],
@@ -66,6 +66,12 @@ def test_junk_is_unknown_with_its_cause(watch_all, handler, reason, kinds):
     for kind in kinds:
         reading = feeds[kind].until()
         assert (reading.state, reason in reading.reason) == ('unknown', True), reading
+
+
+@pytest.mark.parametrize('handler', [servers.not_json, servers.too_deep])
+def test_junk_in_place_of_a_workloads_json_is_not_ready(watch_all, handler):
+    feeds, _ = watch_all(handler, DEADLINE)
+    feeds['http'].until('not-ready', 'something other than JSON')
 
 
 @pytest.mark.parametrize('handler', [servers.hang, servers.drip_body, servers.not_json])

@@ -89,9 +89,10 @@ def test_the_reason_depends_on_neither_order_nor_count(read):
 
 
 @pytest.mark.parametrize('body', [b'', b'<html>', b'{"a": 1'])
-def test_a_body_that_is_not_json_is_never_ready(read, body):
-    reading = read(body, expect={'a': 1})
-    assert reading == Reading('unknown', 'URL answered with something other than JSON')
+@pytest.mark.parametrize('options', [{'expect': {'a': 1}}, {'fields': ['a']}])
+def test_a_body_that_is_not_json_is_not_ready(read, body, options):
+    reading = read(body, **options)
+    assert reading == Reading('not-ready', 'URL answered with something other than JSON')
 
 
 def test_too_many_values_are_not_compared(read):

@@ -7,6 +7,7 @@ import socket
 import ssl
 import threading
 import types
+from datetime import datetime
 
 import pytest
 
@@ -269,3 +270,14 @@ def test_a_watch_of_many_urls_takes_one_place_in_the_queue_for_turns(mocker):
 def test_only_a_secret_in_a_query_is_masked():
     reading = Reading('not-ready', 'http://db.test/?keyspace=users&api_key=hush failed')
     assert reading.reason == 'http://db.test/?keyspace=users&api_key=*** failed'
+
+
+@pytest.mark.parametrize(('year', 'why'), [(2001, 'has expired'), (2999, 'is not yet valid')])
+def test_a_certificate_that_is_out_of_date_is_not_ready(start, serve, ca, other_ca, year, why):
+    dates = {'not_before': datetime(year, 1, 1), 'not_after': datetime(year, 2, 1)}
+    bad, good = serve(ok, tls=ca.server(**dates)), serve(ok, tls=ca.server())
+    reading = start(HTTP(bad.url, ca=ca.pem)).until()
+    assert reading == Reading('not-ready', f'cannot trust {bad.url}: certificate {why}')
+    assert start(HTTP(bad.url, ca=other_ca.pem)).until().state == 'unknown'
+    assert start(HTTP(bad.url, verify=False)).until().ready
+    assert start(HTTP([bad.url, good.url], ca=ca.pem)).until().ready

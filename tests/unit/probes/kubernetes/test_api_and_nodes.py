@@ -1,6 +1,7 @@
 import contextlib
 import os
 import time
+from datetime import datetime
 
 import pytest
 
@@ -166,6 +167,16 @@ def test_tls_server_name_is_sent_and_verified(start, serve, ca, tmp_path, kind):
     assert set(names) == {'kubernetes.default'}
     write_kubeconfig(config, server.url, ca, server_name='other')
     assert feed.check().reason.startswith('cannot trust')
+
+
+@pytest.mark.parametrize(('kind', 'state'), [(KubeApi, 'not-ready'), (KubeNodes, 'unknown')])
+def test_an_expired_server_is_down_and_says_why(start, serve, ca, tmp_path, kind, state):
+    expired = ca.server(not_before=datetime(2001, 1, 1), not_after=datetime(2002, 1, 1))
+    server = serve(ok if kind is KubeApi else FakeApi(a='True'), tls=expired)
+    feed = start(kind(write_kubeconfig(tmp_path / 'conf', server.url, ca), period=NEVER))
+    feed.until(state, 'certificate has expired')
+    server.tls = ca.server()
+    feed.until('ready')
 
 
 def test_tls_server_name_applies_to_another_server_too(start, serve, ca, tmp_path, closed):
