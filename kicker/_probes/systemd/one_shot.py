@@ -131,6 +131,8 @@ class OneShot:
         self, queries: UnitQueries, units: Sequence[Unit], since: float, *, has_gap: bool
     ) -> None:
         runs, current = self.runs, dict[str, str]()
+        if has_gap and since and self._path:
+            await self._read_missed_runs(queries, self._path, since)
         begun = dict(runs.begun)
         names = [name_of(self._path)] if self._path else self._instances_to_read(units, has_gap)
         for name in names:
@@ -151,6 +153,12 @@ class OneShot:
             if runs.begun.get(name) == run:
                 runs.end(Run(name, run, 'unknown'))
         runs.known_until = runs.known_until or time.time()
+
+    async def _read_missed_runs(self, queries: UnitQueries, path: str, since: float) -> None:
+        """A unit that stays loaded shows only its last run. One before it may have failed."""
+        latest = bytes((await queries.all_properties(path)).get('InvocationID', b'')).hex()
+        if latest and not (self.runs.last and self.runs.last.id == latest):
+            await self._read_journal(since)
 
     def _instances_to_read(self, units: Sequence[Unit], has_gap: bool) -> list[str]:
         """There may be thousands. Signals tell of the others, or else the journal."""

@@ -56,6 +56,13 @@ class Runs:
         self._waiting: set[str] = set()  # For a job's turn, or for an automatic restart.
         self._ended_jobs: dict[str, int] = {}  # A job outlasts its run by one signal.
         self._canceled: set[str] = set()
+        # Kept apart from the last run, whose unknown result may yet turn out to be a success.
+        self._earlier_failure: Run | None = None
+
+    @property
+    def last_failure(self) -> Run | None:
+        """The latest run that did not succeed, however many have since."""
+        return self.last if self.last and not self.last.has_succeeded else self._earlier_failure
 
     @property
     def under_way(self) -> set[str]:
@@ -101,6 +108,8 @@ class Runs:
         is_known = self.last and self.last.id == run.id and self.last.result != 'unknown'
         if is_known or run.result == 'exec-condition':  # That was skipped, and did not run.
             return
+        if self.last and self.last.id != run.id:
+            self._earlier_failure = self.last_failure
         self.last, self.known_until = run, time.time()
         self.failed.pop(run.unit, None)
         if not run.has_succeeded:
@@ -115,6 +124,7 @@ class Runs:
         return {
             'last': self.last and list(self.last),
             'failed': [list(run) for run in self.failed.values()],
+            'earlier_failure': self._earlier_failure and list(self._earlier_failure),
             'begun': dict(self.begun),
             'known_until': self.known_until,
         }
@@ -125,6 +135,8 @@ class Runs:
             self.last = _restored(*saved['last']) if saved['last'] else None
             self.failed = {str(each[0]): _restored(*each) for each in saved['failed']}
             self.begun = {str(unit): str(run) for unit, run in saved['begun'].items()}
+            earlier = saved.get('earlier_failure')
+            self._earlier_failure = _restored(*earlier) if earlier else None
 
 
 def _restored(unit: object, run: object, result: object, status: int | None) -> Run:

@@ -122,7 +122,8 @@ def _judge_job(name: str, runs: Runs) -> Reading:
 
 def _data(runs: Runs) -> dict[str, object]:
     job = 'running' if runs.under_way else 'finished' if runs.last else 'never-ran'
-    return {'job': job, 'last_run': runs.last and runs.last._asdict()}
+    shown = {'last_run': runs.last, 'last_failure': runs.last_failure}
+    return {'job': job, **{name: run and run._asdict() for name, run in shown.items()}}
 
 
 def _is_up(unit: Unit, looping: bool) -> bool:

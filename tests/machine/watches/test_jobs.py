@@ -47,7 +47,12 @@ def test_a_job_has_never_run_then_runs_and_then_has_finished(machine, start):
     feed = watch(start, 'backup')
     feed.until('not-ready', 'backup.service has not run yet', job='never-ran', last_run=None)
     sh(machine, 'touch /run/backup.hold; systemctl start --no-block backup')
-    assert feed.check().data == {'state': 'inactive', 'job': 'running', 'last_run': None}
+    assert feed.check().data == {
+        'state': 'inactive',
+        'job': 'running',
+        'last_run': None,
+        'last_failure': None,
+    }
     wait_for('the run', lambda: invocation(machine, 'backup'))
     run = {'unit': 'backup.service', 'id': invocation(machine, 'backup')}
     sh(machine, 'rm /run/backup.hold')
@@ -68,6 +73,9 @@ def test_a_job_has_never_run_then_runs_and_then_has_finished(machine, start):
     assert failed.reason == 'backup.service has failed with exit status 3'
     sh(machine, 'systemctl reset-failed backup')
     assert feed.check() == failed
+    sh(machine, 'rm /run/backup.status; systemctl start backup')
+    good = feed.check()
+    assert (good.ready, good.data['last_failure']) == (True, failed.data['last_run'])
 
 
 @pytest.mark.parametrize(
@@ -219,6 +227,21 @@ def test_a_run_that_ends_with_no_daemon_is_found_and_a_restart_is_no_change(
     assert seen[0] != seen[1]
     with daemon(machine, name) as feed:
         assert feed.until() == seen[1]
+
+
+@pytest.mark.parametrize('name', ['unloaded', 'loaded'])
+def test_a_failure_with_no_daemon_is_not_hidden_by_a_good_run(machine, name):
+    add_units(machine, **{name: JOB, 'loaded.timer': '[Timer]\nOnActiveSec=1d\n'})
+    if name == 'loaded':
+        sh(machine, 'systemctl start loaded.timer')
+    sh(machine, f'systemctl start {name}; journalctl --sync')
+    with daemon(machine, name) as feed:
+        await_note(machine, feed.until('ready', last_failure=None).data['last_run']['id'])
+    sh(machine, f'echo 3 >/run/{name}.status; ! systemctl start {name}')
+    sh(machine, f'rm /run/{name}.status; systemctl start {name}; journalctl --sync')
+    with daemon(machine, name) as feed:
+        reading = feed.until('ready')
+        assert reading.data['last_failure']['exit_status'] == 3
 
 
 def test_a_reboot_is_no_change_unless_it_cuts_a_run_short(machine):

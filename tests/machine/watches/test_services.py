@@ -60,7 +60,12 @@ def test_an_umbrella_needs_only_the_parts_that_are_meant_to_run(machine, start):
     feed.until('not-ready')
     sh(machine, 'systemctl start outer.target alone')
     feed.until('ready', running=['inner.service', 'worker.service'], stopped=[])
-    assert alone.until('ready', state='active').data.keys() == {'state', 'job', 'last_run'}
+    assert alone.until('ready', state='active').data.keys() == {
+        'state',
+        'job',
+        'last_run',
+        'last_failure',
+    }
     sh(machine, 'systemctl stop worker')
     feed.until('not-ready', 'outer.target: worker.service is not running')
 

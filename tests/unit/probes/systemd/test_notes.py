@@ -95,6 +95,32 @@ def test_a_damaged_note_is_no_run(junk):
     assert (runs.last, runs.under_way) == (None, set())
 
 
+def restarted(runs):
+    new = Runs()
+    new.restore(json.loads(json.dumps(runs.saved())))
+    return new
+
+
+def test_a_failure_outlasts_good_runs_and_a_restart():
+    runs, failure = Runs(), Run('b', '2', 'exit-code', 3)
+    runs.end(Run('b', '1', 'success', 0))
+    assert runs.last_failure is None
+    for run in (failure, Run('b', '3', 'success', 0), Run('b', '4', 'success', 0)):
+        runs.end(run)
+        runs = restarted(runs)
+        assert (runs.last, runs.last_failure) == (run, failure)
+
+
+def test_an_unknown_result_that_turns_out_good_is_no_failure():
+    runs, failure = Runs(), Run('b', '1', 'exit-code', 3)
+    runs.end(failure)
+    runs.end(Run('b', '2', 'unknown'))
+    assert runs.last_failure == runs.last
+    runs = restarted(runs)
+    runs.end(Run('b', '2', 'success', 0))
+    assert runs.last_failure == failure
+
+
 def test_the_journal_gives_how_a_run_failed_and_junk_is_skipped():
     run = {'INVOCATION_ID': 'ab', 'UNIT': 'b.service', '__REALTIME_TIMESTAMP': '5000000'}
     exited = {'COMMAND': 'ExecStart', 'EXIT_CODE': 'killed', 'EXIT_STATUS': '9'}
