@@ -49,7 +49,7 @@ _SECRETS_IN_LINES = (
     rf"""((?:{_SETTING_NAME})(?:word|wd|phrase|s)?(?:[_-][\w-]{{0,64}})?: *){_VALUE}""",
     rf"""((?:{_SETTING_NAME})[\w-]{{0,64}}\\?['"] ?: *){_VALUE}""",
     # As on a command line, which may be printed as a list.
-    rf"""((?<![\w-])--?[\w-]{{0,64}}(?:{_SECRET_NAME})[\w-]{{0,64}}(?:['"],)? +)(?!-){_VALUE}""",
+    rf"""((?<![\w-])--?[\w-]{{0,64}}(?:{_SECRET_NAME})[\w-]{{0,64}}(?:['"], *| +))(?!-){_VALUE}""",
     rf'(\b(?:mysql|mariadb)\w* (?:\S+ ){{0,20}}?-p|\b(?:redis|valkey)-cli (?:\S+ ){{0,20}}?-a )'
     rf'{_VALUE}',
     rf'(\b(?:mongo\w*|clickhouse\S*|cqlsh) (?:\S+ ){{0,20}}?-p |\bldap\w+ (?:\S+ ){{0,20}}?-w )'

@@ -105,6 +105,7 @@ class InvalidToken(Exception):  # noqa: N818 (As cryptography names it.)
             subprocess.TimeoutExpired(['db', 'hush' * 9999], 5),
             "TimeoutExpired: Command '['db', ***",
         ),
+        (OSError('["db","--token","hush"]'), 'OSError: ["db","--token",***]'),
         (InvalidToken('it is too old'), 'InvalidToken: it is too old'),
         (KeyError('password'), "KeyError: 'password'"),
         (KeyError(), 'KeyError'),
