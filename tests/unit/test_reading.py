@@ -26,9 +26,10 @@ def test_any_text_becomes_one_bounded_printable_line(text):
         (b'caf\xe9', 'caf\N{REPLACEMENT CHARACTER}'),
         ('cannot get https://bob:p@ss@db/x', 'cannot get https://***@db/x'),
         ('postgres://me:ab/cd@db/x is down', 'postgres://***@db/x is down'),
-        ('https://bob:pw@db/img@sha256:ab', 'https://***@db/img@sha256:ab'),
+        ('https://bob:pw@db/img@sha256:ab', 'https://***@sha256:ab'),
         ('["http://db:80","/x","me@db"]', '["http://db:80","/x","me@db"]'),
-        ('http://db:80/users/@me is down', 'http://db:80/users/@me is down'),
+        ('http://db:80/users/@me is down', 'http://***@me is down'),
+        ('http://10.0.0.1:80/users/@me is down', 'http://10.0.0.1:80/users/@me is down'),
         ('GET /x?page=2&Access_Token=a/b&q=1 failed', 'GET /x?page=2&Access_Token=***&q=1 failed'),
     ],
 )
