@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from .._reading import Reading
     from .._watches.base import Watch
 
-_NO_JUJU = 'not running under Juju'
-
 
 class UnavailableError(Exception):
     """There are no readings to be had. The message is fit for a status."""
@@ -100,10 +98,13 @@ class Backend(Protocol):
 
 
 class NoBackend:
-    """For a charm's own unit tests that know nothing of the library: no I/O, and no calls."""
+    """No I/O and no calls: for unit tests that know nothing of the library, and for Kubernetes."""
 
     in_kick = False
     principal_unit = ''
+
+    def __init__(self, reason: str = 'not running under Juju') -> None:
+        self._reason = reason
 
     def attach(self, framework: object) -> None:
         pass
@@ -115,7 +116,7 @@ class NoBackend:
         return 0.0
 
     def snapshot(self) -> Snapshot:
-        raise UnavailableError(_NO_JUJU)
+        raise UnavailableError(self._reason)
 
     def check(self, name: str, watch: Resolved) -> Snapshot:
         return self.snapshot()
@@ -123,7 +124,7 @@ class NoBackend:
     def fresh_readings(
         self, name: str, watch: Watch, timeout: float, period: float | None
     ) -> Iterator[Reading]:
-        raise UnavailableError(_NO_JUJU)
+        raise UnavailableError(self._reason)
 
     def admits_update_status(self) -> bool:
         return False

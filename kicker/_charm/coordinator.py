@@ -14,7 +14,6 @@ from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
 from .._protocol.settings import Settings, digest
 from .._reading import UNREAD, Reading
-from .._watches.specs import normalised
 from . import backend
 from .backend import DesiredState, UnavailableError
 from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
@@ -227,9 +226,9 @@ class Coordinator(ops.Object):
         self._refreshed = True
 
     def _on_kick(self, _: KickEvent) -> None:
-        if self.backend.is_deferred_only() or isinstance(
-            snapshot := self.snapshot(), UnavailableError
-        ):
+        if self.backend.is_deferred_only():
+            return
+        if isinstance(snapshot := self.snapshot(), UnavailableError):
             return  # It goes unacknowledged, so another will come.
         from .tracing import span_of
 
@@ -366,6 +365,8 @@ def _choose_backend(charm: ops.CharmBase) -> backend.Backend:
         return backend.overrides[-1]
     if not os.environ.get('JUJU_CONTEXT_ID'):
         return backend.NoBackend()
+    if charm.meta.containers:
+        return backend.NoBackend('a Kubernetes charm cannot run watches')
     from .._paths import Paths
     from .machine import MachineBackend
 
@@ -375,12 +376,13 @@ def _choose_backend(charm: ops.CharmBase) -> backend.Backend:
 def _current(
     snapshot: Snapshot, name: str, fixed: Resolved | None, stored: Callable[[], Settings]
 ) -> ReadingJson | None:
-    """Return a watch's reading, unless it was taken for a definition that the charm has left."""
+    """Return a watch's reading, unless it is of something that the charm no longer watches."""
     probed = snapshot['definitions'].get(name)
-    if fixed is not None and probed is not None and probed != (wanted := digest(spec_of(fixed))):
-        # In the first hook after a refresh, the daemon's spec may spell out what is a default.
+    if fixed is not None and probed is not None and probed != digest(wanted := spec_of(fixed)):
+        from .._watches.subject import subject_of  # A definition seldom changes.
+
         spec = stored().watches.get(name, {})
-        if (digest(spec), digest(normalised(spec))) != (probed, wanted):
+        if (digest(spec), digest(subject_of(spec))) != (probed, digest(subject_of(wanted))):
             return None
     return snapshot['readings'].get(name)
 

@@ -75,7 +75,7 @@ class _StateEvent(_WatchEvent):
     def previous(self) -> Reading | None:
         """The last known reading that the charm acknowledged. It may equal :attr:`reading`.
 
-        It is ``None`` at first, and after the watch's definition has changed.
+        It is ``None`` at first, and once the watch has been pointed at something else.
         """
         fields = self._payload.get('previous')
         return _reading.from_json(fields) if fields else None
@@ -93,8 +93,8 @@ class TransitionEvent(_WatchEvent):
     """A watch's state or data differs from the last known one that the charm acknowledged.
 
     Use it for an action that disrupts, such as a restart. It never comes for a first reading, for
-    ``unknown``, for a redelivery or for a changed definition. It comes again only if its kick was
-    not acknowledged.
+    ``unknown``, for a redelivery or for a change of what is watched. It comes again only if its
+    kick was not acknowledged.
     """
 
     @property

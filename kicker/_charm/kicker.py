@@ -45,8 +45,9 @@ class Kicker(ops.Object):
         key: Keeps this Kicker's watches, timers and notices apart from those of others.
         update_status: Whether kicks also emit the charm's ``update_status``. It waits while the
             workload is being stopped or upgraded, and does not come for what the charm stopped.
-        handler_timeout: Seconds after which a kick is ended, its writes dropped, and tried again.
-            The longest among a charm's Kickers applies.
+        handler_timeout: Seconds after which a kick's own events are ended, their writes dropped,
+            and tried again. Deferred events have no limit. The longest among a charm's Kickers
+            applies.
         notices_from: The names of users, beside root, who may run ``kicker notify``. They need
             not exist yet.
     """

@@ -130,7 +130,7 @@ class History:
             return
         self._last_failures.pop(unit, None)
         causes = ledger.causes(outcome.generation)
-        latency = uptime() - min(causes.values(), default=uptime())
+        latency = (now := uptime()) - min(causes.values(), default=now)
         kicks.results['delivered'] += 1
         if causes:
             kicks.observe(latency)

@@ -18,6 +18,7 @@ from .._reading import UNREAD, Reading
 from .._text import describe
 from .._watches.base import Watch
 from .._watches.specs import from_spec, normalised
+from .._watches.subject import subject_of
 
 
 class Running(Protocol):
@@ -108,7 +109,8 @@ class WatchSet:
     def _start(self, name: str, spec: Spec, ledger: Ledger) -> None:
         entry = self.entries[name] = Entry(spec, ledger)
         definition = None if spec['kind'] == 'undefined' else entry.digest
-        ledger.define(name, jitter=spec.get('jitter', 0.0), definition=definition)
+        jitter = spec.get('jitter', 0.0)
+        ledger.define(name, jitter=jitter, definition=definition, subject=digest(subject_of(spec)))
         record = functools.partial(self._record, name, entry)
         if spec['kind'] == 'undefined':
             record(Reading('unknown', spec['reason']))

@@ -19,10 +19,12 @@ _REMEMBERED_KICKS = 4
 
 class Baseline(NamedTuple):
     definition: int
-    """The digest of the watch's spec. Readings of different definitions are not compared."""
+    """The digest of the watch's spec."""
     reading: Reading
     earlier_ready: Reading | None = None
     """If `reading` is not ready, the last one before it that was."""
+    subject: int | None = None
+    """The digest of what it watches. Readings are compared if either digest is the same."""
 
     @property
     def last_ready(self) -> Reading | None:
@@ -31,14 +33,23 @@ class Baseline(NamedTuple):
     @classmethod
     def from_json(cls, fields: StoredBaseline) -> Baseline:
         earlier = _reading.from_json(ready) if (ready := fields['earlier_ready']) else None
-        return cls(int(fields['definition']), _reading.from_json(fields['reading']), earlier)
+        reading = _reading.from_json(fields['reading'])
+        return cls(int(fields['definition']), reading, earlier, fields.get('subject'))
 
     def to_json(self) -> StoredBaseline:
         return {
             'definition': self.definition,
+            'subject': self.subject,
             'reading': _reading.to_json(self.reading),
             'earlier_ready': _reading.to_json(self.earlier_ready) if self.earlier_ready else None,
         }
+
+    def under(self, definition: int, subject: int | None) -> Baseline | None:
+        """Return it for a new definition, unless that watches something else."""
+        is_same = definition == self.definition or (
+            subject is not None and subject == self.subject
+        )
+        return self._replace(definition=definition, subject=subject) if is_same else None
 
 
 class _Latest(NamedTuple):
@@ -52,23 +63,27 @@ class Baselines:
         self.acknowledged: dict[str, Baseline] = {}
         self.edits = 0  # Rises whenever `acknowledged` changes in more than a reason.
         self._definitions: dict[str, int | None] = {}
+        self._subjects: dict[str, int | None] = {}
         self._latest: dict[str, _Latest] = {}
         self._shown = collections.deque[tuple[int, dict[str, Baseline | None]]](
             maxlen=_REMEMBERED_KICKS
         )
 
-    def define(self, name: str, definition: int | None) -> None:
-        """Another definition ends the baseline. A spell without any does not."""
-        self._definitions[name] = definition
+    def define(self, name: str, definition: int | None, subject: int | None = None) -> None:
+        """Another subject ends the baseline. A spell without any definition does not."""
+        self._definitions[name], self._subjects[name] = definition, subject
         self._latest.pop(name, None)
         if definition is None:
             return
-        if (old := self.acknowledged.get(name)) and old.definition != definition:
-            del self.acknowledged[name]
+        if (old := self.acknowledged.get(name)) and (new := old.under(definition, subject)) != old:
+            if new:
+                self.acknowledged[name] = new
+            else:
+                del self.acknowledged[name]
             self.edits += 1
         for _, shown in self._shown:
-            if (seen := shown.get(name)) and seen.definition != definition:
-                shown[name] = None
+            if seen := shown.get(name):
+                shown[name] = seen.under(definition, subject)
 
     def redefine(self, name: str, definition: int) -> None:
         """Keep a baseline under another digest of the same definition."""
@@ -77,6 +92,7 @@ class Baselines:
 
     def forget(self, name: str) -> None:
         self._definitions.pop(name, None)
+        self._subjects.pop(name, None)
         self._latest.pop(name, None)
 
     def record(self, name: str, reading: Reading, *, provisional: bool, passing: bool) -> None:
@@ -108,7 +124,7 @@ class Baselines:
         shown = dict[str, Baseline | None].fromkeys(self._definitions)
         for name, definition in self._definitions.items():
             if definition is not None and (reading := self.known(name)) is not None:
-                shown[name] = Baseline(definition, reading)
+                shown[name] = Baseline(definition, reading, subject=self._subjects[name])
         self._shown.append((generation, shown))
 
     def acknowledge(self, generation: int) -> None:

@@ -91,14 +91,21 @@ class Ledger:
         self.request_leader_work(EVERY_KEY)
         self.resync_generation = self.generation  # Rises with each `mark_all_changed`.
 
-    def define(self, name: str, *, jitter: float = 0.0, definition: int | None = None) -> None:
+    def define(
+        self,
+        name: str,
+        *,
+        jitter: float = 0.0,
+        definition: int | None = None,
+        subject: int | None = None,
+    ) -> None:
         """Add a watch, or drop the reading of one whose definition changed.
 
         Without the digest of a `definition`, it gets no baseline.
         """
         self.readings[name] = None
         self._jitter[name] = jitter
-        self.baselines.define(name, definition)
+        self.baselines.define(name, definition, subject)
 
     def forget(self, name: str) -> None:
         """Remove a watch. That is a change: the charm may have published its reading."""

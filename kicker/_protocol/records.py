@@ -38,7 +38,12 @@ class StoredSchedule(TypedDict):
     """Services that the charm has stopped, each with the time until which that counts."""
 
 
-class StoredBaseline(TypedDict):
+class _WithSubject(TypedDict, total=False):
+    subject: int | None
+    """The digest of `subject_of` the spec."""
+
+
+class StoredBaseline(_WithSubject):
     definition: int
     """The digest of the watch's spec. For a negative one, see `format_1.is_digest_of`."""
     reading: ReadingJson

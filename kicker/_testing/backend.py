@@ -23,6 +23,7 @@ from .._protocol.metrics import PORTS
 from .._protocol.settings import Settings, digest
 from .._reading import Reading
 from .._watches.base import Watch
+from .._watches.subject import subject_of
 
 
 class _NoJitter(random.Random):
@@ -37,7 +38,14 @@ class _Ledger(Ledger):
         super().__init__(lambda: 0.0, _NoJitter())
         self._revision_of = revision_of
 
-    def define(self, name: str, *, jitter: float = 0.0, definition: int | None = None) -> None:
+    def define(
+        self,
+        name: str,
+        *,
+        jitter: float = 0.0,
+        definition: int | None = None,
+        subject: int | None = None,
+    ) -> None:
         super().define(name, jitter=jitter, definition=self._revision_of(name))
 
 
@@ -47,7 +55,7 @@ class SimulatedBackend:
         self._given: dict[str, Reading] = {}
         self._watch_set = WatchSet(self._probe, lambda name, reading: None)
         self._settings = Settings()
-        self._digests: dict[str, int] = {}
+        self._subjects: dict[str, int] = {}
         self._revisions = collections.Counter[str]()
         self._principal_ledger = _Ledger(self._revision_of)
         self.upcoming = collections.defaultdict[str, list[Reading]](list)
@@ -147,8 +155,9 @@ class SimulatedBackend:
             if isinstance(watch, Undefined):
                 self._given.pop(name, None)
                 continue
-            if self._digests.setdefault(name, digest(specs[name])) != digest(specs[name]):
-                self._digests[name] = digest(specs[name])
+            subject = digest(subject_of(specs[name]))
+            if self._subjects.setdefault(name, subject) != subject:
+                self._subjects[name] = subject
                 self._revisions[name] += 1
                 ledger.baselines.define(name, self._revisions[name])
             if name in ledger.readings:

@@ -1,8 +1,8 @@
 """Watches as plain JSON, to be stored and sent to the daemon.
 
 A spec is ``kind`` and the options that differ from their defaults. Baselines are kept by its
-digest, so a new option drops none. Nor does a new default, for a watch that does not name the
-option. A watch that names the old default or the new one gets another spec, and starts anew.
+digest, or by that of its subject, so a new option drops none. Nor does a new default, for a watch
+that does not name the option.
 
 A spec may hold credentials: to show a watch, use its ``repr``.
 """

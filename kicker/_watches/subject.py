@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._secrets import MASK, redact, redact_settings
+from .specs import from_spec, to_spec
 
 if TYPE_CHECKING:
     from .._json import Json
@@ -26,6 +27,11 @@ _PLACE = r'(?i)host|port|addr|endpoint|socket|ur[il]|dsn|database|config'
 
 
 def subject_of(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """A spec that is not valid has only itself for a subject."""
+    try:
+        spec = to_spec(from_spec(spec))
+    except ValueError:
+        return dict(spec)
     subject = {name: value for name, value in spec.items() if name not in _TIMING | _ACCESS}
     if spec['kind'] == 'http':
         subject['url'] = [redact(url).replace(f'://{MASK}@', '://') for url in spec['url']]

@@ -10,7 +10,7 @@ import kicker
 import kicker.testing
 from kicker import Reading
 
-from .charms import context
+from .charms import charm_class, context
 
 UP, DOWN = Reading('ready'), Reading('not-ready', 'it is down')
 WATCHES = {'db': kicker.Service('db'), 'web': kicker.Service('web')}
@@ -266,3 +266,16 @@ def test_a_timer_and_a_notice_can_wait_but_a_reading_cannot(start, runs):
     unit.daemon['web'] = DOWN
     with pytest.raises(Exception, match='cannot defer NotReadyEvent'):
         unit.kick()
+
+
+def test_on_kubernetes_it_is_a_plain_defer(runs, monkeypatch):
+    def setup(charm):
+        monkeypatch.setenv('JUJU_CONTEXT_ID', 'app/0-start-1')
+        own = kicker.Kicker(charm, WATCHES)
+        runs.append(own['db'].reason)
+        charm.when(charm.on.start, waiting_for(own, 'db', []))
+
+    ctx = testing.Context(charm_class(setup), meta={'name': 'app', 'containers': {'db': {}}})
+    state = ctx.run(ctx.on.start(), testing.State(containers=[testing.Container('db')]))
+
+    assert (runs, len(state.deferred)) == (['a Kubernetes charm cannot run watches'], 1)

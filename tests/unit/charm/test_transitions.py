@@ -2,7 +2,7 @@
 
 import pytest
 
-from kicker import File, Kicker, Reading
+from kicker import HTTP, File, Kicker, Reading
 
 A, B = Reading('ready', data={'address': 'a'}), Reading('ready', data={'address': 'b'})
 DOWN, UNKNOWN = Reading('not-ready', 'no address'), Reading('unknown', 'no answer')
@@ -123,3 +123,21 @@ def test_after_an_outage_the_handler_can_tell_whether_the_data_changed(unit, bac
 def test_a_watch_that_was_never_ready_has_no_last_ready_reading(unit):
     deliver(unit, DOWN, A)
     assert (unit.transitions, unit.last_ready) == ([(DOWN, A)], None)
+
+
+def test_a_rotated_password_loses_no_transition(start):
+    seen = []
+
+    def setup(charm):
+        k = Kicker(
+            charm, {'db': lambda: HTTP('http://db/', username='u', password=charm.config['path'])}
+        )
+        charm.when(k.on['db'].transition, lambda e: seen.append((e.previous, e.reading)))
+
+    unit = start(setup)
+    unit.daemon['db'] = A
+    unit.kick()
+    unit.daemon['db'] = B
+    unit.configure(path='rotated')
+    unit.kick()
+    assert seen == [(A, B)]

@@ -7,6 +7,7 @@ import pytest
 import kicker
 from kicker import Reading
 from kicker._daemon.state_file import StateFile
+from kicker._daemon.watch_set import WatchSet
 from kicker._delivery.ledger import Ledger
 from kicker._monitor.debounce import Debouncer
 from kicker._protocol import state
@@ -181,3 +182,36 @@ def test_a_real_watch_with_stable_has_a_transition_only_once_it_has_failed(rig):
     assert transitions_when('not-ready') == []
     rig.switch.unlink()
     until(lambda: transitions_when('not-ready') == ['switch'])
+
+
+@pytest.mark.parametrize('restarts', [False, True])
+@pytest.mark.parametrize(('change', 'expected'), [('PGPASSWORD', ['db']), ('PGHOST', [])])
+def test_only_a_change_of_what_is_watched_drops_the_baseline(paths, restarts, change, expected):
+    def start():
+        return Stored(paths), WatchSet(lambda *_: None, lambda *_: None)
+
+    def define(**env):
+        watches.define({'db': to_spec(kicker.Command(['psql'], env=env))}, lambda _: daemon.ledger)
+
+    daemon, watches = start()
+    define()
+    daemon.deliver(A, 'db')
+    if restarts:
+        daemon, watches = start()
+    define(**{change: 'new'})
+
+    assert daemon.deliver(B, 'db')['transitions'] == expected
+
+
+def test_a_kick_that_rotates_a_password_does_not_get_its_transition_again(paths):
+    daemon = Stored(paths)
+    ledger = daemon.ledger
+    ledger.define('ip', definition=1, subject=9)
+    daemon.deliver(A)
+    ledger.record('ip', B)
+    generation = ledger.generation
+    assert ledger.show_transitions()['transitions'] == ['ip']
+    ledger.define('ip', definition=2, subject=9)
+    ledger.acknowledge(generation, {})
+
+    assert daemon.deliver(B)['transitions'] == []

@@ -228,4 +228,5 @@ def test_a_new_hook_takes_the_old_daemons_reading_of_the_same_watch_only(paths, 
         'readings': {'own/root': stored['reading']},
     }
     assert reading(File('/')) == stored['reading']
-    assert reading(File('/', period=1)) is None
+    assert reading(File('/', period=1)) == stored['reading']
+    assert reading(File('/', content=True)) is None

@@ -157,15 +157,15 @@ def baselines_move_to_readings_that_no_kick_saw(monkeypatch):
 
 
 def a_new_daemon_has_no_baselines(monkeypatch):
-    def define(original, self, name, definition):
+    def define(original, self, name, *digests):
         self.acknowledged.pop(name, None)
-        original(self, name, definition)
+        original(self, name, *digests)
 
     wrap(monkeypatch, Baselines, 'define', define)
 
 
 def definitions_are_compared_with_each_other(monkeypatch):
-    wrap(monkeypatch, Baselines, 'define', lambda f, self, name, _: f(self, name, 0))
+    wrap(monkeypatch, Baselines, 'define', lambda f, self, name, *_: f(self, name, 0))
 
 
 def a_redelivery_is_a_transition(monkeypatch):
@@ -227,7 +227,7 @@ WRONG_BASELINE = 'a transition (was lost|had no change)|previous is wrong'
         (baselines_move_when_a_kick_begins, WRONG_BASELINE),
         (baselines_move_to_readings_that_no_kick_saw, WRONG_BASELINE),
         (a_new_daemon_has_no_baselines, 'a transition was lost'),
-        (definitions_are_compared_with_each_other, 'a transition had no change'),
+        (definitions_are_compared_with_each_other, WRONG_BASELINE),
         (a_redelivery_is_a_transition, 'a transition had no change'),
         (data_is_ignored, 'a transition was lost'),
         (a_new_reason_is_a_transition, 'a transition had no change'),
