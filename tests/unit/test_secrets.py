@@ -57,18 +57,21 @@ def test_secrets_are_hidden_and_nothing_else(hide, text, expected):
 
 
 @pytest.mark.parametrize('password', ['12/ab', '12/', 'a/b,c', 'a/b@c', 'a@b/c', '1?a#b'])
-def test_a_password_that_is_not_encoded_is_hidden_whole(password):
-    assert redact(f'db://me:{password}@db/x,db://b') == 'db://***@db/x,db://b'
+@pytest.mark.parametrize('hide', [redact, in_shell])
+def test_a_password_that_is_not_encoded_is_hidden_whole(hide, password):
+    assert hide(f'db://me:{password}@db/x,db://b') == 'db://***@db/x,db://b'
 
 
 @pytest.mark.parametrize('host', ['localhost', '10.0.0.1', '[::1]'])
-def test_a_path_is_shown_after_what_can_only_be_a_host(host):
-    assert redact(f'http://{host}:80/@me') == f'http://{host}:80/@me'
+@pytest.mark.parametrize('hide', [redact, in_shell])
+def test_a_path_is_shown_after_what_can_only_be_a_host(hide, host):
+    assert hide(f'http://{host}:80/@me') == f'http://{host}:80/@me'
 
 
 @pytest.mark.parametrize('name', ['pwd', 'auth', 'x-auth', 'PW', 'jwt'])
-def test_a_query_has_the_secret_names_of_a_setting(name):
-    assert redact(f'http://a/?{name}=b&author=c&ping=1') == f'http://a/?{name}=***&author=c&ping=1'
+@pytest.mark.parametrize('hide', [redact, in_shell])
+def test_a_query_has_the_secret_names_of_a_setting(hide, name):
+    assert hide(f'http://a/?{name}=b&author=c&ping=1') == f'http://a/?{name}=***&author=c&ping=1'
 
 
 @pytest.mark.parametrize(

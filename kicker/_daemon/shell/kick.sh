@@ -8,13 +8,16 @@ hold() {
   exit 0
 }
 
-# The rules of `_secrets.redact`, for what reaches Juju's log without passing the daemon. sed has no
-# lookahead, so a newline is put into the ordinary words while secret names are sought.
+# The rules of `_secrets.redact` for URLs, for what reaches Juju's log without passing the daemon. sed
+# has no lookahead, so a newline is put before each `://`, after a host's port, and into the ordinary
+# words, while secrets are sought.
 without_secrets() {
-  local name='[^ \t=&?]*' words='pass|token|secret|key|credential|signature' quotes=\'\"
-  LC_ALL=C sed -E -e 's#://([^/ \t]*|[^/ \t:[]*:([0-9]*[^0-9/ \t@",]|/)[^ \t@",]*)@#://***@#g' \
+  local name='[^ \t=&?]*' words='pass|token|secret|key|credential|signature|pwd|psk|community' quotes=\'\"
+  local short="(${name}[^a-z \t=&?])?(auth|pw|pin|jwt)([^a-z0-9_ \t=&?-]$name)?"
+  LC_ALL=C sed -E -e 's#://#\n&#g' -e 's#://(localhost|[0-9]+(\.[0-9]+){3}):[0-9]+/#&\n#g' \
+    -e 's#://([^/ \t\n]*|[^/ \t\n:[]*:[^ \t\n"]*)@#://***@#g' -e 's#\n##g' \
     -e 's#(p)(ass(ive|through))|(t)(okeniz)|(k)(ey(space|word|board|stone|cloak))#\1\4\6\n\2\5\7#gI' \
-    -e "s#([?&]$name($words)$name=)([^& \t$quotes]|[$quotes]+[a-z0-9])+#\1***#gI" -e 's#\n##g'
+    -e "s#([?&]($name($words)$name|$short)=)([^& \t$quotes]|[$quotes]+[a-z0-9])+#\1***#gI" -e 's#\n##g'
 }
 
 # Juju commits a command whatever its exit code, unless a signal ends it. It then drops the output,
