@@ -191,6 +191,10 @@ class Coordinator(ops.Object):
         self._checked[qualified] = reading
         return reading, is_found
 
+    def is_kick_for_deferred(self) -> bool:
+        snapshot = self.snapshot() if self.backend.in_kick else None
+        return isinstance(snapshot, dict) and DEFERRED in snapshot['fired']
+
     def expected_names(self, kicker: Registration) -> list[str]:
         """Return the watches that a Kicker seems to have, when its callable cannot say."""
         known = map(split, sorted({*self.backend.last_settings().watches, *self._asked_for}))

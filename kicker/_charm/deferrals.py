@@ -57,10 +57,11 @@ class Deferrals(ops.Object):
         self.awaited.add(watch)
         self._remember(_running_notice(event), _Wait(watch))
 
-    def back_off(self, event: ops.EventBase, watch: str = '') -> None:
+    def back_off(self, event: ops.EventBase, watch: str, *, is_due: bool) -> None:
+        """The delay grows only once it has passed, or a burst of hooks would use it up."""
         notice = _running_notice(event)
         last = self._carried[notice].retry if notice and notice in self._carried else 0.0
-        retry = min(max(_FIRST_RETRY, 2 * last), _LAST_RETRY)
+        retry = min(max(_FIRST_RETRY, 2 * last if is_due else last), _LAST_RETRY)
         self._kick_within(retry)
         self._remember(notice, _Wait(watch, retry))
 

@@ -239,11 +239,10 @@ class Kicker(ops.Object):
         deferrals = self._coordinator.deferrals
         if delay is not None:
             deferrals.after(event, delay)
-        elif until is None:
-            deferrals.back_off(event)
         # The reading may be from before a restart. Probing makes sure that a change follows.
-        elif self[until].ready and self.check(until).ready:
-            deferrals.back_off(event, qualify(self._key, until))
+        elif until is None or (self[until].ready and self.check(until).ready):
+            watch = qualify(self._key, until) if until else ''
+            deferrals.back_off(event, watch, is_due=self._coordinator.is_kick_for_deferred())
         else:
             deferrals.until(event, qualify(self._key, until))
 

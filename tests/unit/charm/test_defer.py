@@ -155,6 +155,20 @@ def test_with_no_change_to_wait_for_the_delay_grows(start, runs, until):
     assert unit.daemon.timers == {}
 
 
+def test_other_hooks_do_not_make_the_delay_grow(start):
+    def setup(charm):
+        own = kicker.Kicker(charm)
+        charm.when(charm.on.config_changed, own.defer)
+
+    unit = start(setup)
+    unit.configure(path='/a')
+    unit.kick()
+    for _ in range(4):
+        unit.update_status()
+
+    assert unit.daemon.retry_after == 2
+
+
 def test_a_reading_from_before_a_restart_does_not_release_the_event(start, runs):
     def setup(charm):
         def restart(event):
