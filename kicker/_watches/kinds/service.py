@@ -26,8 +26,8 @@ class Service(Watch):
 
     A one-shot is ready once its last run has succeeded, and the end of each run is a change. Its
     data adds ``job`` (``never-ran``, ``running`` or ``finished``) and ``last_run``, which holds
-    ``unit``, ``id``, ``result`` and ``exit_status``. ``last_failure`` holds the same for the latest
-    run that did not succeed.
+    ``unit``, ``id``, ``result`` and ``exit_status``. ``last_failure`` holds the same for the
+    latest run that did not succeed.
 
     Args:
         unit: The unit's name. As with ``systemctl``, ``.service`` may be left out. With ``*`` or

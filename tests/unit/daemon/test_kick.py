@@ -45,11 +45,11 @@ EXIT_1 = 'the charm exited with status 1'
         ('exit 0', 'the charm exited without acknowledging the kick', ''),
         ('acknowledge; echo why >&2; exit 3', 'the charm exited with status 3', ': why'),
         (
-            'echo "db://me:a/b@db/x, http://db:80/@me?a=1&Api_Key=b&c=2"; exit 1',
+            'echo "db://me:a/b@db/x, http://[::1]:80/@me?a=1&Api_Key=b&c=2"; exit 1',
             EXIT_1,
-            ': db://***@db/x, http://db:80/@me?a=1&Api_Key=***&c=2',
+            ': db://***@db/x, http://[::1]:80/@me?a=1&Api_Key=***&c=2',
         ),
-        (r"printf 'db://me:a@db/x@y\tport'; exit 1", EXIT_1, ': db://***@db/x@y?port'),
+        (r"printf 'db://me:a@db/x@y\tport'; exit 1", EXIT_1, ': db://***@y?port'),
         ('echo "kicker-failed: KeyError at src/a.py:1"; exit 1', 'KeyError at src/a.py:1', ''),
         (
             r"""printf '$(touch $ROOT/ran) %%n \e[2J\377"'; exit 1""",
