@@ -13,7 +13,7 @@ CALM = ('active', 'on a change of workload$')
 CLOSED = 'port 80 of nginx.service is closed'
 
 
-def test_only_the_port_that_an_operator_closes_is_an_alarm_and_can_be_forgotten(cluster):
+def test_a_closed_port_is_an_alarm_unless_the_charm_has_moved_it_or_it_is_forgotten(cluster):
     def expects(port):
         notes = '/var/lib/kicker/*/watch-notes/*'
         return bool(cluster.sh(WEB, f'grep -ls \\"{port}/tcp {notes} || true'))
@@ -33,4 +33,11 @@ def test_only_the_port_that_an_operator_closes_is_an_alarm_and_can_be_forgotten(
     Daemon(cluster, own).restart()
     Daemon(cluster, own).expect_rest(CLOSED)
     cluster.juju.run(own, 'forget', {'name': '80/tcp'})
+    cluster.expect({own: CALM})
+
+    cluster.eventually('the new port to be learnt', lambda: expects(8081))
+    cluster.sh(WEB, 'rm /etc/nginx/conf.d/charm.conf')
+    cluster.juju.run(WEB, 'restart', {'service': 'nginx'})
+    cluster.expect({own: ('blocked', '^port 8081 of nginx.service is closed; ')})
+    cluster.juju.config('web', {'port': 8082})
     cluster.expect({own: CALM})

@@ -31,6 +31,8 @@ class _Port:
     shared_with: list[str]
     """The other units with this port, on other addresses, as systemd-resolved has 53."""
     lost: bool = False
+    replaceable: bool = False
+    """The charm has stopped its service since, so any other port of that service will do."""
 
 
 class Ports:
@@ -58,16 +60,15 @@ class Ports:
 
     def saved(self) -> list[list[Any]]:
         return [
-            [*owner, name, port.ephemeral_pid, port.indirect, port.shared_with, port.lost]
-            for (owner, name), port in self._ports.items()
+            [*owner, name, p.ephemeral_pid, p.indirect, p.shared_with, p.lost, p.replaceable]
+            for (owner, name), p in self._ports.items()
         ]
 
     def restore(self, saved: list[list[Any]], *, rebooted: bool) -> None:
-        for service, program, name, pid, indirect, shared_with, lost in saved:
+        for service, program, name, pid, indirect, shared_with, lost, replaceable in saved:
             if _number(name) and (pid is None or not rebooted):
-                port = _Port(
-                    pid and int(pid), bool(indirect), [*map(str, shared_with)], bool(lost)
-                )
+                port = _Port(pid and int(pid), bool(indirect), [*map(str, shared_with)])
+                port.lost, port.replaceable = bool(lost), bool(replaceable)
                 self._ports[Owner(str(service), str(program)), str(name)] = port
         self._unseen_since_boot = set(self._ports) if rebooted else set()
 
@@ -91,6 +92,7 @@ class Ports:
                 self._missing[key] = Absence(now + CONFIRM, intent)
         everything = [socket for group in by_name.values() for socket in group]
         self._drop_replaced(everything)
+        self._drop_moved(everything)
         self._plan(everything, now)
 
     def advance(self, now: float) -> float:
@@ -98,8 +100,12 @@ class Ports:
         due = math.inf
         for key, absence in list(self._missing.items()):
             port, verdict = self._ports[key], absence.verdict(now)
-            if verdict == 'intended' or self._has_ended(key[0], port):
+            is_same_run = self._services.is_settled(key[0], absence.confirmed_at)
+            if self._has_ended(key[0], port) or (verdict == 'intended' and is_same_run):
                 self._drop(key)
+            elif verdict == 'intended':  # It closed as its service stopped.
+                self._missing[key] = Absence(now + CONFIRM, unintended)
+                self._allow_move(key)
             elif verdict == 'lost' and not port.lost:
                 port.lost = True
                 self.version += 1
@@ -127,6 +133,20 @@ class Ports:
             self._drop(key)
             self.compare_at = -math.inf
         return bool(keys)
+
+    def note_intended_stop(self, service: str) -> None:
+        for key in [key for key in self._ports if key[0].name == service]:
+            self._allow_move(key)
+
+    def _allow_move(self, key: _Key) -> None:
+        """The charm may have moved the port, but a server that then listens on none is broken."""
+        port = self._ports[key]
+        if key[0].service and key[1].endswith('/tcp') and not port.indirect:
+            port.replaceable = True
+            self.version += 1
+        else:  # Where it has moved to may not be seen.
+            self._drop(key)
+        self.compare_at = -math.inf
 
     def _is_fault(self, key: _Key, now: float) -> bool:
         port = self._ports[key]
@@ -224,10 +244,23 @@ class Ports:
                 if key[0] in renewed:
                     self._drop(key)
 
+    def _drop_moved(self, sockets: list[Socket]) -> None:
+        if missing := [key for key in self._missing if self._ports[key].replaceable]:
+            listening = {owner_of(each, self._services) for each in sockets}
+            for key in missing:
+                if key[0] in listening:
+                    self._drop(key)
+
+    def _may_have_moved(self, key: _Key) -> bool:
+        """That includes a port whose verdict is awaited, so that it is no fault meanwhile."""
+        port = self._ports[key]
+        return key[0].service in self._services.running and (port.replaceable or not port.lost)
+
     def _plan(self, sockets: list[Socket], now: float) -> None:
         """Searching /proc is costly, so a young socket's holder is wanted only for a reason."""
         names = {name for _, name in self._ports}
         may_replace = self._ephemeral if self._missing_ephemeral() else ()
+        any_matters = any(map(self._may_have_moved, self._missing))
         self.holder_wanted, self.compare_at = [], math.inf
         for socket in sockets:
             listener = socket.listener
@@ -235,7 +268,7 @@ class Ports:
                 continue
             if not may_be_a_server(listener, self._services):
                 continue
-            matters = listener.name in names or listener.port in may_replace
+            matters = any_matters or listener.name in names or listener.port in may_replace
             if now >= socket.lasts_at or (matters and not socket.holder):
                 self.holder_wanted.append(socket)
             else:

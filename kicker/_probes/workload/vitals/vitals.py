@@ -109,8 +109,8 @@ class Vitals:
 
     def note_intended_stop(self, service: str) -> None:
         """Learn the service anew, since the charm may have reconfigured it."""
-        self._tcp.ports.forget(service)
-        self._udp.ports.forget(service)
+        self._tcp.ports.note_intended_stop(service)
+        self._udp.ports.note_intended_stop(service)
         self._disk.file_systems.drop_missing(service)
         self._wake.set()
 

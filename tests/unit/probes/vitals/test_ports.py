@@ -244,3 +244,71 @@ def test_another_one_shots_start_does_not_end_a_standing_fault(machine):
     faults = machine.wait(LASTING)
     machine.start('tune.service', main_pid=0)
     assert machine.wait(1) == faults == ['UDP port 51820 of wg.service is closed']
+
+
+def stop_in_a_hook(machine, *, told_first=True):
+    """The port's own verdict and the news of the stop may come in either order."""
+    machine.intended = True
+    machine.stop('mq.service')
+    if told_first:
+        machine.ports.note_intended_stop('mq.service')
+    machine.sockets.clear()
+    assert machine.wait(1) == []
+    if not told_first:
+        machine.ports.note_intended_stop('mq.service')
+    machine.intended = False
+
+
+@pytest.mark.parametrize('told_first', [True, False])
+@pytest.mark.parametrize('port', [5672, 5673])
+def test_after_the_charm_s_restart_a_service_must_listen_on_some_port(machine, told_first, port):
+    machine.lasting(5672)
+    stop_in_a_hook(machine, told_first=told_first)
+    machine.start('mq.service')
+    machine.open(22, Holder(2, 'sshd', '/system.slice/ssh.service'))
+    assert machine.wait(LASTING - 1) == []
+    assert machine.wait(1) == CLOSED
+    machine.restart_daemon()
+    assert machine.wait(0) == CLOSED
+    machine.open(port)
+    assert machine.wait(0) == []
+
+
+def test_the_charm_may_keep_a_service_stopped_and_then_move_or_drop_its_ports(machine):
+    machine.lasting(5672), machine.lasting(15672), machine.lasting(53, MQ, 'udp')
+    stop_in_a_hook(machine)
+    young = machine.open(22, Holder(2, 'sshd', '/system.slice/ssh.service'))
+    assert (machine.wait(1), machine.sockets[young].holder) == ([], None)
+    assert machine.wait(600) == []
+    machine.start('mq.service')
+    machine.wait(LASTING - 1)
+    machine.open(5673)
+    assert machine.wait(1) == machine.wait(600) == []
+
+
+def test_a_port_that_has_lasted_since_the_charm_s_restart_is_expected_itself_again(machine):
+    machine.lasting(5672)
+    stop_in_a_hook(machine)
+    machine.start('mq.service')
+    machine.open(15672)
+    machine.close(machine.lasting(5672))
+    assert machine.wait(1) == CLOSED
+
+
+def test_a_good_restart_does_not_hide_a_bad_one_right_after_it(machine):
+    machine.lasting(5672)
+    stop_in_a_hook(machine)
+    machine.start('mq.service')
+    machine.open(5672)
+    machine.wait(5)
+    stop_in_a_hook(machine)
+    machine.start('mq.service')
+    assert machine.wait(LASTING) == CLOSED
+
+
+def test_a_udp_port_may_move_out_of_sight_in_the_charm_s_restart(machine):
+    machine.lasting(53, MQ, 'udp')
+    stop_in_a_hook(machine)
+    machine.start('mq.service')
+    machine.open(5353, MQ, 'udp')
+    assert machine.wait(LASTING) == []
