@@ -36,6 +36,7 @@ UNITS = {
     # As with WireGuard, the kernel holds the port, which is in the ephemeral range.
     'tunnel': 'Type=oneshot\nRemainAfterExit=yes\nExecStop=-ip link delete tunnel\n'
     'ExecStart=ip link add tunnel up type vxlan id 7 dstport 51820',
+    'store': 'WorkingDirectory=/srv/remote\nExecStart=sleep infinity',
     'jujud-machine-0': 'ExecStart=sh -c "tinyproxy; exec sleep infinity"',
 }
 SET_UP = f"""
@@ -43,12 +44,15 @@ systemctl disable --now tinyproxy
 systemctl stop redis-server
 mount -t tmpfs -o size=8m,nr_inodes=200 data /var/lib/redis
 chown redis: /var/lib/redis
+mkdir /srv/exported /srv/remote
+bindfs /srv/exported /srv/remote
 ip address add 192.0.2.10/32 dev eth0
 systemctl enable --now nginx redis-server {' '.join(UNITS)}
 """
 # In a container, the kernel refuses the options that it shows for a tmpfs.
 REMOUNT = 'mount --options-mode ignore -o remount'
 LEARNT = ['"80/tcp', '1883/', '6379/', '8000/', '8888/', '51820/', '/var/lib/redis', '192.0.2.10']
+LEARNT += ['/srv/remote']
 
 
 def sandbox():
@@ -95,7 +99,7 @@ class Watched:
 
 @pytest.fixture(scope='module')
 def learnt(machine):
-    install_packages(machine, 'gunicorn', 'mosquitto', 'redis-server', 'tinyproxy')
+    install_packages(machine, 'bindfs', 'gunicorn', 'mosquitto', 'redis-server', 'tinyproxy')
     machine.run(['tee', '/opt/app.py'], input=APP)
     for name, settings in UNITS.items():
         text = f'[Service]\n{settings}\n[Install]\nWantedBy=multi-user.target\n'
@@ -193,6 +197,12 @@ def test_the_port_of_a_one_shot_counts(watched):
 def test_the_file_system_of_a_service_fails(watched, fault, reason, repair):
     watched.breaks(f'cd /var/lib/redis; {fault}', f'/var/lib/redis {reason}')
     watched.recovers(f'cd /var/lib/redis; {repair}')
+
+
+def test_a_mount_whose_server_hangs_is_not_answering(watched):
+    server = sh(watched.machine, 'pidof bindfs').strip()
+    watched.breaks(f'kill -STOP {server}', '/srv/remote is not answering')
+    watched.recovers(f'kill -CONT {server}')
 
 
 def test_a_dropped_address_is_a_change_but_no_fault(watched):

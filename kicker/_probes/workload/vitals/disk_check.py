@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import math
 import os
@@ -24,6 +25,10 @@ _FIRST_SEARCH, _SEARCH_GAP = 2.0, 600.0
 _SEARCHES_AT_ONCE = 50
 # These answer `statvfs` from memory. Any other may hang.
 _LOCAL = frozenset({'btrfs', 'ext2', 'ext3', 'ext4', 'overlay', 'tmpfs', 'xfs'})
+# A file server may take some seconds under load, or to fail over.
+SILENCE = 30.0
+# How a mount that does not wait for ever says that its server has gone.
+_NO_SERVER = (errno.EIO, errno.ENOTCONN, errno.ESTALE, errno.ETIMEDOUT, errno.EHOSTDOWN)
 
 
 class DiskCheck:
@@ -35,6 +40,7 @@ class DiskCheck:
         self._table: PolledHostMounts | None = None
         self._mounts: list[Mount] = []
         self._may_hang: tuple[str, ...] = ()
+        self._unanswered: dict[str, float] = {}  # Since when, by the mount's ID.
         self._last_look = time.time()
         self._usage_at = self._mounts_at = -math.inf
         self._searches: dict[str, tuple[float, float]] = {}  # Each run's start, and next search.
@@ -52,7 +58,7 @@ class DiskCheck:
         self._last_look = time.time()
         if afresh or now >= self._usage_at:
             self._usage_at = now + _USAGE_GAP
-            self._read_usage()
+            self._read_usage(now)
         if self._mounts and now >= self._search_at and self._background.is_free('writes'):
             self._search(now)
         self.file_systems.advance(now)
@@ -74,17 +80,25 @@ class DiskCheck:
             ask = functools.partial(self._host.was_intended, self._last_look)
             self.file_systems.take_mounts(mounts, now, ask)
 
-    def _read_usage(self) -> None:
+    def _read_usage(self, now: float) -> None:
+        before, self._unanswered = self._unanswered, {}
         for point in self.file_systems.in_use():  # A call that hangs keeps the mount busy.
-            read = functools.partial(os.statvfs, point)
-            take = functools.partial(
-                self.file_systems.take_usage, point, root_has_reserve=self._is_real_root
-            )
+            mount = self.file_systems.mounted[point]
+            read = functools.partial(_usage, point)
+            take = functools.partial(self._take_usage, mount)
             if f'{point}/'.startswith(self._may_hang):
-                self._background.start(f'usage of {point}', read, take)
+                since = self._unanswered[mount.id] = before.get(mount.id, now)
+                if now >= since + SILENCE:
+                    self.file_systems.take_silence(point)
+                # By ID, since a call to a mount that has been replaced may hang for good.
+                self._background.start(f'usage of mount {mount.id}', read, take)
             else:
                 with contextlib.suppress(OSError):
                     take(read())
+
+    def _take_usage(self, mount: Mount, usage: os.statvfs_result | None) -> None:
+        self._unanswered.pop(mount.id, None)
+        self.file_systems.take_usage(mount.point, usage, root_has_reserve=self._is_real_root)
 
     def _search(self, now: float) -> None:
         running, searches = self._services.running, self._searches
@@ -105,6 +119,15 @@ class DiskCheck:
             is_new = writes is not None and self.file_systems.take_writes(service.name, writes)
             gap = LASTING if is_new else max(_SEARCH_GAP, len(self._searches))
             self._searches[service.name] = service.started, now + gap
+
+
+def _usage(point: str) -> os.statvfs_result | None:
+    try:
+        return os.statvfs(point)
+    except OSError as error:
+        if error.errno in _NO_SERVER:
+            raise
+        return None
 
 
 def _find_writes(services: list[RunningService]) -> dict[RunningService, processes.Writes | None]:

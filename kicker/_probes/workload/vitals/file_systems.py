@@ -37,7 +37,7 @@ class _FileSystem:
     """For each service, a folder that it writes to, and whether it does so as root."""
     lost: bool = False
     lacks: str = ''
-    """`space` or `inodes`."""
+    """`space`, `inodes`, or `answers` if it does not say how much it has of those."""
     read_only: bool = False
     absence: Absence | None = None
     is_unseen_since_boot: bool = False
@@ -109,11 +109,20 @@ class FileSystems:
         """The last search was of a run that has ended."""
         self._last_seen.pop(service, None)
 
-    def take_usage(self, point: str, usage: os.statvfs_result, *, root_has_reserve: bool) -> None:
+    def take_silence(self, point: str) -> None:
+        if (known := self._known[point]).lacks != 'answers':
+            known.lacks = 'answers'
+            self.version += 1
+
+    def take_usage(
+        self, point: str, usage: os.statvfs_result | None, *, root_has_reserve: bool
+    ) -> None:
+        """`usage` is None if the question was refused."""
         if (known := self._known.get(point)) and (mount := self.mounted.get(point)):
             as_root = all(root for _, root in known.writers.values())
             uses_reserve = as_root and root_has_reserve and mount.type.startswith('ext')
-            if (lacks := _lacks(usage, known.lacks, uses_reserve=uses_reserve)) != known.lacks:
+            lacks = _lacks(usage, known.lacks, uses_reserve=uses_reserve) if usage else ''
+            if lacks != known.lacks:
                 known.lacks = lacks
                 self.version += 1
 
@@ -142,6 +151,9 @@ class FileSystems:
                     found.append(
                         Fault(kind='mount', service=service, subject=subject, reason=reason)
                     )
+            elif known.lacks == 'answers':
+                reason = f'{subject} is not answering'
+                found.append(Fault(kind='mount', service=service, subject=subject, reason=reason))
             elif known.read_only:
                 reason = f'{folder} is read-only'
                 found.append(Fault(kind='disk', service=service, subject=folder, reason=reason))
