@@ -85,7 +85,8 @@ actions:
     description: |
       Upgrade to the channel's newest revision, one control plane at a time and then the workers
       on the same channel. Run it on any unit of the control plane. On a unit whose upgrade has
-      failed, it tries again.
+      failed, it tries again. On a worker that is blocked because it cannot be drained, it
+      upgrades with the pods still there, in spite of their disruption budgets.
     additionalProperties: false
   force-leave:
     description: |

@@ -73,7 +73,7 @@ def test_a_worker_is_drained_for_its_upgrade_and_then_uncordoned(cluster):
 
     attach(cluster, WORKERS, NEW)
 
-    cluster.expect({WORKER: ('active', 'waits for the Node to drain$')})
+    cluster.expect({WORKER: ('active', 'waits for the Node to drain: it still has default/slow$')})
     assert is_cordoned(cluster, CP0, WORKER)
     assert cluster.kubectl(CP0, 'get pod slow -o jsonpath={.metadata.deletionTimestamp}')
     assert installed(cluster, WORKER)[0] == f'v{OLD}'

@@ -36,7 +36,7 @@ def get_kubeconfig(role: ControlPlane | Worker | None, server: str) -> dict[str,
 
 
 def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, str]:
-    """Set the upgrade target, or clear a failed upgrade. The upgrade runs in a later kick."""
+    """Set the target, clear a failure, or skip a drain. The upgrade runs in a later kick."""
     state = node.state
     if role is None or not node.is_member:
         raise StepError('cannot upgrade: this unit is not in a cluster')
@@ -47,6 +47,8 @@ def start_upgrade(node: Node, role: ControlPlane | Worker | None) -> dict[str, s
             with contextlib.suppress(StepError):  # A newer revision may fix the failure.
                 role.upgrade.target_newest()
         state.upgrade_error, target = '', role.upgrade.target
+    elif isinstance(role, Worker) and role.is_blocked_by_drain:
+        state.drain_skipped, target = True, role.upgrade.target
     elif releases.is_file(state.wanted):
         raise StepError('cannot upgrade from a channel: attach a newer k8s-snap resource instead')
     elif isinstance(role, Worker):

@@ -115,6 +115,10 @@ class Worker:
             drain.until_empty(host.KUBELET_CONF, self._node.name)
         return True
 
+    @property
+    def is_blocked_by_drain(self) -> bool:
+        return self._rollout.is_blocked_by_drain
+
     def force_leave(self) -> None:
         if not self._relation_removal.is_due:
             raise StepError('cannot force this unit to leave: it is not waiting to leave')

@@ -2,6 +2,7 @@
 
 import pytest
 from cluster_kicker.kube import drain
+from ops import testing
 
 from tests.unit.cluster_kicker.rig.fleet import (
     LATER,
@@ -15,6 +16,8 @@ from tests.unit.cluster_kicker.rig.samples import (
     REFUSED,
 )
 
+DRAINING = 'the upgrade to v1.36.0 waits for the Node to drain'
+
 
 def test_a_worker_is_drained_before_its_upgrade_and_uncordoned_once_it_has_stayed_ready():
     fleet = upgraded_control_plane(workers=2)
@@ -24,7 +27,7 @@ def test_a_worker_is_drained_before_its_upgrade_and_uncordoned_once_it_has_staye
 
     assert fleet.exchange().upgraded == ['cp/0']
     assert (first.kube.cordoned, second.kube.cordoned) == ({'w0'}, set())
-    assert first.status[1].endswith('the upgrade to v1.36.0 waits for the Node to drain')
+    assert first.status[1].endswith(f'{DRAINING}: it still has default/slow')
 
     first.kube.pods.clear()
     assert first.fire('upgrade').state.workload_version == 'v1.36.0'
@@ -40,8 +43,11 @@ def test_a_worker_is_drained_before_its_upgrade_and_uncordoned_once_it_has_staye
     assert (first.kube.cordoned, second.kube.cordoned) == (set(), {'w1'})
 
 
-@pytest.mark.parametrize('fault', ['stuck pod', 'no API server'])
-def test_a_worker_that_cannot_be_drained_is_upgraded_at_the_deadline(fault):
+@pytest.mark.parametrize('ending', ['it drains', 'it is forced', 'the channel is set back'])
+@pytest.mark.parametrize(
+    ('fault', 'cause'), [('stuck pod', 'default/stuck'), ('no API server', 'connection refused')]
+)
+def test_a_worker_that_cannot_be_drained_is_blocked_and_not_upgraded(fault, cause, ending):
     fleet = upgraded_control_plane(workers=1)
     (unit,) = fleet.workers
     unit.kube.pods['w0'] = ['default/stuck']
@@ -50,7 +56,27 @@ def test_a_worker_that_cannot_be_drained_is_upgraded_at_the_deadline(fault):
     change_channel([unit])
 
     assert fleet.exchange().wait(drain.DEADLINE / 2).upgraded == ['cp/0']
-    assert fleet.wait(drain.DEADLINE / 2).upgraded == ['cp/0', 'w/0']
+    with pytest.raises(testing.ActionFailed, match='run this on a control plane'):
+        unit.act('upgrade')
+    assert fleet.wait(drain.DEADLINE).wait(drain.DEADLINE).upgraded == ['cp/0']
+    level, message = unit.status
+    assert level == 'blocked'
+    assert message.startswith(DRAINING)
+    assert message.endswith(f'{cause}; to upgrade anyway, run `juju run w/0 upgrade`')
+
+    if ending == 'it is forced':
+        unit.act('upgrade')
+    elif ending == 'it drains':
+        unit.kube.pods.clear()
+        unit.failing.clear()
+    else:
+        change_channel([unit], CHANNEL)
+    unit.fire('upgrade')
+
+    expected = 'v1.35.7' if ending == 'the channel is set back' else 'v1.36.0'
+    assert versions(fleet.exchange().wait(LATER)) == ['v1.36.0', expected]
+    assert (unit.status[0], unit.kube.cordoned) == ('active', set())
+    assert not unit.get_stored_state()['drain_skipped']
 
 
 @pytest.mark.parametrize('ending', ['the install fails', 'the channel is set back'])

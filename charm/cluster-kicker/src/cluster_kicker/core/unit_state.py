@@ -50,6 +50,10 @@ class UnitState:
     upgraded_at: float = 0.0
     drain_began: float = 0.0
     """On a worker: when it began to drain for an upgrade, until it is uncordoned."""
+    drain_obstacle: str = ''
+    """On a worker: why the last round of that drain did not end it."""
+    drain_skipped: bool = False
+    """On a worker: whether the operator has asked to upgrade in spite of that."""
     releases_seen: str = ''
     """On a control plane: the cluster's releases, when k8sd's upgrades were last looked at."""
 

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Mapping
 
-from cluster_kicker.core.retries import StepError
+from cluster_kicker.core.retries import StepError, one_line
 from cluster_kicker.juju import databags
 from cluster_kicker.juju.databags import Progress
 from cluster_kicker.kube import drain
@@ -19,6 +19,9 @@ from .upgrade import TIMER, Upgrade
 
 logger = logging.getLogger(__name__)
 
+# Each round is a kick, and an operator may take days.
+_BLOCKED_PAUSE = 30.0
+
 
 class WorkerUpgrade:
     def __init__(self, node: Node, own: Upgrade, primary_data: Mapping[str, str]) -> None:
@@ -30,6 +33,8 @@ class WorkerUpgrade:
         self._cluster = releases.loads(primary_data.get('release', ''))
 
     def reconcile(self) -> None:
+        skip_drain = self._state.drain_skipped
+        self._state.drain_obstacle, self._state.drain_skipped = '', False
         cluster = [self._cluster] if self._cluster else []
         if not self._state.member:
             # A worker on a different, older channel keeps its version when it joins.
@@ -42,7 +47,9 @@ class WorkerUpgrade:
         node = self._node.kicker['node']
         self._own.confirm(node, node_is_ready=node.ready)
         if self._own.can_run and not self._wait_reason():
-            if not self._drain():
+            if skip_drain:
+                logger.warning('node %s is upgraded without being drained', self._node.name)
+            elif not self._drain():
                 return
             self._own.run()
             self._node.recheck('node')
@@ -67,10 +74,20 @@ class WorkerUpgrade:
         )
 
     def facts(self) -> facts.Upgrade:
-        target = self._own.target
-        due = 'waits for the Node to drain' if self._state.drain_began else 'is due'
+        target, obstacle = self._own.target, self._state.drain_obstacle
+        due = f'waits for the Node to drain: {obstacle}' if obstacle else 'is due'
         note = f'the upgrade to {target.version} {self._wait_reason() or due}' if target else ''
-        return self._own.facts(note=note, mismatch=self.mismatch())
+        known = self._own.facts(note=note, mismatch=self.mismatch())
+        if self.is_blocked_by_drain:
+            force = f'to upgrade anyway, run `juju run {self._node.model.unit.name} upgrade`'
+            return known._replace(blocker=f'{note}; {force}')
+        return known
+
+    @property
+    def is_blocked_by_drain(self) -> bool:
+        is_late = abs(time.time() - self._state.drain_began) >= drain.DEADLINE
+        is_waiting = self._state.drain_obstacle and self._own.can_run and not self._wait_reason()
+        return bool(is_waiting) and is_late
 
     def _drain(self) -> bool:
         """Run one round of evictions, so as not to block other hooks. Return whether to go on."""
@@ -82,14 +99,12 @@ class WorkerUpgrade:
         try:
             if not (pods := drain.evict_pods(host.KUBELET_CONF, name)):
                 return True
-            cause = f'{drain.name_pods(pods)} did not go'
+            state.drain_obstacle = f'it still has {drain.name_pods(pods)}'
         except StepError as error:
-            cause = str(error)
-        if abs(time.time() - state.drain_began) < drain.DEADLINE:
-            self._node.kicker.schedule(TIMER, after=drain.PAUSE)
-            return False
-        logger.warning('node %s is upgraded without being drained: %s', name, cause)
-        return True
+            state.drain_obstacle = one_line(str(error))
+        pause = _BLOCKED_PAUSE if self.is_blocked_by_drain else drain.PAUSE
+        self._node.kicker.schedule(TIMER, after=pause)
+        return False
 
     def _uncordon(self) -> None:
         drain.uncordon(host.KUBELET_CONF, self._node.name)
