@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Literal, get_args
 
 # Of each: watches, armed timers and undelivered notice keys. Real charms have a dozen.
@@ -27,8 +26,6 @@ DEFERRED = '~/deferred'
 Mode = Literal['kick', 'repair', 'report']
 MODES: tuple[Mode, ...] = get_args(Mode)
 
-_NAME = re.compile(r'[A-Za-z0-9_][A-Za-z0-9_.@:-]{0,127}')
-
 
 class LimitError(Exception):
     """The unit has as many timers or notices as it may."""
@@ -36,12 +33,21 @@ class LimitError(Exception):
 
 def check_name(name: object, what: str = 'watch') -> str:
     """Return the name if it can be used in event handles, logs and commands as it is."""
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
+    if not isinstance(name, str) or not (len(name) <= 128 and is_word(name, '.@:-')):
         raise ValueError(
             f'cannot name a {what} {name!r}: use up to 128 letters, digits and "_.@:-", '
             'starting with a letter, a digit or "_"'
         )
     return name
+
+
+def is_word(text: str, inner: str) -> bool:
+    """Say whether it is ASCII letters, digits and "_", with any of `inner` after the first.
+
+    Every hook checks names, and compiling a pattern for that would cost more than all the checks.
+    """
+    rest = (c.isalnum() or c == '_' or (index and c in inner) for index, c in enumerate(text))
+    return bool(text) and text.isascii() and all(rest)
 
 
 def qualify(key: str, name: str) -> str:

@@ -34,9 +34,8 @@ class Needs(NamedTuple):
     @classmethod
     def from_json(cls, fields: list[Any]) -> Needs:
         runs_code, charm_code, openings, links, _ = cls(*fields)
-        if runs_code and len(fields) < len(
-            cls._fields
-        ):  # 0.3.0 then hid nothing, and listed none.
+        # A receipt from before there were permits lists no opening, since that sandbox was off.
+        if runs_code and len(fields) < len(cls._fields):
             openings = sorted(OPENINGS)
         return cls(runs_code, charm_code, tuple(openings), tuple((a, b) for a, b in links))
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
+from .._names import is_word
+
 _TYPES = 'service socket target device mount automount swap timer path slice scope'
+_STEM = r'[\w:.\\-]+(@[\w:.\\@*?-]+)?'
 
 
 def full_name(text: str) -> str:
@@ -15,9 +18,11 @@ def full_name(text: str) -> str:
     """
     typed = '.' in text and text.rpartition('.')[2] in _TYPES.split()
     name = text if typed else f'{text}.service'
-    if re.search(r'@\.[a-z]+$', name):
+    stem = name.rpartition('.')[0]
+    if stem.endswith('@'):
         raise ValueError(f'{name!r} is a template: name an instance after the @, or * for all')
-    if len(name) > 255 or not re.fullmatch(r'[\w:.\\-]+(@[\w:.\\@*?-]+)?\.\w+', name, re.ASCII):
+    is_valid = is_word(stem, ':.-') or re.fullmatch(_STEM, stem, re.ASCII)
+    if len(name) > 255 or not is_valid:
         advice = ': wildcards may stand only after an @' if is_pattern(name) else ''
         raise ValueError(f'{name!r} is not the name of a systemd unit{advice}')
     return name
