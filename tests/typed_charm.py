@@ -34,9 +34,16 @@ class Charm(ops.CharmBase):
         assert_type(event.changes, Mapping[str, kicker.Reading])
         assert_type(self.kicker['db'], kicker.Reading)
         assert_type(self.kicker.check('db').ready, bool)
-        self.kicker.schedule('retry', after=5, jitter=1)
+        self.kicker.schedule('retry', after=5, jitter=1, data={'tries': 1})
+        assert_type(
+            self.kicker.wait('db', timeout=5, condition=lambda db: db.data), kicker.Reading
+        )
+        assert_type(kicker.retry(self._api, timeout=5), kicker.HTTP | None)
         assert_type(self.kicker.readings, Mapping[str, kicker.Reading])
         assert_type(self.kicker.status(), ops.StatusBase)
+
+    def _on_start(self, event: ops.StartEvent) -> None:
+        return self.kicker.defer(event, until='db')
 
     def _on_transition(self, event: kicker.TransitionEvent) -> None:
         assert_type(event.previous.state, kicker.State)
