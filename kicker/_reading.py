@@ -106,3 +106,4 @@ def _depth(data: Json) -> int:
 
 
 UNREAD = Reading('unknown', 'not probed yet')
+UNFINISHED = Reading('unknown', 'no probe has ended yet')  # Since a wait began.

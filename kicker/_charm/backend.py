@@ -34,7 +34,7 @@ class DesiredState(NamedTuple):
     metrics: bool = False
     paced: Sequence[str] | None = None
     awaited: Sequence[str] = ()
-    """The watches that this dispatch has deferred events until."""
+    """The watches that deferred events wait for."""
 
     def settings(self) -> Settings:
         specs = {name: spec_of(watch) for name, watch in self.watches.items()}

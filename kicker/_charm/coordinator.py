@@ -13,7 +13,7 @@ from .. import _reading
 from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
 from .._protocol.settings import Settings, digest
-from .._reading import UNREAD, Reading
+from .._reading import UNFINISHED, UNREAD, Reading
 from . import backend
 from .backend import DesiredState, UnavailableError
 from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
@@ -188,7 +188,9 @@ class Coordinator(ops.Object):
                         break
             except UnavailableError as error:
                 reading = Reading('unknown', str(error))
-        self._checked[qualified] = reading
+        # No kick would correct that reading, since the daemon never had it.
+        if reading != UNFINISHED:
+            self._checked[qualified] = reading
         return reading, is_found
 
     def is_kick_for_deferred(self) -> bool:
@@ -214,14 +216,15 @@ class Coordinator(ops.Object):
             self._reemit()
 
     def _must_wait(self, qualified: str) -> bool:
-        """If the daemon cannot say, or the watch is gone, it is for the handler to decide."""
+        """If the daemon cannot say, or there is no watch now, it is for the handler to decide."""
         key, name = split(qualified)
         kicker = self.kickers.get(key) if name else None
         if kicker is None or isinstance(snapshot := self.snapshot(), UnavailableError):
             return False
         names = kicker.definitions.names
         exists = qualified in snapshot['definitions'] if names is None else name in names
-        return exists and not self.reading(kicker, name)
+        reading = self.reading(kicker, name) if exists else NOT_CONFIGURED.reading
+        return not reading and reading != NOT_CONFIGURED.reading
 
     def _on_leader_elected(self, _: ops.LeaderElectedEvent) -> None:
         self.leader_work.add(EVERY_KEY)
@@ -249,7 +252,7 @@ class Coordinator(ops.Object):
                 data = snapshot.get('timer_data', {}).get(qualified, {})
                 self.kickers[key].on.timer.emit(name=name, data=data)
         for key, notice in snapshot['notices'].items():
-            self._emit_notice(key, notice)
+            self._emit_notice(key, notice, snapshot['generation'])
         is_admitted = self._wants_update_status() and self.backend.admits_update_status()
         if is_admitted and not self._has_deferred_start():
             self._ran_update_status = True
@@ -260,7 +263,7 @@ class Coordinator(ops.Object):
                 if keys & {key, EVERY_KEY}:
                     kicker.on.leader_work.emit()
 
-    def _emit_notice(self, name: str, notice: NoticeJson) -> None:
+    def _emit_notice(self, name: str, notice: NoticeJson, generation: int) -> None:
         from .._protocol import notices  # Few dispatches have any.
 
         scope, key = notices.route(notices.key_of(name), self.kickers)
@@ -271,7 +274,10 @@ class Coordinator(ops.Object):
             logger.warning('Dropped the notice %s, who is not in notices_from', name)
         else:
             data, count = notice['data'], notice['times']
-            kicker.on.notice.emit(key=key, data=data, count=count, user=user or 'root')
+            # ops would drop a notice that equals a deferred one, but for its generation.
+            kicker.on.notice.emit(
+                key=key, data=data, count=count, user=user or 'root', generation=generation
+            )
 
     def _on_commit(self, _: ops.CommitEvent) -> None:
         self.commit()

@@ -95,6 +95,7 @@ class Deferrals(ops.Object):
                 if (wait := self._carried.get(notice)) and self._must_wait(wait.watch):
                     event.deferred = True
                     self._held.add(notice)
+                    self.awaited.add(wait.watch)  # The daemon may be a new one.
                     return self._remember(notice, wait)
             return handler(*arguments, **options)
 

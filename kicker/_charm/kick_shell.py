@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Generator
 
 import ops
@@ -29,20 +30,22 @@ class KickShell:
         framework.reemit = lambda: self._without_limit(reemit)
 
     def _without_limit(self, reemit: Callable[[], None]) -> None:
-        waiting, began = self._count_deferred(), uptime()
+        waiting, began = self._deferred(), uptime()
         if not waiting:
             reemit()
             return
         with _clock_stopped(self._reports):
             reemit()
         # If one of the kick's own events failed, ops would forget that these have run, and begin
-        # them again in each retry. Since their number has to fall, the own events get their turn.
-        if uptime() - began >= LONG_DEFERRED and self._count_deferred() < waiting:
+        # them again in each retry. One that only sends itself anew has not finished.
+        if uptime() - began >= LONG_DEFERRED and waiting - self._deferred():
             self.is_deferred_only = True
             print(f'\n{kick_output.DEFERRED_ONLY}', file=sys.__stdout__, flush=True)
 
-    def _count_deferred(self) -> int:
-        return sum(1 for _ in self._framework._storage.notices())
+    def _deferred(self) -> Counter[tuple[str, ...]]:
+        """Count the deferred events by their kind and their handler."""
+        notices = self._framework._storage.notices()
+        return Counter((path.rpartition('[')[0], *handler) for path, *handler in notices)
 
 
 @contextlib.contextmanager

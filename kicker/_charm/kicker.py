@@ -150,13 +150,15 @@ class Kicker(ops.Object):
 
         Args:
             name: The watch's name.
-            within: Keep probing for up to this long, until the watch is ready. This is
-                :meth:`wait`, but it returns the last reading where that would raise.
+            within: Keep probing for up to this long, until the watch is ready.
         """
         require_watch(name, self._definitions.names)
-        if seconds := to_seconds('within', within, at_least=0.0):
-            return self._coordinator.wait(self._registration, name, bool, seconds)[0]
-        return self._coordinator.check(self._registration, name)
+        backend = self._coordinator.backend
+        deadline = backend.now() + to_seconds('within', within, at_least=0.0)
+        reading = self._coordinator.check(self._registration, name)
+        if not reading and (left := deadline - backend.now()) > 0:
+            self._coordinator.wait(self._registration, name, bool, left)
+        return self[name]
 
     def wait(
         self,
@@ -299,7 +301,7 @@ class Kicker(ops.Object):
         self._coordinator.timers.schedule(qualified, delay, period, spread, copy, armed)
 
     def cancel(self, name: str) -> None:
-        """Stop a timer, if there is one of that name, even if it has just come due."""
+        """Stop a timer, even if it has just come due. A tick that was deferred still runs."""
         self._coordinator.timers.cancel(qualify(self._key, check_name(name, 'timer')))
 
     def request_leader_work(self) -> None:

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable
 from typing import TypeVar, cast
 
+from .._reading import Reading
+from .._text import describe
 from .._watches.base import MIN_PERIOD
 from . import backend
 from .kicker import Duration, to_seconds
 
+logger = logging.getLogger(__name__)
+
 T = TypeVar('T')
 
 _FIRST_GAP, _LAST_GAP = 0.25, 5.0
+_LONGEST_SIMULATED = 24 * 3600.0  # So that a test of an endless retry ends.
 
 
 def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | None = None) -> T:
     """Call a function in this hook until it neither raises nor returns ``False``.
 
     It returns the function's result. If the time runs out, the last call's outcome stands: its
-    exception is raised, or ``False`` is returned. To wait for readiness, prefer a watch.
+    exception is raised, or ``False`` is returned. A reading that is not ready counts as ``False``.
 
     Args:
         function: It takes no arguments.
@@ -30,19 +36,24 @@ def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | No
         raise TypeError('cannot retry that: pass the function, and not its result')
     left = to_seconds('timeout', timeout, at_least=0.0, endless=True)
     gap = _FIRST_GAP if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+    if is_simulated := bool(backend.overrides):  # Under `kicker.testing`, time does not pass.
+        left = min(left, _LONGEST_SIMULATED)
+    last_error = ''
     while True:
         began = time.monotonic()
         try:
             result = function()
-        except Exception:
+        except Exception as error:
             if (left := left - (time.monotonic() - began)) <= 0:
                 raise
+            if describe(error) != last_error:
+                logger.info('kicker: retrying after %s', last_error := describe(error))
         else:
             left -= time.monotonic() - began
-            if left <= 0 or result is not False:
+            if left <= 0 or not (isinstance(result, bool | Reading) and not result):
                 return cast('T', result)
         pause = min(gap, left)
-        if not backend.overrides:  # Under `kicker.testing`, time does not pass.
+        if not is_simulated:
             time.sleep(pause)
         left -= pause  # Not by the clock, so that a test which patches `sleep` ends at once.
         gap = gap if period is not None else min(2 * gap, _LAST_GAP)

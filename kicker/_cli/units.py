@@ -41,7 +41,7 @@ def is_readable(paths: Paths) -> bool:
 
 
 def hand_over(paths: Paths, package: str, options: Namespace, *arguments: str) -> None:
-    """The machine's command may run from the code of another unit, which lacks this package."""
+    """The machine's command may be another unit's. Run this unit's, if that has the package."""
     is_own = paths.code.resolve() in Path(__file__).resolve().parents
     if (paths.code / package).is_dir() and not is_own:
         shared = ['--unit', paths.unit, '--format', options.format]

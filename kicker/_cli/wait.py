@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from .._json import ReadingJson
 from .._protocol import waiting
-from .._reading import UNREAD, Reading, to_json
+from .._reading import UNFINISHED, UNREAD, Reading, to_json
 from . import reports, times, units
 from .errors import CommandError, Exit
 from .output import Output, paint_state
@@ -19,6 +19,9 @@ from .output import Output, paint_state
 
 def wait(options: Namespace, output: Output) -> Exit:
     name, paths, began = options.name, units.choose(options), time.monotonic()
+    # Only the unit's own release is sure to be understood by its daemon.
+    arguments = name, '--state', options.state, '--timeout', f'{options.timeout:f}s'
+    units.hand_over(paths, 'kicker', options, 'wait', *arguments)
     reading, status = to_json(UNREAD), Exit.DAEMON_DOWN
     # systemd or the next hook may bring the daemon back in time.
     for report in reports.poll(paths, options.timeout):
@@ -35,7 +38,7 @@ def wait(options: Namespace, output: Output) -> Exit:
             reading, status = reports.Outage(each).reading, Exit.DAEMON_DOWN
             continue
         reading, status = to_json(each), Exit.NO
-        if each.state == options.state and each != waiting.UNFINISHED:
+        if each.state == options.state and each != UNFINISHED:
             output.write({'watch': name, **reading}, _describe(name, reading))
             return Exit.OK
     return _give_up(options, output, reading, status)

@@ -24,7 +24,7 @@ from .._threads import Threads
 from .._unit_events import UnitEvent, UnitState
 from .._watches.base import Watch
 from .debounce import Debouncer
-from .schedule import Schedule
+from .schedule import DEFER_GAP, WAIT_GAP, Schedule
 
 T = TypeVar('T')
 
@@ -107,7 +107,7 @@ class Runner:
 
     def hurry(self) -> None:
         """Probe early until the watch is ready."""
-        self._awaited_since = time.monotonic()
+        self._awaited_since = self._awaited_since or time.monotonic()
         self._wake.set()
 
     def units(self) -> dict[str, UnitState]:
@@ -184,12 +184,13 @@ class Runner:
         )
         # The period of a pushed watch is only a safety net, and too long to count failures by.
         retry_at = self._debouncer.retry_at if probe.pushed or self._watch.wake_on else math.inf
-        waits = [wait for waiter, wait in self._waiters.items() if not waiter.done()]
+        waits = [(*wait, WAIT_GAP) for waiter, wait in self._waiters.items() if not waiter.done()]
         if self._awaited_since is not None:
-            waits.append((self._awaited_since, None))
-        if self._probe and not probe.pushed:
-            early = (self._schedule.due_while_awaited(*wait, probe.min_gap) for wait in waits)
-            due = min([due, *early])
+            waits.append((self._awaited_since, None, DEFER_GAP))
+        for since, period, gap in waits if self._probe and not probe.pushed else ():
+            due = min(
+                due, self._schedule.due_while_awaited(since, period, max(gap, probe.min_gap))
+            )
         return min(due, retry_at, self._debouncer.stable_at)
 
     async def _wait_until_due(self) -> bool:

@@ -18,7 +18,8 @@ _WAKE_GAP = 0.15
 _FIRST_RETRY, _LAST_RETRY = 1.0, 30.0
 # While something waits for a watch, it is probed after this share of the time waited.
 _WAIT_SHARE = 1 / 50
-_WAIT_GAP = 0.025
+# The least gap for a hook that waits, and for a deferred event, whose kick takes longer anyway.
+WAIT_GAP, DEFER_GAP = 0.025, 0.2
 
 
 class Schedule:
@@ -70,7 +71,7 @@ class Schedule:
         if period is not None:
             return self.began + max(period, min_gap)
         took = self._ended - self.began
-        return self._ended + max(_WAIT_GAP, min_gap, took, (self._ended - since) * _WAIT_SHARE)
+        return self._ended + max(min_gap, took, (self._ended - since) * _WAIT_SHARE)
 
 
 def _gap_after_wake(elapsed: float, failing: bool) -> float:

@@ -169,7 +169,7 @@ class SyncRequest(_Sync, total=False):
     hook_ended: bool
     letter: Batch
     awaited: Sequence[str]
-    """Watches that deferred events have begun to wait for."""
+    """Watches that deferred events wait for."""
 
 
 Request: TypeAlias = (

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .. import _reading
 from .._paths import Paths
-from .._reading import UNREAD, Reading
+from .._reading import UNFINISHED, UNREAD, Reading
 from . import control
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 _RETRY_GAP = 0.05
 # Far below what a socket can wait for. No probe may take longer.
 _LONGEST_REQUEST = 7 * 24 * 3600.0
-
-UNFINISHED = Reading('unknown', 'no probe has ended yet')
 
 
 def fresh_readings(

@@ -5,6 +5,7 @@ Readings of the same subject can be compared, so a rotated password loses no tra
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -18,12 +19,11 @@ if TYPE_CHECKING:
 _TIMING = {'period', 'timeout', 'threshold', 'jitter', 'stable', 'wake_on'}
 _ACCESS = {'username', 'password', 'ca', 'cert', 'key', 'verify', 'connect', 'expect_mount'}
 
+# How the name of a header, a variable or an option ends. A bare `key` may be what is looked up.
 _CREDENTIAL = (
-    r'(?i)pass(?!ive|through)|pwd|token|key(?!space|word)|secret|credential|signature|auth'
-    r'|cookie|user|login|cert|(?<![a-z])(ca|pw|jwt)(?![a-z])'
+    r'(?i)(pass(w(or)?d|phrase)?|pwd|token|secret|[a-z_-]key|credentials?|signature|cookie|login'
+    r'|auth(orization)?|user(name)?|cert(ificate)?|(?<![a-z])(ca|pw|jwt))([_-]?(file|path|pem))?$'
 )
-# The environment is where secrets are meant to go, so only these of its variables count.
-_PLACE = r'(?i)host|port|addr|endpoint|socket|ur[il]|dsn|database|config'
 
 
 def subject_of(spec: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,8 +37,8 @@ def subject_of(spec: Mapping[str, Any]) -> dict[str, Any]:
         subject['url'] = [redact(url).replace(f'://{MASK}@', '://') for url in spec['url']]
         subject['headers'] = _without_credentials(spec.get('headers', {}))
     elif spec['kind'] == 'command':
-        places = {n: v for n, v in spec.get('env', {}).items() if re.search(_PLACE, n)}
-        subject.update(argv=_command_line(spec['argv']), env=_without_credentials(places))
+        subject['argv'] = _command_line(spec['argv'])
+        subject['env'] = _without_credentials(spec.get('env', {}))
     elif spec['kind'] == 'custom':
         subject['options'] = _without_credentials(spec.get('options', {}))
     return subject
@@ -55,13 +55,20 @@ def _without_credentials(value: Json) -> Json:
     return value
 
 
-def _command_line(argv: Sequence[str]) -> str:
-    words = list(argv)
-    for index, word in enumerate(argv):
-        option, equals, _ = word.partition('=')
-        if re.fullmatch(r'--?[\w-]+', option) and re.search(_CREDENTIAL, option):
-            if equals:
-                words[index] = option
-            elif index + 1 < len(argv) and not argv[index + 1].startswith('--'):
-                words[index + 1] = MASK
-    return redact_settings(' '.join(words))
+def _command_line(argv: Sequence[str]) -> list[str]:
+    """Long options are judged by their names. Short ones mean what the program makes of them."""
+    options: list[str] = []
+    rest: list[str] = []
+    for before, word in itertools.pairwise(['', *argv]):
+        if _takes_credential(before) and '=' not in before and not word.startswith('--'):
+            continue
+        if not word.startswith('--'):
+            rest.append(word)
+        elif not _takes_credential(word):
+            options.append(redact_settings(word))
+    return [redact_settings(' '.join(rest)), *options]
+
+
+def _takes_credential(word: str) -> bool:
+    name = word.partition('=')[0]
+    return bool(re.fullmatch(r'--(?!no-)[\w-]+', name) and re.search(_CREDENTIAL, name))

@@ -19,6 +19,9 @@ from . import race, redirects
 from .client import CertificateDateError, Client, basic_auth, parse_json, target_of
 from .json_answer import mismatches, pick, quoting_advice
 
+# Quick probes after one of these could lock an account, or prolong a rate limit.
+_REFUSALS, _REFUSED_GAP = (401, 403, 429), 5.0
+
 
 @dataclasses.dataclass
 class _Attempt:
@@ -120,6 +123,7 @@ class HTTPProbe(Probe):
 
     async def _judge(self, client: Client, status: int, subject: str) -> Reading:
         watch = self._watch
+        self.min_gap = _REFUSED_GAP if status in _REFUSALS else Probe.min_gap
         if status not in (watch.status or range(200, 300)):
             reason = f'{subject} answered {status}'
             try:

@@ -22,12 +22,22 @@ if not charm.kicker['service']:
     charm.kicker.defer(event, until='service')
 """
 
+IMPATIENT = """
+note('ran in ' + hook)
+if hook != 'kick':
+    try:
+        charm.extra.wait('db', timeout=0.1)
+    except TimeoutError:
+        charm.extra.defer(event, until='db')
+"""
+
 JOBS = """
 import subprocess
 for status in '0340':
     (home / 'status').write_text(status)
+    before = charm.extra.check('job').data.get('last_run')
     subprocess.run(['systemctl', 'start', '--no-block', 'backup'], check=True)
-    ended = lambda job: job.data['job'] == 'finished'
+    ended = lambda job: job.data.get('last_run') != before
     job = charm.extra.wait('job', timeout=60, state=None, condition=ended)
     note([job.state, job.data['last_run']['exit_status']])
 """
@@ -131,3 +141,24 @@ def test_a_wait_for_a_job_ends_with_that_run(unit, define):
         ['not-ready', 4],
         ['ready', 0],
     ]
+
+
+def test_a_wait_that_is_shorter_than_a_probe_loses_no_kick(unit, define):
+    define("{'db': kicker.Command(['sleep', '2'], period=3600, timeout=30)}")
+    await_state(unit, 'ready')
+    with unit.on('config-changed', IMPATIENT):
+        unit.ask_for_hook()
+        unit.await_note('ran in kick')
+
+
+def test_a_new_daemon_probes_early_for_an_event_that_waits(unit, define):
+    unit.sh('rm -f $1/up', unit.home)
+    define(POLLED.format(home=unit.home))
+    code = "note('ran in ' + hook)\nif not charm.extra['db']: charm.extra.defer(event, until='db')"
+    with unit.on('config-changed', code):
+        unit.ask_for_hook()
+        unit.await_hook()
+        unit.sh('systemctl restart $1', unit.service)
+        await_state(unit, 'not-ready')
+        unit.sh('touch $1/up', unit.home)
+        unit.await_note('ran in kick')

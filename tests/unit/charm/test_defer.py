@@ -293,3 +293,32 @@ def test_on_kubernetes_it_is_a_plain_defer(runs, monkeypatch):
     state = ctx.run(ctx.on.start(), testing.State(containers=[testing.Container('db')]))
 
     assert (runs, len(state.deferred)) == (['a Kubernetes charm cannot run watches'], 1)
+
+
+def test_equal_notices_that_wait_are_all_delivered(start, runs):
+    def setup(charm):
+        own = kicker.Kicker(charm, WATCHES)
+        charm.when(own.on.notice, waiting_for(own, 'db', runs))
+
+    unit = start(setup)
+    for _ in range(3):
+        unit.notify('vip')
+    runs.clear()
+    unit.daemon['db'] = UP
+    unit.kick()
+    assert len(runs) == 3
+
+
+def test_a_watch_that_is_no_longer_configured_holds_nothing(start, runs):
+    def setup(charm):
+        own = kicker.Kicker(
+            charm, {'db': lambda: ((p := charm.config['path']) and kicker.File(p)) or None}
+        )
+        charm.when(charm.on.update_status, waiting_for(own, 'db', runs))
+
+    unit = start(setup)
+    unit.configure(path='/a')
+    unit.update_status()
+    unit.configure(path='')
+    unit.kick()
+    assert len(runs) == 2

@@ -65,3 +65,23 @@ def test_under_the_test_kit_it_takes_no_time(pauses):
 def test_a_result_in_place_of_its_function_is_refused():
     with pytest.raises(TypeError, match='pass the function'):
         kicker.retry(True, timeout=1)
+
+
+def test_a_reading_that_is_not_ready_means_not_yet(pauses):
+    readings = [kicker.Reading(state) for state in ('unknown', 'not-ready', 'ready')]
+    assert kicker.retry(mock.Mock(side_effect=readings), timeout=5).ready
+
+
+def test_each_new_error_is_logged_without_its_secrets(pauses, caplog):
+    errors = [OSError('password=hush'), OSError('password=hush'), KeyError('typo'), True]
+    with caplog.at_level('INFO'):
+        kicker.retry(mock.Mock(side_effect=errors), timeout=5)
+    assert [text.partition('after ')[2] for text in caplog.messages] == [
+        'OSError: password=***',
+        "KeyError: 'typo'",
+    ]
+
+
+def test_under_the_test_kit_an_endless_one_ends(pauses):
+    with kicker.testing.Daemon(context(lambda charm: None)):
+        assert kicker.retry(lambda: False, timeout=math.inf, period=600) is False

@@ -9,6 +9,7 @@ import pytest
 
 import kicker
 from kicker import Command
+from kicker._cli import arguments
 from kicker._names import MAX_PER_UNIT
 from kicker._protocol import inbox
 from kicker._watches.specs import to_spec
@@ -287,3 +288,20 @@ def test_a_pause_on_a_full_disk_holds_and_warns(up, mocker):
 
     assert (result.status, 'No space left on device' in result.err) == (0, True)
     assert up.report()['paused_until']
+
+
+def test_wait_runs_the_units_own_release(down, mocker):
+    (down.paths.code / 'kicker').mkdir(parents=True)
+    run = mocker.patch('os.execvp', side_effect=SystemExit(0))
+
+    down.kicker('wait', 'db', '--timeout', '1m30s', '--state', 'unknown')
+
+    _, command, *argv = run.call_args.args[1]
+    options = arguments.parse(argv, down.root)
+    assert command == down.paths.code / 'kicker-command'
+    assert (options.name, options.state, options.timeout, options.unit) == (
+        'db',
+        'unknown',
+        90,
+        'app/0',
+    )

@@ -38,7 +38,8 @@ class Charm(ops.CharmBase):
         watches = {'switch': kicker.File(root / 'switch')}
         self.kicker = kicker.Kicker(self, watches, handler_timeout=limit)
         self.run('init')
-        for event in self.on.config_changed, self.kicker.on.changed, self.on.collect_unit_status:
+        hooks = self.on.config_changed, self.on.update_status, self.on.collect_unit_status
+        for event in *hooks, self.kicker.on.changed:
             framework.observe(event, self.on_event)
 
     def on_event(self, event):

@@ -95,3 +95,13 @@ def test_a_deferred_event_outlives_the_daemon(rig, unit):
     unit.settle()
     assert rig.lines('restore') == ['begun', 'done']
     assert list(rig.paths.run_folder.glob('ticket-*')) == []
+
+
+def test_nor_is_one_begun_again_that_leaves_a_follow_up_deferred(rig, unit):
+    unit.write('any-deferred-is-long', '')
+    unit.on('config_changed', 'note("restore", "done"); self.on.update_status.emit()')
+    unit.on('update_status', 'event.defer()')
+    unit.on('changed', 'raise KeyError')
+    unit.change()
+    until(lambda: rig.report()['failures'] >= 2)
+    assert rig.lines('restore') == ['done']

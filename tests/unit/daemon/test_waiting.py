@@ -1,13 +1,16 @@
 """A hook that waits for a watch, with a real daemon and real probes."""
 
 import threading
+import time
 
 import pytest
 
-from kicker import Command, File, _phase
+from kicker import HTTP, Command, File, _phase
 from kicker._charm.backend import DesiredState, UnavailableError
 from kicker._charm.machine import MachineBackend
-from kicker._protocol import waiting
+from kicker._reading import UNFINISHED
+from tests.unit.probes.conftest import serve as serve
+from tests.unit.probes.servers import reply
 
 from .rig import DEADLINE, until
 
@@ -51,7 +54,7 @@ def test_nor_does_a_probe_that_was_running(installed, hook):
     earlier = threading.Thread(target=lambda: next(hook.fresh_readings('db', watch, 0, None)))
     earlier.start()
     until(began.exists)
-    assert list(hook.fresh_readings('db', watch, 0.05, None))[-1] == waiting.UNFINISHED
+    assert list(hook.fresh_readings('db', watch, 0.05, None))[-1] == UNFINISHED
 
     readings = hook.fresh_readings('db', watch, DEADLINE, None)
     gate.touch()
@@ -108,3 +111,14 @@ def test_a_watch_that_an_event_waits_for_is_probed_early(installed, hook, polled
     installed.switch.touch()
 
     until(lambda: installed.report()['watches']['db']['state'] == 'ready')
+
+
+def test_a_server_that_refuses_the_password_is_not_asked_in_a_hurry(hook, serve):
+    server = serve(lambda request: reply(status=401))
+    watch = HTTP(server.url, username='me', password='wrong', period=HOUR)
+    began = time.monotonic()
+
+    assert not any(hook.fresh_readings('db', watch, 1, None))
+
+    # The watch's own first probe, the wait's, and one for every 5 s.
+    assert len(server.requests) <= 2 + (time.monotonic() - began) // 5
