@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import _files, _phase
-from .._openings import OPENINGS
 from .._paths import Paths
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -34,9 +33,6 @@ class Needs(NamedTuple):
     @classmethod
     def from_json(cls, fields: list[Any]) -> Needs:
         runs_code, charm_code, openings, links, _ = cls(*fields)
-        # A receipt from before there were permits lists no opening, since that sandbox was off.
-        if runs_code and len(fields) < len(cls._fields):
-            openings = sorted(OPENINGS)
         return cls(runs_code, charm_code, tuple(openings), tuple((a, b) for a, b in links))
 
 

@@ -36,7 +36,13 @@ def render(paths: Paths, *, charm_folder: Path, python: str, needs: Needs) -> st
 
 def render_programs(paths: Paths, *, python: str, variables: Mapping[str, str]) -> str:
     """Return the unit that runs the daemon's programs."""
-    return _render('kicker-programs.service.j2', paths, python=python, variables=variables)
+    return _render(
+        'kicker-programs.service.j2',
+        paths,
+        python=python,
+        variables=variables,
+        supervisor=paths.code / 'kicker/_probes/programs/supervisor.py',
+    )
 
 
 def _render(template: str, paths: Paths, **values: object) -> str:

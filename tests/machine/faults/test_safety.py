@@ -107,8 +107,9 @@ def test_programs_run_outside_the_sandbox_and_the_daemon_stays_inside(unit, watc
         writes='ready',
     )
     assert exposure(unit) == strict < 3
-    permit = f'touch {unit.state_folder}/permits/new'
-    assert 'Read-only' in unit.sh(f'nsenter -m -t {unit.show("MainPID")} {permit} || true')
+    for folder in 'permits', 'code', 'code/current/kicker':
+        touch = f'touch {unit.state_folder}/{folder}/new'
+        assert 'Read-only' in unit.sh(f'nsenter -m -t {unit.show("MainPID")} {touch} || true')
 
     unit.sh('touch /tmp/flag')
 

@@ -9,7 +9,6 @@ import pytest
 
 import kicker
 from kicker._charm.installer import Installer, needs_of
-from kicker._openings import OPENINGS
 from kicker._paths import Paths
 from kicker._service import code_copy, command, installation, receipt, removal, unit_file
 from kicker._service.receipt import Needs
@@ -206,6 +205,20 @@ def test_the_service_for_programs_is_repaired_and_goes_with_the_last_of_them(pat
     assert not paths.programs_unit_file.exists()
 
 
+@pytest.mark.parametrize('is_rolled_back', [False, True])
+def test_the_service_for_programs_removes_itself_only_after_a_rollback(
+    paths, charm, is_rolled_back
+):
+    installation.install(paths, charm, Needs(runs_code=True))
+    text = paths.programs_unit_file.read_text().replace('\\\n', '').replace('$$', '$')
+    unit = dict(line.partition('=')[::2] for line in text.splitlines())
+    if is_rolled_back:
+        shutil.rmtree(paths.code / 'kicker/_probes/programs')
+    subprocess.run(unit['ExecStopPost'], shell=True, check=True)
+    assert Path(unit['ConditionPathExists']).exists() is not is_rolled_back
+    assert paths.programs_unit_file.exists() is not is_rolled_back
+
+
 def test_the_permits_follow_the_watches_with_no_new_install(paths, charm):
     starts = []
     installer = Installer(paths, charm, on_start=lambda: starts.append(1))
@@ -222,6 +235,6 @@ def test_the_permits_follow_the_watches_with_no_new_install(paths, charm):
     assert starts == [1]
 
 
-def test_the_needs_of_a_release_that_had_no_sandbox_for_programs_hide_nothing():
-    assert Needs.from_json([True, False, [], []]) == Needs(True, False, tuple(sorted(OPENINGS)))
+def test_the_needs_that_the_release_stored_are_read():
+    assert Needs.from_json([True, False, [], []]) == Needs(runs_code=True)
     assert Needs.from_json([False, False, [], []]) == Needs()
