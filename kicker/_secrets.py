@@ -70,6 +70,10 @@ _SECRETS_IN_LINES = (
 )
 # The lines of a PEM file are 64 characters long, but for the last.
 _BASE64, _KEY_LINE = r'[A-Za-z0-9+/]+=*', 60
+# A longer one is not part of another by chance.
+_PLAIN_WORD = 12
+# A word also starts after `-p`, `\n` or `%20`.
+_WORD_START = r'(?:(?<!\w)|(?<=(?<!\w)-[a-zA-Z])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))'
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
@@ -97,8 +101,10 @@ def mask_known(text: str, secrets: Iterable[str]) -> str:
         found = [form for form in (*(q[1:-1] for q in quoted), line) if form in text]
         if not (forms := '|'.join(map(re.escape, dict.fromkeys(found)))):
             continue
-        # A very short secret is masked only as a whole word, or it would match everywhere.
-        text = re.sub(forms if len(line) > 3 else rf'(?<!\w)({forms})(?!\w)', MASK, text)
+        # These are masked only as whole words, or they would match within ordinary ones.
+        if len(line) <= 3 or (len(line) <= _PLAIN_WORD and (line.isalpha() or line.isdigit())):
+            forms = rf'{_WORD_START}({forms})(?!\w)'
+        text = re.sub(forms, MASK, text)
     return text
 
 

@@ -7,11 +7,18 @@ from collections.abc import Sequence
 
 USE_A_SHELL = "run one, as in ['sh', '-c', 'a || b']"
 
-# The group is the operator, without any file's name.
-_OPERATOR = (
-    r'(\|\||&&|\|&?|;;?|&|(?:\d?>[>|]?|&>>?|\d?<{1,3})(?:&[\d-]?)?)'
-    r'((?<=[<>])[\w.~$/-]*[a-zA-Z][\w.~$/{}-]*)?'
+_SHELL = r'(.*/)?((ba|da|z|k)?sh|su|runuser)'
+_CONTROL = r'(\|\||&&|\|&?|;;?|&)'
+_REDIRECT = r'(\d?>[>|]?|&>>?|\d?<{1,3})'
+# Any word may be a generated password, which can hold these characters anywhere. So an operator
+# counts only alone, before a space and a command, or before a descriptor or an ordinary path.
+_SYNTAX = (
+    rf'{_CONTROL}(\s+[a-z/\[{{].*)?|{_REDIRECT}'
+    rf'|{_REDIRECT}(&[\d-]|\s*/[a-z]{{3,}}([/.][\w./-]+)?)([\s;].*)?'
 )
+# Programs that run the rest of their arguments, and those of their options that take a value.
+_WRAPPER = r'sudo|doas|runuser|setpriv|env|timeout|nice|ionice|nohup|setsid|stdbuf|sshpass'
+_WRAPPER_OPTION = r'-[a-zA-Z]*[Cfgpu]|--(user|group|chdir|signal|re[ug]id)'
 # Programs that take operators themselves. `ssh` passes them to a shell.
 _OWN_OPERATORS = {'test': '<>', '[': '<>', 'expr': '<>|&', 'find': ';'}
 _GREP = r'[efpz]?grep|rg'
@@ -42,41 +49,49 @@ def fault_of_program(program: str) -> str | None:
 
 def fault_of_arguments(argv: Sequence[str]) -> str | None:
     """Say which operator or redirection would reach the program as text, if any."""
-    for index, word in enumerate(argv):
-        if index and (operator := _operator_at(argv, index)) and not _is_taken(argv, index):
-            where = f'as word {index + 1}' if word == operator else f'in word {index + 1}'
+    for index in range(1, len(argv)):
+        if _is_syntax(argv, index) and not _is_taken(argv, index):
             return (
-                f'has "{operator}" {where}, and no shell reads it: {USE_A_SHELL}. '
-                'To pass it as text, quote it there'
+                f'has an operator or a redirection as word {index + 1}, and no shell reads it: '
+                f'{USE_A_SHELL}. To pass it as text, quote it there'
             )
     return None
 
 
-def _operator_at(argv: Sequence[str], index: int) -> str | None:
+def program_index(argv: Sequence[str]) -> int:
+    """Return where the program stands that does the work, after any wrapper such as `sudo`."""
+    for index, word in enumerate(argv):
+        belongs_to_wrapper = index and (
+            re.match(r'[-\d]|\w+=', word) or re.fullmatch(_WRAPPER_OPTION, argv[index - 1])
+        )
+        if not belongs_to_wrapper and not re.fullmatch(_WRAPPER, word.rpartition('/')[2]):
+            return index
+    return 0
+
+
+def is_script(argv: Sequence[str], index: int) -> bool:
+    """Whether a shell reads this word."""
+    follows_option = index and re.fullmatch(r'-[a-z]*c', argv[index - 1])
+    return bool(follows_option) and any(re.fullmatch(_SHELL, word) for word in argv[:index])
+
+
+def _is_syntax(argv: Sequence[str], index: int) -> bool:
     word = argv[index]
     if not any(character in word for character in '|&;<>'):
-        return None
-    may_be_a_value = argv[index - 1].startswith('-')
+        return False
     # Most operators need a command or a file after them, so `cut -d '|' -f 1` can hold none.
     has_operand = index + 1 < len(argv) and not argv[index + 1].startswith('-')
-    if not (match := re.fullmatch(_OPERATOR, word)):
-        ends_a_command = re.fullmatch(r'[^\s;=]+;', word) and has_operand
-        return ';' if ends_a_command and not may_be_a_value else None
-    operator, file = match.groups()
-    if file:  # It may be a password.
-        return operator if not may_be_a_value or re.search(r'[./]', file) else None
-    return None if operator in '|;<>' and may_be_a_value and not has_operand else operator
+    if word in ('|', ';', '<', '>') and argv[index - 1].startswith('-') and not has_operand:
+        return False
+    return bool(re.fullmatch(_SYNTAX, word, re.DOTALL))
 
 
 def _is_taken(argv: Sequence[str], index: int) -> bool:
-    """Whether the word means something to a program before it, which `sudo` or such may run."""
-    word = argv[index]
-    for position in range(index):
-        program, between = argv[position].rpartition('/')[2], argv[position + 1 : index]
-        if program == 'ssh':
-            return True
-        if len(word) == 1 and word in _OWN_OPERATORS.get(program, ''):
-            return '/dev/null' not in argv[index + 1 : index + 2] or program == 'find'
-        if re.fullmatch(_GREP, program):  # Its pattern.
-            return argv[index - 1] == '-e' or all(each.startswith('-') for each in between)
-    return False
+    """Whether the word means something to the program."""
+    word, position = argv[index], program_index(argv[:index])
+    program, between = argv[position].rpartition('/')[2], argv[position + 1 : index]
+    if len(word) == 1 and word in _OWN_OPERATORS.get(program, ''):
+        return '/dev/null' not in argv[index + 1 : index + 2] or program == 'find'
+    if re.fullmatch(_GREP, program):  # Its pattern.
+        return argv[index - 1] == '-e' or all(each.startswith('-') for each in between)
+    return program == 'ssh' or is_script(argv, index)

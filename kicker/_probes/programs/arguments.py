@@ -1,7 +1,8 @@
 """What a command's output must not repeat of its arguments.
 
 No list can tell which option of which program takes a password, so every argument counts as one.
-The exceptions are the few forms that `_PUBLIC` lists, and a script's commands and messages.
+The exceptions are the forms that `_PUBLIC` lists, programs, the usual subcommands, ports, and a
+script's messages.
 """
 
 from __future__ import annotations
@@ -12,15 +13,30 @@ import shlex
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
+from ..._watches.shell_syntax import is_script, program_index
+
 _PUBLIC = re.compile(
-    r'-[a-zA-Z]|--[a-z]+(-[a-z]+)*|localhost|\d+(\.\d+){3}|::1|\W{0,3}'
+    r'-[a-zA-Z]|--[a-z]+(-[a-z]+)*|::1|\W{0,3}|--port=\d{1,5}'
+    r'|(\w+://)?(localhost|\d+(\.\d+){3}|\[::1\])(:\d{1,5})?/?'
     r'|/(bin|dev|etc|home|lib|mnt|opt|proc|root|run|sbin|snap|srv|sys|tmp|usr|var)(/[\w.-]*)*'
+)
+# A list, since nothing else tells `redis-cli ping` from `check-login letmein`.
+_SUBCOMMAND = re.compile(
+    r'(?i)((is|check|cluster|node|list|show)[_-])?'
+    r'(active|alive|check|cluster|endpoint|failed|get|health|healthcheck|info|list|member|monitor'
+    r'|nodes?|ping|query|ready|replication|role|running|server|show|stats?|status|version)'
+)
+# To others, such as mongosh and mysql, `-p` is a password.
+_PORT_OPTION = re.compile(
+    r'(psql|pg_\w+|(redis|valkey)-cli|nodetool|mosquitto_\w+|ssh) -p|(mysql|mariadb)\S* -P'
+    r'|.* --port'
 )
 # A program may repeat an argument in part. Each group is a part that can be a whole password.
 _PARTS = [
     re.compile(pattern, re.DOTALL)
     for pattern in (
         r'^-[a-zA-Z](?!=)(.+)',  # -pX
+        r'^-[a-z]{1,3}p(.{4,})',  # -vpX
         r'^[^=]*=(.+)',  # --password=X, PGPASSWORD=X
         r'^[^:]*:(?!//)\s*(.+)',  # root:X, Authorization: X
         r'^[^%]*%(.+)',  # Samba's root%X
@@ -33,28 +49,45 @@ _PARTS = [
     )
 ]
 _MAX_DEPTH = 4
-_SHELL = re.compile(r'(.*/)?((ba|da|z|k)?sh|su|runuser)')
 
 
 def secrets_in(argv: Sequence[str]) -> set[str]:
     """Return the arguments, and each part of one that a program might take for a password."""
     found: set[str] = set()
-    words = set(_words(argv))
+    words = set(_words(argv, is_outermost=True))
     for _ in range(_MAX_DEPTH):
         found |= words
         words = {part for word in words for part in _parts(word)} - found
     return {word for word in found | words if not _PUBLIC.fullmatch(word)}
 
 
-def _words(argv: Sequence[str]) -> Iterator[str]:
-    has_shell = False
-    for before, word in itertools.pairwise(argv):
-        has_shell = has_shell or bool(_SHELL.fullmatch(before))
-        is_script = has_shell and re.fullmatch(r'-[a-z]*c', before)
-        yield from _words_of_script(word) if is_script else [word]
+def _words(argv: Sequence[str], *, is_outermost: bool = False) -> Iterator[str]:
+    start = program_index(argv)
+    for index in range(1, len(argv)):
+        if is_script(argv, index):
+            yield from _words_of_script(argv[index], is_outermost)
+        elif index < start or not _is_plain(argv[start : index + 1]):
+            yield argv[index]
 
 
-def _words_of_script(script: str) -> Iterator[str]:
+def _is_plain(command: Sequence[str]) -> bool:
+    """Whether the last word is the program, a subcommand or a port."""
+    *before, word = command
+    if not before:
+        return bool(re.fullmatch(r'[\w./-]+', word))
+    program, last = before[0].rpartition('/')[2], before[-1]
+    if re.fullmatch(r'\d{1,5}', word):
+        return bool(_PORT_OPTION.fullmatch(f'{program} {last}'))
+    if program in ('echo', 'printf') or last.startswith('-') or not _SUBCOMMAND.fullmatch(word):
+        return False
+    # After any other operand, as in `AUTH user x`, it is no subcommand.
+    return all(
+        _SUBCOMMAND.fullmatch(each) or each.startswith('-') or left.startswith('-')
+        for left, each in itertools.pairwise(before)
+    )
+
+
+def _words_of_script(script: str, is_outermost: bool) -> Iterator[str]:
     lexer = shlex.shlex(script, posix=True, punctuation_chars=';&|()<>\n')
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = ' \t', True, ''
     try:
@@ -63,21 +96,24 @@ def _words_of_script(script: str) -> Iterator[str]:
         yield script
         return
     command: list[str] = []
-    for token in tokens:
+    for index, token in enumerate(tokens):
         if not re.fullmatch(r'[;&|()\n]+', token):
             command.append(token)
         elif command:
-            yield from _words_of_command(command)
+            # A pipe, a file or a substitution may take what it prints to another program.
+            rest = ' '.join([*command, *tokens[index:]])
+            is_passed_on = '`' in script or re.search(r'(?<!\|)\|(?!\|)|\)|>(?!&)', rest)
+            yield from _words_of_command(command, is_shown=is_outermost and not is_passed_on)
             command = []
 
 
-def _words_of_command(command: list[str]) -> Iterator[str]:
+def _words_of_command(command: list[str], is_shown: bool) -> Iterator[str]:
     while command and (re.match(r'\w+=', command[0]) or command[0] in ('{', 'then', 'else')):
         if '=' in (word := command.pop(0)):
             yield word
     if command[:1] == ['exit']:
         return
-    if command[:1] in (['echo'], ['printf']) and command[-2:] == ['>&', '2']:
+    if command[:1] in (['echo'], ['printf']) and (is_shown or command[-2:] == ['>&', '2']):
         # It was written to be read, unless it runs a command of its own.
         yield from (word for word in command if '$(' in word or '`' in word)
         return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._reading import Reading
+from ..._secrets import redact
 from ..._watches.kinds.command import Command
 from ..base import Host
 from .arguments import secrets_in
@@ -23,7 +24,9 @@ class CommandProbe(ProgramProbe):
         code, output = await self.run(_MAX_OUTPUT if watch.output else 0)
         data: dict[str, object] = {'exit_code': code}
         if watch.output:
-            data['output'] = output.decode(errors='replace').rstrip('\n')
+            text = output.decode(errors='replace').rstrip('\n')
+            # A program that fails may repeat its arguments.
+            data['output'] = redact(text, self._secrets) if code else text
         if code == 0:
             return Reading('ready', f'{self.subject} succeeds', data)
         return Reading('not-ready', f'{self.subject} {ending(code)}', data)

@@ -27,6 +27,7 @@ class Command(ProgramWatch):
         argv: The program and its arguments, which are treated as secrets. No shell reads them,
             so an operator such as ``||`` is refused: use ``['sh', '-c', 'a || b']``.
         output: Put the standard output in the data too, as ``output``, so that it is a change.
+            If the command fails, secrets are masked in it.
         user: The name or number of the user to run as, with that user's groups and ``HOME``.
         env: Variables to add to the environment. Their values are treated as secrets.
         cwd: The absolute path of the folder to run in. By default, ``/``.

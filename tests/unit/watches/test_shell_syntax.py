@@ -1,6 +1,8 @@
 """What only a shell could read is refused, and nothing else."""
 
+import random
 import shlex
+import string
 
 import pytest
 
@@ -10,7 +12,7 @@ from kicker._watchfile.document import WatchTextError
 from kicker._watchfile.parser import parse_watches
 
 OPERATORS = ['||', '&&', '|', '|&', ';', '&', '>', '>>', '<', '<<', '<<<', '2>', '&>', '>|']
-REDIRECTIONS = ['2>&1', '>&2', '2>&-', '>/hush', '2>/dev/null', '&>/hush', '>>hush.log', '</hush']
+REDIRECTIONS = ['2>&1', '>&2', '2>&-', '>/hush', '2>/dev/null', '&>/hush', '>>/hush.log', '</hush']
 
 
 @pytest.mark.parametrize(
@@ -20,8 +22,16 @@ REDIRECTIONS = ['2>&1', '>&2', '2>&-', '>/hush', '2>/dev/null', '&>/hush', '>>hu
         *(f'a -q {operator} hush' for operator in OPERATORS),
         *(f'a -p hush -q {redirection}' for redirection in REDIRECTIONS),
         'a hush &',
-        'a >hush',
-        'sleep hush; true',
+        'systemctl is-active ssh || hush',
+        'sudo -n systemctl is-active ssh || hush',
+        'sudo -u ssh hush || true',
+        'mysql test < /hush.sql',
+        'which grep && hush',
+        "false '|| hush'",
+        "redis-cli ping '| grep hush'",
+        "pg_isready -q '> /dev/null'",
+        "pg_isready '>/dev/null 2>&1'",
+        "pg_isready '2>&1 | grep hush'",
         'test -f hush && test -f b',
         'test -f hush > /dev/null',
         'grep -q hush file | wc',
@@ -31,7 +41,7 @@ REDIRECTIONS = ['2>&1', '>&2', '2>&-', '>/hush', '2>/dev/null', '&>/hush', '>>hu
 )
 def test_an_operator_is_refused_with_the_cure(line):
     with pytest.raises(ValueError, match=r"no shell reads it: run one, as in \['sh', '-c'") as e:
-        Command(line.split())
+        Command(shlex.split(line))
     assert 'hush' not in str(e.value)
 
 
@@ -76,6 +86,13 @@ def test_a_whole_line_is_refused_as_the_program(program):
         "redis-cli -a '>abc' ping",
         "check --expect '<ok>' '</ok>' '>5' 'a|b' 'http://db/?a=1&b=2'",
         "ssh db a '||' b",
+        "sudo -u a timeout 5 env A=b /usr/bin/ssh db a '|| b'",
+        "sh -c '>/dev/null 2>&1 a'",
+        "check --warn '> 5' --separator '| '",
+        "mysqladmin '-pabc;' ping",
+        "redis-cli -a '>Xk.9z' ping",
+        "rabbitmqctl authenticate_user u '>Xk9z'",
+        "sqlite3 /a.db 'BEGIN;' 'ROLLBACK;'",
         "'/opt/My App - R&D (x86)/bin/check' -q",
         "env '/opt/my check'",
     ],
@@ -95,13 +112,32 @@ def test_a_command_that_needs_no_shell_is_accepted(line):
         'command: [a hush]',
         'command: a hush || b',
         'exec: {command: a hush || b}',
-        'exec: {command: a hush; b}',
+        'exec: {command: a hush ; b}',
     ],
 )
 def test_a_watch_file_names_the_line_and_the_cure(entry):
     with pytest.raises(WatchTextError, match=r"line 2: .*command.*\['?sh'?, '?-c") as error:
         parse_watches(f'w:\n  {entry}')
     assert 'hush' not in str(error.value)
+
+
+def test_a_generated_password_is_accepted_wherever_an_operator_falls_in_it():
+    choose = random.Random(0).choices
+    for operator in [*OPERATORS, '>/', '>&']:
+        for _ in range(50):
+            rest = ''.join(choose(string.ascii_letters + string.digits + string.punctuation, k=8))
+            for word in operator + rest, rest + operator:
+                argv = ('a', word, f'-p{word}', 'b', '-a', word, 'c')
+                assert Command(argv).argv == argv
+
+
+def test_the_message_is_the_same_whatever_the_word_holds():
+    messages = set()
+    for word in OPERATORS + REDIRECTIONS:
+        with pytest.raises(ValueError, match='as word 2') as error:
+            Command(['a', word, 'b'])
+        messages.add(str(error.value))
+    assert len(messages) == 1
 
 
 def test_a_stored_watch_that_is_now_refused_raises_what_the_daemon_shows_as_unknown():

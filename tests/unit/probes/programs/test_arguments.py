@@ -16,6 +16,8 @@ LINES = [
     'mysql -pX',
     'redis-cli -a X ping',
     'redis-cli AUTH X',
+    'rabbitmqctl authenticate_user u X',
+    'sshpass -p X ssh db',
     'etcdctl --user root:X',
     'etcdctl --user=root:X',
     'curl -uroot:X http://db/',
@@ -71,6 +73,40 @@ def test_what_cannot_be_a_password_stays_readable():
     argv = ['sh', '-c', 'ask --host 10.0.0.1 /etc/a.conf 2>&1 || { echo no luck >&2; exit 1; }']
     text = 'sh: 1: ask: bad --host 10.0.0.1 in /etc/a.conf, line 2\nno luck'
     assert shown(argv, text) == text
+
+
+@pytest.mark.parametrize(
+    ('line', 'text'),
+    [
+        ('etcdctl endpoint health', 'Error: unhealthy cluster, endpoint health failed'),
+        ('etcdctl --endpoints 127.0.0.1:2379 member list', '127.0.0.1:2379: no member list'),
+        ('redis-cli -p 6380 -a hunter2 ping', '6380: stopping; mapping failed; no ping'),
+        ('nodetool status', 'exit status 2'),
+        ('psql -U postgres -p 5432', '/var/run/postgresql/.s.PGSQL.5432'),
+        ('sudo -u postgres psql --port 5432 app', 'psql: no application on port 5432'),
+        ('mysql -P 3306 --port=3307', 'neither 3306 nor 3307'),
+        ('sh -c "nodetool status || echo the database is down"', 'status: the database is down'),
+    ],
+)
+def test_an_ordinary_error_stays_readable(line, text):
+    assert shown(shlex.split(line), text) == text
+
+
+@pytest.mark.parametrize('password', ['status', '5432', 'letmein'])
+def test_a_password_that_looks_like_a_subcommand_or_a_port_is_masked(password):
+    scripts = ['(echo X; echo b) | a', '{ echo X; } >/tmp/f; a', 'a $(echo X)', 'a `b; echo X; c`']
+    lines = [['env', *line.split()] for line in [*LINES, 'a -vpX']] + [['env', 'a -pX']]
+    for words in lines + [['sh', '-c', each] for each in scripts]:
+        argv = [word.replace('X', password) for word in words]
+        text = r'X, -pX, a\nX, a%3AX'
+        assert password not in shown(argv, text.replace('X', password)), argv
+
+
+@pytest.mark.parametrize(('code', 'output'), [(0, '-phunter2 letmein'), (1, '*** ***')])
+def test_the_output_of_a_command_that_fails_is_masked(start, code, output):
+    argv = ['sh', '-c', f'echo "$1" $PW; exit {code}', 'sh', '-phunter2']
+    feed = start(Command(argv, env={'PW': 'letmein'}, output=True, timeout=DEADLINE))
+    feed.until('not-ready' if code else 'ready', output=output)
 
 
 def test_repr_shows_no_argument():
