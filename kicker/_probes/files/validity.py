@@ -24,14 +24,16 @@ _DAY = 86400
 class Validity:
     def __init__(self, watch: Certificate) -> None:
         self._days, self._ca = watch.days, watch.ca
-        self._trusted: tuple[Hashable, list[Facts]] = None, []  # With what they depend on.
+        self._version: Hashable = None  # What `trusted` depends on.
+        self.trusted: list[Facts] = []
+        """The authorities that clients trust, of those above what was last judged."""
         self.changes_at = math.inf
 
     def judge(
         self, source: str, found: Sequence[Facts], now: float, *, leaf: Facts | None = None
     ) -> Reading:
         """Call it in a thread, since it may read the trusted authorities."""
-        trusted = self._trusted_among(found)
+        trusted = self._issuers_of(found)
         moments = (moment for each in (*found, *trusted) for moment in self._moments(each))
         self.changes_at = min((moment for moment in moments if moment > now), default=math.inf)
         needed = chains.needed(found, trusted, now, leaf=leaf)
@@ -62,29 +64,26 @@ class Validity:
         end = certificate.not_after.timestamp()
         return certificate.not_before.timestamp(), end - self._days * _DAY, end
 
-    def _trusted_among(self, found: Sequence[Facts]) -> list[Facts]:
-        """Return the client's own copies of these authorities, at which it would stop."""
-        keys = frozenset(each.key for each in found if each.is_authority and each.key)
-        if not keys:
-            return []
+    def _issuers_of(self, found: Sequence[Facts]) -> list[Facts]:
         store = self._ca or os.environ.get('SSL_CERT_FILE') or _SYSTEM_STORE
         is_file = store.startswith('/')
-        if (version := (keys, is_file and _files.identity(Path(store)))) != self._trusted[0]:
-            bundle = self._read(store) if is_file else store.encode(errors='ignore')
-            self._trusted = version, x509.with_keys(bundle, keys)
-        return self._trusted[1]
+        if (version := (tuple(found), is_file and _files.identity(Path(store)))) == self._version:
+            return self.trusted
+        bundle = self._read(store) if is_file else store.encode(errors='ignore')
+        if self._ca and not any(x509.holding(bundle, [b''])):
+            name = store if is_file else 'ca'  # Never quoted: it may hold a key.
+            raise ProbeError(f'cannot use {name}: it holds no PEM certificate')
+        self._version, self.trusted = version, x509.issuers_in(bundle, found)
+        return self.trusted
 
     def _read(self, path: str) -> bytes:
         try:
             with open(path, 'rb') as file:
-                bundle = file.read(_MAX_STORE_BYTES)
+                return file.read(_MAX_STORE_BYTES)
         except OSError as error:
             if self._ca:
                 raise ProbeError(f'cannot read {path}: {cause(error)}') from None
             return b''
-        if self._ca and b'CERTIFICATE-----' not in bundle:
-            raise ProbeError(f'cannot use {path}: it holds no PEM certificate')
-        return bundle
 
 
 def _shown(moment: datetime) -> str:

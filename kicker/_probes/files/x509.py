@@ -48,14 +48,18 @@ class Facts(NamedTuple):
     is_authority: bool
     own: Signer
     issuer: Signer
-    key: bytes
+    issuer_der: bytes
+    """The issuer's name as it is encoded, to search a bundle for."""
     algorithm: str
     """That of the key, such as `rsa` or `ec`."""
     host_names: tuple[str, ...]
 
     @property
     def is_self_signed(self) -> bool:
-        return self.own.fits(self.issuer)
+        return self.may_have_signed(self)
+
+    def may_have_signed(self, other: Facts) -> bool:
+        return self.own.fits(other.issuer)
 
 
 def parse(content: bytes) -> list[Facts]:
@@ -72,15 +76,24 @@ def parse(content: bytes) -> list[Facts]:
     return facts
 
 
-def with_keys(bundle: bytes, keys: Collection[bytes]) -> list[Facts]:
-    """Return those in a PEM bundle that hold one of the keys, and parse none of the others."""
-    found: list[Facts] = []
+def holding(bundle: bytes, parts: Collection[bytes]) -> Iterator[Facts]:
+    """Yield those in a PEM bundle that hold one of these parts, and parse none of the others."""
     for block in re.findall(rb'-----BEGIN [A-Z0-9 ]*CERTIFICATE-----([^-]+)', bundle):
         with contextlib.suppress(*_MALFORMED):
             der = binascii.a2b_base64(block)
-            if any(key in der for key in keys):
-                found += _from_value(der)
-    return found
+            if any(part in der for part in parts):
+                yield from _from_value(der)
+
+
+def issuers_in(bundle: bytes, found: Collection[Facts]) -> list[Facts]:
+    """Return those in a PEM bundle that may have signed one of these, and theirs in turn."""
+    issuers: list[Facts] = []
+    while found := [each for each in found if not each.is_self_signed]:
+        parts = {part for each in found for part in (each.issuer_der, each.issuer.key_id) if part}
+        new = (each for each in dict.fromkeys(holding(bundle, parts)) if each not in issuers)
+        found = [each for each in new if any(map(each.may_have_signed, found))]
+        issuers += found
+    return issuers
 
 
 def _from_pem(content: bytes) -> Iterator[Facts]:
@@ -134,7 +147,7 @@ def _facts(certificate: Any) -> Facts:
         Signer(
             _name(certificate.issuer), _decoded(lambda: certificate.authority_key_identifier, b'')
         ),
-        _decoded(lambda: certificate.public_key.dump(), b''),
+        certificate.issuer.dump(),
         _decoded(lambda: certificate.public_key.algorithm, ''),
         _decoded(lambda: tuple(certificate.valid_domains), ()),
     )

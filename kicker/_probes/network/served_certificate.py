@@ -14,7 +14,7 @@ from ..._tasks import within
 from ..._watches.host_names import is_address, is_server_name
 from ..._watches.kinds.certificate import Certificate
 from ..base import Host, Probe, ProbeError, cause
-from ..files import x509
+from ..files import chains, x509
 from ..files.certificate_file import CertificateFile
 from ..files.validity import Validity
 from ..files.wall_clock import WallClock
@@ -70,16 +70,18 @@ class ServedCertificateProbe(Probe):
             subject, lambda: self._validity.judge(subject, served, now, leaf=served[0])
         )
         self._until_change = max(_FIRST_GAP, self._validity.changes_at - began)
-        is_stale = self._file is not None and served[0] not in self._on_disk
-        if not is_stale:
-            self._unsettled_since = None
         if self._file is None:
+            self._unsettled_since = None
             return reading
-        reason = f'{subject} sends another certificate than the one in {self._file.path}'
-        data = {**reading.data, 'stale': is_stale}
-        if is_stale:
-            return Reading('not-ready', reason, data)
-        return Reading(reading.state, reading.reason, data)
+        if chains.is_superseded(served[0], self._on_disk):
+            what = 'certificate'
+        elif chains.lacks_intermediate(served, self._on_disk, self._validity.trusted):
+            what = 'chain'
+        else:
+            self._unsettled_since = None
+            return Reading(reading.state, reading.reason, {**reading.data, 'stale': False})
+        reason = f'{subject} sends another {what} than the one in {self._file.path}'
+        return Reading('not-ready', reason, {**reading.data, 'stale': True})
 
     def failed(self, error: Exception) -> Reading:
         if self._is_reading_file and self._file and isinstance(error, TimeoutError):

@@ -32,8 +32,8 @@ class Certificate(Watch):
             server's ``host:port``.
         days: How long each certificate must still be valid. It may be 0, or a fraction.
         ca: The authorities that clients trust, in place of the system's, as an absolute path or
-            PEM text. A chain ends at one of them.
-        same_as: The file whose certificate the server must send. The data then holds ``stale``.
+            PEM text. A chain ends at one of them, whose dates count too.
+        same_as: The file whose chain the server must send. The data then holds ``stale``.
         server_name: The name to ask the server for (SNI). By default it is the host, or for an
             IP address or ``localhost`` the first name of the certificate in ``same_as``.
         period: By default 30 s for a file, and 300 s for a server.

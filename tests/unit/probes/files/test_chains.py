@@ -19,6 +19,8 @@ PEMS = {
     'middle-expired': MIDDLE.by(ROOT, ends=-1),
     'middle-future': MIDDLE.by(ROOT, starts=1, ends=900),
     'middle-namesake': Party('middle').by(ROOT),
+    'middle-by-old': MIDDLE.by(OLD),
+    'direct': LEAF.by(ROOT, ends=90),
     'root': ROOT.by(),
     'root-expired': ROOT.by(ends=-1),
     'root-rotated': Party('root').by(),
@@ -112,3 +114,39 @@ def test_the_clients_authorities_may_be_named(read, tmp_path):
     assert read(names, ca=ca).ready
     assert read(names, ca=PEMS['root'].decode()).ready
     assert not read(names, trusted='root', ca=PEMS['root-rotated'].decode()).ready
+
+
+@pytest.mark.parametrize('named', [False, True], ids=['system', 'ca'])
+@pytest.mark.parametrize(
+    ('names', 'trusted', 'blamed'),
+    [
+        ('direct', 'root-expired', 'root'),
+        ('direct', 'root-expired root', None),
+        ('direct', 'root old-expired', None),
+        ('leaf middle', 'root-expired', 'root'),
+        ('leaf middle root', 'root-expired', 'root'),
+        ('leaf', 'middle root-expired', 'root'),
+        ('leaf middle-expired', 'middle root', None),
+        ('leaf middle-expired middle-by-old', 'root', 'middle'),
+        ('leaf middle cross', 'old-expired', 'old'),
+        ('leaf middle cross', 'old-expired root', None),
+        ('middle', 'root-expired', 'root'),
+    ],
+)
+def test_the_clients_copy_of_the_root_counts(read, tmp_path, names, trusted, blamed, named):
+    (ca := tmp_path / 'ca').write_bytes(pem(trusted))
+    reading = read(names, ca=ca) if named else read(names, trusted=trusted)
+    assert (reading.ready, reading.data['subject']) == (not blamed, blamed or 'leaf')
+    verify = ['openssl', 'verify', '-CAfile', 'ca', '-untrusted', 'chain', 'chain']
+    verdict = subprocess.run(verify, cwd=tmp_path, capture_output=True, check=False)
+    assert reading.ready == (verdict.returncode == 0)
+
+
+@pytest.mark.parametrize('names', ['direct', 'root', 'leaf middle'])
+def test_a_ca_that_is_of_no_use_is_never_passed_over(read, tmp_path, names):
+    assert read(names, ca=tmp_path / 'ca').reason.endswith('ca: no such file or directory')
+    damaged = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n'
+    for text in '-----BEGIN x', damaged, ROOT.key_pem.decode():
+        reading = read(names, ca=text)
+        assert reading.state == 'unknown'
+        assert reading.reason == 'cannot use ca: it holds no PEM certificate'

@@ -116,6 +116,52 @@ def test_a_renewal_is_stale_until_the_server_loads_it(start, run, settings, tmp_
     feed.until('ready', stale=False, fingerprints=fingerprints(RENEWED))
 
 
+OLD = Party('old')
+PEMS = {
+    'leaf': SITE.by(MIDDLE, ends=90),
+    'new-leaf': SITE.by(MIDDLE, ends=180),
+    'other-site': Party('other.test', ca=False).by(MIDDLE),
+    'middle': MIDDLE.by(ROOT),
+    'new-middle': MIDDLE.by(ROOT, ends=900),
+    'middle-by-old': MIDDLE.by(OLD),
+    'root': ROOT.by(),
+    'new-root': ROOT.by(ends=900),
+    'cross': ROOT.by(OLD),
+}
+
+
+@pytest.mark.parametrize(
+    ('on_disk', 'sent', 'trusted', 'stale'),
+    [
+        ('leaf middle', 'leaf', 'root', 'chain'),
+        ('leaf middle', 'leaf', 'middle root', 'chain'),
+        ('leaf new-middle', 'leaf middle', 'root', 'chain'),
+        ('leaf middle cross', 'leaf middle', 'other-site', 'chain'),
+        ('new-leaf leaf middle', 'leaf middle', 'root', 'certificate'),
+        ('new-leaf leaf middle', 'new-leaf middle', 'root', None),
+        ('other-site leaf middle', 'leaf middle', 'root', None),
+        ('root middle leaf', 'leaf middle', 'other-site', None),
+        ('leaf middle new-root', 'leaf middle root', 'root', None),
+        ('leaf middle cross', 'leaf middle', 'root', None),
+        ('leaf', 'leaf middle root', 'root', None),
+        ('leaf middle', 'leaf new-middle', 'root', None),
+        ('leaf middle cross', 'leaf middle-by-old', 'root', None),
+        ('leaf middle new-middle', 'leaf middle new-middle', 'root', None),
+    ],
+)
+def test_the_chain_must_be_the_files_too(
+    start, run, settings, tmp_path, on_disk, sent, trusted, stale
+):
+    def pem(names):
+        return b''.join(PEMS[name] for name in names.split())
+
+    server = run(speak(settings((SITE, pem(sent)))))
+    (file := tmp_path / 'chain').write_bytes(pem(on_disk))
+    reading = start(Certificate(server.address, same_as=file, ca=pem(trusted).decode())).until()
+    assert (reading.ready, reading.data['stale']) == (not stale, bool(stale))
+    assert not stale or f'sends another {stale} than' in reading.reason
+
+
 def test_a_wake_up_brings_no_burst_of_handshakes(start, monitor, run, settings):
     server = run(speak(settings((SITE, SITE.by(MIDDLE, ends=1)))))
     feed = start(Certificate(server.address))
