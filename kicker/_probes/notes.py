@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,9 @@ class Note:
     """A small file in one of the service's folders. Outside a service, nothing is kept."""
 
     def __init__(self, host: Host, *definition: object, until_reboot: bool = False) -> None:
-        # systemd sets these.
-        folder = os.environ.get('RUNTIME_DIRECTORY' if until_reboot else 'STATE_DIRECTORY')
-        name = hashlib.sha256(ascii(definition).encode()).hexdigest()[:16]
+        place = folder(until_reboot=until_reboot)
         self._host = host
-        self._path = Path(folder, 'watch-notes', f'{name}.json') if folder else None
+        self._path = place / file_name(*definition) if place else None
         self.saved = (self._path and _files.load_if_readable(self._path)) or {}
 
     async def save(self, content: dict[str, Any]) -> None:
@@ -37,3 +34,15 @@ class Note:
                 self.saved = content
 
         await self._host.in_thread(str(path), write)
+
+
+def folder(*, until_reboot: bool = False) -> Path | None:
+    # systemd sets these.
+    parent = os.environ.get('RUNTIME_DIRECTORY' if until_reboot else 'STATE_DIRECTORY')
+    return Path(parent, 'watch-notes') if parent else None
+
+
+def file_name(*definition: object) -> str:
+    import hashlib  # Loads OpenSSL, which a daemon with no notes can do without.
+
+    return f'{hashlib.sha256(ascii(definition).encode()).hexdigest()[:16]}.json'

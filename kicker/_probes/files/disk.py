@@ -11,6 +11,7 @@ from ..._watches.kinds.disk import Disk
 from ..._watches.sizes import parse_size
 from ..base import Host, Probe, ProbeError, cause
 from ..notes import Note
+from . import disk_notes
 from .host_mounts import HostMounts, holding
 from .inotify import PathWatcher
 from .volumes import Volumes
@@ -35,7 +36,7 @@ class DiskProbe(Probe):
         self._mounts.follow(host)
         self._volumes = Volumes(host, path, expects=watch.expect_mount)
         self._real_path = path  # As it was when last seen.
-        self._note = Note(host, 'disk', path, str(min_free))
+        self._note = Note(host, *disk_notes.of_levels(watch))
         self._low = {name for name in ('inodes', 'space') if self._note.saved.get(name)}
 
     async def read(self) -> Reading:

@@ -6,6 +6,7 @@ import os
 
 from ..base import Host
 from ..notes import Note
+from . import disk_notes
 from .host_mounts import holding
 from .mounts import Mount, is_within
 
@@ -14,14 +15,17 @@ class Volumes:
     """Those of the path as it is written, and of where its links lead."""
 
     def __init__(self, host: Host, path: str, *, expects: bool) -> None:
-        self._path, self._expects = os.path.normpath('/' + path.lstrip('/')), expects
-        self._note = Note(host, 'volumes', self._path)
+        self._path = disk_notes.normal(path)
+        self._note = Note(host, *disk_notes.of_volumes(path))
         # Each mount point, and whether it was on another device than the root.
-        self._known: dict[str, bool] = dict(self._note.saved) if expects else {}
+        self._known: dict[str, bool] = dict(self._note.saved)
+        self._expects = expects
         self.lost: list[str] = []
 
     async def update(self, real_path: str | None, mounts: list[Mount]) -> None:
         """Learn from a look at the path, which gives None if it leads nowhere."""
+        if not self._expects:  # The note may be another watch's.
+            return
         paths = {self._path, real_path or self._path}
         holders = [mount for path in paths if (mount := holding(path, mounts))]
         root = holding('/', mounts)
@@ -42,7 +46,7 @@ class Volumes:
                 if any(is_within(path, point) for path in paths)
             }
         self.lost = sorted(point for point in self._known if not is_mounted(point))
-        if real_path and self._expects and not self.lost:
+        if real_path and not self.lost:
             volumes = (m for m in holders if m.point != '/' and m.type != 'autofs')
             self._known = {mount.point: is_apart(mount) for mount in volumes}
         await self._note.save(dict(self._known))

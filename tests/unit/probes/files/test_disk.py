@@ -2,14 +2,19 @@
 
 import errno
 import os
+import random
 import threading
 
 import pytest
 
 from kicker import Disk, Reading
+from kicker._daemon.watch_set import WatchSet
+from kicker._delivery.ledger import Ledger
 from kicker._probes.files import host_mounts
 from kicker._probes.files.mounts import Mount, parse_table
+from kicker._protocol.settings import undefined
 from kicker._watches.sizes import parse_size
+from kicker._watches.specs import to_spec
 from tests.unit.probes.feed import NEVER
 
 BLOCK = 2**20
@@ -255,7 +260,7 @@ def test_an_automount_that_fails_is_not_ready(disk, mount, mocker, error):
     assert disk().until().data == {'problems': ['unmounted']}
 
 
-@pytest.mark.parametrize('way', ['forget the mount', 'forget the path', 'option', 'turn the link'])
+@pytest.mark.parametrize('way', ['forget the mount', 'forget the path', 'turn the link'])
 def test_a_volume_may_go_for_good(disk, mount, monitor, tmp_path, way):
     (link := tmp_path / 'link').symlink_to('data/db')
     mount(VOLUME)
@@ -264,10 +269,7 @@ def test_a_volume_may_go_for_good(disk, mount, monitor, tmp_path, way):
     mount()
     assert not feed.check().ready
     assert not monitor.call(lambda: feed.runner.forget('/other'))
-    if way == 'option':
-        feed.stop()
-        feed = disk('link', expect_mount=False)
-    elif way == 'turn the link':
+    if way == 'turn the link':
         link.unlink()
         link.symlink_to('.')
     else:
@@ -276,3 +278,63 @@ def test_a_volume_may_go_for_good(disk, mount, monitor, tmp_path, way):
     assert feed.check().ready
     feed.stop()
     assert disk('link').until().ready
+
+
+@pytest.fixture(params=['in one daemon', 'with a restart before each step'])
+def define(request, start, tmp_path):
+    """Gives a watch set these watches, and returns the problems that each then reads."""
+    feeds, ledger = {}, Ledger(lambda: 0.0, random.Random())
+
+    def new_set():
+        return WatchSet(lambda name, watch, _: feeds.update({name: start(watch)}), print)
+
+    sets = [new_set()]
+
+    def spec(options):
+        if options is None:
+            return undefined('its callable failed')
+        options = {'path': 'data', 'min_free': 0, **options}
+        return to_spec(Disk(f'{tmp_path}/{options.pop("path")}', period=NEVER, **options))
+
+    def define(**watches):
+        specs = {name: spec(options) for name, options in watches.items()}
+        if 'restart' in request.param:
+            sets.append(new_set())
+            sets[-1].define({}, lambda _: ledger)  # As if it could not read its settings.
+        for name in list(feeds):
+            if name not in sets[-1].entries or sets[-1].entries[name].spec != specs.get(name):
+                feeds.pop(name).stop()
+        sets[-1].define(specs, lambda _: ledger)
+        return {name: feed.check().data['problems'] for name, feed in feeds.items()}
+
+    return define
+
+
+@pytest.mark.parametrize(
+    ('meanwhile', 'problems'),
+    [
+        ({}, []),
+        ({'other': None}, []),
+        ({'a': {'expect_mount': False}}, []),
+        ({'a': {'path': '.'}}, []),
+        ({'a': None}, ['unmounted']),
+        ({'a': {'min_free': '1 KiB'}}, ['unmounted']),
+        ({'renamed': {'path': 'data/'}}, ['unmounted']),
+        ({'a': {}, 'b': {'expect_mount': False}}, ['unmounted']),
+    ],
+    ids=str,
+)
+def test_a_mount_is_remembered_while_a_watch_expects_it(define, mount, meanwhile, problems):
+    mount(VOLUME)
+    assert define(a={}, b={'min_free': '2 KiB'}) == {'a': [], 'b': []}
+    mount()
+    define(**meanwhile)
+    define(**meanwhile)
+    assert define(a={}) == {'a': problems}
+
+
+def test_a_dropped_watch_leaves_no_note(define, mount, tmp_path):
+    mount(VOLUME)
+    assert define(a={'min_free': '900 PiB'}) == {'a': ['space']}
+    define()
+    assert [each.name for each in tmp_path.glob('state/*/*')] == ['disk-watches.json']
