@@ -115,4 +115,5 @@ class SnapProbe(Probe):
             problem = f'snap {self._name} is disabled or being changed'
         if problem:
             return Reading('not-ready', problem, data)
-        return Reading('ready', f'snap {self._name} is ready', data)
+        remark = self._services.remark(facts.services, units)
+        return Reading('ready', f'snap {self._name} is ready{remark}', data)

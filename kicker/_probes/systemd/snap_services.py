@@ -45,11 +45,21 @@ class SnapServices:
         }
         if missing := sorted(set(wanted) - apps.keys()):
             return lists, f'snap {self._snap} has no service {", ".join(missing)}'
-        problem = self._describe(lists['failed'], lists['stopped'], units)
-        if not problem and daemons and not lists['running']:
-            stopping = [name for name in daemons if self._shown(name, units) == 'stopping']
-            problem = self._describe([], stopping, units) or 'no service is running'
-        return lists, problem and f'snap {self._snap}: {problem}'
+        down = lists['stopped']
+        if lists['failed'] or down or (daemons and not lists['running']):
+            down = sorted({*down, *self._stopping(daemons, units)})
+            problem = self._describe(lists['failed'], down, units) or 'no service is running'
+            return lists, f'snap {self._snap}: {problem}'
+        return lists, ''
+
+    def remark(self, apps: Mapping[str, App], units: Mapping[str, Unit]) -> str:
+        """Return what a ready snap's reason adds, so that the end of a slow stop is a change."""
+        daemons = [name for name in self._conditions if apps[name].stays_up]
+        stopping = self._stopping(daemons, units)
+        return f'; {", ".join(stopping)} {phrase("stopping", len(stopping))}' if stopping else ''
+
+    def _stopping(self, names: list[str], units: Mapping[str, Unit]) -> list[str]:
+        return [name for name in names if self._shown(name, units) == 'stopping']
 
     def _watched(self, apps: Mapping[str, App]) -> dict[str, App]:
         names = apps.keys() - self._ignored if self._named is None else apps.keys() & self._named

@@ -7,7 +7,7 @@ import yaml
 
 from kicker import Snap
 from tests.machine.watches.remote import await_note, remembering, sh
-from tests.unit.probes.feed import NEVER
+from tests.unit.probes.feed import NEVER, eventually
 
 pytestmark = pytest.mark.on_debian('12', '13')
 
@@ -101,6 +101,18 @@ def test_a_slow_stop_is_a_change_at_each_end_and_one_transition(machine, start):
         begun = feed.until('not-ready', 'snap slow: main is stopping')
         sh(machine, 'rm /run/snap.hold')
         assert feed.until('not-ready', 'snap slow: main is not running').data == begun.data
+
+
+def test_so_is_that_of_a_service_that_the_snap_is_ready_without(machine, start):
+    with installed(machine, 'pair', main=DAEMON, side=DISABLED | {'stop-command': 'run held'}):
+        sh(machine, 'snap start pair.side')
+        feed = start(Snap('pair', period=NEVER))
+        feed.until('ready', running=['main', 'side'])
+        sh(machine, 'touch /run/snap.hold; systemctl stop --no-block snap.pair.side')
+        begun = feed.until('ready', 'snap pair is ready; side is stopping')
+        sh(machine, 'rm /run/snap.hold')
+        eventually(lambda: feed.readings[-1].reason == 'snap pair is ready')
+        assert feed.readings[-1].data == begun.data
 
 
 def test_a_daemon_that_is_not_needed_can_be_ignored(machine, start):

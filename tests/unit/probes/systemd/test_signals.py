@@ -124,3 +124,29 @@ def test_a_reload_is_no_change_for_the_pacer_either(reload):
     before = follower.unit.state()
     assert follower.send(reload) == [['running'], [''], ['running']]
     assert follower.unit.state() == before
+
+
+@pytest.mark.parametrize(
+    ('main', 'begun', 'ended'),
+    [
+        ('active/running', '; extra is stopping', ''),
+        (
+            'failed/failed',
+            'snap app: main has failed; extra is stopping',
+            'snap app: main has failed',
+        ),
+    ],
+)
+def test_the_end_of_a_slow_stop_shows_for_a_service_that_is_not_enabled(main, begun, ended):
+    snap = SnapServices('app', None, ())
+    apps = {
+        name: App(name == 'main', True, stays_up=True, sockets={}) for name in ('main', 'extra')
+    }
+    members = {name: Member(Unit(snap.unit(name), '', load_state='loaded')) for name in apps}
+    units = {each.unit.name: each.unit for each in members.values()}
+    members['main'].update(*main.split('/'), has_job=False)
+    said = []
+    for state in 'active/running', 'deactivating/stop-sigterm', 'inactive/dead':
+        members['extra'].update(*state.split('/'), has_job=False)
+        said.append(snap.judge(apps, units)[1] or snap.remark(apps, units))
+    assert said == [ended, begun, ended]
