@@ -12,14 +12,15 @@ _ADDRESS = r'(\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[\w.-]+):([0-9]{1,5})'
 
 
 class TCP(Watch):
-    """Ready when a port accepts connections. The server does not notice the probe.
+    """Ready when a port accepts connections. The server normally does not notice the probe.
 
     ::
 
         kicker.TCP('127.0.0.1:3306', wake_on=['mariadb.service'])
 
     It asks the kernel for a listener. For another machine, or a port that is forwarded, it begins
-    a handshake and resets it before the server can accept.
+    a handshake and resets it before the server can accept. If this machine stalls for 200 ms
+    between the two, the server sees a connection.
 
     Args:
         address: ``host:port``, with an IPv6 address in brackets.

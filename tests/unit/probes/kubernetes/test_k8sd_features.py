@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from kicker import K8sd, K8sdFeatures
+from kicker._probes.http.client import Client
 from kicker._probes.kubernetes import k8sd_features
 from tests.unit.probes import servers
 from tests.unit.probes.feed import NEVER, eventually
@@ -204,3 +205,22 @@ def test_junk_is_unknown_at_once(watch, probe, answer, reason):
     k8sd.answer = answer
     reading = probe(feed)
     assert (reading.state, reason in reading.reason) == ('unknown', True), reading
+
+
+@pytest.mark.parametrize('when', ['before the probe', 'before the call', 'before its repeat'])
+def test_a_refused_connection_leaves_no_old_answer(watch, probe, mocker, when):
+    k8sd = FakeK8sd(cluster(dns=DEPLOYED))
+    feed = watch(k8sd)
+    feed.until('ready')
+    k8sd.answer = NO_MEMBERS
+    left = {'before the probe': 0, 'before the call': 1, 'before its repeat': 2}[when]
+    allowed, connect = iter(range(left)), Client._connect
+
+    async def refuse_later(client):
+        if next(allowed, None) is None:
+            raise ConnectionRefusedError
+        await connect(client)
+
+    mocker.patch.object(Client, '_connect', refuse_later)
+    reading = probe(feed)
+    assert (reading.state, reading.reason) == ('unknown', 'k8sd is stopped or still starting')
