@@ -11,6 +11,7 @@ pytestmark = pytest.mark.on_debian('12', '13')
 
 # With an hour's period, only a push explains a change. Room on a disk has to be asked for.
 WATCHES = """
+import os
 import ops
 
 class Spy(ops.Object):
@@ -27,6 +28,8 @@ watches = dict(
     served=kicker.Certificate('127.0.0.1:8443', same_as='/home/ubuntu/own/tls.pem'),
     admin=kicker.UnixSocket('/tmp/own/admin.sock', period=3600),
 )
+if os.path.exists('/run/drop-bound'):
+    del watches['bound']
 charm.host, charm.spy = kicker.Kicker(charm, watches, key='host'), Spy(charm, 'spy')
 for name in 'ip', 'tls', 'room', 'crts':
     charm.framework.observe(charm.host.on[name].transition, charm.spy.on_transition)
@@ -136,6 +139,19 @@ def test_a_disk_is_read_only_or_unmounted_when_the_host_has_it_so(unit):
     unit.sh('rm /srv/small/[0-9]*')
     unit.hook(CHECK)
     until(unit, 'room', 'ready')
+
+
+def test_a_dropped_disk_watch_forgets_its_mount(unit):
+    unit.sh('mount -t tmpfs once /srv/bound')
+    unit.hook("charm.host.check('bound')")
+    unit.sh('umount /srv/bound')
+    until(unit, 'bound', 'not-ready', problems=['unmounted'])
+    unit.sh('touch /run/drop-bound')
+    unit.hook()
+    assert 'bound' not in readings(unit)
+    unit.sh('rm /run/drop-bound')
+    unit.hook()
+    until(unit, 'bound', 'ready')
 
 
 def test_a_restart_and_a_reboot_are_no_transition(unit):
