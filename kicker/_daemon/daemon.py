@@ -18,6 +18,7 @@ from .._monitor.monitor import Monitor
 from .._monitor.runner import Runner
 from .._names import split
 from .._paths import Paths
+from .._probes.files import disk_notes
 from .._protocol import notices
 from .._protocol.messages import Request, Snapshot, SyncAnswer, SyncRequest, UserNoticeAnswer
 from .._protocol.settings import Settings
@@ -67,7 +68,7 @@ class Daemon:
         self._courier = self._own.courier
         self._principal: PrincipalDelivery | None = None
         self._monitor = Monitor()
-        self._watches = WatchSet(self._start_watch, self._on_change)
+        self._watches = WatchSet(self._start_watch, self._on_change, disk_notes.keep_only)
         self._reporter = Reporter(paths, self._own, self._watches, self._history)
         self._notice_server = NoticeServer(paths, self._take_notice)
         # The kick that follows lets the charm publish the port.

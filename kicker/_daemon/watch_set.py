@@ -1,6 +1,6 @@
 """Keeps the charm's watches running as they are added, changed and dropped.
 
-Outside a service it does no I/O, so that `kicker.testing` can use it too.
+It does no I/O of its own, so that `kicker.testing` can use it too.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 
 from .._delivery.ledger import Ledger
-from .._probes.files import disk_notes
 from .._protocol.settings import Spec, as_text, digest
 from .._reading import UNREAD, Reading
 from .._text import describe
@@ -70,10 +69,16 @@ class Entry:
 
 
 class WatchSet:
-    def __init__(self, start: Start, on_change: Callable[[str, Reading], None]) -> None:
+    def __init__(
+        self,
+        start: Start,
+        on_change: Callable[[str, Reading], None],
+        prune_notes: Callable[[Mapping[str, Spec]], None] = lambda specs: None,
+    ) -> None:
         """`start` gets a watch's name, the watch, and a function to report each reading to."""
         self._start_probing = start
         self._on_change = on_change
+        self._prune_notes = prune_notes
         self._is_new = True
         self.entries: dict[str, Entry] = {}
 
@@ -88,7 +93,7 @@ class WatchSet:
                 if gone:
                     entry.ledger.forget(name)
         if specs or not self._is_new:  # A daemon whose settings are damaged starts with none.
-            disk_notes.keep_only(specs)
+            self._prune_notes(specs)
         self._is_new = False
         for name, spec in specs.items():
             if name not in self.entries:

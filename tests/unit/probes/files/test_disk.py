@@ -10,7 +10,7 @@ import pytest
 from kicker import Disk, Reading
 from kicker._daemon.watch_set import WatchSet
 from kicker._delivery.ledger import Ledger
-from kicker._probes.files import host_mounts
+from kicker._probes.files import disk_notes, host_mounts
 from kicker._probes.files.mounts import Mount, parse_table
 from kicker._protocol.settings import undefined
 from kicker._watches.sizes import parse_size
@@ -286,7 +286,9 @@ def define(request, start, tmp_path):
     feeds, ledger = {}, Ledger(lambda: 0.0, random.Random())
 
     def new_set():
-        return WatchSet(lambda name, watch, _: feeds.update({name: start(watch)}), print)
+        return WatchSet(
+            lambda name, watch, _: feeds.update({name: start(watch)}), print, disk_notes.keep_only
+        )
 
     sets = [new_set()]
 
