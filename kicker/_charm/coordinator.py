@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_ATTRIBUTE = '_kicker_coordinator'
+# It sorts first. To find the kick's event, ops.testing reads the charm's objects in that order,
+# and with them any property that raises.
+_ATTRIBUTE = '_0_kicker'
 
 
 class Registration:
@@ -117,7 +119,7 @@ class Coordinator(ops.Object):
         if self._deferrals is None:
             from .deferrals import Deferrals  # Most dispatches have no deferred event.
 
-            self._deferrals = Deferrals(self, self._must_wait)
+            self._deferrals = Deferrals(self)
         return self._deferrals
 
     def commit(self) -> None:
@@ -193,6 +195,17 @@ class Coordinator(ops.Object):
             self._checked[qualified] = reading
         return reading, is_found
 
+    def is_ready(self, qualified: str) -> bool | None:
+        """Return None if the daemon cannot say, or if there is no such watch now."""
+        key, name = split(qualified)
+        kicker = self.kickers.get(key) if name else None
+        if kicker is None or isinstance(snapshot := self.snapshot(), UnavailableError):
+            return None
+        names = kicker.definitions.names
+        exists = qualified in snapshot['definitions'] if names is None else name in names
+        reading = self.reading(kicker, name) if exists else NOT_CONFIGURED.reading
+        return None if reading == NOT_CONFIGURED.reading else reading.ready
+
     def is_kick_for_deferred(self) -> bool:
         snapshot = self.snapshot() if self.backend.in_kick else None
         return isinstance(snapshot, dict) and DEFERRED in snapshot['fired']
@@ -214,17 +227,6 @@ class Coordinator(ops.Object):
                 self._reemit()
         else:
             self._reemit()
-
-    def _must_wait(self, qualified: str) -> bool:
-        """If the daemon cannot say, or there is no watch now, it is for the handler to decide."""
-        key, name = split(qualified)
-        kicker = self.kickers.get(key) if name else None
-        if kicker is None or isinstance(snapshot := self.snapshot(), UnavailableError):
-            return False
-        names = kicker.definitions.names
-        exists = qualified in snapshot['definitions'] if names is None else name in names
-        reading = self.reading(kicker, name) if exists else NOT_CONFIGURED.reading
-        return not reading and reading != NOT_CONFIGURED.reading
 
     def _on_leader_elected(self, _: ops.LeaderElectedEvent) -> None:
         self.leader_work.add(EVERY_KEY)

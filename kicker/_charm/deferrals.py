@@ -10,13 +10,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Generator
-from typing import Any, NamedTuple
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ops
 
+if TYPE_CHECKING:
+    from .coordinator import Coordinator
+
 # For an event with no watch, or with one that is ready, so that no change will come.
 _FIRST_RETRY, _LAST_RETRY = 1.0, 60.0
+# For one that is deferred again each time its watch is ready, perhaps because it restarts the
+# workload. At the longest it runs as often as at Juju's `update-status`.
+_FIRST_REST, _REST_FACTOR, _LAST_REST = 1.0, 4, 300.0
 
 
 class _Notice(NamedTuple):
@@ -32,15 +38,17 @@ class _Wait(NamedTuple):
     """Empty if the handler may run in any dispatch."""
     retry: float = 0.0
     """The last delay, while it backs off."""
+    rest: float = 0.0
+    """For how long the watch must have been ready."""
+    rested_at: float | None = None
 
 
 class Deferrals(ops.Object):
     _stored = ops.StoredState()
 
-    def __init__(self, parent: ops.Object, must_wait: Callable[[str], bool]) -> None:
-        """`must_wait` says whether a watch is known not to be ready."""
-        super().__init__(parent, None)
-        self._must_wait = must_wait
+    def __init__(self, coordinator: Coordinator) -> None:
+        super().__init__(coordinator, None)
+        self._coordinator = coordinator
         self._carried: dict[_Notice, _Wait] = {}  # From earlier dispatches.
         self._held: set[_Notice] = set()
         self._sees_repeats = False
@@ -50,18 +58,23 @@ class Deferrals(ops.Object):
         self.delay: float | None = None
         """In how many seconds the events of this dispatch want a kick."""
         self.awaited: set[str] = set()
+        self._released: dict[_Notice, _Wait] = {}  # Because their watches are ready.
         self.had_any = False
         """Whether an earlier dispatch may have asked for a kick, which this one supersedes."""
 
     def until(self, event: ops.EventBase, watch: str) -> None:
+        notice, rest = _running_notice(event), 0.0
+        if notice and (last := self._released.get(notice)) and last.watch == watch:
+            rest = min(max(_FIRST_REST, _REST_FACTOR * last.rest), _LAST_REST)
         self.awaited.add(watch)
-        self._remember(_running_notice(event), _Wait(watch))
+        self._remember(notice, _Wait(watch, rest=rest))
 
-    def back_off(self, event: ops.EventBase, watch: str, *, is_due: bool) -> None:
+    def back_off(self, event: ops.EventBase, watch: str) -> None:
         """The delay grows only once it has passed, or a burst of hooks would use it up."""
         notice = _running_notice(event)
         last = self._carried[notice].retry if notice and notice in self._carried else 0.0
-        retry = min(max(_FIRST_RETRY, 2 * last if is_due else last), _LAST_RETRY)
+        factor = 2 if self._coordinator.is_kick_for_deferred() else 1
+        retry = min(max(_FIRST_RETRY, factor * last), _LAST_RETRY)
         self._kick_within(retry)
         self._remember(notice, _Wait(watch, retry))
 
@@ -92,11 +105,12 @@ class Deferrals(ops.Object):
             event = arguments[0] if arguments else None  # The charm may call its handler too.
             if isinstance(event, ops.EventBase):
                 notice = _Notice(event.handle.path, path, method)
-                if (wait := self._carried.get(notice)) and self._must_wait(wait.watch):
+                if (old := self._carried.get(notice)) and (wait := self._prolonged(old)):
                     event.deferred = True
                     self._held.add(notice)
-                    self.awaited.add(wait.watch)  # The daemon may be a new one.
                     return self._remember(notice, wait)
+                if old and self._coordinator.is_ready(old.watch):
+                    self._released[notice] = old
             return handler(*arguments, **options)
 
         own = {method: attributes[method]} if method in attributes else {}
@@ -106,6 +120,26 @@ class Deferrals(ops.Object):
         finally:
             del attributes[method]
             attributes.update(own)
+
+    def _prolonged(self, wait: _Wait) -> _Wait | None:
+        """Return what the event still waits for, if anything."""
+        if (is_ready := self._coordinator.is_ready(wait.watch)) is False:
+            self.awaited.add(wait.watch)  # The daemon may be a new one.
+            return wait._replace(rested_at=None)
+        if not (is_ready and wait.rest):  # Without a reading, it is for the handler to decide.
+            return None
+        now = self._coordinator.backend.now()
+        if wait.rested_at is None:
+            self._kick_within(wait.rest)
+            return wait._replace(rested_at=now + wait.rest)
+        # The clock starts anew at a reboot.
+        if (
+            self._coordinator.is_kick_for_deferred()
+            or not 0 < wait.rested_at - now <= wait.rest + 1
+        ):
+            return None
+        self._kick_within(wait.rested_at - now)
+        return wait
 
     def _look_out_for_repeats(self) -> None:
         """ops drops an event that equals a deferred one, whose handler it takes to have just run.

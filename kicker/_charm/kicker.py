@@ -143,7 +143,7 @@ class Kicker(ops.Object):
         cause = reading.reason or reading.state.replace('-', ' ')
         return ops.WaitingStatus(f'{name}: {cause}{more}')
 
-    def check(self, name: str, *, within: Duration = 0) -> Reading:
+    def check(self, name: str, *, within: Duration = 0, period: Duration | None = None) -> Reading:
         """Probe a watch now, as after restarting its workload, waiting for at most its timeout.
 
         For the rest of the dispatch, ``self[name]`` gives this reading.
@@ -151,13 +151,15 @@ class Kicker(ops.Object):
         Args:
             name: The watch's name.
             within: Keep probing for up to this long, until the watch is ready.
+            period: As for :meth:`wait`.
         """
         require_watch(name, self._definitions.names)
         backend = self._coordinator.backend
         deadline = backend.now() + to_seconds('within', within, at_least=0.0)
+        gap = None if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
         reading = self._coordinator.check(self._registration, name)
         if not reading and (left := deadline - backend.now()) > 0:
-            self._coordinator.wait(self._registration, name, bool, left)
+            self._coordinator.wait(self._registration, name, bool, left, gap)
         return self[name]
 
     def wait(
@@ -243,8 +245,7 @@ class Kicker(ops.Object):
             deferrals.after(event, delay)
         # The reading may be from before a restart. Probing makes sure that a change follows.
         elif until is None or (self[until].ready and self.check(until).ready):
-            watch = qualify(self._key, until) if until else ''
-            deferrals.back_off(event, watch, is_due=self._coordinator.is_kick_for_deferred())
+            deferrals.back_off(event, qualify(self._key, until) if until else '')
         else:
             deferrals.until(event, qualify(self._key, until))
 

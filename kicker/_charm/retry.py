@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -16,12 +17,19 @@ from .kicker import Duration, to_seconds
 logger = logging.getLogger(__name__)
 
 T = TypeVar('T')
+Errors = type[Exception] | tuple[type[Exception], ...]
 
 _FIRST_GAP, _LAST_GAP = 0.25, 5.0
 _LONGEST_SIMULATED = 24 * 3600.0  # So that a test of an endless retry ends.
 
 
-def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | None = None) -> T:
+def retry(
+    function: Callable[[], T],
+    *,
+    timeout: Duration,
+    period: Duration | None = None,
+    errors: Errors | None = None,
+) -> T:
     """Call a function in this hook until it neither raises nor returns ``False``.
 
     It returns the function's result. If the time runs out, the last call's outcome stands: its
@@ -31,11 +39,15 @@ def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | No
         function: It takes no arguments.
         timeout: How long to keep trying, or ``math.inf``. A call is never cut short.
         period: The pause between calls. By default it is 0.25 s, doubling to 5 s.
+        errors: The exceptions that mean "not yet". By default all do, unless the timeout is
+            endless: a dead server would then hold the machine lock for ever.
     """
     if not callable(function):
         raise TypeError('cannot retry that: pass the function, and not its result')
     left = to_seconds('timeout', timeout, at_least=0.0, endless=True)
     gap = _FIRST_GAP if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+    if errors is None:
+        errors = () if left == math.inf else Exception
     if is_simulated := bool(backend.overrides):  # Under `kicker.testing`, time does not pass.
         left = min(left, _LONGEST_SIMULATED)
     last_error = ''
@@ -43,7 +55,7 @@ def retry(function: Callable[[], T], *, timeout: Duration, period: Duration | No
         began = time.monotonic()
         try:
             result = function()
-        except Exception as error:
+        except errors as error:
             if (left := left - (time.monotonic() - began)) <= 0:
                 raise
             if describe(error) != last_error:

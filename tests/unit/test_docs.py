@@ -53,7 +53,7 @@ _CONFIG = {'options': {'port': {'type': 'int', 'default': 8080}}}
 _FRAGMENT = """
 class Fragment(ops.CharmBase):
     def __getattr__(self, name):  # Stands for the handlers that the block leaves out.
-        if not name.startswith('_') or name.startswith(('__', '_kicker')):
+        if not name.startswith('_') or name.startswith(('__', '_0_kicker')):
             raise AttributeError(name)
         return self._handler
 

@@ -131,6 +131,10 @@ def test_a_daemon_that_is_down_leaves_it_to_the_handler(unit, runs):
     unit.update_status()
     assert runs == ['db', 'db']
 
+    unit.daemon.health = unit.daemon['db'] = UP
+    unit.kick()
+    assert runs == ['db', 'db', 'db']
+
 
 @pytest.mark.parametrize('until', [None, 'db'])
 def test_with_no_change_to_wait_for_the_delay_grows(start, runs, until):
@@ -322,3 +326,30 @@ def test_a_watch_that_is_no_longer_configured_holds_nothing(start, runs):
     unit.configure(path='')
     unit.kick()
     assert len(runs) == 2
+
+
+def test_a_handler_that_restarts_and_defers_leaves_the_workload_up_for_ever_longer(start, runs):
+    def setup(charm):
+        def restart(event):
+            runs.append('restart')
+            unit.daemon.will_read('db', DOWN)
+            own.defer(event, until='db')
+
+        own = kicker.Kicker(charm, WATCHES)
+        charm.when(charm.on.config_changed, restart)
+
+    unit = start(setup)
+    unit.daemon['db'] = UP
+    unit.configure(path='/a')
+    unit.daemon['db'] = UP
+    unit.kick()
+    rests = []
+    for _ in range(7):
+        unit.daemon['db'] = UP
+        unit.kick()
+        unit.update_status()
+        assert len(runs) == 2 + len(rests)
+        rests.append(unit.daemon.retry_after)
+        unit.kick()
+
+    assert rests == [1, 4, 16, 64, 256, 300, 300]

@@ -23,7 +23,7 @@ def pauses(mocker):
 @pytest.mark.parametrize('result', [True, None, 0, [], 'id'])
 def test_only_an_exception_or_false_means_not_yet(pauses, result):
     function = mock.Mock(side_effect=[OSError(), False, result])
-    assert kicker.retry(function, timeout=math.inf) is result
+    assert kicker.retry(function, timeout=60) is result
     assert pauses == [0.25, 0.5]
 
 
@@ -85,3 +85,11 @@ def test_each_new_error_is_logged_without_its_secrets(pauses, caplog):
 def test_under_the_test_kit_an_endless_one_ends(pauses):
     with kicker.testing.Daemon(context(lambda charm: None)):
         assert kicker.retry(lambda: False, timeout=math.inf, period=600) is False
+
+
+def test_with_no_limit_only_the_named_errors_are_retried(pauses):
+    with pytest.raises(ConnectionError):
+        kicker.retry(mock.Mock(side_effect=[False, ConnectionError]), timeout=math.inf)
+    with pytest.raises(KeyError):
+        kicker.retry(mock.Mock(side_effect=[OSError, KeyError]), timeout=math.inf, errors=OSError)
+    assert len(pauses) == 2

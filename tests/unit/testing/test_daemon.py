@@ -216,3 +216,20 @@ def test_a_state_is_refused_for_a_harness_and_required_for_a_context(start_harne
 def test_bad_users_are_refused(start_harness, users, error, message):
     with pytest.raises(error, match=message):
         start_harness(lambda charm: Kicker(charm, notices_from=users))
+
+
+def test_a_kick_does_not_read_the_properties_of_the_charms_other_objects():
+    class Provider(ops.Object):
+        @property
+        def relation(self):
+            raise RuntimeError('there is no relation')
+
+    def setup(charm):
+        charm._agent = Provider(charm, None)
+        own = kicker.Kicker(charm)
+        charm.when(own.on.timer, lambda event: seen.append(event.name))
+
+    seen, ctx = [], context(setup)
+    with kicker.testing.Daemon(ctx) as daemon:
+        daemon.fire('tick', testing.State())
+    assert seen == ['tick']
