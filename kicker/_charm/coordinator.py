@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import ops
@@ -12,17 +12,16 @@ import ops
 from .. import _reading
 from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, qualify, split
 from .._protocol import kick_output
-from .._protocol.settings import Settings, digest
 from .._reading import UNFINISHED, UNREAD, Reading
 from . import backend
 from .backend import DesiredState, UnavailableError
-from .definitions import NOT_CONFIGURED, Definitions, Resolved, Undefined, spec_of
-from .events import KickerEvents, KickEvent
+from .definitions import NOT_CONFIGURED, Registration, Resolved, Undefined, current_reading
+from .events import KickEvent
 from .timers import TimerChanges
 
 if TYPE_CHECKING:
     from .._json import ReadingJson
-    from .._protocol.messages import NoticeJson, Operation, PrincipalOptions, Snapshot
+    from .._protocol.messages import Operation, PrincipalOptions, Snapshot
     from .deferrals import Deferrals
 
 logger = logging.getLogger(__name__)
@@ -30,29 +29,6 @@ logger = logging.getLogger(__name__)
 # It sorts first. To find the kick's event, ops.testing reads the charm's objects in that order,
 # and with them any property that raises.
 _ATTRIBUTE = '_0_kicker'
-
-
-class Registration:
-    """What the coordinator knows of one Kicker."""
-
-    def __init__(
-        self,
-        owner: ops.Object,
-        on: KickerEvents,
-        *,
-        key: str,
-        definitions: Definitions,
-        update_status: bool,
-        handler_timeout: float,
-        notices_from: Sequence[str],
-    ) -> None:
-        self._owner = owner  # Kept alive here, since ops refers to its objects weakly.
-        self.on = on
-        self.key = key
-        self.definitions = definitions
-        self.update_status = update_status
-        self.handler_timeout = handler_timeout
-        self.notices_from = notices_from
 
 
 class CoordinatorEvents(ops.ObjectEvents):
@@ -119,7 +95,7 @@ class Coordinator(ops.Object):
         if self._deferrals is None:
             from .deferrals import Deferrals  # Most dispatches have no deferred event.
 
-            self._deferrals = Deferrals(self)
+            self._deferrals = Deferrals(self, self)
         return self._deferrals
 
     def commit(self) -> None:
@@ -127,7 +103,9 @@ class Coordinator(ops.Object):
         if self._synced and self.after_sync:
             self.after_sync()
         if self._delivered:
-            _log_changes(self._delivered, self.backend.now())
+            from . import kick_events
+
+            kick_events.log_changes(self._delivered, self.backend.now())
             self.backend.acknowledge(self._delivered, self._status_left())
 
     def snapshot(self) -> Snapshot | UnavailableError:
@@ -151,7 +129,7 @@ class Coordinator(ops.Object):
             return Reading('unknown', str(snapshot))
         if qualified not in snapshot['definitions'] and kicker.definitions.names is None:
             return NOT_CONFIGURED.reading
-        fields = _current(snapshot, qualified, fixed, self.backend.last_settings)
+        fields = current_reading(snapshot, qualified, fixed, self.backend.last_settings)
         return _reading.from_json(fields) if fields else UNREAD
 
     def check(self, kicker: Registration, name: str) -> Reading:
@@ -239,47 +217,26 @@ class Coordinator(ops.Object):
             return
         if isinstance(snapshot := self.snapshot(), UnavailableError):
             return  # It goes unacknowledged, so another will come.
-        from .tracing import span_of
+        from . import kick_events, tracing  # No hook needs these.
 
-        with span_of(snapshot):
-            self._deliver(snapshot)
-
-    def _deliver(self, snapshot: Snapshot) -> None:
         self._delivered = snapshot
-        for kicker in self.kickers.values():
-            _emit_changes(kicker, snapshot, self.backend.last_settings)
-        for qualified in snapshot['fired']:
-            key, name = split(qualified)
-            if key in self.kickers and not self.timers.withdrew(qualified):
-                data = snapshot.get('timer_data', {}).get(qualified, {})
-                self.kickers[key].on.timer.emit(name=name, data=data)
-        for key, notice in snapshot['notices'].items():
-            self._emit_notice(key, notice, snapshot['generation'])
+        with tracing.span_of(snapshot):
+            kick_events.emit(snapshot, self.kickers, self.timers, self.backend.last_settings)
+            self._emit_update_status()
+            self._emit_leader_work(snapshot)
+
+    def _emit_update_status(self) -> None:
         is_admitted = self._wants_update_status() and self.backend.admits_update_status()
         if is_admitted and not self._has_deferred_start():
             self._ran_update_status = True
             self._charm_events.update_status.emit()
+
+    def _emit_leader_work(self, snapshot: Snapshot) -> None:
         keys, self.leader_work = {*snapshot['leader_work'], *self.leader_work}, set()
         if keys and self.model.unit.is_leader():
             for key, kicker in self.kickers.items():
                 if keys & {key, EVERY_KEY}:
                     kicker.on.leader_work.emit()
-
-    def _emit_notice(self, name: str, notice: NoticeJson, generation: int) -> None:
-        from .._protocol import notices  # Few dispatches have any.
-
-        scope, key = notices.route(notices.key_of(name), self.kickers)
-        kicker, user = self.kickers.get(scope), notices.sender_of(name)
-        if not kicker:
-            logger.warning('Dropped the notice %s: start it with the key of a Kicker and /', name)
-        elif user and user not in kicker.notices_from:
-            logger.warning('Dropped the notice %s, who is not in notices_from', name)
-        else:
-            data, count = notice['data'], notice['times']
-            # ops would drop a notice that equals a deferred one, but for its generation.
-            kicker.on.notice.emit(
-                key=key, data=data, count=count, user=user or 'root', generation=generation
-            )
 
     def _on_commit(self, _: ops.CommitEvent) -> None:
         self.commit()
@@ -385,56 +342,8 @@ def _choose_backend(charm: ops.CharmBase) -> backend.Backend:
     return MachineBackend(Paths(charm.unit.name), charm.charm_dir, os.environ)
 
 
-def _current(
-    snapshot: Snapshot, name: str, fixed: Resolved | None, stored: Callable[[], Settings]
-) -> ReadingJson | None:
-    """Return a watch's reading, unless it is of something that the charm no longer watches."""
-    probed = snapshot['definitions'].get(name)
-    if fixed is not None and probed is not None and probed != digest(wanted := spec_of(fixed)):
-        from .._watches.subject import subject_of  # A definition seldom changes.
-
-        spec = stored().watches.get(name, {})
-        if (digest(spec), digest(subject_of(spec))) != (probed, digest(subject_of(wanted))):
-            return None
-    return snapshot['readings'].get(name)
-
-
 def _with_stable_reason(watch: Resolved, delivered: ReadingJson | None) -> Resolved:
     """Reuse the delivered reason if only its numbers differ, or each kick would cause another."""
     if isinstance(watch, Undefined) and delivered and watch.resembles(delivered['reason']):
         return Undefined(delivered['reason'])
     return watch
-
-
-def _emit_changes(
-    kicker: Registration, snapshot: Snapshot, stored: Callable[[], Settings]
-) -> None:
-    changed = [name for key, name in map(split, snapshot['changed']) if key == kicker.key]
-    names = kicker.definitions.names
-    changes: dict[str, ReadingJson] = {}
-    for name in sorted(changed) if names is None else [n for n in names if n in changed]:
-        qualified = qualify(kicker.key, name)
-        if fields := _current(snapshot, qualified, kicker.definitions.fixed(name), stored):
-            changes[name] = fields
-            events = kicker.on[name]
-            event = events.ready if fields['state'] == 'ready' else events.not_ready
-            payload = {
-                'name': name,
-                'reading': fields,
-                'previous': snapshot.get('previous', {}).get(qualified),
-                'last_ready': snapshot.get('last_ready', {}).get(qualified),
-            }
-            event.emit(**payload)
-            if qualified in snapshot.get('transitions', ()):
-                events.transition.emit(**payload)
-    # A new daemon cannot name a watch that a callable has dropped, and it may have been the last.
-    if changed or (names is None and snapshot['in_doubt']):
-        kicker.on.changed.emit(changes=changes)
-
-
-def _log_changes(snapshot: Snapshot, now: float) -> None:
-    for name, changed_at in snapshot['changed'].items():
-        if fields := snapshot['readings'].get(name):
-            because = f' ({fields["reason"]})' if fields['reason'] else ''
-            text = f'{name} is {fields["state"]}{because}'
-            logger.info('kicker: %s, delivered in %.2f s', text, now - changed_at)

@@ -11,12 +11,11 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import ops
 
-if TYPE_CHECKING:
-    from .coordinator import Coordinator
+from .backend import Backend
 
 # For an event with no watch, or with one that is ready, so that no change will come.
 _FIRST_RETRY, _LAST_RETRY = 1.0, 60.0
@@ -43,12 +42,20 @@ class _Wait(NamedTuple):
     rested_at: float | None = None
 
 
+class Dispatch(Protocol):
+    backend: Backend
+
+    def is_ready(self, qualified: str) -> bool | None: ...
+
+    def is_kick_for_deferred(self) -> bool: ...
+
+
 class Deferrals(ops.Object):
     _stored = ops.StoredState()
 
-    def __init__(self, coordinator: Coordinator) -> None:
-        super().__init__(coordinator, None)
-        self._coordinator = coordinator
+    def __init__(self, parent: ops.Object, dispatch: Dispatch) -> None:
+        super().__init__(parent, None)
+        self._dispatch = dispatch
         self._carried: dict[_Notice, _Wait] = {}  # From earlier dispatches.
         self._held: set[_Notice] = set()
         self._sees_repeats = False
@@ -73,7 +80,7 @@ class Deferrals(ops.Object):
         """The delay grows only once it has passed, or a burst of hooks would use it up."""
         notice = _running_notice(event)
         last = self._carried[notice].retry if notice and notice in self._carried else 0.0
-        factor = 2 if self._coordinator.is_kick_for_deferred() else 1
+        factor = 2 if self._dispatch.is_kick_for_deferred() else 1
         retry = min(max(_FIRST_RETRY, factor * last), _LAST_RETRY)
         self._kick_within(retry)
         self._remember(notice, _Wait(watch, retry))
@@ -109,7 +116,7 @@ class Deferrals(ops.Object):
                     event.deferred = True
                     self._held.add(notice)
                     return self._remember(notice, wait)
-                if old and self._coordinator.is_ready(old.watch):
+                if old and self._dispatch.is_ready(old.watch):
                     self._released[notice] = old
             return handler(*arguments, **options)
 
@@ -123,20 +130,17 @@ class Deferrals(ops.Object):
 
     def _prolonged(self, wait: _Wait) -> _Wait | None:
         """Return what the event still waits for, if anything."""
-        if (is_ready := self._coordinator.is_ready(wait.watch)) is False:
+        if (is_ready := self._dispatch.is_ready(wait.watch)) is False:
             self.awaited.add(wait.watch)  # The daemon may be a new one.
             return wait._replace(rested_at=None)
         if not (is_ready and wait.rest):  # Without a reading, it is for the handler to decide.
             return None
-        now = self._coordinator.backend.now()
+        now = self._dispatch.backend.now()
         if wait.rested_at is None:
             self._kick_within(wait.rest)
             return wait._replace(rested_at=now + wait.rest)
         # The clock starts anew at a reboot.
-        if (
-            self._coordinator.is_kick_for_deferred()
-            or not 0 < wait.rested_at - now <= wait.rest + 1
-        ):
+        if self._dispatch.is_kick_for_deferred() or not 0 < wait.rested_at - now <= wait.rest + 1:
             return None
         self._kick_within(wait.rested_at - now)
         return wait

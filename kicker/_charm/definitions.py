@@ -1,10 +1,10 @@
-"""A Kicker's watches, some of which may be known only once the handlers have run."""
+"""What a Kicker was given. Some of its watches may be known only once the handlers have run."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import NamedTuple, TypeGuard
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from .._names import MAX_PER_UNIT, check_name
 from .._protocol import settings
@@ -12,6 +12,13 @@ from .._reading import Reading
 from .._text import MAX_LINE, describe, one_line
 from .._watches.base import Watch
 from .._watches.specs import to_spec
+
+if TYPE_CHECKING:
+    import ops
+
+    from .._json import ReadingJson
+    from .._protocol.messages import Snapshot
+    from .events import KickerEvents
 
 _NUMBER = r'0x[0-9a-f]+|\b[0-9a-f]{4,}\b|\d+'
 _CUT_END = r'\w*…( \([^()]*\))?$'  # With the place that follows it.
@@ -53,6 +60,27 @@ def spec_of(resolved: Resolved) -> settings.Spec:
     return to_spec(resolved)
 
 
+def current_reading(
+    snapshot: Snapshot, name: str, fixed: Resolved | None, stored: Callable[[], settings.Settings]
+) -> ReadingJson | None:
+    """Return a watch's reading, unless it is of something that the charm no longer watches."""
+    probed = snapshot['definitions'].get(name)
+    if (
+        fixed is not None
+        and probed is not None
+        and probed != settings.digest(wanted := spec_of(fixed))
+    ):
+        from .._watches.subject import subject_of  # A definition seldom changes.
+
+        spec = stored().watches.get(name, {})
+        if (settings.digest(spec), settings.digest(subject_of(spec))) != (
+            probed,
+            settings.digest(subject_of(wanted)),
+        ):
+            return None
+    return snapshot['readings'].get(name)
+
+
 class Definitions:
     def __init__(self, watches: Watches) -> None:
         self._late = watches if callable(watches) else None
@@ -90,6 +118,29 @@ class Definitions:
             return dict.fromkeys(expected(), given)
         self.failure = None
         return {name: _resolve(name, given[name]) for name in given if only in (None, name)}
+
+
+class Registration:
+    """What the coordinator knows of one Kicker."""
+
+    def __init__(
+        self,
+        owner: ops.Object,
+        on: KickerEvents,
+        *,
+        key: str,
+        definitions: Definitions,
+        update_status: bool,
+        handler_timeout: float,
+        notices_from: Sequence[str],
+    ) -> None:
+        self._owner = owner  # Kept alive here, since ops refers to its objects weakly.
+        self.on = on
+        self.key = key
+        self.definitions = definitions
+        self.update_status = update_status
+        self.handler_timeout = handler_timeout
+        self.notices_from = notices_from
 
 
 def _checked(watches: Mapping[str, Definition]) -> dict[str, Definition]:

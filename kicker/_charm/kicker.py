@@ -16,8 +16,8 @@ from .._reading import UNREAD, Reading, as_json
 from .._text import one_line
 from .._watches.base import MIN_PERIOD, Watch
 from .backend import UnavailableError
-from .coordinator import Coordinator, Registration
-from .definitions import NOT_CONFIGURED, Definition, Definitions, Undefined, Watches
+from .coordinator import Coordinator
+from .definitions import NOT_CONFIGURED, Definition, Definitions, Registration, Undefined, Watches
 from .events import KickerEvents, LastingEvent, require_watch
 
 # A kick holds the machine lock for about a quarter of a second.

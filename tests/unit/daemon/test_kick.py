@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 from pathlib import Path
 
@@ -111,6 +112,18 @@ def test_a_handler_that_ignores_sigterm_is_ended_with_its_children(rig):
     assert_ended_with_its_child(rig)
 
 
+@pytest.fixture
+def _heeding_signals():
+    """The tests may run as a background job, which ignores these two and passes that on."""
+    before = {
+        n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGQUIT)
+    }
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+@pytest.mark.usefixtures('_heeding_signals')
 def test_a_handler_ignores_no_signal_and_inherits_no_descriptor(rig):
     rig.dispatch(
         'grep SigIgn /proc/self/status >$ROOT/seen; ls /proc/self/fd >>$ROOT/seen; acknowledge'

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from kicker import File
-from kicker._charm.coordinator import _current
+from kicker._charm.definitions import current_reading
 from kicker._daemon.watch_set import WatchSet
 from kicker._names import MAX_PER_UNIT, LimitError
 from kicker._protocol import format_1, inbox, metrics, state
@@ -219,7 +219,7 @@ def test_hooks_and_the_command_read_format_1_and_leave_it_to_its_daemon(paths, u
 
 def test_a_new_hook_takes_the_old_daemons_reading_of_the_same_watch_only(paths, unpack):
     def reading(watch):
-        return _current(snapshot, 'own/root', watch, lambda: Settings.load(paths))
+        return current_reading(snapshot, 'own/root', watch, lambda: Settings.load(paths))
 
     unpack(paths)
     stored = sample('2e61951', 'baselines.json')['watches']['own/root']
