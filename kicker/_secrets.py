@@ -34,10 +34,10 @@ _QUOTED = r"""\\".*?(?:\\"|$)|b?'(?:[^'\\]|\\.|'')*'?|"(?:[^"\\]|\\.)*"?"""
 _VALUE = rf"""(?:{_QUOTED}|\[[^\]]*\]?|(?:(?!&[\w-]+=)[^\s'"]|['"]+[a-z0-9])+)"""
 _PASSWORD = rf'(?i)(passw(?:or)?d=)(?![=>]){_VALUE}'
 # As `subprocess` quotes a command that failed. Any argument may be a password. A long line may
-# have lost its end.
+# have lost its end. Python 3.15 puts no quotes around a list.
 _ARGUMENTS = (
-    r"(\bCommand '(?:[\[(][^,\]]{1,200}, |[^\s'=\[(]+ |(?=\w+=)))"
-    r"(?:.{1,500}?(?=[\])]?' (?:returned non-zero|died with|timed out))|.{500,})"
+    r"""(\bCommand (?:'?[\[(][^,\]]{1,200}, |b?['"](?:[^\s'=\[(]+ |(?=\w+=))))"""
+    r"""(?:.{1,500}?(?=(?:[\])]'?|['"]) (?:returned non-zero|died with|timed out))|.{500,})"""
 )
 # In each, the group is what leads up to the secret.
 _SECRETS_IN_LINES = (
@@ -86,7 +86,7 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
         text = re.sub(_SECRET_IN_QUERY, rf'\1{MASK}', text)
     if '=' in text and 'passw' in text.lower():
         text = re.sub(_PASSWORD, rf'\1{MASK}', text)
-    if "Command '" in text:
+    if 'Command ' in text:
         text = re.sub(_ARGUMENTS, rf'\1{MASK}', text)
     return text
 

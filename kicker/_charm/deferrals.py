@@ -112,7 +112,9 @@ class Deferrals(ops.Object):
             event = arguments[0] if arguments else None  # The charm may call its handler too.
             if isinstance(event, ops.EventBase):
                 notice = _Notice(event.handle.path, path, method)
-                if (old := self._carried.get(notice)) and (wait := self._prolonged(old)):
+                # An older ops also comes to the events that were deferred during `reemit`.
+                old = self._carried.get(notice) or self._load().get(notice)
+                if old and (wait := self._prolonged(old)):
                     event.deferred = True
                     self._held.add(notice)
                     return self._remember(notice, wait)

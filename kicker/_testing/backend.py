@@ -6,7 +6,10 @@ import collections
 import dataclasses
 import datetime
 import random
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+import ops
 
 from .. import _reading
 from .._charm.backend import DesiredState, UnavailableError
@@ -68,8 +71,11 @@ class SimulatedBackend:
         self.ledger = _Ledger(self._revision_of)
         self.ledger.acknowledge(self.ledger.generation, {})  # It has been running for a while.
 
-    def attach(self, framework: object) -> None:
-        pass
+    def attach(self, framework: ops.Framework) -> None:
+        """A `Context` numbers events anew in each run, so one could overwrite a deferred one."""
+        paths = (path for path, _, _ in framework._storage.notices())
+        numbers = [int(found) for path in paths for found in re.findall(r'\[(\d+)\]$', path)]
+        framework._stored['event_count'] = max([framework._stored['event_count'], *numbers])
 
     def is_deferred_only(self) -> bool:
         return False

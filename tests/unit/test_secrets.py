@@ -91,7 +91,16 @@ def test_a_failed_command_shows_only_its_program(command, shown):
         (subprocess.CalledProcessError(-9, command), 'died with <Signals.SIGKILL: 9>.'),
         (subprocess.TimeoutExpired(command, 5), 'timed out after 5 seconds'),
     ]:
-        assert describe(error) == f"{type(error).__name__}: Command '{shown}' {end}"
+        quote = "'" if str(error).startswith("Command '") else ''
+        assert describe(error) == f'{type(error).__name__}: Command {quote}{shown}{quote} {end}'
+
+
+@pytest.mark.parametrize(
+    ('command', 'shown'), [("['db', 'hush']", "['db', ***]"), ('"db \'hush\'"', '"db ***"')]
+)
+def test_so_does_one_as_newer_pythons_write_it(command, shown):
+    end = 'returned non-zero exit status 1.'
+    assert redact(f'Command {command} {end}') == f'Command {shown} {end}'
 
 
 class InvalidToken(Exception):  # noqa: N818 (As cryptography names it.)

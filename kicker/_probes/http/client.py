@@ -28,8 +28,8 @@ _MAX_HEAD = 128 * 1024
 _MAX_AGE = 30.0
 _TLS_CLOSED = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
 _CLOSED = (ConnectionResetError, BrokenPipeError, *_TLS_CLOSED)
-# OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID and X509_V_ERR_CERT_HAS_EXPIRED.
-_OUT_OF_DATE = (9, 10)
+# OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID and X509_V_ERR_CERT_HAS_EXPIRED. Its own words vary.
+_OUT_OF_DATE = {9: 'certificate is not yet valid', 10: 'certificate has expired'}
 
 
 class CertificateDateError(ProbeError):
@@ -181,7 +181,8 @@ class Client(contextlib.AbstractContextManager['Client']):
             raise ConnectionResetError(0, 'connection closed') from None
         except ssl.SSLCertVerificationError as error:
             kind = CertificateDateError if error.verify_code in _OUT_OF_DATE else ProbeError
-            raise kind(f'cannot trust {self._subject}: {error.verify_message}') from None
+            why = _OUT_OF_DATE.get(error.verify_code, error.verify_message)
+            raise kind(f'cannot trust {self._subject}: {why}') from None
         except ssl.SSLError as error:
             why = (error.reason or 'unknown error').lower().replace('_', ' ')
             raise ProbeError(f'cannot speak TLS with {self._subject}: {why}') from None

@@ -17,7 +17,7 @@ note(f"after: {charm.extra.wait('db', timeout=100).state}")
 """
 
 DEFER = """
-note(f"ran {event.handle.kind}: {charm.kicker['service'].state}")
+note(f"ran {event.handle.kind}: {charm.kicker['service'].ready}")
 if not charm.kicker['service']:
     charm.kicker.defer(event, until='service')
 """
@@ -96,16 +96,16 @@ def test_deferred_events_wait_through_a_reboot_and_keep_their_order(unit):
         unit.ask_for_hook()
         unit.await_hook()
         faults.reboot(unit)  # Juju sends `start` again.
-        unit.await_note('ran start: not-ready')
+        unit.await_note('ran start: False')
         unit.change()
         unit.settle()
-        assert runs(unit) == ['ran config_changed: not-ready', 'ran start: not-ready']
+        assert runs(unit) == ['ran config_changed: False', 'ran start: False']
 
         unit.sh('systemctl start $1', unit.workload)
         unit.settle()
 
     last = [each.notes for each in unit.kicks() if each.notes][-1]
-    assert last == ['ran config_changed: ready', 'ran start: ready']
+    assert last == ['ran config_changed: True', 'ran start: True']
     assert len(runs(unit)) == 4
 
 

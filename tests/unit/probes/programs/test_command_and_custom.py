@@ -168,7 +168,7 @@ def test_an_exception_shows_options_that_only_look_secret(start):
 @pytest.mark.usefixtures('probes')
 @pytest.mark.parametrize(
     ('name', 'shown'),
-    [('runs', "'false', ***]' returned"), ('connects', 'host=db'), ('catches', 'exit status 1')],
+    [('runs', "['false', ***]"), ('connects', 'host=db'), ('catches', 'exit status 1')],
 )
 def test_a_secret_that_is_no_option_is_hidden_too(start, name, shown):
     feed = start(Custom(f'probes:{name}', period=NEVER))
