@@ -35,7 +35,7 @@ def test_a_unit_that_has_not_joined_installs_another_snap_afresh(cluster):
     cluster.deploy(CP, snap=str(build_snap(NEW)), **{'bootstrap-config': 'pod-cidr: junk'})
     cluster.deploy(WORKERS)
     cluster.integrate()
-    cluster.expect({CP: ('blocked', '^k8sd refuses bootstrap-config')})
+    cluster.expect({CP0: ('blocked', '^k8sd refuses bootstrap-config')})
 
     attach(cluster, CP, OLD)
     cluster.wait(lambda status: status.apps[CP].version == f'v{OLD}')

@@ -169,6 +169,8 @@ def test_a_full_disk_shows(cluster):
         cluster.expect({SECOND: ('waiting', '^disk: ')})
     finally:
         cluster.sh(SECOND, 'umount --lazy /var/lib/postgresql')
+    cluster.expect({SECOND: ('waiting', '^disk: /var/lib/postgresql is not mounted$')})
+    cluster.sh(SECOND, 'kicker forget /var/lib/postgresql')
     cluster.expect(PRIMARY)
 
 

@@ -44,7 +44,7 @@ systemctl disable --now tinyproxy
 systemctl stop redis-server
 mount -t tmpfs -o size=8m,nr_inodes=200 data /var/lib/redis
 chown redis: /var/lib/redis
-mkdir /srv/exported /srv/remote
+mkdir -p /srv/exported /srv/remote /var/lib/kicker/vitals-0/code
 bindfs /srv/exported /srv/remote
 ip address add 192.0.2.10/32 dev eth0
 systemctl enable --now nginx redis-server {' '.join(UNITS)}
