@@ -21,6 +21,8 @@ EVERY_KEY = '*'
 RECHECK = '~/recheck'
 # The timer of deferred events. It counts against no limit.
 DEFERRED = '~/deferred'
+# What logs and traces call those two.
+OWN_TIMERS = {RECHECK: 'a recheck', DEFERRED: 'a deferred event'}
 
 # What becomes of a principal's hook.
 Mode = Literal['kick', 'repair', 'report']

@@ -134,8 +134,7 @@ class Coordinator(ops.Object):
 
     def check(self, kicker: Registration, name: str) -> Reading:
         qualified = qualify(kicker.key, name)
-        self._asked_for.add(qualified)
-        watch = self._resolve(kicker, only=name).get(qualified, NOT_CONFIGURED)
+        watch = self._watch_to_probe(kicker, name)
         if isinstance(watch, Undefined):
             reading = watch.reading
         else:
@@ -157,8 +156,7 @@ class Coordinator(ops.Object):
     ) -> tuple[Reading, bool]:
         """Return the first fresh reading that is awaited and True, or the last one and False."""
         qualified, reading, is_found = qualify(kicker.key, name), UNREAD, False
-        self._asked_for.add(qualified)
-        watch = self._resolve(kicker, only=name).get(qualified, NOT_CONFIGURED)
+        watch = self._watch_to_probe(kicker, name)
         if isinstance(watch, Undefined):
             reading = watch.reading
         else:
@@ -323,6 +321,11 @@ class Coordinator(ops.Object):
             if split(name)[0] not in self.kickers:
                 logger.info('kicker: dropped the timer %s, whose Kicker is gone', name)
                 self.timers.cancel(name)
+
+    def _watch_to_probe(self, kicker: Registration, name: str) -> Resolved:
+        qualified = qualify(kicker.key, name)
+        self._asked_for.add(qualified)
+        return self._resolve(kicker, only=name).get(qualified, NOT_CONFIGURED)
 
     def _resolve(self, kicker: Registration, *, only: str | None = None) -> dict[str, Resolved]:
         resolved = kicker.definitions.resolve(lambda: self.expected_names(kicker), only=only)

@@ -156,7 +156,7 @@ class Kicker(ops.Object):
         require_watch(name, self._definitions.names)
         backend = self._coordinator.backend
         deadline = backend.now() + to_seconds('within', within, at_least=0.0)
-        gap = None if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+        gap = to_period(period)
         reading = self._coordinator.check(self._registration, name)
         if not reading and (left := deadline - backend.now()) > 0:
             self._coordinator.wait(self._registration, name, bool, left, gap)
@@ -194,7 +194,7 @@ class Kicker(ops.Object):
         """
         require_watch(name, self._definitions.names)
         seconds = to_seconds('timeout', timeout, at_least=0.0, endless=True)
-        gap = None if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+        gap = to_period(period)
         states = ('ready', 'not-ready') if state is None else (state,)
         if state not in ('ready', 'not-ready', None):
             raise ValueError(f"cannot wait for state={state!r}: expected 'ready' or 'not-ready'")
@@ -335,6 +335,10 @@ def _user_names(users: Iterable[str]) -> list[str]:
                 f'cannot take notices from {name!r}: expected a user name such as "postgres"'
             )
     return sorted(set(names))
+
+
+def to_period(value: Duration | None) -> float | None:
+    return None if value is None else to_seconds('period', value, at_least=MIN_PERIOD)
 
 
 def to_seconds(option: str, value: Duration, *, at_least: float, endless: bool = False) -> float:

@@ -10,9 +10,8 @@ from typing import TypeVar, cast
 
 from .._reading import Reading
 from .._text import describe
-from .._watches.base import MIN_PERIOD
 from . import backend
-from .kicker import Duration, to_seconds
+from .kicker import Duration, to_period, to_seconds
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def retry(
     if not callable(function):
         raise TypeError('cannot retry that: pass the function, and not its result')
     left = to_seconds('timeout', timeout, at_least=0.0, endless=True)
-    gap = _FIRST_GAP if period is None else to_seconds('period', period, at_least=MIN_PERIOD)
+    gap = to_period(period) or _FIRST_GAP
     if errors is None:
         errors = () if left == math.inf else Exception
     if is_simulated := bool(backend.overrides):  # Under `kicker.testing`, time does not pass.
@@ -58,8 +57,9 @@ def retry(
         except errors as error:
             if (left := left - (time.monotonic() - began)) <= 0:
                 raise
-            if describe(error) != last_error:
-                logger.info('kicker: retrying after %s', last_error := describe(error))
+            if (text := describe(error)) != last_error:
+                logger.info('kicker: retrying after %s', text)
+                last_error = text
         else:
             left -= time.monotonic() - began
             if left <= 0 or not (isinstance(result, bool | Reading) and not result):

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 from opentelemetry import trace  # ops has imported this already.
 
-from .._names import DEFERRED, RECHECK
+from .._names import OWN_TIMERS
 from .._text import listed
 
 if TYPE_CHECKING:
     from .._protocol.messages import Snapshot
-
-_OWN_TIMERS = {RECHECK: 'a recheck', DEFERRED: 'a deferred event'}
 
 
 def span_of(snapshot: Snapshot) -> contextlib.AbstractContextManager[object]:
@@ -39,7 +37,7 @@ def _causes(snapshot: Snapshot) -> list[str]:
     """In the words of `kicker log`."""
     return [
         *sorted(snapshot['changed']),
-        *(_OWN_TIMERS.get(name, f'timer {name}') for name in snapshot['fired']),
+        *(OWN_TIMERS.get(name, f'timer {name}') for name in snapshot['fired']),
         *(f'notice {name}' for name in sorted(snapshot['notices'])),
         *(['leader work'] if snapshot['leader_work'] else []),
     ] or ['a request']

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import random
 import shlex
 import sys
 import time
@@ -128,6 +129,20 @@ class OwnRoute(JujuRoute):
 
     def _phase_hold(self) -> str | None:
         return _phase.hold(self._charm_folder)
+
+
+class StatusRoute(OwnRoute):
+    """For a command that only sets the unit's status. It has a ledger of its own."""
+
+    mode = 'report'
+
+    def __init__(self, paths: Paths, charm_folder: Path, wake: Callable[[], None]) -> None:
+        super().__init__(paths, paths.unit, charm_folder, wake)
+        self.ledger = Ledger(uptime, random.Random())
+        self.ledger.acknowledge(self.ledger.generation, {})  # Nothing is owed at first.
+
+    def _script(self, call: str, **variables: object) -> str:
+        return super()._script(call, generation=self.ledger.generation, **variables)
 
 
 class PrincipalRoute(JujuRoute):

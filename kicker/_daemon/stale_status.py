@@ -17,9 +17,8 @@ from pathlib import Path
 from .. import _phase
 from .._clock import uptime
 from .._delivery.courier import Acknowledgement, Courier, Failure
-from .._delivery.ledger import Ledger
 from .._paths import Paths
-from .routes import OwnRoute
+from .routes import StatusRoute
 
 # A failure that a quick retry cures is not worth two entries in the status history. Nor is one
 # that a user's notice causes, which the third try leaves out.
@@ -31,9 +30,8 @@ class StaleStatus:
     def __init__(self, paths: Paths, charm_folder: Path, wake: Callable[[], None]) -> None:
         self._flag = paths.stale_flag
         self._charm_folder = charm_folder
-        self._ledger = Ledger(uptime, random.Random())
-        self._ledger.acknowledge(self._ledger.generation, {})
-        self.route = _MarkRoute(paths, charm_folder, self._ledger, wake)
+        self.route = _MarkRoute(paths, charm_folder, wake)
+        self._ledger = self.route.ledger
         self.courier = Courier(self._ledger, self.route, uptime, random.Random(), self._on_outcome)
         self._failures = 0
         if self._flag.exists():  # It stands until this daemon has seen a kick end.
@@ -75,15 +73,11 @@ class StaleStatus:
             self.route.was_held(outcome.reason)
 
 
-class _MarkRoute(OwnRoute):
-    _shell_files = (*OwnRoute._shell_files, 'kick_mark.sh')
-    mode = 'report'
+class _MarkRoute(StatusRoute):
+    _shell_files = (*StatusRoute._shell_files, 'kick_mark.sh')
 
-    def __init__(
-        self, paths: Paths, charm_folder: Path, ledger: Ledger, wake: Callable[[], None]
-    ) -> None:
-        super().__init__(paths, paths.unit, charm_folder, wake)
-        self._ledger = ledger
+    def __init__(self, paths: Paths, charm_folder: Path, wake: Callable[[], None]) -> None:
+        super().__init__(paths, charm_folder, wake)
         self.change: str | None = 'remove'
         """The last that was asked for."""
 
@@ -101,6 +95,5 @@ class _MarkRoute(OwnRoute):
             code=Path(__file__).resolve().parents[2],
             flag=self._paths.stale_flag,
             change=self.change,
-            generation=self._ledger.generation,
             **variables,
         )

@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 
 from .. import _reading
 from .._json import ReadingJson
-from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, RECHECK, LimitError
+from .._names import DEFERRED, EVERY_KEY, MAX_PER_UNIT, OWN_TIMERS, LimitError
 from .._protocol.messages import LedgerSnapshot, NoticeJson, PrincipalField, Transitions
 from .._protocol.notices import limit_for, refusal, sender_of
 from .._protocol.settings import as_text
@@ -377,8 +377,6 @@ def _describe(kind: Kind, name: str) -> str:
         return 'leader work'
     if kind == 'principal':
         return f"the principal's {name}"
-    if name == RECHECK:
-        return 'a recheck'
-    if name == DEFERRED:
-        return 'a deferred event'
+    if name in OWN_TIMERS:
+        return OWN_TIMERS[name]
     return name if kind == 'watch' else f'{kind} {name}'

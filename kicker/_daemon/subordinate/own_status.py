@@ -12,10 +12,9 @@ from pathlib import Path
 
 from ..._clock import uptime
 from ..._delivery.courier import Acknowledgement, Courier, Failure
-from ..._delivery.ledger import Ledger
 from ..._paths import Paths
 from ..._reading import Reading
-from ..routes import OwnRoute
+from ..routes import StatusRoute
 
 # `systemctl stop` and then `start`, in a script, leaves a service down for less than this.
 SETTLE = 0.03
@@ -29,9 +28,8 @@ class OwnStatus:
         wake: Callable[[], None],
         on_set: Callable[[], None],
     ) -> None:
-        self._ledger = Ledger(uptime, random.Random())
-        self._ledger.acknowledge(self._ledger.generation, {})
-        self._route = _StatusRoute(paths, charm_folder, self._ledger, wake)
+        self._route = _VerdictRoute(paths, charm_folder, wake)
+        self._ledger = self._route.ledger
         self._courier = Courier(
             self._ledger, self._route, uptime, random.Random(), self._on_outcome
         )
@@ -76,15 +74,11 @@ def _status(verdict: Reading, active_message: str) -> tuple[str, str]:
     return ('active', active_message) if verdict else ('waiting', verdict.reason)
 
 
-class _StatusRoute(OwnRoute):
-    _shell_files = (*OwnRoute._shell_files, 'kick_status.sh')
-    mode = 'report'
+class _VerdictRoute(StatusRoute):
+    _shell_files = (*StatusRoute._shell_files, 'kick_status.sh')
 
-    def __init__(
-        self, paths: Paths, charm_folder: Path, ledger: Ledger, wake: Callable[[], None]
-    ) -> None:
-        super().__init__(paths, paths.unit, charm_folder, wake)
-        self._ledger = ledger
+    def __init__(self, paths: Paths, charm_folder: Path, wake: Callable[[], None]) -> None:
+        super().__init__(paths, charm_folder, wake)
         self.status: tuple[str, str] | None = None
         self.not_before = 0.0
 
@@ -98,7 +92,6 @@ class _StatusRoute(OwnRoute):
             f'settle; {call}',
             status=status,
             message=message,
-            generation=self._ledger.generation,
             not_before=round(self.not_before * 1e6),
             **variables,
         )
