@@ -16,6 +16,7 @@ import math
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable
 
 from watchdog import events
@@ -30,6 +31,8 @@ from .pattern_search import MAX_PLACES, Folder
 logger = logging.getLogger(__name__)
 # It warns of lost events, which `_MAX_EVENTS` makes up for.
 logging.getLogger('watchdog').setLevel(logging.ERROR)
+# It warns when it meets a folder again, after a rename or through a bind mount. Both are handled.
+warnings.filterwarnings('ignore', 'Callback with id', RuntimeWarning, 'watchdog')
 
 # Each folder or tree takes a thread. Before watchdog 7 it takes two, and one of the 128 inotify
 # instances that all of root's processes share.
@@ -176,6 +179,7 @@ class _Observation:
         self._began, self._events = time.monotonic(), 0
         self._lock, self._cleanup = threading.Lock(), contextlib.ExitStack()
         self._taken, self._stopped = 0, False
+        self._has_aliases = False
 
     @property
     def age(self) -> float:
@@ -191,7 +195,9 @@ class _Observation:
         with self._lock:
             if self._stopped:
                 return 0.0
-            self._check_cost()
+            self._take_quota()
+            # watchdog names a folder by just one of its paths, which may be a hidden one.
+            self._has_aliases = _has_aliases(self._walk_trees())
             # Otherwise a file that is moved in would pass for one that is still being written.
             observer = InotifyObserver(generate_full_events=True)
             observer.start()
@@ -219,22 +225,28 @@ class _Observation:
                 self._quota.release()
             self._cleanup.close()
 
-    def _check_cost(self) -> None:
+    def _take_quota(self) -> None:
         for _ in self.folders:
             if not self._quota.acquire(blocking=False):
                 raise _TooCostlyError(f'patterns list over {_MAX_PER_PROCESS} folders in all')
             self._taken += 1
+
+    def _walk_trees(self) -> list[str]:
         # watchdog also takes the hidden folders, which `**` leaves out.
         trees = (os.walk(folder.path) for folder in self.folders if folder.recursive)
-        if any(itertools.islice(itertools.chain.from_iterable(trees), MAX_PLACES, None)):
+        steps = itertools.islice(itertools.chain.from_iterable(trees), MAX_PLACES + 1)
+        paths = [path for path, _, _ in steps]
+        if len(paths) > MAX_PLACES:
             raise _TooCostlyError(f'it has over {MAX_PLACES} folders, with the hidden ones')
+        return paths
 
     def _on_event(self, folder: Folder, event: events.FileSystemEvent) -> None:
         if self.is_used_up:
             return
         self._events += 1
         paths = [os.fsdecode(path) for path in (event.src_path, event.dest_path) if path]
-        if not self.is_used_up and all(_is_left_out(path, folder) for path in paths):
+        is_left_out = not self._has_aliases and all(_is_left_out(path, folder) for path in paths)
+        if is_left_out and not self.is_used_up:
             return
         names = [os.path.basename(path) for path in paths]
         # A tree that has changed is counted again, and watchdog 6 misses a folder that moves in.
@@ -242,6 +254,11 @@ class _Observation:
             self._notify(None)
         elif any(fnmatch.filter(names, pattern) for pattern in folder.patterns):
             self._notify(event)
+
+
+def _has_aliases(paths: list[str]) -> bool:
+    """Whether two of these are one folder, as a bind mount and its source are."""
+    return len({(stat.st_dev, stat.st_ino) for stat in map(os.stat, paths)}) < len(paths)
 
 
 def _is_left_out(path: str, folder: Folder) -> bool:

@@ -287,3 +287,15 @@ def test_a_mount_and_an_unmount_are_seen_at_once(machine, start):
     for feed in files:
         feed.until('not-ready')
     disk.until('not-ready', '/srv/volume is not mounted', problems=['unmounted'])
+
+
+def test_a_folder_that_is_also_mounted_in_a_hidden_one_is_followed(machine, start):
+    sh(machine, 'mkdir -p /srv/twice/data /srv/twice/.backup/data')
+    sh(machine, 'mount --bind /srv/twice/data /srv/twice/.backup/data')
+    feed = start(File('/srv/twice/**/flag', glob=True, period=NEVER))
+    feed.until('not-ready')
+    for _ in range(3):  # The probes of its start may see the first change by chance.
+        sh(machine, 'touch /srv/twice/data/flag')
+        feed.until('ready', matches=['/srv/twice/data/flag'])
+        sh(machine, 'rm /srv/twice/data/flag')
+        feed.until('not-ready')
