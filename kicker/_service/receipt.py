@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import marshal
 import os
 import sys
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ class Receipt(NamedTuple):
 
 def is_current(paths: Paths, charm_folder: Path, needs: Needs, *, any_code: bool = False) -> bool:
     """With `any_code`, a whole copy will do even if the charm's files have changed since."""
-    receipt, library = Receipt.load(paths), list(_files_under(_PACKAGE))
+    receipt, library = Receipt.load(paths), _files_under(_PACKAGE)
     return (
         receipt is not None
         and receipt.needs == needs
@@ -80,7 +81,7 @@ def _unit_files(paths: Paths, needs: Needs) -> list[Path]:
 
 def fingerprint(charm_folder: Path, needs: Needs) -> int:
     """Describe the charm's code as it is now."""
-    return _fingerprint(list(_files_under(_PACKAGE)), charm_folder, needs)
+    return _fingerprint(_files_under(_PACKAGE), charm_folder, needs)
 
 
 def python() -> str:
@@ -92,7 +93,8 @@ def _fingerprint(library: list[_File], charm_folder: Path, needs: Needs) -> int:
     folders = [charm_folder / 'src', charm_folder / 'lib'] if needs.charm_code else []
     files = library + [file for folder in folders for file in _files_under(str(folder))]
     facts = (python(), str(charm_folder), _phase.charm_url(charm_folder), sorted(files))
-    return zlib.crc32(ascii(facts).encode())
+    # Version 2 is the last whose bytes depend on the values alone.
+    return zlib.crc32(marshal.dumps(facts, 2))
 
 
 def _checksum(files: list[Path]) -> int | None:
@@ -109,15 +111,18 @@ def _is_whole(copy: Path, library: list[_File], copied: list[str]) -> bool:
     return wanted <= found and all((copy / name).exists() for name in copied)
 
 
-def _files_under(folder: str, prefix: str = '') -> Iterator[_File]:
-    try:
-        entries = list(os.scandir(folder))
-    except OSError:
-        return
-    for entry in entries:
-        if entry.is_dir():
-            if entry.name != '__pycache__':
-                yield from _files_under(entry.path, f'{prefix}{entry.name}/')
-        elif entry.is_file():
-            status = entry.stat()
-            yield prefix + entry.name, status.st_size, status.st_mtime_ns
+def _files_under(folder: str, prefix: str = '') -> list[_File]:
+    files: list[_File] = []
+    with contextlib.suppress(OSError):
+        # Every hook does this, and by descriptor the kernel need not resolve each whole path.
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for entry in list(os.scandir(descriptor)):
+                if entry.is_file():
+                    status = entry.stat()
+                    files.append((prefix + entry.name, status.st_size, status.st_mtime_ns))
+                elif entry.is_dir() and entry.name != '__pycache__':
+                    files += _files_under(f'{folder}/{entry.name}', f'{prefix}{entry.name}/')
+        finally:
+            os.close(descriptor)
+    return files
