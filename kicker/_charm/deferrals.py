@@ -22,6 +22,8 @@ _FIRST_RETRY, _LAST_RETRY = 1.0, 60.0
 # For one that is deferred again each time its watch is ready, perhaps because it restarts the
 # workload. At the longest it runs as often as at Juju's `update-status`.
 _FIRST_REST, _REST_FACTOR, _LAST_REST = 1.0, 4, 300.0
+# Less of a rest than this is not worth another kick.
+_NEGLIGIBLE = 0.01
 
 
 class _Notice(NamedTuple):
@@ -58,6 +60,7 @@ class Deferrals(ops.Object):
         self._dispatch = dispatch
         self._carried: dict[_Notice, _Wait] = {}  # From earlier dispatches.
         self._held: set[_Notice] = set()
+        self._resting: set[str] = set()  # Watches whose later events must wait their turn.
         self._sees_repeats = False
         self.begin_dispatch()
 
@@ -92,7 +95,7 @@ class Deferrals(ops.Object):
     @contextlib.contextmanager
     def holding_back(self) -> Generator[None]:
         """Have ops's `reemit` pass over the events whose watch is not ready."""
-        self._carried, self._held = self._load(), set()
+        self._carried, self._held, self._resting = self._load(), set(), set()
         if self._carried:
             self.had_any = True
             self._stored.waits = []  # Each that still waits is entered anew.
@@ -135,17 +138,17 @@ class Deferrals(ops.Object):
         if (is_ready := self._dispatch.is_ready(wait.watch)) is False:
             self.awaited.add(wait.watch)  # The daemon may be a new one.
             return wait._replace(rested_at=None)
-        if not (is_ready and wait.rest):  # Without a reading, it is for the handler to decide.
+        if not is_ready:  # Without a reading, it is for the handler to decide.
             return None
         now = self._dispatch.backend.now()
-        if wait.rested_at is None:
-            self._kick_within(wait.rest)
-            return wait._replace(rested_at=now + wait.rest)
+        rested_at = now + wait.rest if wait.rested_at is None else wait.rested_at
         # The clock starts anew at a reboot.
-        if self._dispatch.is_kick_for_deferred() or not 0 < wait.rested_at - now <= wait.rest + 1:
-            return None
-        self._kick_within(wait.rested_at - now)
-        return wait
+        if _NEGLIGIBLE < rested_at - now <= wait.rest + 1:
+            self._kick_within(rested_at - now)
+            if wait.rest < _LAST_REST:  # One that never gets through must not starve the others.
+                self._resting.add(wait.watch)
+            return wait._replace(rested_at=rested_at)
+        return wait if wait.watch in self._resting else None
 
     def _look_out_for_repeats(self) -> None:
         """ops drops an event that equals a deferred one, whose handler it takes to have just run.

@@ -13,9 +13,14 @@ if TYPE_CHECKING:
 
 class _Scheduled:
     def __init__(
-        self, due: float, every: float | None, jitter: float, data: Mapping[str, Any] | None
+        self,
+        at: float,
+        after: float,
+        every: float | None,
+        jitter: float,
+        data: Mapping[str, Any] | None,
     ) -> None:
-        self.due, self.every, self.jitter, self.data = due, every, jitter, data
+        self.at, self.after, self.every, self.jitter, self.data = at, after, every, jitter, data
 
 
 class TimerChanges:
@@ -36,10 +41,10 @@ class TimerChanges:
         others = (set(armed) - self._cancelled | self._scheduled.keys()) - {name, DEFERRED}
         if len(others) >= MAX_PER_UNIT:
             raise ValueError(f'cannot schedule {name!r}: a unit may have {MAX_PER_UNIT} timers')
-        self._scheduled[name] = _Scheduled(self._clock() + after, every, jitter, data)
+        self._scheduled[name] = _Scheduled(self._clock(), after, every, jitter, data)
 
     def schedule_for_deferred(self, after: float) -> None:
-        self._scheduled[DEFERRED] = _Scheduled(self._clock() + after, None, 0.0, None)
+        self._scheduled[DEFERRED] = _Scheduled(self._clock(), after, None, 0.0, None)
 
     def cancel(self, name: str) -> None:
         self._cancelled.add(name)
@@ -60,7 +65,7 @@ class TimerChanges:
             operation: Schedule = {
                 'do': 'schedule',
                 'name': name,
-                'after': timer.due - self._clock(),
+                'after': timer.after - (self._clock() - timer.at),
                 'every': timer.every,
                 'jitter': timer.jitter,
                 'handling': name in handling,

@@ -20,7 +20,7 @@ from .._delivery.ledger import Ledger
 from .._delivery.problems import Problem, problems_of
 from .._delivery.readiness import readiness
 from .._delivery.verdict import verdict
-from .._names import split
+from .._names import DEFERRED, split
 from .._protocol.messages import Snapshot
 from .._protocol.metrics import PORTS
 from .._protocol.settings import Settings, digest
@@ -55,6 +55,7 @@ class _Ledger(Ledger):
 class SimulatedBackend:
     def __init__(self, health: Callable[[], Reading], principal_unit: str) -> None:
         self._health = health
+        self._now = 0.0
         self._given: dict[str, Reading] = {}
         self._watch_set = WatchSet(self._probe, lambda name, reading: None)
         self._settings = Settings()
@@ -81,7 +82,14 @@ class SimulatedBackend:
         return False
 
     def now(self) -> float:
-        return 0.0
+        return self._now
+
+    def fire_deferred(self) -> None:
+        """Let the time pass that deferred events wait for. To all else, no time passes."""
+        if timer := self.ledger.timers.get(DEFERRED):
+            self._now += timer.due
+            self.ledger.cancel(DEFERRED)
+            self.ledger.fire(DEFERRED)
 
     def give(self, name: str, reading: Reading) -> None:
         """Record a reading. For a watch that is not defined, the next dispatch may define it."""
@@ -124,6 +132,7 @@ class SimulatedBackend:
             'definitions': dict.fromkeys({*self.watches, *self.ledger.readings}),
             'health': _reading.to_json(health),
         }
+        snapshot['changed'] = dict.fromkeys(snapshot['changed'], self._now)
         if self._settings.metrics:
             snapshot['metrics_port'] = PORTS[0]
         return {**snapshot, **self.ledger.show_transitions()} if self.in_kick else snapshot

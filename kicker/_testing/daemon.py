@@ -234,9 +234,7 @@ class Daemon:
         self._commit_requests()
 
     def _kick(self, state: testing.State | None) -> testing.State | None:
-        if DEFERRED in (ledger := self._backend.ledger).timers:  # Its time passes with any kick.
-            ledger.cancel(DEFERRED)
-            ledger.fire(DEFERRED)
+        self._backend.fire_deferred()
         self._backend.in_kick = True
         try:
             if self._harness:
