@@ -49,7 +49,7 @@ class HTTPProbe(Probe):
         self._contexts: dict[bool, ssl.SSLContext] = {}
 
     async def read(self) -> Reading:
-        self._attempts, self._contexts = [], {}
+        self._attempts, self._contexts, self.min_gap = [], {}, Probe.min_gap
         self._resolver.begin_probe()
         return await race.first_answer(self.host, self._watch.url, self._ask)
 
@@ -123,8 +123,9 @@ class HTTPProbe(Probe):
 
     async def _judge(self, client: Client, status: int, subject: str) -> Reading:
         watch = self._watch
-        self.min_gap = _REFUSED_GAP if status in _REFUSALS else Probe.min_gap
         if status not in (watch.status or range(200, 300)):
+            if status in _REFUSALS:
+                self.min_gap = _REFUSED_GAP
             reason = f'{subject} answered {status}'
             try:
                 document = parse_json(await client.read_all(), subject) if watch.fields else None

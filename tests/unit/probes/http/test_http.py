@@ -45,6 +45,21 @@ def test_the_status_decides(start, serve, status, wanted, state):
     assert start(HTTP(server.url, status=wanted)).until().state == state
 
 
+@pytest.mark.parametrize('answer', [reply(status=401), None], ids=['accepted', 'gone'])
+def test_only_a_standing_refusal_slows_a_wait(start, serve, monitor, monkeypatch, answer):
+    monkeypatch.setattr('kicker._probes.http.probe._REFUSED_GAP', NEVER)
+    server = serve(lambda request: reply(status=403))
+    feed = start(HTTP(server.url, status=[200, 401], period=NEVER))
+    feed.until('not-ready', '403')
+    server.handler = lambda request: answer
+    feed.check()
+    asked = len(server.requests)
+
+    monitor.call(lambda: feed.runner.next_report(0.0, None) and None)
+
+    eventually(lambda: len(server.requests) > asked)
+
+
 def test_credentials_are_sent_and_never_shown_and_proxies_ignored(
     start, serve, closed, monkeypatch
 ):
