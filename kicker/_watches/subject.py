@@ -59,16 +59,19 @@ def _command_line(argv: Sequence[str]) -> list[str]:
     """Long options are judged by their names. Short ones mean what the program makes of them."""
     options: list[str] = []
     rest: list[str] = []
+    has_certificate = any(word.startswith('--cert') for word in argv)
+
+    def takes_credential(word: str) -> bool:
+        name = word.partition('=')[0]
+        if name == '--key':
+            return has_certificate
+        return bool(re.fullmatch(r'--(?!no-)[\w-]+', name) and re.search(_CREDENTIAL, name))
+
     for before, word in itertools.pairwise(['', *argv]):
-        if _takes_credential(before) and '=' not in before and not word.startswith('--'):
+        if takes_credential(before) and '=' not in before and not word.startswith('--'):
             continue
         if not word.startswith('--'):
             rest.append(word)
-        elif not _takes_credential(word):
+        elif not takes_credential(word):
             options.append(redact_settings(word))
     return [redact_settings(' '.join(rest)), *options]
-
-
-def _takes_credential(word: str) -> bool:
-    name = word.partition('=')[0]
-    return bool(re.fullmatch(r'--(?!no-)[\w-]+', name) and re.search(_CREDENTIAL, name))
