@@ -56,7 +56,13 @@ def test_a_control_plane_joins_with_what_the_cluster_was_bootstrapped_with():
 @pytest.mark.parametrize(
     ('config', 'cause'),
     [
-        ('ca-key: SECRET\n\tpod-cidr: x', 'line 2 is not YAML'),
+        ('ca-key: SECRET\n\tpod-cidr: x', r"line 2 is not YAML: found character '\t' that"),
+        ('x: *SECRET', 'line 1 is not YAML: found undefined alias ***'),
+        ('x: !SECRET', 'for the tag ***'),
+        *(
+            (f'x: !!{tag} SECRET', 'not plain YAML')
+            for tag in ('int', 'float', 'bool', 'timestamp')
+        ),
         ('pod-cidr=10.9.0.0/16', 'it must be a mapping'),
         ('extra-sans: api.example.test', 'extra-sans must be a list'),
         ('cluster-config: {dns: false}', 'dns must be a mapping'),
@@ -76,7 +82,7 @@ def test_an_invalid_bootstrap_config_blocks_with_its_cause_and_nothing_is_bootst
 
     assert (unit.status[0], unit.k8sd.configs) == ('blocked', [])
     assert cause in unit.status[1]
-    assert 'SECRET' not in unit.status[1]
+    assert 'SECRET' not in unit.status[1].upper()
     assert len(unit.configure(**{'bootstrap-config': CONFIG}).k8sd.configs) == 1
 
 

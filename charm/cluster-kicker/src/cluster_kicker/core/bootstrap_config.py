@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, TypeGuard
 
@@ -16,6 +17,7 @@ _FEATURES = ('network', 'dns', 'gateway', 'local-storage')  # As `k8s bootstrap`
 # The charm probes this port, and watches this datastore's service.
 _FIXED = {'secure-port': 6443, 'datastore-type': 'etcd'}
 _FOR_EACH_NODE = ('extra-sans', 'extra-node-', 'containerd-base-dir', 'disable-system-tuning')
+_NOT_PLAIN = 'it is not plain YAML with text for keys'
 
 
 def parse(text: str) -> str:
@@ -24,19 +26,15 @@ def parse(text: str) -> str:
         return EMPTY
     if len(text) > MAX_SIZE:
         raise ValueError(f'it is longer than {MAX_SIZE} characters')
+    config, raw = _load(text)
+    if config is None:
+        return EMPTY
+    _check(config)
     try:
-        config = yaml.safe_load(text)
-        if config is None:
-            return EMPTY
-        _check(config)
-        _keep_as_text(config, yaml.load(text, yaml.BaseLoader))
+        _keep_as_text(config, raw)
         return _dumps({key: value for key, value in config.items() if value is not None})
-    # str(error) quotes the line, which may hold a private key.
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ValueError(f'line {line} is not YAML: {error.problem}') from None
-    except (yaml.YAMLError, RecursionError, TypeError):
-        raise ValueError('it is not plain YAML with text for keys') from None
+    except (RecursionError, TypeError):
+        raise ValueError(_NOT_PLAIN) from None
 
 
 def changed_keys(before: str, after: str) -> list[str]:
@@ -57,6 +55,19 @@ def for_join(config: str, names: Iterable[str]) -> dict[str, object]:
     """Return the per-node settings, which k8sd needs again each time a control plane joins."""
     own = {k: value for k, value in json.loads(config).items() if k.startswith(_FOR_EACH_NODE)}
     return _with_names(own, names)
+
+
+def _load(text: str) -> tuple[Any, Any]:
+    """Return it with types, and as text. PyYAML's errors quote values, which may be secrets."""
+    try:
+        return yaml.safe_load(text), yaml.load(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        quoted = r"""('\\?.')|['"].*"""  # One character, such as a tab, may be shown.
+        problem = re.sub(quoted, lambda found: found[1] or '***', error.problem or '')
+        raise ValueError(f'line {line} is not YAML: {problem}') from None
+    except Exception:  # A tag such as `!!bool` before a bad value raises all kinds.
+        raise ValueError(_NOT_PLAIN) from None
 
 
 def _with_names(config: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
