@@ -112,7 +112,7 @@ def test_runs_that_a_timer_starts(machine, start):
     ('name', 'lines', 'run'),
     [
         ('killed', "ExecStart=sh -c 'kill -9 $$$$'", ('signal', -9)),
-        ('late', 'TimeoutStartSec=0.1\nExecStart=sleep 60', ('timeout', -15)),
+        ('late', 'TimeoutStartSec=1\nExecStart=\nExecStart=sleep 60', ('timeout', -15)),
         ('unprepared', 'ExecStartPre=false', ('exit-code', None)),
         ('needy', '[Unit]\nRequires=broken.service\nAfter=broken.service', ('dependency', None)),
         ('asserting', '[Unit]\nAssertPathExists=/absent', ('assert', None)),
