@@ -33,11 +33,18 @@ _QUOTED = r"""\\".*?(?:\\"|$)|b?'(?:[^'\\]|\\.|'')*'?|"(?:[^"\\]|\\.)*"?"""
 # A quote ends a bare value, unless a letter or digit follows it. So does a query's next setting.
 _VALUE = rf"""(?:{_QUOTED}|\[[^\]]*\]?|(?:(?!&[\w-]+=)[^\s'"]|['"]+[a-z0-9])+)"""
 _PASSWORD = rf'(?i)(passw(?:or)?d=)(?![=>]){_VALUE}'
-# As `subprocess` quotes a command that failed. Any argument may be a password. A long line may
-# have lost its end. Python 3.15 puts no quotes around a list.
+# As `subprocess` quotes a command that failed. Any argument may be a password, so only a program
+# that plainly comes first is shown. Python 3.15 puts no quotes around a list.
+_FAILED = r'(?:returned non-zero|died with|timed out)'
+_BEFORE_ARGUMENTS = (
+    r"""'?[\[(](?:\w+\()?b?['"][^,\]]{1,200}, """,
+    r"""b?['"](?:[^\s'=\[(]+ |(?=\w+=))""",
+    rf"""(?!\S+ {_FAILED})(?:b?['"][\[(]?|[\[(])""",
+)
+# A long line may have lost its end.
 _ARGUMENTS = (
-    r"""(\bCommand (?:'?[\[(][^,\]]{1,200}, |b?['"](?:[^\s'=\[(]+ |(?=\w+=))))"""
-    r"""(?:.{1,500}?(?=(?:[\])]'?|['"]) (?:returned non-zero|died with|timed out))|.{500,})"""
+    rf"""(\bCommand (?:{'|'.join(_BEFORE_ARGUMENTS)}))"""
+    rf"""(?:.{{1,500}}?(?=(?:[\])]'?|['"]) {_FAILED})|.{{500,}})"""
 )
 # In each, the group is what leads up to the secret.
 _SECRETS_IN_LINES = (
@@ -72,8 +79,8 @@ _SECRETS_IN_LINES = (
 _BASE64, _KEY_LINE = r'[A-Za-z0-9+/]+=*', 60
 # A longer one is not part of another by chance.
 _PLAIN_WORD = 12
-# A word also starts after `-p`, `\n` or `%20`.
-_WORD_START = r'(?:(?<!\w)|(?<=(?<!\w)-[a-zA-Z])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))'
+# A word also starts after `_`, `-p`, `\n` or `%20`.
+_WORD_START = r'(?:(?<![^\W_])|(?<=(?<!\w)-[a-zA-Z])|(?<=\\[nrt])|(?<=%[\da-fA-F]{2}))'
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
@@ -103,7 +110,7 @@ def mask_known(text: str, secrets: Iterable[str]) -> str:
             continue
         # These are masked only as whole words, or they would match within ordinary ones.
         if len(line) <= 3 or (len(line) <= _PLAIN_WORD and (line.isalpha() or line.isdigit())):
-            forms = rf'{_WORD_START}({forms})(?!\w)'
+            forms = rf'{_WORD_START}({forms})(?![^\W_])'
         text = re.sub(forms, MASK, text)
     return text
 

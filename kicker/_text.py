@@ -22,16 +22,21 @@ def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:
         text = text.decode(errors='replace')
     text = text[: limit * 16]  # Megabytes of junk should not cost megabytes of work.
     if not text.isprintable():
-        text = ' '.join(re.sub(_TERMINAL_ESCAPE, '', text).split())
+        text = ' '.join(without_colours(text).split())
         text = ''.join(c if c.isprintable() else '\N{REPLACEMENT CHARACTER}' for c in text)
     text = redact(text).strip()
     return text if len(text) <= limit else text[: limit - 1] + '…'
 
 
+def without_colours(text: str) -> str:
+    """Drop terminal escapes. Do so before masking, since they may touch or split a secret."""
+    return re.sub(_TERMINAL_ESCAPE, '', text)
+
+
 def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
     """Name an exception and its message on one line, without secrets."""
     # An object's address would make each failure a change.
-    message = re.sub(r' at 0x[0-9a-f]+', '', mask_known(str(error), secrets))
+    message = re.sub(r' at 0x[0-9a-f]+', '', mask_known(without_colours(str(error)), secrets))
     # The name stays out of it, or what follows `InvalidToken:` would count as a secret.
     message = redact_settings(one_line(message, 4 * MAX_LINE))
     return one_line(f'{type(error).__name__}: {message}' if message else type(error).__name__)
@@ -46,8 +51,7 @@ def listed(items: Sequence[str], most: int = 3) -> str:
 def last_lines(text: str, secrets: Iterable[str] = ()) -> str:
     """Return the end of a program's output, as a few printable lines without secrets."""
     lines = [line for line in text.splitlines() if line.strip()][-_MAX_LINES:]
-    # Colours go first, since they may stand in the middle of a secret.
-    masked = mask_known(re.sub(_TERMINAL_ESCAPE, '', '\n'.join(lines)), secrets)
+    masked = mask_known(without_colours('\n'.join(lines)), secrets)
     return '\n'.join(
         _indent_of(line) + one_line(redact_settings(line.lstrip()[: 4 * MAX_LINE]))
         for line in masked.splitlines()

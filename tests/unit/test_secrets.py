@@ -83,6 +83,9 @@ def test_a_query_has_the_secret_names_of_a_setting(hide, name):
         ('db login \\\n hush', 'db ***'),
         ('X=hush db', '***'),
         (['db'], "['db']"),
+        ('db', 'db'),
+        (['db login hush'], '[***]'),
+        ('(cd /srv; db login hush, x)', '(***)'),
     ],
 )
 def test_a_failed_command_shows_only_its_program(command, shown):
@@ -101,6 +104,15 @@ def test_a_failed_command_shows_only_its_program(command, shown):
 def test_so_does_one_as_newer_pythons_write_it(command, shown):
     end = 'returned non-zero exit status 1.'
     assert redact(f'Command {command} {end}') == f'Command {shown} {end}'
+
+
+@pytest.mark.parametrize(
+    'script', ['\nset -e\ndb login hush', "'/opt/my db' hush", '[ x ] && a hush']
+)
+def test_a_failed_script_shows_no_argument_however_it_begins(script):
+    text = describe(subprocess.CalledProcessError(1, script))
+    assert 'hush' not in text
+    assert text.endswith('returned non-zero exit status 1.')
 
 
 class InvalidToken(Exception):  # noqa: N818 (As cryptography names it.)

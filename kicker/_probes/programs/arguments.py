@@ -49,6 +49,9 @@ _PARTS = [
     )
 ]
 _MAX_DEPTH = 4
+# A pipe, a file, a descriptor or a substitution may take what is printed to another program.
+_PASSED_ON = r'(?<!\|)\|(?!\|)|\)|>(?!& [12]\b)'
+_ALL_PASSED_ON = r'`|\bexec +1?<?>'
 
 
 def secrets_in(argv: Sequence[str]) -> set[str]:
@@ -100,9 +103,8 @@ def _words_of_script(script: str, is_outermost: bool) -> Iterator[str]:
         if not re.fullmatch(r'[;&|()\n]+', token):
             command.append(token)
         elif command:
-            # A pipe, a file or a substitution may take what it prints to another program.
             rest = ' '.join([*command, *tokens[index:]])
-            is_passed_on = '`' in script or re.search(r'(?<!\|)\|(?!\|)|\)|>(?!&)', rest)
+            is_passed_on = re.search(_ALL_PASSED_ON, script) or re.search(_PASSED_ON, rest)
             yield from _words_of_command(command, is_shown=is_outermost and not is_passed_on)
             command = []
 

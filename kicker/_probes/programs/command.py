@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._reading import Reading
 from ..._secrets import redact
+from ..._text import without_colours
 from ..._watches.kinds.command import Command
 from ..base import Host
 from .arguments import secrets_in
@@ -26,7 +27,7 @@ class CommandProbe(ProgramProbe):
         if watch.output:
             text = output.decode(errors='replace').rstrip('\n')
             # A program that fails may repeat its arguments.
-            data['output'] = redact(text, self._secrets) if code else text
+            data['output'] = redact(without_colours(text), self._secrets) if code else text
         if code == 0:
             return Reading('ready', f'{self.subject} succeeds', data)
         return Reading('not-ready', f'{self.subject} {ending(code)}', data)

@@ -95,10 +95,11 @@ def test_an_ordinary_error_stays_readable(line, text):
 @pytest.mark.parametrize('password', ['status', '5432', 'letmein'])
 def test_a_password_that_looks_like_a_subcommand_or_a_port_is_masked(password):
     scripts = ['(echo X; echo b) | a', '{ echo X; } >/tmp/f; a', 'a $(echo X)', 'a `b; echo X; c`']
+    scripts += ['exec 3<>/dev/tcp/db/1; echo AUTH X >&3', 'exec >/tmp/f; echo X; a']
     lines = [['env', *line.split()] for line in [*LINES, 'a -vpX']] + [['env', 'a -pX']]
     for words in lines + [['sh', '-c', each] for each in scripts]:
         argv = [word.replace('X', password) for word in words]
-        text = r'X, -pX, a\nX, a%3AX'
+        text = r'X, -pX, a\nX, a%3AX, a%3aX, user_X_1'
         assert password not in shown(argv, text.replace('X', password)), argv
 
 
@@ -107,6 +108,11 @@ def test_the_output_of_a_command_that_fails_is_masked(start, code, output):
     argv = ['sh', '-c', f'echo "$1" $PW; exit {code}', 'sh', '-phunter2']
     feed = start(Command(argv, env={'PW': 'letmein'}, output=True, timeout=DEADLINE))
     feed.until('not-ready' if code else 'ready', output=output)
+
+
+def test_so_is_coloured_output(start):
+    argv = ['sh', '-c', r'printf "no \033[31m%s\033[0m" "$1"; false', 'sh', 'letmein']
+    start(Command(argv, output=True, timeout=DEADLINE)).until('not-ready', output='no ***')
 
 
 def test_repr_shows_no_argument():
