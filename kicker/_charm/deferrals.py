@@ -42,6 +42,8 @@ class _Wait(NamedTuple):
     rest: float = 0.0
     """For how long the watch must have been ready."""
     rested_at: float | None = None
+    was_interrupted: bool = False
+    """Whether the watch has failed during that rest."""
 
 
 class Dispatch(Protocol):
@@ -137,7 +139,8 @@ class Deferrals(ops.Object):
         """Return what the event still waits for, if anything."""
         if (is_ready := self._dispatch.is_ready(wait.watch)) is False:
             self.awaited.add(wait.watch)  # The daemon may be a new one.
-            return wait._replace(rested_at=None)
+            is_resting = wait.rested_at is not None
+            return wait._replace(rested_at=None, was_interrupted=True) if is_resting else wait
         if not is_ready:  # Without a reading, it is for the handler to decide.
             return None
         now = self._dispatch.backend.now()
@@ -145,7 +148,8 @@ class Deferrals(ops.Object):
         # The clock starts anew at a reboot.
         if _NEGLIGIBLE < rested_at - now <= wait.rest + 1:
             self._kick_within(rested_at - now)
-            if wait.rest < _LAST_REST:  # One that never gets through must not starve the others.
+            # One that may never get through must not starve the others.
+            if wait.rest < _LAST_REST and not wait.was_interrupted:
                 self._resting.add(wait.watch)
             return wait._replace(rested_at=rested_at)
         return wait if wait.watch in self._resting else None

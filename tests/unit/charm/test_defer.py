@@ -422,6 +422,24 @@ def test_a_handler_that_restarts_for_ever_lets_later_events_pass_in_the_end(star
     assert (runs, unit.daemon.retry_after) == (['restart'] * 6 + ['later'], 300)
 
 
+def test_so_does_one_whose_watch_never_stays_ready_for_long_enough(start, runs):
+    def setup(charm):
+        own = kicker.Kicker(charm, WATCHES)
+        charm.when(charm.on.config_changed, restarting(lambda: unit, own, runs))
+        charm.when(charm.on.update_status, waiting_for(own, 'db', runs, 'later'))
+
+    unit = start(setup)
+    unit.daemon['db'] = UP
+    unit.configure(path='/a')
+    unit.update_status()
+    runs.clear()
+    for reading in (UP, UP, DOWN, UP):
+        unit.daemon['db'] = reading
+        unit.kick()
+
+    assert (runs, unit.daemon.retry_after) == (['restart', 'later'], 1)
+
+
 def test_the_time_that_passes_for_deferred_events_changes_no_timer(start):
     def setup(charm):
         own = kicker.Kicker(charm)
