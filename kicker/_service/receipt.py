@@ -118,11 +118,14 @@ def _files_under(folder: str, prefix: str = '') -> list[_File]:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             for entry in list(os.scandir(descriptor)):
-                if entry.is_file():
-                    status = entry.stat()
-                    files.append((prefix + entry.name, status.st_size, status.st_mtime_ns))
-                elif entry.is_dir() and entry.name != '__pycache__':
-                    files += _files_under(f'{folder}/{entry.name}', f'{prefix}{entry.name}/')
+                try:
+                    if entry.is_file():
+                        status = entry.stat()
+                        files.append((prefix + entry.name, status.st_size, status.st_mtime_ns))
+                    elif entry.is_dir() and entry.name != '__pycache__':
+                        files += _files_under(f'{folder}/{entry.name}', f'{prefix}{entry.name}/')
+                except OSError:
+                    continue  # A link that loops, or a file that has just gone.
         finally:
             os.close(descriptor)
     return files

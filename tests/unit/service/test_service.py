@@ -87,6 +87,18 @@ def test_the_copy_stands_alone_and_holds_the_charms_code_when_asked(paths, charm
     assert not receipt.is_current(paths, charm, needs)
 
 
+def test_a_link_that_loops_hides_no_edit_of_the_charms_code(charm):
+    needs, prints = Needs(runs_code=True, charm_code=True), set()
+    modules = [charm / f'src/module{number}.py' for number in range(10)]
+    for module in modules:
+        module.touch()
+        module.with_suffix('.loop').symlink_to(f'{module.stem}.loop')
+    for module in modules:
+        module.write_text('ANSWER = 42\n')
+        prints.add(receipt.fingerprint(charm, needs))
+    assert len(prints) == len(modules)
+
+
 def test_a_probe_is_given_the_search_paths_of_the_hook(
     paths, charm, monkeypatch, tmp_path_factory
 ):
