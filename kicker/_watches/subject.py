@@ -59,7 +59,7 @@ def _command_line(argv: Sequence[str]) -> list[str]:
     """Long options are judged by their names. Short ones mean what the program makes of them."""
     options: list[str] = []
     rest: list[str] = []
-    has_certificate = any(word.startswith('--cert') for word in argv)
+    has_certificate = any(re.match(r'--[\w-]*cert|-E$', word) for word in argv)
 
     def takes_credential(word: str) -> bool:
         name = word.partition('=')[0]
@@ -73,5 +73,5 @@ def _command_line(argv: Sequence[str]) -> list[str]:
         if not word.startswith('--'):
             rest.append(word)
         elif not takes_credential(word):
-            options.append(redact_settings(word))
+            options.append(word if word.startswith('--key=') else redact_settings(word))
     return [redact_settings(' '.join(rest)), *options]
