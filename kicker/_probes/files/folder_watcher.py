@@ -197,7 +197,7 @@ class _Observation:
                 return 0.0
             self._take_quota()
             # watchdog names a folder by just one of its paths, which may be a hidden one.
-            self._has_aliases = _has_aliases(self._walk_trees())
+            self._has_aliases = any(map(_has_aliases, self._walk_trees()))
             # Otherwise a file that is moved in would pass for one that is still being written.
             observer = InotifyObserver(generate_full_events=True)
             observer.start()
@@ -231,14 +231,15 @@ class _Observation:
                 raise _TooCostlyError(f'patterns list over {_MAX_PER_PROCESS} folders in all')
             self._taken += 1
 
-    def _walk_trees(self) -> list[str]:
-        # watchdog also takes the hidden folders, which `**` leaves out.
-        trees = (os.walk(folder.path) for folder in self.folders if folder.recursive)
-        steps = itertools.islice(itertools.chain.from_iterable(trees), MAX_PLACES + 1)
-        paths = [path for path, _, _ in steps]
-        if len(paths) > MAX_PLACES:
-            raise _TooCostlyError(f'it has over {MAX_PLACES} folders, with the hidden ones')
-        return paths
+    def _walk_trees(self) -> list[list[str]]:
+        """Return the folders of each. watchdog also takes hidden ones, which `**` leaves out."""
+        trees: list[list[str]] = []
+        room = MAX_PLACES
+        for root in (folder.path for folder in self.folders if folder.recursive):
+            trees.append([path for path, _, _ in itertools.islice(os.walk(root), room + 1)])
+            if (room := room - len(trees[-1])) < 0:
+                raise _TooCostlyError(f'it has over {MAX_PLACES} folders, with the hidden ones')
+        return trees
 
     def _on_event(self, folder: Folder, event: events.FileSystemEvent) -> None:
         if self.is_used_up:
