@@ -39,7 +39,7 @@ _FAILED = r'(?:returned non-zero|died with|timed out)'
 _BEFORE_ARGUMENTS = (
     r"""'?[\[(](?:\w+\()?b?['"][^,\]]{1,200}, """,
     r"""b?['"](?:[^\s'=\[(]+ |(?=\w+=))""",
-    rf"""(?!\S+ {_FAILED})(?:b?['"][\[(]?|[\[(])""",
+    rf"""(?!\S+ {_FAILED}|['"][\w./-]+['"] )(?:b?['"][\[(]?|[\[(])""",
 )
 # A long line may have lost its end.
 _ARGUMENTS = (

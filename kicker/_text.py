@@ -13,7 +13,7 @@ MAX_LINE = 240
 _MAX_LINES = 20
 
 # Compiled only when needed, since every hook imports this.
-_TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))'
+_TERMINAL_ESCAPE = r'\x1b(\[[0-?]*[ -/]*[@-~]|[()][0-9AB]|\][^\x07\x1b]*(\x07|\x1b\\))'
 
 
 def one_line(text: str | bytes, limit: int = MAX_LINE) -> str:

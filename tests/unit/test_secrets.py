@@ -115,6 +115,11 @@ def test_a_failed_script_shows_no_argument_however_it_begins(script):
     assert text.endswith('returned non-zero exit status 1.')
 
 
+@pytest.mark.parametrize('rest', ['x' * 600, "the connection to 'db' timed out"])
+def test_another_error_that_names_a_command_stays_readable(rest):
+    assert redact(f"Command 'ping' failed: {rest}") == f"Command 'ping' failed: {rest}"
+
+
 class InvalidToken(Exception):  # noqa: N818 (As cryptography names it.)
     pass
 

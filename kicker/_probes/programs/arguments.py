@@ -50,8 +50,8 @@ _PARTS = [
 ]
 _MAX_DEPTH = 4
 # A pipe, a file, a descriptor or a substitution may take what is printed to another program.
-_PASSED_ON = r'(?<!\|)\|(?!\|)|\)|>(?!& [12]\b)'
-_ALL_PASSED_ON = r'`|\bexec +1?<?>'
+_PASSED_ON = r'(?<!\|)\|(?!\|)|\)|>(?!& (?:[12]\b|-))'
+_ALL_PASSED_ON = r'`|\bexec +1?<?>(?!&2)'
 
 
 def secrets_in(argv: Sequence[str]) -> set[str]:

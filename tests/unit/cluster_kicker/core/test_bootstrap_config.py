@@ -58,6 +58,7 @@ def test_a_control_plane_joins_with_what_the_cluster_was_bootstrapped_with():
     [
         ('ca-key: SECRET\n\tpod-cidr: x', r"line 2 is not YAML: found character '\t' that"),
         ('x: *SECRET', 'line 1 is not YAML: found undefined alias ***'),
+        ('a: {b: 1', "but got '<stream end>'"),
         ('x: !SECRET', 'for the tag ***'),
         *(
             (f'x: !!{tag} SECRET', 'not plain YAML')

@@ -86,6 +86,7 @@ def test_what_cannot_be_a_password_stays_readable():
         ('sudo -u postgres psql --port 5432 app', 'psql: no application on port 5432'),
         ('mysql -P 3306 --port=3307', 'neither 3306 nor 3307'),
         ('sh -c "nodetool status || echo the database is down"', 'status: the database is down'),
+        ('sh -c "exec >&2; echo replica is behind; a 2>&-"', 'replica is behind'),
     ],
 )
 def test_an_ordinary_error_stays_readable(line, text):
@@ -111,7 +112,7 @@ def test_the_output_of_a_command_that_fails_is_masked(start, code, output):
 
 
 def test_so_is_coloured_output(start):
-    argv = ['sh', '-c', r'printf "no \033[31m%s\033[0m" "$1"; false', 'sh', 'letmein']
+    argv = ['sh', '-c', r'printf "no \033(B\033[31m%s\033[0m" "$1"; false', 'sh', 'letmein']
     start(Command(argv, output=True, timeout=DEADLINE)).until('not-ready', output='no ***')
 
 

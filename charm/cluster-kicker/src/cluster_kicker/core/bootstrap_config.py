@@ -63,7 +63,8 @@ def _load(text: str) -> tuple[Any, Any]:
         return yaml.safe_load(text), yaml.load(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        quoted = r"""('\\?.')|['"].*"""  # One character, such as a tab, may be shown.
+        # One character, such as a tab, may be shown, and so may a name such as `<block end>`.
+        quoted = r"""('\\?.'|'<[a-z ]+>')|['"].*"""
         problem = re.sub(quoted, lambda found: found[1] or '***', error.problem or '')
         raise ValueError(f'line {line} is not YAML: {problem}') from None
     except Exception:  # A tag such as `!!bool` before a bad value raises all kinds.
