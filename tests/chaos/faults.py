@@ -235,11 +235,17 @@ def hook_error(unit: Unit, *, retry: bool = True, event: str = 'config-changed')
     """Have config-changed fail in its handler, or with `init` before it reaches the library."""
     with unit.on(event, 'assert hook == "kick"'):
         unit.ask_for_hook()
+        nonce = unit.nonce
         wait_for('the hook to fail', lambda: 'hook failed' in unit.status())
     yield
+
+    def was_retried() -> bool:
+        """Juju does so by itself after 5 s, unless the model forbids it."""
+        return any(each.nonce >= nonce for each in unit.dispatches('config-changed'))
+
     # A command hides the error, and Juju then finds nothing to resolve.
     command = ('resolved', *(() if retry else ['--no-retry']), unit.name)
-    wait_for('the error to be resolved', lambda: _succeeds(unit, command))
+    wait_for('the error to be resolved', lambda: _succeeds(unit, command) or was_retried())
 
 
 def _succeeds(unit: Unit, command: tuple[str, ...]) -> bool:
