@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import signal
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict
@@ -77,17 +78,12 @@ class Journal:
         until = max(moment, result.time if result else moment) + _LAG
         of_systemd = [entry for entry in run if entry.time <= until][-_SYSTEMD_LINES:]
 
-        def is_of_run(entry: _Entry) -> bool:
-            """The next run may write before systemd has said that it started."""
-            if not (run and later):
-                return not later
-            return entry.time <= run[-1].time or entry.invocation == run[0].invocation
-
         self._select(_BOOT_ID=boot, _SYSTEMD_UNIT=service)
         since = earlier[-1].time if earlier else 0.0
         written = itertools.takewhile(lambda entry: entry.time > since, self._before(until))
+        of_run = (entry for entry in written if _is_of_run(entry, earlier, run, later))
         # Twice as many are masked as shown, since a key's first lines tell what its last ones are.
-        own = list(itertools.islice(filter(is_of_run, written), 2 * _OWN_LINES))[::-1]
+        own = list(itertools.islice(of_run, 2 * _OWN_LINES))[::-1]
         lines = _lines(own)[-_OWN_LINES:] + _lines(of_systemd)
         return result and _exit_status(run, result), sorted(lines, key=lambda line: line.time)
 
@@ -148,6 +144,19 @@ def _choose(runs: list[_Run], state: str, moment: float) -> tuple[_Run, _Run, _R
         is_stopping = state == 'stopped' and any(e.text('JOB_TYPE') == 'stop' for e in padded[at])
         at -= state == 'failed' or (is_recent and not is_stopping)
     return padded[at - 1], padded[at], padded[at + 1]
+
+
+def _is_of_run(entry: _Entry, earlier: _Run, run: _Run, later: _Run) -> bool:
+    """A run may write before systemd says that it began, and be read after it has ended."""
+    if not run:
+        return not later
+    invocations = {each[0].invocation for each in (earlier, run, later) if each}
+    if entry.invocation and entry.invocation in invocations:
+        return entry.invocation == run[0].invocation
+    # journald cannot tell the run of a process that has gone, so take the nearest.
+    since = (earlier[-1].time + run[0].time) / 2 if earlier else -math.inf
+    until = (run[-1].time + later[0].time) / 2 if later else math.inf
+    return since < entry.time <= until
 
 
 def _result(run: _Run) -> _Entry | None:

@@ -66,6 +66,19 @@ def test_what_the_next_run_writes_before_its_start_is_logged_is_left_out(lines):
     ) == ['Started', 'first', 'Failed']
 
 
+@pytest.mark.parametrize('invocation', ['a', None])
+def test_an_error_that_is_read_after_its_run_has_ended_stays_with_that_run(lines, invocation):
+    entries = [
+        of_systemd(10, 'a', 'Starting'),
+        of_systemd(10.01, 'a', 'Failed', MESSAGE_ID=journal._UNIT_FAILED),
+        of_service(10.02, invocation, 'bad config'),
+        of_systemd(11, 'b', 'Started'),
+        of_systemd(12, 'b', 'Crashed', MESSAGE_ID=journal._UNIT_FAILED),
+    ]
+    assert lines(10.015, *entries) == ['Starting', 'Failed', 'bad config']
+    assert lines(12.5, *entries) == ['Started', 'Crashed']
+
+
 def test_a_run_that_the_journal_has_dropped_has_no_lines_of_a_later_one(lines):
     other = entry(9, 'of something else')
     assert lines(10, other, of_systemd(11, 'b', 'Started'), of_service(11.5, 'b', 'later')) == []
