@@ -105,7 +105,7 @@ class OneShot:
             await self._read_runs(queries, units, since, has_gap=has_gap)
         if has_gap:
             self._caught_up_on = bus
-            self._host.spawn(self._look_again(since))
+            self._host.spawn(self._look_again(self.runs, since))
         # Of a transient unit that has gone, we know only that it ran and was never active.
         if not self._source and self.runs.last and not self.runs.under_way:
             self._source, self.is_one = 'transient', True
@@ -183,12 +183,14 @@ class OneShot:
             if ended_at > since or run.id in (unknown, runs.begun.get(run.unit)):
                 runs.end(run)
 
-    async def _look_again(self, since: float) -> None:
+    async def _look_again(self, runs: Runs, since: float) -> None:
         await asyncio.sleep(_SECOND_LOOK)
         async with self._host.shared(_JournalTurns):
             before = self.runs.last
+            if before or self.runs is not runs:  # The unit may have been removed meanwhile.
+                since = self.runs.known_until
             if self._may_be_one and not self.runs.under_way:
-                await self._read_journal(self.runs.known_until if before else since)
+                await self._read_journal(since)
             if self.runs.last != before:
                 self._host.hint()
 
